@@ -1,0 +1,154 @@
+#include "base/document.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+
+static const char *describe_problem(json_error_t *problem)
+{
+    if (json_error_code(problem) == json_error_null_character)
+        return "a string holds a NUL character";
+    /* What follows "near" is a quote from the input, which may be a secret. */
+    char *quote = strstr(problem->text, " near '");
+    if (quote != NULL)
+        *quote = '\0';
+    return problem->text;
+}
+
+remit_status document_parse(struct span text, size_t flags, json_t **out, remit_error *err)
+{
+    TRY(text_refuse_utf16(text, err));
+    span_skip(&text, TEXT_BYTE_ORDER_MARK);
+    json_error_t problem;
+    *out = json_loadb(text.data, text.len, flags | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
+                      &problem);
+    if (*out != NULL)
+        return REMIT_OK;
+    if (problem.text[0] == '\0' || json_error_code(&problem) == json_error_out_of_memory)
+        return FAIL_MEMORY(err);
+    return FAIL_INPUT(err, "invalid JSON at line %d, column %d: %s", problem.line, problem.column,
+                      describe_problem(&problem));
+}
+
+remit_status document_parse_object(struct span text, json_t **out, remit_error *err)
+{
+    json_auto_t *value = NULL;
+    TRY(document_parse(text, 0, &value, err));
+    if (!json_is_object(value))
+        return FAIL_INPUT(err, "expected a JSON object");
+    *out = json_incref(value);
+    return REMIT_OK;
+}
+
+remit_status document_read(const char *path, json_t **out, remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    TRY(file_read(path, DOCUMENT_MAX, &text, err));
+    TRY_AT(document_parse_object(buffer_span(&text), out, err), err, "%.512s", path);
+    return REMIT_OK;
+}
+
+remit_status document_check_fields(const json_t *object, const char *const known[],
+                                   remit_error *err)
+{
+    if (!json_is_object(object))
+        return FAIL_INPUT(err, "expected a JSON object");
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)object, key, value) {
+        if (string_among(key, known))
+            continue;
+        SCOPED(buffer) list = {0};
+        for (size_t i = 0; known[i] != NULL; i++)
+            buffer_printf(&list, "%s%s", i == 0 ? "" : ", ", known[i]);
+        return FAIL_INPUT(err, "unknown field \"%.100s\"; the known ones are %s", key,
+                          buffer_text(&list));
+    }
+    return REMIT_OK;
+}
+
+json_t *document_field(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+remit_status document_string(const json_t *object, const char *key, const char **out,
+                             remit_error *err)
+{
+    const json_t *value = document_field(object, key);
+    if (value == NULL)
+        return REMIT_OK;
+    if (!json_is_string(value))
+        return FAIL_INPUT(err, "%s: expected a string", key);
+    *out = json_string_value(value);
+    return REMIT_OK;
+}
+
+remit_status document_count(const json_t *object, const char *key, int64_t max, int64_t *out,
+                            remit_error *err)
+{
+    const json_t *value = document_field(object, key);
+    if (value == NULL)
+        return REMIT_OK;
+    if (!json_is_integer(value) || json_integer_value(value) < 1 || json_integer_value(value) > max)
+        return FAIL_INPUT(err, "%s: expected a whole number from 1 to %" PRId64, key, max);
+    *out = json_integer_value(value);
+    return REMIT_OK;
+}
+
+const char *document_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text == NULL ? "" : text;
+}
+
+remit_status document_set(json_t *object, const char *key, json_t *value, remit_error *err)
+{
+    return json_object_set_new(object, key, value) == 0 ? REMIT_OK : FAIL_MEMORY(err);
+}
+
+remit_status document_append(json_t *array, json_t *value, remit_error *err)
+{
+    return json_array_append_new(array, value) == 0 ? REMIT_OK : FAIL_MEMORY(err);
+}
+
+static int add_chunk(const char *chunk, size_t len, void *out)
+{
+    buffer_add(out, chunk, len);
+    return 0;
+}
+
+void document_write(struct buffer *out, const json_t *value)
+{
+    if (value == NULL ||
+        json_dump_callback(value, add_chunk, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+        out->failed = true;
+}
+
+remit_status document_to_string(const json_t *value, char **out, remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    document_write(&text, value);
+    return buffer_take(&text, out, err);
+}
+
+void document_wipe_string(json_t *value)
+{
+    if (json_is_string(value))
+        explicit_bzero((char *)json_string_value(value), json_string_length(value));
+}
+
+static void wipe_and_free(void *memory)
+{
+    if (memory != NULL)
+        explicit_bzero(memory, malloc_usable_size(memory));
+    free(memory);
+}
+
+void document_wipe_on_free(void)
+{
+    json_set_alloc_funcs(malloc, wipe_and_free);
+}

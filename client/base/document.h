@@ -1,0 +1,55 @@
+/*
+ * JSON documents, read strictly: no duplicate keys, no unknown fields, no wrong types. Errors name
+ * the field, or the line and column.
+ */
+#ifndef BASE_DOCUMENT_H
+#define BASE_DOCUMENT_H
+
+#include "base/buffer.h"
+
+#include <jansson.h>
+
+enum { DOCUMENT_MAX = 1024 * 1024 };
+
+/* A byte-order mark is skipped. `flags` adds to jansson's decoding flags. */
+MUST_CHECK remit_status document_parse(struct span text, size_t flags, json_t **out,
+                                       remit_error *err);
+MUST_CHECK remit_status document_parse_object(struct span text, json_t **out, remit_error *err);
+
+/* Reads a file of at most DOCUMENT_MAX bytes that holds an object. */
+MUST_CHECK remit_status document_read(const char *path, json_t **out, remit_error *err);
+
+/* Refuses anything but an object whose keys are all in the NULL-terminated `known`. */
+MUST_CHECK remit_status document_check_fields(const json_t *object, const char *const known[],
+                                              remit_error *err);
+
+/* A field, or NULL if it is absent or null. */
+json_t *document_field(const json_t *object, const char *key);
+
+/* These leave *out alone if the field is absent. The string belongs to `object`. */
+MUST_CHECK remit_status document_string(const json_t *object, const char *key, const char **out,
+                                        remit_error *err);
+MUST_CHECK remit_status document_count(const json_t *object, const char *key, int64_t max,
+                                       int64_t *out, remit_error *err);
+
+/* The text of a string field, or "" if there is none. For documents that Remit itself wrote. */
+const char *document_text(const json_t *object, const char *key);
+
+/* These consume `value`, and take NULL for a failed allocation. */
+MUST_CHECK remit_status document_set(json_t *object, const char *key, json_t *value,
+                                     remit_error *err);
+MUST_CHECK remit_status document_append(json_t *array, json_t *value, remit_error *err);
+
+/* Adds compact JSON. A NULL `value` fails the buffer. */
+void document_write(struct buffer *out, const json_t *value);
+
+/* The same, as a string for the caller to free. */
+MUST_CHECK remit_status document_to_string(const json_t *value, char **out, remit_error *err);
+
+/* Wipes a string value that held a secret. Any other value is ignored. */
+void document_wipe_string(json_t *value);
+
+/* Makes jansson wipe all that it frees. It is process-wide, so only programs may call it. */
+void document_wipe_on_free(void);
+
+#endif

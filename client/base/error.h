@@ -1,0 +1,50 @@
+/*
+ * The one error convention: return a remit_status, and explain a failure in `err`, which may be
+ * NULL. Messages may quote untrusted text, because every message is escaped and redacted here.
+ */
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+
+#include "base/common.h"
+
+/* Returns from the calling function unless `call` succeeds. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        remit_status tried_ = (call);                                                              \
+        if (tried_ != REMIT_OK)                                                                    \
+            return tried_;                                                                         \
+    } while (0)
+
+/* TRY, with the place of the failure put before its message. */
+#define TRY_AT(call, err, ...)                                                                     \
+    do {                                                                                           \
+        remit_status tried_ = (call);                                                              \
+        if (tried_ != REMIT_OK) {                                                                  \
+            error_locate(err, __VA_ARGS__);                                                        \
+            return tried_;                                                                         \
+        }                                                                                          \
+    } while (0)
+
+/* These are macros so that the compiler and analysers can see which status comes back. */
+#define FAIL(err, status, ...) (error_set(err, status, 0, __VA_ARGS__), (status))
+#define FAIL_ERRNO(err, status, ...) (error_set(err, status, errno, __VA_ARGS__), (status))
+#define FAIL_INPUT(err, ...) FAIL(err, REMIT_INVALID_INPUT, __VA_ARGS__)
+#define FAIL_MEMORY(err) FAIL(err, REMIT_NO_MEMORY, "out of memory")
+
+/* A non-zero `os_error` adds its description to the message. */
+PRINTF(4, 5)
+void error_set(remit_error *err, remit_status status, int os_error, const char *format, ...);
+
+PRINTF(2, 3) void error_locate(remit_error *err, const char *format, ...);
+
+/* Puts a failure in the caller's class: bad input inside a token, say, is an invalid token. */
+static inline remit_status error_recast(remit_status status, remit_status as, remit_error *err)
+{
+    if (status == REMIT_OK || status == REMIT_NO_MEMORY)
+        return status;
+    if (err != NULL)
+        err->status = as;
+    return as;
+}
+
+#endif

@@ -1,0 +1,104 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { READ_STEP = 4096 };
+
+remit_status file_read_fd(int fd, size_t limit, struct buffer *out, remit_error *err)
+{
+    for (size_t total = 0; total <= limit;) {
+        size_t start = out->len;
+        char *room = buffer_extend(out, READ_STEP);
+        if (room == NULL)
+            return FAIL_MEMORY(err);
+        ssize_t got = read(fd, room, READ_STEP);
+        size_t kept = got > 0 ? (size_t)got : 0;
+        buffer_truncate(out, start + kept);
+        if (got == 0)
+            return REMIT_OK;
+        if (got < 0 && errno != EINTR)
+            return FAIL_ERRNO(err, REMIT_SETUP, "cannot read it");
+        total += kept;
+    }
+    return FAIL_INPUT(err, "larger than the limit of %zu bytes", limit);
+}
+
+remit_status file_read(const char *path, size_t limit, struct buffer *out, remit_error *err)
+{
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %.512s", path);
+    TRY_AT(file_read_fd(fd, limit, out, err), err, "%.512s", path);
+    return REMIT_OK;
+}
+
+bool file_write_fd(int fd, struct span content)
+{
+    while (content.len > 0) {
+        ssize_t written = write(fd, content.data, content.len);
+        if (written < 0 && errno != EINTR)
+            return false;
+        if (written > 0)
+            content = (struct span){content.data + written, content.len - (size_t)written};
+    }
+    return true;
+}
+
+/* A new name is durable only once its directory is. */
+static remit_status sync_parent(const char *path, remit_error *err)
+{
+    SCOPED_STRING copy = NULL;
+    TRY(string_copy(path, &copy, err));
+    SCOPED_FD parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (parent >= 0 && fsync(parent) != 0 && errno != EINVAL)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot sync the directory of %.512s", path);
+    return REMIT_OK;
+}
+
+remit_status file_replace(const char *path, struct span content, remit_error *err)
+{
+    SCOPED(buffer) temporary = {0};
+    buffer_printf(&temporary, "%s.XXXXXX", path);
+    TRY(buffer_check(&temporary, err));
+
+    SCOPED_FD fd = mkostemp(temporary.data, O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", path);
+    if (!file_write_fd(fd, content) || fsync(fd) != 0 || rename(temporary.data, path) != 0) {
+        remit_status status = FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", path);
+        unlink(temporary.data);
+        return status;
+    }
+    return sync_parent(path, err);
+}
+
+static remit_status make_directory(const char *path, remit_error *err)
+{
+    if (mkdir(path, 0700) == 0)
+        return sync_parent(path, err);
+    if (errno == EEXIST)
+        return REMIT_OK;
+    return FAIL_ERRNO(err, REMIT_SETUP, "cannot create %.512s", path);
+}
+
+remit_status file_make_directories(const char *path, remit_error *err)
+{
+    SCOPED_STRING copy = NULL;
+    TRY(string_copy(path, &copy, err));
+    for (char *slash = copy + strspn(copy, "/"); (slash = strchr(slash, '/')) != NULL; slash++) {
+        *slash = '\0';
+        remit_status status = make_directory(copy, err);
+        *slash = '/';
+        TRY(status);
+    }
+    return make_directory(path, err);
+}
+
+bool file_is_absent(const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) != 0 && errno == ENOENT;
+}

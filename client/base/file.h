@@ -1,0 +1,24 @@
+/* Whole small files: bounded reads, and private writes that are atomic and durable. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include "base/buffer.h"
+
+/* Appends a file or a pipe. Gives REMIT_INVALID_INPUT as soon as there is more than `limit`. */
+MUST_CHECK remit_status file_read(const char *path, size_t limit, struct buffer *out,
+                                  remit_error *err);
+MUST_CHECK remit_status file_read_fd(int fd, size_t limit, struct buffer *out, remit_error *err);
+
+/* False, with errno set, unless everything was written. */
+MUST_CHECK bool file_write_fd(int fd, struct span content);
+
+/* Replaces `path` with a file of mode 0600. A reader sees the old content or the new. */
+MUST_CHECK remit_status file_replace(const char *path, struct span content, remit_error *err);
+
+/* Creates `path` and its missing parents with mode 0700. */
+MUST_CHECK remit_status file_make_directories(const char *path, remit_error *err);
+
+/* True only if it is certain that nothing is at `path`. */
+bool file_is_absent(const char *path);
+
+#endif

@@ -1,0 +1,27 @@
+/* Making random values, and recognising Remit's own credentials where they must not be kept. */
+#ifndef BASE_SECRET_H
+#define BASE_SECRET_H
+
+#include "base/buffer.h"
+
+#define SECRET_API_KEY_PREFIX "remit_key_"
+#define SECRET_TOKEN_PREFIX "remit1:"
+
+/* Ids are 128 bits, written in hex. */
+enum {
+    ID_BYTES = 16,
+    ID_SIZE = 2 * ID_BYTES + 1
+};
+
+/* Starts libsodium. Every entry point that leads to cryptography calls it. */
+MUST_CHECK remit_status secret_init(remit_error *err);
+
+void secret_random_id(char id[ID_SIZE]);
+
+/* Does `text` hold a token, in any wire form, or an API key? */
+bool secret_appears_in(const char *text);
+
+/* Overwrites each of those in place. The text never grows. */
+void secret_redact(char *text);
+
+#endif

@@ -1,0 +1,175 @@
+#include "base/text.h"
+
+#include <stdio.h>
+
+enum { ESCAPE_SIZE = sizeof "\\u0000" };
+
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+int32_t text_next(struct span *text)
+{
+    static const int32_t least[] = {0, 0x80, 0x800, 0x10000};
+    int32_t point = (unsigned char)*text->data;
+    text->data++;
+    text->len--;
+    if (point < 0x80)
+        return point;
+
+    size_t more = (size_t)(point >= 0xc0) + (point >= 0xe0) + (point >= 0xf0);
+    if (more == 0 || point >= 0xf8 || more > text->len)
+        return -1;
+    point &= 0x3f >> more;
+    for (size_t i = 0; i < more; i++) {
+        if (!is_continuation(text->data[i]))
+            return -1;
+        point = point << 6 | (text->data[i] & 0x3f);
+    }
+    if (point < least[more] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+        return -1;
+    text->data += more;
+    text->len -= more;
+    return point;
+}
+
+static bool is_printable(int32_t point)
+{
+    static const int32_t hidden[][2] = {
+        {-1, 0x1f},       {0x7f, 0x9f},     {0x61c, 0x61c},   {0x200b, 0x200b},
+        {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2060, 0x2069}, {0xfeff, 0xfeff},
+    };
+    for (size_t i = 0; i < COUNT(hidden) && point >= hidden[i][0]; i++)
+        if (point <= hidden[i][1])
+            return false;
+    return true;
+}
+
+bool text_is_utf8(struct span text)
+{
+    while (text.len > 0)
+        if (text_next(&text) <= 0)
+            return false;
+    return true;
+}
+
+bool text_is_printable(const char *text)
+{
+    for (struct span rest = span_of(text); rest.len > 0;)
+        if (!is_printable(text_next(&rest)))
+            return false;
+    return true;
+}
+
+bool text_is_made_of(const char *text, const char *alphabet)
+{
+    return text[0] != '\0' && text[strspn(text, alphabet)] == '\0';
+}
+
+remit_status text_refuse_utf16(struct span text, remit_error *err)
+{
+    if (span_skip(&text, "\xff\xfe") || span_skip(&text, "\xfe\xff"))
+        return FAIL_INPUT(err, "the text is UTF-16; save it as UTF-8");
+    return REMIT_OK;
+}
+
+/* How many bytes of blank `text` starts with, or ends with. */
+static size_t blank_len(struct span text, bool at_end)
+{
+    const size_t mark = sizeof TEXT_BYTE_ORDER_MARK - 1;
+    if (text.len >= mark &&
+        memcmp(text.data + (at_end ? text.len - mark : 0), TEXT_BYTE_ORDER_MARK, mark) == 0)
+        return mark;
+    return text.len > 0 &&
+           memchr(TEXT_SPACE, text.data[at_end ? text.len - 1 : 0], sizeof TEXT_SPACE - 1) != NULL;
+}
+
+struct span text_trim(struct span text)
+{
+    for (size_t len; (len = blank_len(text, false)) > 0;)
+        text = (struct span){text.data + len, text.len - len};
+    for (size_t len; (len = blank_len(text, true)) > 0;)
+        text.len -= len;
+    return text;
+}
+
+bool text_to_number(struct span text, int64_t max, int64_t *out)
+{
+    int64_t number = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        int digit = text.data[i] - '0';
+        if (digit < 0 || digit > 9 || digit > max || number > (max - digit) / 10)
+            return false;
+        number = number * 10 + digit;
+    }
+    *out = number;
+    return text.len > 0;
+}
+
+/* Takes one character off `text` and returns how to show it, which may lie in `escape`. */
+static struct span next_shown(struct span *text, char escape[ESCAPE_SIZE])
+{
+    const char *start = text->data;
+    int32_t point = text_next(text);
+    if (is_printable(point))
+        return (struct span){start, (size_t)(text->data - start)};
+    if (point < 0)
+        (void)snprintf(escape, ESCAPE_SIZE, "\\x%02x", (unsigned char)*start);
+    else
+        (void)snprintf(escape, ESCAPE_SIZE, "\\u%04x", (uint16_t)point);
+    return span_of(escape);
+}
+
+void text_escape(struct buffer *out, const char *text)
+{
+    char escape[ESCAPE_SIZE];
+    for (struct span rest = span_of(text); rest.len > 0;) {
+        struct span shown = next_shown(&rest, escape);
+        buffer_add(out, shown.data, shown.len);
+    }
+}
+
+void text_escape_into(char *out, size_t size, const char *text)
+{
+    char escape[ESCAPE_SIZE];
+    size_t used = 0;
+    for (struct span rest = span_of(text); rest.len > 0;) {
+        struct span shown = next_shown(&rest, escape);
+        if (used + shown.len >= size)
+            break;
+        memcpy(out + used, shown.data, shown.len);
+        used += shown.len;
+    }
+    out[used] = '\0';
+}
+
+void text_quote(struct buffer *out, const char *word)
+{
+    bool plain = word[0] != '\0';
+    for (const char *at = word; *at != '\0' && plain; at++)
+        plain = (unsigned char)*at >= 0x80 || strchr(TEXT_ALNUM "_-+=.,:/@%", *at) != NULL;
+    if (plain) {
+        buffer_add_string(out, word);
+        return;
+    }
+    buffer_add_byte(out, '\'');
+    for (; *word != '\0'; word++) {
+        if (*word == '\'')
+            buffer_add_string(out, "'\\''");
+        else
+            buffer_add(out, word, 1);
+    }
+    buffer_add_byte(out, '\'');
+}
+
+void text_clip(struct buffer *text, size_t start, size_t limit)
+{
+    size_t end = start + limit;
+    if (text->len <= end)
+        return;
+    while (end > start && is_continuation(text->data[end]))
+        end--;
+    buffer_truncate(text, end);
+    buffer_add_string(text, "...");
+}

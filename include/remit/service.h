@@ -1,0 +1,55 @@
+/*
+ * libremit-service: mint and list grants through remitd. It is apart from libremit so that tools,
+ * which only verify, link no HTTP client.
+ *
+ * Requests and answers are the JSON documents of the HTTP API. Free each returned string with
+ * remit_string_free. A handle keeps its connection, and serves one thread at a time.
+ */
+#ifndef REMIT_SERVICE_H
+#define REMIT_SERVICE_H
+
+#include <remit/remit.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct remit_service remit_service;
+
+/*
+ * Prepares to call the service; nothing is sent yet.
+ *   home      NULL: the default, as for remit_verifier_open
+ *   url       NULL: REMIT_URL, else the remitd that runs on `home`
+ *   key_file  NULL: REMIT_KEY_FILE, else the local harness's key in `home`
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_service_open(const char *home, const char *url,
+                                                           const char *key_file,
+                                                           remit_service **out, remit_error *err);
+
+REMIT_API void remit_service_free(remit_service *service);
+
+/*
+ * Mints a token. `request_json` is the body of POST /v1/grants. `grant_id` may be NULL. A request
+ * beyond the harness's policy gives REMIT_DENIED.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_service_mint(remit_service *service,
+                                                           const char *request_json, char **token,
+                                                           char **grant_id, remit_error *err);
+
+/* Receives one grant as a JSON object. Returns 0 for more, or anything else to stop. */
+typedef int remit_grant_visitor(const char *grant_json, void *context);
+
+/*
+ * Visits the matching grants, newest first, through every page. `filter_json` is NULL, or an object
+ * of strings named as the parameters of GET /v1/grants, such as {"user":"alice"}.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_service_list(remit_service *service,
+                                                           const char *filter_json,
+                                                           remit_grant_visitor *visit,
+                                                           void *context, remit_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
