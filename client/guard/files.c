@@ -1,0 +1,218 @@
+/* Acting on files within a token. Each attempt resolves, decides, and acts on what it decided. */
+#include "guard/anchor.h"
+#include "scope/path.h"
+#include "verify/decision.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+enum {
+    ATTEMPTS_MAX = 16,
+    /* Without set-id bits, which would hand the wrapper's user to whoever runs the file. */
+    MODE_BITS = 0777,
+    OPEN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_NOFOLLOW | O_DIRECTORY |
+                 O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_SYNC | O_DSYNC | O_NOATIME | O_DIRECT
+};
+
+/* Never returned to a caller: the path changed during an attempt. */
+#define CHANGED REMIT_CONFLICT
+
+struct call {
+    const remit_token *token;
+    const char *path;
+    const char *to;
+    const char *const *argv;
+    int flags;
+    mode_t mode;
+    int *fd;
+};
+
+static remit_status attempt(remit_status (*act)(const struct call *, remit_error *),
+                            const struct call *call, remit_error *err)
+{
+    if (call->fd != NULL)
+        *call->fd = -1;
+    if (call->token == NULL || call->path == NULL)
+        return FAIL_NULL(err);
+    if ((call->mode & ~(mode_t)MODE_BITS) != 0)
+        return FAIL_INPUT(err, "the mode may hold only permission bits");
+    for (int i = 0; i < ATTEMPTS_MAX; i++) {
+        remit_status status = act(call, err);
+        if (status != CHANGED)
+            return status;
+    }
+    return FAIL(err, REMIT_DENIED, "%.512s kept changing while it was checked", call->path);
+}
+
+static remit_status fail(const char *verb, const char *path, remit_error *err)
+{
+    if (errno == ESTALE)
+        return CHANGED;
+    if (errno == ENOSYS)
+        return FAIL(err, REMIT_SETUP, "cannot %s %.512s safely without /proc", verb, path);
+    if (errno == ENOENT)
+        return FAIL_ERRNO(err, REMIT_NOT_FOUND, "cannot %s %.512s", verb, path);
+    return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot %s %.512s", verb, path);
+}
+
+/* O_EXCL never follows a link, and never opens a file that has appeared since the decision. */
+static int create(const struct call *call, const char *path)
+{
+    SCOPED_FD parent = anchor_open_parent(path);
+    if (parent < 0)
+        return -1;
+    SCOPED_FD fd = openat(parent, path_base(path), call->flags | O_EXCL | O_CLOEXEC, call->mode);
+    if (fd < 0) {
+        errno = errno == EEXIST && (call->flags & O_EXCL) == 0 ? ESTALE : errno;
+        return -1;
+    }
+    if (anchor_is_at(fd, path))
+        return fd_take(&fd);
+    unlinkat(parent, path_base(path), 0);
+    errno = ESTALE;
+    return -1;
+}
+
+static int open_place(const struct call *call, const struct place *place)
+{
+    bool creates = (call->flags & O_CREAT) != 0;
+    int flags = call->flags | (string_ends(call->path, "/") ? O_DIRECTORY : 0);
+    if (place->type == S_IFLNK || (creates && (flags & O_DIRECTORY) != 0)) {
+        errno = place->type != S_IFLNK ? EISDIR : (creates && (flags & O_EXCL) != 0 ? EEXIST : ELOOP);
+        return -1;
+    }
+    if (creates && (place->type == 0 || (flags & O_EXCL) != 0))
+        return create(call, place->path);
+
+    /* Opening can truncate a file or start a device, so it waits until the file is confirmed. */
+    SCOPED_FD anchor = anchor_open(place->path);
+    if (anchor < 0 && errno == ENOENT && creates)
+        errno = ESTALE;
+    return anchor < 0 ? -1 : anchor_reopen(anchor, flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW));
+}
+
+static remit_status try_open(const struct call *call, remit_error *err)
+{
+    bool writes = (call->flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_APPEND)) != O_RDONLY;
+    bool keeps_link =
+        (call->flags & O_NOFOLLOW) != 0 || (call->flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
+    SCOPED(place) place = {0};
+    TRY(place_resolve(call->path, keeps_link ? PLACE_KEEP_LAST : 0, &place, err));
+    /* No directory can be opened for writing, so a .git that is one now may be a file by then. */
+    mode_t type = place.type;
+    place.type = S_IFREG;
+    TRY(decide_path(call->token, writes ? KIND_WRITE : KIND_READ, &place, err));
+    place.type = type;
+    *call->fd = open_place(call, &place);
+    return *call->fd >= 0 ? REMIT_OK : fail("open", place.path, err);
+}
+
+remit_status remit_open(const remit_token *token, const char *path, int flags, mode_t mode, int *fd,
+                        remit_error *err)
+{
+    if (fd == NULL)
+        return FAIL_NULL(err);
+    *fd = -1;
+    if ((flags & ~(OPEN_FLAGS | O_LARGEFILE)) != 0 || (flags & O_ACCMODE) == O_ACCMODE)
+        return FAIL_INPUT(err, "the open flags %#x hold one that is not supported", (unsigned)flags);
+    const struct call call = {token, path, .flags = flags, .mode = (flags & O_CREAT) != 0 ? mode : 0,
+                              .fd = fd};
+    return attempt(try_open, &call, err);
+}
+
+static bool is_script(int fd)
+{
+    char start[2];
+    return pread(fd, start, sizeof start, 0) == sizeof start && memcmp(start, "#!", sizeof start) == 0;
+}
+
+static remit_status try_open_exec(const struct call *call, remit_error *err)
+{
+    SCOPED(place) program = {0};
+    TRY(decide_exec(call->token, call->argv, &program, err));
+    SCOPED_FD anchor = anchor_open(program.path);
+    struct stat info;
+    if (anchor < 0 || fstat(anchor, &info) != 0)
+        return fail("open", program.path, err);
+    if (!S_ISREG(info.st_mode))
+        return CHANGED;
+
+    /* A program that may be run and not read is handed over as the anchor itself. */
+    SCOPED_FD fd = anchor_reopen(anchor, O_RDONLY);
+    if (fd < 0 && errno == EACCES)
+        fd = fd_take(&anchor);
+    if (fd < 0 || (is_script(fd) && fcntl(fd, F_SETFD, 0) != 0))
+        return fail("open", program.path, err);
+    *call->fd = fd_take(&fd);
+    return REMIT_OK;
+}
+
+remit_status remit_open_exec(const remit_token *token, const char *const argv[], int *fd,
+                             remit_error *err)
+{
+    if (fd == NULL)
+        return FAIL_NULL(err);
+    const struct call call = {token, argv == NULL ? NULL : argv[0], .argv = argv, .fd = fd};
+    return attempt(try_open_exec, &call, err);
+}
+
+static remit_status try_mkdir(const struct call *call, remit_error *err)
+{
+    SCOPED(place) place = {0};
+    TRY(place_resolve(call->path, PLACE_KEEP_LAST, &place, err));
+    place.type = S_IFDIR;
+    TRY(decide_path(call->token, KIND_WRITE, &place, err));
+    SCOPED_FD parent = anchor_open_parent(place.path);
+    if (parent < 0 || mkdirat(parent, path_base(place.path), call->mode) != 0)
+        return fail("create", place.path, err);
+    return REMIT_OK;
+}
+
+remit_status remit_mkdir(const remit_token *token, const char *path, mode_t mode, remit_error *err)
+{
+    return attempt(try_mkdir, &(struct call){token, path, .mode = mode}, err);
+}
+
+static remit_status try_unlink(const struct call *call, remit_error *err)
+{
+    SCOPED(place) place = {0};
+    TRY(place_resolve(call->path, PLACE_KEEP_LAST, &place, err));
+    TRY(decide_end(call->token, &place, err));
+    SCOPED_FD parent = anchor_open_parent(place.path);
+    if (parent < 0 || unlinkat(parent, path_base(place.path), call->flags) != 0)
+        return fail("remove", place.path, err);
+    return REMIT_OK;
+}
+
+remit_status remit_unlink(const remit_token *token, const char *path, int flags, remit_error *err)
+{
+    if ((flags & ~AT_REMOVEDIR) != 0)
+        return FAIL_INPUT(err, "the flags are 0 or AT_REMOVEDIR");
+    return attempt(try_unlink, &(struct call){token, path, .flags = flags}, err);
+}
+
+static remit_status try_rename(const struct call *call, remit_error *err)
+{
+    SCOPED(place) from = {0};
+    SCOPED(place) to = {0};
+    TRY(place_resolve(call->path, PLACE_KEEP_LAST, &from, err));
+    TRY(place_resolve(call->to, PLACE_KEEP_LAST, &to, err));
+    TRY(decide_rename(call->token, &from, &to, err));
+    SCOPED_FD from_parent = anchor_open_parent(from.path);
+    if (from_parent < 0)
+        return fail("move", from.path, err);
+    SCOPED_FD to_parent = anchor_open_parent(to.path);
+    if (to_parent < 0)
+        return fail("move to", to.path, err);
+    if (renameat(from_parent, path_base(from.path), to_parent, path_base(to.path)) != 0)
+        return fail("move", from.path, err);
+    return REMIT_OK;
+}
+
+remit_status remit_rename(const remit_token *token, const char *from, const char *to,
+                          remit_error *err)
+{
+    if (to == NULL)
+        return FAIL_NULL(err);
+    return attempt(try_rename, &(struct call){token, from, .to = to}, err);
+}

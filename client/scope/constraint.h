@@ -1,0 +1,20 @@
+/* Constraints on one argument of a tool. Where one has several parts, all of them must hold. */
+#ifndef SCOPE_CONSTRAINT_H
+#define SCOPE_CONSTRAINT_H
+
+#include "scope/entry.h"
+
+MUST_CHECK remit_status constraint_validate(const json_t *constraint, enum effect effect,
+                                            remit_error *err);
+
+/* For an allow: does all of `value` surely satisfy it? If not, `why` (may be NULL) says so. */
+bool constraint_holds(const json_t *constraint, const json_t *value, const struct world *world,
+                      remit_error *why);
+
+/* For a deny: might a tool take any of `value` to satisfy it? NULL is a missing argument. */
+bool constraint_may_hold(const json_t *constraint, const json_t *value);
+
+/* Does everything that satisfies `inner` satisfy `outer`? `inner` may be NULL. */
+bool constraint_contains(const json_t *outer, const json_t *inner);
+
+#endif

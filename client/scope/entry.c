@@ -1,0 +1,138 @@
+#include "scope/kind.h"
+
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static const struct {
+    const char *name;
+    const struct kind_ops *ops;
+} kinds[KIND_COUNT] = {
+    [KIND_READ] = {"read", &path_ops}, [KIND_WRITE] = {"write", &path_ops},
+    [KIND_EXEC] = {"exec", &exec_ops}, [KIND_NET] = {"net", &net_ops},
+    [KIND_TOOL] = {"tool", &tool_ops}, [KIND_ENV] = {"env", &env_ops},
+};
+
+const char *kind_name(enum kind kind)
+{
+    return kinds[kind].name;
+}
+
+remit_status kind_parse(const char *name, enum kind *out, remit_error *err)
+{
+    for (*out = 0; *out < KIND_COUNT; ++*out)
+        if (string_equal(name, kinds[*out].name))
+            return REMIT_OK;
+    return FAIL_INPUT(err, "unknown kind \"%.100s\"; the kinds are read, write, exec, net, tool, env",
+                      name);
+}
+
+remit_status kind_expect_string(const json_t *value, const char **out, remit_error *err)
+{
+    *out = json_string_value(value);
+    if (*out == NULL || **out == '\0')
+        return FAIL_INPUT(err, "expected a string that is not empty");
+    return REMIT_OK;
+}
+
+json_t *kind_encode_name(const struct entry *entry)
+{
+    return json_string(entry->name);
+}
+
+void kind_describe_name(struct buffer *out, const struct action *action)
+{
+    text_quote(out, action->name);
+}
+
+bool kind_miss(struct buffer *why, const char *format, ...)
+{
+    if (why == NULL || why->len > 0)
+        return false;
+    char reason[REMIT_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    buffer_add_string(why, reason);
+    return false;
+}
+
+remit_status entry_parse(enum kind kind, enum effect effect, const json_t *value, struct entry *out,
+                         remit_error *err)
+{
+    *out = (struct entry){.kind = kind};
+    remit_status status = kinds[kind].ops->parse(value, effect, out, err);
+    if (status != REMIT_OK)
+        entry_clear(out);
+    return status;
+}
+
+void entry_clear(struct entry *entry)
+{
+    for (size_t i = 0; entry->words != NULL && entry->words[i] != NULL; i++)
+        free(entry->words[i]);
+    free((void *)entry->words);
+    free(entry->name);
+    json_decref(entry->constraints);
+    *entry = (struct entry){0};
+}
+
+json_t *entry_encode(const struct entry *entry)
+{
+    return kinds[entry->kind].ops->encode(entry);
+}
+
+static struct action borrow(const struct entry *entry)
+{
+    return (struct action){.kind = entry->kind,
+                           .port = entry->port,
+                           .is_entry = true,
+                           .name = entry->name,
+                           .words = (const char *const *)entry->words,
+                           .args = entry->constraints};
+}
+
+void entry_describe(struct buffer *out, const struct entry *entry)
+{
+    struct action action = borrow(entry);
+    action_describe(out, &action);
+}
+
+bool entry_allows(const struct entry *entry, const struct action *action, struct buffer *why)
+{
+    return kind_implies(entry->kind, action->kind) &&
+           kinds[entry->kind].ops->allows(entry, action, why);
+}
+
+bool entry_denies(const struct entry *entry, const struct action *action)
+{
+    return kind_implies(action->kind, entry->kind) && kinds[entry->kind].ops->denies(entry, action);
+}
+
+bool entry_overlaps(const struct entry *held, const struct entry *asked)
+{
+    if (!kind_implies(asked->kind, held->kind) ||
+        (held->port != 0 && asked->port != 0 && held->port != asked->port))
+        return false;
+    /* Without ports and constraints, two entries are either nested or apart. */
+    const struct entry a = {.kind = held->kind, .name = held->name, .words = held->words};
+    const struct entry b = {.kind = held->kind, .name = asked->name, .words = asked->words};
+    const struct action all_of_a = borrow(&a);
+    const struct action all_of_b = borrow(&b);
+    return entry_denies(&a, &all_of_b) || entry_denies(&b, &all_of_a);
+}
+
+struct action action_of_entry(const struct entry *entry)
+{
+    struct action action = borrow(entry);
+    if (kind_is_path(entry->kind))
+        action.guarded_tail = action_on_path(entry->kind, entry->name, NULL, NULL).guarded_tail;
+    return action;
+}
+
+void action_describe(struct buffer *out, const struct action *action)
+{
+    kinds[action->kind].ops->describe(out, action);
+}

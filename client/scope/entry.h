@@ -1,0 +1,102 @@
+/* One entry of a scope, and the action that is held against it. */
+#ifndef SCOPE_ENTRY_H
+#define SCOPE_ENTRY_H
+
+#include "base/document.h"
+
+#include <limits.h>
+
+enum kind {
+    KIND_READ,
+    KIND_WRITE,
+    KIND_EXEC,
+    KIND_NET,
+    KIND_TOOL,
+    KIND_ENV,
+    KIND_COUNT
+};
+
+enum effect {
+    EFFECT_ALLOW,
+    EFFECT_DENY
+};
+
+#define ENTRY_ANY "*"
+
+struct entry {
+    enum kind kind;
+    uint16_t port;       /* net: 0 is every port */
+    char *name;          /* the path or pattern, program, host, tool or variable */
+    char **words;        /* exec: the arguments that must follow, NULL-terminated */
+    json_t *constraints; /* tool: by argument name, or NULL */
+};
+
+/* What matching needs to know about the host. It is passed in, so this folder does no I/O. */
+struct world {
+    /* Where `path` really leads. False if that cannot be told. */
+    bool (*resolve)(const char *path, char real[PATH_MAX]);
+    /* The real file that running `name` would run. False if there is none. */
+    bool (*find_program)(const char *name, char real[PATH_MAX]);
+    /* Judges a tool's argument as a read, a write or a connection of its own. */
+    remit_status (*check)(void *context, enum kind kind, const char *target, remit_error *err);
+    void *context;
+};
+
+/* It borrows everything that it points to. */
+struct action {
+    enum kind kind;
+    uint16_t port;
+    bool is_entry;              /* it stands for all that an entry allows; `args` are constraints */
+    const char *name;           /* the real path, the program as asked, host, tool or variable */
+    const char *const *aliases; /* read, write: the linked paths that led here, or NULL */
+    size_t guarded_tail;        /* read, write: how far above the path an allow may lie */
+    const char *program;        /* exec: the real file, or NULL if there is none */
+    const char *const *words;   /* exec: the arguments */
+    const json_t *args;         /* tool */
+    const struct world *world;  /* NULL: compare names only */
+};
+
+const char *kind_name(enum kind kind);
+MUST_CHECK remit_status kind_parse(const char *name, enum kind *out, remit_error *err);
+
+static inline bool kind_is_path(enum kind kind)
+{
+    return kind == KIND_READ || kind == KIND_WRITE;
+}
+
+/* `write` implies `read`. */
+static inline bool kind_implies(enum kind held, enum kind wanted)
+{
+    return held == wanted || (held == KIND_WRITE && wanted == KIND_READ);
+}
+
+MUST_CHECK remit_status entry_parse(enum kind kind, enum effect effect, const json_t *value,
+                                    struct entry *out, remit_error *err);
+void entry_clear(struct entry *entry);
+
+/* The canonical JSON of an entry. NULL if memory ran out. */
+json_t *entry_encode(const struct entry *entry);
+
+/* Adds an entry as a person would type it after its flag. */
+void entry_describe(struct buffer *out, const struct entry *entry);
+
+/* Where the entry is a near miss, `why` gets the reason. It may be NULL. */
+bool entry_allows(const struct entry *entry, const struct action *action, struct buffer *why);
+bool entry_denies(const struct entry *entry, const struct action *action);
+
+/* Might some action fall under both? It errs towards yes. */
+bool entry_overlaps(const struct entry *held, const struct entry *asked);
+
+/* An allow contains `entry` if it allows this action, and a deny covers it if it denies it. */
+struct action action_of_entry(const struct entry *entry);
+
+struct action action_on_path(enum kind kind, const char *real, const char *const *aliases,
+                             const struct world *world);
+
+/* Adds what the action is done to, as the flag that grants it would take it. */
+void action_describe(struct buffer *out, const struct action *action);
+
+/* Is it permitted without a grant? Only a few harmless variables are. */
+bool action_is_harmless(const struct action *action);
+
+#endif

@@ -1,0 +1,13 @@
+/* Guarded things: paths and hosts that are granted only by name, never by breadth. */
+#ifndef SCOPE_GUARDED_H
+#define SCOPE_GUARDED_H
+
+#include "scope/path.h"
+
+/* How `path` stands to the guarded paths of a read, or of a write. */
+struct match guarded_path_match(const char *path, bool writing);
+
+/* `host` is normalised. */
+bool guarded_host(const char *host);
+
+#endif

@@ -1,0 +1,43 @@
+/* `env` entries. */
+#include "scope/kind.h"
+
+#include "base/text.h"
+
+bool action_is_harmless(const struct action *action)
+{
+    static const char *const harmless[] = {"LANG",      "LANGUAGE", "TERM",    "COLORTERM", "TZ",
+                                           "NO_COLOR",  "COLUMNS",  "LINES",   NULL};
+    return action->kind == KIND_ENV &&
+           (string_among(action->name, harmless) || string_starts(action->name, "LC_"));
+}
+
+remit_status env_check_name(const char *name, remit_error *err)
+{
+    if (!text_is_made_of(name, TEXT_ALNUM "_") || strchr(TEXT_DIGITS, name[0]) != NULL)
+        return FAIL_INPUT(err, "expected one variable's name, without a value or a wildcard");
+    return REMIT_OK;
+}
+
+static remit_status parse(const json_t *value, enum effect effect, struct entry *out,
+                          remit_error *err)
+{
+    const char *name = NULL;
+    TRY(kind_expect_string(value, &name, err));
+    TRY(env_check_name(name, err));
+    if (effect == EFFECT_ALLOW && env_is_reserved(name))
+        return FAIL_INPUT(err, "REMIT_* variables never reach a command");
+    return string_copy(name, &out->name, err);
+}
+
+static bool matches(const struct entry *entry, const struct action *action)
+{
+    return string_equal(entry->name, action->name);
+}
+
+static bool allows(const struct entry *entry, const struct action *action, struct buffer *why)
+{
+    (void)why;
+    return matches(entry, action);
+}
+
+const struct kind_ops env_ops = {parse, kind_encode_name, kind_describe_name, allows, matches};

@@ -1,0 +1,200 @@
+#include "scope/policy.h"
+
+#include "base/clock.h"
+#include "base/secret.h"
+#include "base/text.h"
+#include "scope/denial.h"
+
+#include <inttypes.h>
+
+#define USER_VARIABLE "${user}"
+
+enum { TTL_DEFAULT = HOUR };
+
+/* A policy as it stands for one user. */
+struct policy {
+    const json_t *users;
+    const json_t *audiences; /* NULL: only the default one */
+    int64_t max_ttl;
+    bool unrestricted;
+    struct scope allow;
+    struct scope approve;
+    struct scope deny;
+};
+
+static void policy_clear(struct policy *policy)
+{
+    scope_clear(&policy->allow);
+    scope_clear(&policy->approve);
+    scope_clear(&policy->deny);
+}
+
+struct expansion {
+    const char *user;
+    enum effect effect;
+    struct scope *scope;
+};
+
+/* A name such as "..", "a/b", "*" or ".ssh" would lead somewhere that the author did not mean. */
+static bool is_safe_component(const char *user)
+{
+    return user[0] != '.' && strpbrk(user, "/*?[]{}$\\") == NULL;
+}
+
+static remit_status expand_path(const char *path, const char *user, struct buffer *out,
+                                remit_error *err)
+{
+    bool more = true;
+    for (struct span rest = span_of(path), name; more;) {
+        more = span_split(&rest, '/', &name);
+        if (span_equal(name, span_of(USER_VARIABLE))) {
+            if (!is_safe_component(user))
+                return FAIL(err, REMIT_DENIED, "user \"%s\" cannot stand as one name in a path", user);
+            name = span_of(user);
+        }
+        buffer_add(out, name.data, name.len);
+        buffer_add_string(out, more ? "/" : "");
+    }
+    return buffer_check(out, err);
+}
+
+static remit_status add_expanded(enum kind kind, const json_t *value, void *context,
+                                 remit_error *err)
+{
+    const struct expansion *expansion = context;
+    SCOPED(buffer) text = {0};
+    json_auto_t *path = NULL;
+    if (kind_is_path(kind) && json_is_string(value)) {
+        TRY(expand_path(json_string_value(value), expansion->user, &text, err));
+        value = path = json_string(buffer_text(&text));
+    } else {
+        document_write(&text, value);
+        TRY(buffer_check(&text, err));
+        if (strstr(text.data, USER_VARIABLE) != NULL)
+            return FAIL_INPUT(err, USER_VARIABLE " stands only in read and write paths");
+    }
+    return scope_add(expansion->scope, kind, expansion->effect, value, err);
+}
+
+static remit_status parse_scope(const json_t *document, const char *key,
+                                struct expansion expansion, remit_error *err)
+{
+    const json_t *scope = document_field(document, key);
+    return scope == NULL ? REMIT_OK : scope_walk(scope, key, add_expanded, &expansion, err);
+}
+
+static remit_status check_names(const json_t *list, const char *key, remit_error *err)
+{
+    if (json_array_size(list) == 0)
+        return FAIL_INPUT(err, "%s: expected an array of names, or [\"*\"] for all", key);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *name = json_string_value(json_array_get(list, i));
+        if (name == NULL || name[0] == '\0' || strstr(name, USER_VARIABLE) != NULL ||
+            (strchr(name, '*') != NULL && !string_equal(name, ENTRY_ANY)))
+            return FAIL_INPUT(err, "%s[%zu]: expected a whole name, or \"*\" alone", key, i);
+    }
+    return REMIT_OK;
+}
+
+static remit_status policy_parse(const json_t *document, const char *user, struct policy *out,
+                                 remit_error *err)
+{
+    static const char *const fields[] = {"users",   "audiences", "max_ttl", "allow",
+                                         "approve", "deny",      NULL};
+    TRY(document_check_fields(document, fields, err));
+    out->users = document_field(document, "users");
+    TRY(check_names(out->users, "users", err));
+    out->audiences = document_field(document, "audiences");
+    if (out->audiences != NULL)
+        TRY(check_names(out->audiences, "audiences", err));
+    out->max_ttl = TTL_DEFAULT;
+    TRY(document_count(document, "max_ttl", DURATION_MAX, &out->max_ttl, err));
+
+    if (document_field(document, "allow") == NULL && document_field(document, "approve") == NULL)
+        return FAIL_INPUT(err, "allow: it is required");
+    out->unrestricted = string_equal(document_text(document, "allow"), ENTRY_ANY);
+    if (!out->unrestricted)
+        TRY(parse_scope(document, "allow", (struct expansion){user, EFFECT_ALLOW, &out->allow}, err));
+    /* Like a deny, `approve` holds back every port of a host unless it names one. */
+    TRY(parse_scope(document, "approve", (struct expansion){user, EFFECT_DENY, &out->approve}, err));
+    SCOPE_FOREACH(entry, &out->approve)
+        if (kind_is_path(entry->kind) && entry->name[0] != '/')
+            return FAIL_INPUT(err, "approve \"%.200s\": only a deny may be a pattern", entry->name);
+    return parse_scope(document, "deny", (struct expansion){user, EFFECT_DENY, &out->deny}, err);
+}
+
+remit_status policy_validate(const json_t *document, remit_error *err)
+{
+    SCOPED(policy) policy = {0};
+    TRY(policy_parse(document, "user", &policy, err));
+    SCOPED(buffer) text = {0};
+    document_write(&text, document);
+    TRY(buffer_check(&text, err));
+    return secret_appears_in(text.data) ? FAIL_INPUT(err, "it holds a token or an API key")
+                                        : REMIT_OK;
+}
+
+static bool is_listed(const json_t *list, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *listed = json_string_value(json_array_get(list, i));
+        if (string_equal(listed, ENTRY_ANY) || string_equal(listed, name))
+            return true;
+    }
+    return false;
+}
+
+static remit_status refuse_entry(const struct action *asked, const char *reason,
+                                 const struct buffer *detail, remit_error *err)
+{
+    SCOPED(buffer) name = {0};
+    denial_name_action(&name, asked);
+    return FAIL(err, REMIT_DENIED, "%s %s%s%.600s", buffer_text(&name), reason,
+                detail->len > 0 ? ": " : "", buffer_text(detail));
+}
+
+static remit_status judge_entry(const struct policy *policy, const struct entry *entry,
+                                remit_error *err)
+{
+    const struct action asked = action_of_entry(entry);
+    SCOPED(buffer) detail = {0};
+    const struct entry *denier = scope_denier(&policy->deny, &asked);
+    if (denier != NULL) {
+        entry_describe(&detail, denier);
+        return refuse_entry(&asked, "lies wholly inside a deny of the policy", &detail, err);
+    }
+    SCOPE_FOREACH(held, &policy->approve) {
+        if (entry_overlaps(held, entry)) {
+            entry_describe(&detail, held);
+            return refuse_entry(&asked, "needs approval, which this service cannot take", &detail, err);
+        }
+    }
+    if (policy->unrestricted || scope_allows(&policy->allow, &asked, &detail))
+        return REMIT_OK;
+    return refuse_entry(&asked, "is beyond the harness's policy", &detail, err);
+}
+
+remit_status policy_apply(const json_t *document, struct request *request, remit_error *err)
+{
+    SCOPED(policy) policy = {0};
+    TRY_AT(error_recast(policy_parse(document, request->user, &policy, err), REMIT_DENIED, err), err,
+           "the harness's policy");
+    if (!is_listed(policy.users, request->user))
+        return FAIL(err, REMIT_DENIED, "user \"%s\" is beyond the harness's policy", request->user);
+    if (policy.audiences != NULL ? !is_listed(policy.audiences, request->audience)
+                                 : !string_equal(request->audience, AUDIENCE_DEFAULT))
+        return FAIL(err, REMIT_DENIED, "audience \"%s\" is beyond the harness's policy",
+                    request->audience);
+    if (request->ttl > policy.max_ttl)
+        return FAIL(err, REMIT_DENIED, "ttl %" PRId64 " is beyond the policy's max_ttl of %" PRId64,
+                    request->ttl, policy.max_ttl);
+    SCOPE_FOREACH(entry, &request->allow)
+        TRY(judge_entry(&policy, entry, err));
+
+    if (request->ttl == 0)
+        request->ttl = policy.max_ttl < TTL_DEFAULT ? policy.max_ttl : TTL_DEFAULT;
+    json_auto_t *denies = scope_encode(&policy.deny);
+    if (denies == NULL)
+        return FAIL_MEMORY(err);
+    return scope_parse(denies, EFFECT_DENY, &request->deny, err);
+}

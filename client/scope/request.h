@@ -1,0 +1,45 @@
+/* What is asked for when a token is minted or narrowed. */
+#ifndef SCOPE_REQUEST_H
+#define SCOPE_REQUEST_H
+
+#include "scope/scope.h"
+
+#define AUDIENCE_DEFAULT "local"
+
+enum {
+    LABEL_MAX = 256, /* bytes in a user, task or agent */
+    USES_MAX = INT32_MAX
+};
+
+/* The strings and `pins` belong to the JSON that was parsed. What was not given is NULL or 0. */
+struct request {
+    const char *user;
+    const char *task;
+    const char *audience;
+    const char *agent;
+    int64_t ttl;
+    int64_t uses;
+    bool has_allow;
+    struct scope allow;
+    struct scope deny;
+    const json_t *pins;
+};
+
+/* The body of POST /v1/grants. The caller clears `out` even after a failure. */
+MUST_CHECK remit_status request_parse_grant(const json_t *object, struct request *out,
+                                            remit_error *err);
+
+/* The same without user, task and audience, and with every field optional. */
+MUST_CHECK remit_status request_parse_narrowing(const json_t *object, struct request *out,
+                                                remit_error *err);
+void request_clear(struct request *request);
+
+/* Canonical JSON that parses back to the same request. NULL if memory ran out. */
+json_t *request_encode(const struct request *request);
+
+MUST_CHECK remit_status pin_validate(const json_t *pin, remit_error *err);
+
+/* The name of an audience or a client. */
+MUST_CHECK remit_status name_validate(const char *name, remit_error *err);
+
+#endif

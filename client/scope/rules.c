@@ -1,0 +1,81 @@
+#include "scope/rules.h"
+
+#include "scope/denial.h"
+
+remit_status rules_add(struct rules *rules, enum effect effect, const json_t *scope,
+                       struct origin origin, remit_error *err)
+{
+    struct rule *items = array_grow(rules->items, rules->count, sizeof *items);
+    if (items == NULL)
+        return FAIL_MEMORY(err);
+    rules->items = items;
+    struct rule *rule = &items[rules->count++];
+    *rule = (struct rule){.effect = effect, .origin = origin};
+    return scope_parse(scope, effect, &rule->scope, err);
+}
+
+void rules_clear(struct rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        scope_clear(&rules->items[i].scope);
+    free(rules->items);
+    *rules = (struct rules){0};
+}
+
+remit_status rules_refuse_denied(const struct rules *rules, const struct action *action, remit_error *err)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->items[i];
+        const struct entry *denier =
+            rule->effect == EFFECT_DENY ? scope_denier(&rule->scope, action) : NULL;
+        if (denier != NULL)
+            return denial_by_deny(rules, rule, denier, action, err);
+    }
+    return REMIT_OK;
+}
+
+/* Denies come first, because no flag that adds to an allow would lift one. */
+remit_status rules_permit(const struct rules *rules, const struct action *action, remit_error *err)
+{
+    TRY(rules_refuse_denied(rules, action, err));
+    bool granted = false;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->items[i];
+        if (rule->effect != EFFECT_ALLOW)
+            continue;
+        if (!scope_allows(&rule->scope, action, NULL))
+            return denial_by_allow(rules, rule, action, err);
+        granted = true;
+    }
+    return granted ? REMIT_OK : FAIL(err, REMIT_DENIED, "the token has no allow caveat");
+}
+
+remit_status rules_contain(const struct rules *rules, const struct scope *scope, remit_error *err)
+{
+    SCOPE_FOREACH(entry, scope) {
+        struct action all = action_of_entry(entry);
+        TRY(rules_permit(rules, &all, err));
+    }
+    return REMIT_OK;
+}
+
+static bool survives(const struct rules *rules, const struct entry *entry)
+{
+    struct action all = action_of_entry(entry);
+    return rules_permit(rules, &all, NULL) == REMIT_OK;
+}
+
+void rules_remaining(const struct rules *rules, remaining_visitor *visit, void *context)
+{
+    for (size_t i = rules->count; i-- > 0;) {
+        if (rules->items[i].effect != EFFECT_ALLOW)
+            continue;
+        SCOPE_FOREACH(granted, &rules->items[i].scope) {
+            struct entry entry = *granted;
+            if (entry.kind == KIND_WRITE && !survives(rules, &entry))
+                entry.kind = KIND_READ;
+            if (survives(rules, &entry) && !visit(&entry, context))
+                return;
+        }
+    }
+}

@@ -1,0 +1,50 @@
+/*
+ * The decision over a token's `allow` and `deny` caveats: an action is permitted when every allow
+ * lists it and no deny does.
+ */
+#ifndef SCOPE_RULES_H
+#define SCOPE_RULES_H
+
+#include "scope/scope.h"
+
+/* Where a caveat stands, for the reader of a denial. */
+struct origin {
+    size_t caveat;     /* from 1, within its macaroon */
+    size_t hop;        /* 0 is the sealed grant */
+    size_t discharge;  /* from 1; 0 is the token itself */
+    const char *agent; /* borrowed; may be NULL */
+};
+
+struct rule {
+    enum effect effect;
+    struct scope scope;
+    struct origin origin;
+};
+
+struct rules {
+    struct rule *items;
+    size_t count;
+};
+
+MUST_CHECK remit_status rules_add(struct rules *rules, enum effect effect, const json_t *scope,
+                                  struct origin origin, remit_error *err);
+void rules_clear(struct rules *rules);
+
+/* REMIT_OK, or REMIT_DENIED with a message that teaches. Without an allow, nothing is permitted. */
+MUST_CHECK remit_status rules_permit(const struct rules *rules, const struct action *action,
+                                     remit_error *err);
+
+/* The same, by the denies alone. */
+MUST_CHECK remit_status rules_refuse_denied(const struct rules *rules, const struct action *action, remit_error *err);
+
+/* The same for every entry of `scope`: is it within each allow, and not wholly denied? */
+MUST_CHECK remit_status rules_contain(const struct rules *rules, const struct scope *scope,
+                                      remit_error *err);
+
+/* Receives an entry that is still granted. Returns false to stop. */
+typedef bool remaining_visitor(const struct entry *entry, void *context);
+
+/* Visits the entries that survive every rule, perhaps with repeats. Denies may lie inside them. */
+void rules_remaining(const struct rules *rules, remaining_visitor *visit, void *context);
+
+#endif

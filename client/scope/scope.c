@@ -1,0 +1,125 @@
+#include "scope/scope.h"
+
+#include "base/text.h"
+
+enum { QUOTE_MAX = 200 };
+
+static void locate_entry(const char *label, enum kind kind, size_t index, const json_t *value,
+                         remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    document_write(&text, value);
+    /* What follows '=' in a variable, or precedes '@' in a URL, is likely a secret. */
+    bool may_be_secret = (kind == KIND_ENV && strchr(buffer_text(&text), '=') != NULL) ||
+                         (kind == KIND_NET && strchr(buffer_text(&text), '@') != NULL);
+    text_clip(&text, 0, may_be_secret ? 0 : QUOTE_MAX);
+    error_locate(err, "%s.%s[%zu] %s", label, kind_name(kind), index, buffer_text(&text));
+}
+
+remit_status scope_walk(const json_t *object, const char *label, scope_visitor *visit,
+                        void *context, remit_error *err)
+{
+    if (!json_is_object(object))
+        return FAIL_INPUT(err, "%s: expected an object such as {\"read\":[\"/path\"]}", label);
+    const char *name = NULL;
+    json_t *list = NULL;
+    json_object_foreach((json_t *)object, name, list) {
+        enum kind kind = KIND_COUNT;
+        TRY_AT(kind_parse(name, &kind, err), err, "%s", label);
+        if (!json_is_array(list))
+            return FAIL_INPUT(err, "%s.%s: expected an array of entries", label, name);
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            remit_status status = visit(kind, json_array_get(list, i), context, err);
+            if (status != REMIT_OK) {
+                locate_entry(label, kind, i, json_array_get(list, i), err);
+                return status;
+            }
+        }
+    }
+    return REMIT_OK;
+}
+
+remit_status scope_add(struct scope *scope, enum kind kind, enum effect effect, const json_t *value,
+                       remit_error *err)
+{
+    struct entry *entries = array_grow(scope->entries, scope->count, sizeof *entries);
+    if (entries == NULL)
+        return FAIL_MEMORY(err);
+    scope->entries = entries;
+    TRY(entry_parse(kind, effect, value, &entries[scope->count], err));
+    scope->count++;
+    return REMIT_OK;
+}
+
+static remit_status add_allow(enum kind kind, const json_t *value, void *scope, remit_error *err)
+{
+    return scope_add(scope, kind, EFFECT_ALLOW, value, err);
+}
+
+static remit_status add_deny(enum kind kind, const json_t *value, void *scope, remit_error *err)
+{
+    return scope_add(scope, kind, EFFECT_DENY, value, err);
+}
+
+remit_status scope_parse(const json_t *object, enum effect effect, struct scope *scope,
+                         remit_error *err)
+{
+    return scope_walk(object, effect_name(effect), effect == EFFECT_ALLOW ? add_allow : add_deny,
+                      scope, err);
+}
+
+void scope_clear(struct scope *scope)
+{
+    for (size_t i = 0; i < scope->count; i++)
+        entry_clear(&scope->entries[i]);
+    free(scope->entries);
+    *scope = (struct scope){0};
+}
+
+remit_status scope_append_json(json_t *object, enum kind kind, json_t *value, remit_error *err)
+{
+    /* If this fails there is no list, and the append fails in turn. */
+    if (json_object_get(object, kind_name(kind)) == NULL)
+        json_object_set_new(object, kind_name(kind), json_array());
+    return document_append(json_object_get(object, kind_name(kind)), value, err);
+}
+
+static remit_status append_once(json_t *object, json_t *seen, const struct entry *entry)
+{
+    json_auto_t *value = entry_encode(entry);
+    SCOPED(buffer) key = {0};
+    buffer_add_string(&key, kind_name(entry->kind));
+    document_write(&key, value);
+    TRY(buffer_check(&key, NULL));
+    if (json_object_get(seen, key.data) != NULL)
+        return REMIT_OK;
+    TRY(document_set(seen, key.data, json_true(), NULL));
+    return scope_append_json(object, entry->kind, json_incref(value), NULL);
+}
+
+json_t *scope_encode(const struct scope *scope)
+{
+    json_auto_t *object = json_object();
+    json_auto_t *seen = json_object();
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        SCOPE_FOREACH(entry, scope)
+            if (entry->kind == kind && append_once(object, seen, entry) != REMIT_OK)
+                return NULL;
+    return json_incref(object);
+}
+
+bool scope_allows(const struct scope *scope, const struct action *action, struct buffer *why)
+{
+    SCOPE_FOREACH(entry, scope)
+        if (entry_allows(entry, action, why))
+            return true;
+    return action_is_harmless(action);
+}
+
+const struct entry *scope_denier(const struct scope *scope, const struct action *action)
+{
+    SCOPE_FOREACH(entry, scope)
+        if (entry_denies(entry, action))
+            return entry;
+    return NULL;
+}

@@ -1,0 +1,25 @@
+/* Remit's home: the one directory that holds all local state. */
+#ifndef STATE_HOME_H
+#define STATE_HOME_H
+
+#include "base/buffer.h"
+
+#define HOME_MASTER "service/master.key"
+#define HOME_DATABASE "service/remit.db"
+#define HOME_URL "service/url"
+#define HOME_ADMIN_KEY "keys/admin.key"
+#define HOME_HARNESS_KEY "keys/harness.key"
+#define HOME_KEY_SET "verifier/keys"
+
+/* `given`, else REMIT_HOME, else $XDG_STATE_HOME/remit, else ~/.local/state/remit. */
+MUST_CHECK remit_status home_find(const char *given, char **out, remit_error *err);
+
+MUST_CHECK remit_status home_path(const char *home, const char *name, char **out, remit_error *err);
+
+/* An environment variable, or NULL if it is unset or empty, or the process is privileged. */
+const char *home_setting(const char *name);
+
+/* Adds `path` with a leading ~ or ~USER replaced, as a shell would have done. */
+MUST_CHECK remit_status home_expand_tilde(const char *path, struct buffer *out, remit_error *err);
+
+#endif

@@ -1,0 +1,53 @@
+/* What a token's caveats say. Reading them proves nothing: see chain.h and seal.h. */
+#ifndef TOKEN_CLAIMS_H
+#define TOKEN_CLAIMS_H
+
+#include "base/secret.h"
+#include "scope/rules.h"
+#include "token/seal.h"
+
+/* The caveats that one holder added. Hop 0 is the sealed grant. */
+struct hop {
+    size_t first; /* index of its first caveat */
+    const char *agent;
+    bool has_nonce;
+    bool has_allow;
+};
+
+/* The strings belong to the bundle that was read. */
+struct claims {
+    char key_id[KEY_ID_LEN + 1];
+    char grant_id[ID_SIZE];
+    const char *user;
+    const char *task;
+    const char *audience;
+    struct seal seal;
+    int64_t expiry;
+    struct origin expiry_origin;
+    const char *unenforced; /* the name of a caveat that this version cannot enforce, or NULL */
+    struct origin unenforced_origin;
+    struct rules rules;
+    struct hop *hops;
+    size_t hop_count;
+};
+
+/* Both fill `out`, which the caller clears even after a failure. The first reads only the ids. */
+MUST_CHECK remit_status claims_read_identifier(const struct macaroon *token, struct claims *out,
+                                               remit_error *err);
+MUST_CHECK remit_status claims_read(const struct bundle *bundle, struct claims *out,
+                                    remit_error *err);
+void claims_clear(struct claims *claims);
+
+MUST_CHECK remit_status claims_check_expiry(const struct claims *claims, int64_t now,
+                                            remit_error *err);
+
+/* A token as its holder has it: read, and not verified. */
+struct held {
+    struct bundle bundle;
+    struct claims claims;
+};
+
+MUST_CHECK remit_status held_read(struct span text, struct held *out, remit_error *err);
+void held_clear(struct held *held);
+
+#endif

@@ -1,0 +1,75 @@
+#include "token/issue.h"
+
+#include "base/clock.h"
+#include "base/secret.h"
+#include "token/chain.h"
+#include "token/seal.h"
+#include "token/wire.h"
+
+#define LOCATION "remit"
+
+remit_status issue_caveat(struct macaroon *macaroon, const char *name, const char *value,
+                          remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    buffer_printf(&text, "%s %s", name, value);
+    TRY(buffer_check(&text, err));
+    TRY_AT(error_recast(chain_add(macaroon, buffer_span(&text), err), REMIT_INVALID_INPUT, err), err,
+           "%s does not fit in the token", name);
+    return REMIT_OK;
+}
+
+/* It consumes `value`. */
+static remit_status issue_json(struct macaroon *macaroon, const char *name, json_t *value,
+                               remit_error *err)
+{
+    json_auto_t *owned = value;
+    SCOPED_STRING text = NULL;
+    TRY(document_to_string(owned, &text, err));
+    return issue_caveat(macaroon, name, text, err);
+}
+
+remit_status issue_terms(struct macaroon *macaroon, const struct request *request, int64_t now,
+                         remit_error *err)
+{
+    if (request->agent != NULL)
+        TRY(issue_caveat(macaroon, "agent", request->agent, err));
+    if (request->ttl > 0)
+        TRY(issue_caveat(macaroon, "time-before", time_format(now + request->ttl).text, err));
+    if (request->has_allow)
+        TRY(issue_json(macaroon, "allow", scope_encode(&request->allow), err));
+    if (request->deny.count > 0)
+        TRY(issue_json(macaroon, "deny", scope_encode(&request->deny), err));
+    for (size_t i = 0; i < json_array_size(request->pins); i++)
+        TRY(issue_json(macaroon, "pin", json_incref(json_array_get(request->pins, i)), err));
+    if (request->uses > 0)
+        TRY(issue_json(macaroon, "uses", json_integer(request->uses), err));
+    return REMIT_OK;
+}
+
+remit_status issue_text(const struct bundle *bundle, char **out, remit_error *err)
+{
+    TRY_AT(error_recast(bundle_write(bundle, out, err), REMIT_INVALID_INPUT, err), err,
+           "the token would be too large");
+    return REMIT_OK;
+}
+
+remit_status issue_grant(const struct request *request, const char *grant_id, int64_t issued_at,
+                         const struct mint_keys *keys, char **out, remit_error *err)
+{
+    SCOPED(buffer) identifier = {0};
+    buffer_printf(&identifier, SECRET_TOKEN_PREFIX "%s:%s", keys->audience.id, grant_id);
+    TRY(buffer_check(&identifier, err));
+
+    SCOPED(bundle) bundle = {.count = 1};
+    struct macaroon *token = &bundle.macaroons[0];
+    struct fields header = {.location = span_of(LOCATION), .id = buffer_span(&identifier)};
+    TRY(macaroon_set_header(token, header, err));
+    TRY(chain_start(token, key_span(&keys->audience), err));
+    TRY(issue_caveat(token, "user", request->user, err));
+    TRY(issue_caveat(token, "task", request->task, err));
+    TRY(issue_caveat(token, "audience", request->audience, err));
+    TRY(issue_terms(token, request, issued_at, err));
+    TRY(error_recast(seal_add(token, keys, err), REMIT_INVALID_INPUT, err));
+    return issue_text(&bundle, out, err);
+}

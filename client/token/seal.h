@@ -1,0 +1,26 @@
+/* The seal: an Ed25519 signature that only the service can make, over all that stands before it. */
+#ifndef TOKEN_SEAL_H
+#define TOKEN_SEAL_H
+
+#include "token/keys.h"
+#include "token/macaroon.h"
+
+enum { SEAL_SIZE = 64 };
+
+struct seal {
+    size_t index; /* of its caveat, and so the number of caveats that it signs */
+    char key_id[KEY_ID_LEN + 1];
+    unsigned char signature[SEAL_SIZE];
+};
+
+MUST_CHECK remit_status seal_add(struct macaroon *macaroon, const struct mint_keys *keys,
+                                 remit_error *err);
+
+/* Reads the value of the caveat at `index`. */
+MUST_CHECK remit_status seal_parse(const char *value, size_t index, struct seal *out,
+                                   remit_error *err);
+
+MUST_CHECK remit_status seal_verify(const struct macaroon *macaroon, const struct seal *seal,
+                                    const struct key *key, remit_error *err);
+
+#endif

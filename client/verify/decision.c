@@ -1,0 +1,202 @@
+#include "verify/decision.h"
+
+#include "base/clock.h"
+#include "scope/denial.h"
+#include "scope/host.h"
+#include "scope/kind.h"
+#include "scope/path.h"
+
+/* Limits count work and not time, so that load cannot change a verdict. */
+enum { NESTED_CHECKS_MAX = 10000 };
+
+static bool resolve_rule(const char *path, char real[PATH_MAX])
+{
+    SCOPED(place) place = {0};
+    remit_status status = place_resolve(path, PLACE_OF_RULE, &place, NULL);
+    /* A path that leads nowhere gives a name that no request resolves to. */
+    const char *found = status == REMIT_OK ? place.path : "//";
+    memcpy(real, found, strlen(found) + 1);
+    return status != REMIT_SYSTEM && status != REMIT_NO_MEMORY;
+}
+
+static bool find_program(const char *name, char real[PATH_MAX])
+{
+    SCOPED(place) place = {0};
+    if (place_find_program(name, &place, NULL) != REMIT_OK)
+        return false;
+    memcpy(real, place.path, strlen(place.path) + 1);
+    return true;
+}
+
+static const struct world this_host = {.resolve = resolve_rule, .find_program = find_program};
+
+static remit_status refuse(const struct action *action, const char *reason, remit_error *err)
+{
+    SCOPED(buffer) name = {0};
+    denial_name_action(&name, action);
+    return FAIL(err, REMIT_DENIED, "%s is denied: %s", buffer_text(&name), reason);
+}
+
+static remit_status refuse_reserved(const remit_token *token, const struct action *action,
+                                    remit_error *err)
+{
+    /* These entries were resolved when they were made. */
+    struct action by_name = *action;
+    by_name.world = NULL;
+    if (scope_denier(&token->verifier->reserved, &by_name) != NULL ||
+        scope_denier(&token->reserved, &by_name) != NULL)
+        return refuse(action, "no token can grant Remit's home, or a token or key file in use", err);
+    if (action->kind == KIND_ENV && env_is_reserved(action->name))
+        return refuse(action, "no token can pass a REMIT_* variable to a command", err);
+    return REMIT_OK;
+}
+
+static remit_status decide(const remit_token *token, const struct action *action, remit_error *err)
+{
+    TRY(claims_check_expiry(&token->held.claims, clock_now(), err));
+    TRY(refuse_reserved(token, action, err));
+    return rules_permit(&token->held.claims.rules, action, err);
+}
+
+remit_status decide_path(const remit_token *token, enum kind kind, const struct place *place,
+                         remit_error *err)
+{
+    struct action action = action_on_path(kind, place->path, place_aliases(place), &this_host);
+    TRY(decide(token, &action, err));
+    if (kind != KIND_WRITE || place->type == S_IFDIR)
+        return REMIT_OK;
+
+    /* A file named .git sends git to a configuration of the writer's choosing. */
+    bool is_git_file = string_equal(path_base(place->path), ".git");
+    for (char *const *alias = place->aliases; *alias != NULL; alias++)
+        is_git_file |= string_equal(path_base(*alias), ".git");
+    if (!is_git_file)
+        return REMIT_OK;
+    SCOPED(buffer) config = {0};
+    buffer_printf(&config, "%s/config", place->path);
+    TRY(buffer_check(&config, err));
+    action = action_on_path(KIND_WRITE, config.data, NULL, &this_host);
+    action.guarded_tail = 0;
+    TRY_AT(decide(token, &action, err), err, "a file named .git stands for .git/config");
+    return REMIT_OK;
+}
+
+/* A program needs no `read`, but one that is hidden cannot be run. */
+static remit_status refuse_hidden(const remit_token *token, const struct place *program,
+                                  remit_error *err)
+{
+    const struct action read = {.kind = KIND_READ,
+                                .name = program->path,
+                                .aliases = place_aliases(program),
+                                .world = &this_host};
+    TRY(refuse_reserved(token, &read, err));
+    return rules_refuse_denied(&token->held.claims.rules, &read, err);
+}
+
+remit_status decide_exec(const remit_token *token, const char *const argv[], struct place *program,
+                         remit_error *err)
+{
+    if (argv[0] == NULL || argv[0][0] == '\0')
+        return FAIL_INPUT(err, "the command is empty");
+    /* What is not granted is denied whether it exists or not; decide leaves `err` alone otherwise. */
+    remit_status found = place_find_program(argv[0], program, err);
+    const struct action action = {.kind = KIND_EXEC,
+                                  .name = argv[0],
+                                  .program = found == REMIT_OK ? program->path : NULL,
+                                  .words = argv + 1,
+                                  .world = &this_host};
+    TRY(decide(token, &action, err));
+    TRY(found);
+    TRY_AT(refuse_hidden(token, program, err), err, "the program is hidden");
+    return REMIT_OK;
+}
+
+static remit_status check_path(const remit_token *token, enum kind kind, const char *path,
+                               remit_error *err)
+{
+    if (token == NULL || path == NULL)
+        return FAIL_NULL(err);
+    SCOPED(place) place = {0};
+    TRY(place_resolve(path, 0, &place, err));
+    return decide_path(token, kind, &place, err);
+}
+
+remit_status remit_check_read(const remit_token *token, const char *path, remit_error *err)
+{
+    return check_path(token, KIND_READ, path, err);
+}
+
+remit_status remit_check_write(const remit_token *token, const char *path, remit_error *err)
+{
+    return check_path(token, KIND_WRITE, path, err);
+}
+
+remit_status remit_check_exec(const remit_token *token, const char *const argv[], remit_error *err)
+{
+    if (token == NULL || argv == NULL)
+        return FAIL_NULL(err);
+    SCOPED(place) program = {0};
+    return decide_exec(token, argv, &program, err);
+}
+
+remit_status remit_check_net(const remit_token *token, const char *host, uint16_t port,
+                             remit_error *err)
+{
+    if (token == NULL || host == NULL)
+        return FAIL_NULL(err);
+    if (port == 0)
+        return FAIL_INPUT(err, "a port is a number from 1 to 65535");
+    char name[HOST_SIZE];
+    TRY_AT(host_normalize(span_of(host), name, err), err, "invalid host");
+    return decide(token, &(struct action){.kind = KIND_NET, .name = name, .port = port}, err);
+}
+
+remit_status remit_check_url(const remit_token *token, const char *url, remit_error *err)
+{
+    if (token == NULL || url == NULL)
+        return FAIL_NULL(err);
+    if (!host_is_url(url))
+        return FAIL_INPUT(err, "invalid URL: expected SCHEME://HOST");
+    struct endpoint endpoint;
+    TRY_AT(endpoint_parse(url, false, &endpoint, err), err, "invalid URL");
+    return remit_check_net(token, endpoint.host, endpoint_port(&endpoint), err);
+}
+
+struct tool_call {
+    const remit_token *token;
+    size_t checks;
+};
+
+static remit_status check_argument(void *context, enum kind kind, const char *target,
+                                   remit_error *err)
+{
+    struct tool_call *call = context;
+    if (++call->checks > NESTED_CHECKS_MAX)
+        return FAIL(err, REMIT_DENIED, "it needs more than %d path and URL checks", NESTED_CHECKS_MAX);
+    return kind == KIND_NET ? remit_check_url(call->token, target, err)
+                            : check_path(call->token, kind, target, err);
+}
+
+remit_status remit_check_tool(const remit_token *token, const char *name, const char *args_json,
+                              remit_error *err)
+{
+    if (token == NULL || name == NULL)
+        return FAIL_NULL(err);
+    TRY_AT(tool_check_name(name, err), err, "tool \"%.200s\"", name);
+    json_auto_t *args = NULL;
+    if (args_json != NULL)
+        TRY_AT(document_parse_object(span_of(args_json), &args, err), err, "the tool's arguments");
+
+    struct tool_call call = {.token = token};
+    const struct world world = {.check = check_argument, .context = &call};
+    const struct action action = {.kind = KIND_TOOL, .name = name, .args = args, .world = &world};
+    return decide(token, &action, err);
+}
+
+remit_status remit_check_env(const remit_token *token, const char *name, remit_error *err)
+{
+    if (token == NULL || name == NULL)
+        return FAIL_NULL(err);
+    TRY(env_check_name(name, err));
+    return decide(token, &(struct action){.kind = KIND_ENV, .name = name}, err);
+}

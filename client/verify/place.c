@@ -1,0 +1,181 @@
+#include "verify/place.h"
+
+#include "scope/path.h"
+#include "state/home.h"
+
+#include <fcntl.h>
+
+#define DEFAULT_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* While it is built, the root is the empty path. */
+struct walk {
+    struct place *place;
+    size_t len;
+    size_t links;
+    struct buffer pending; /* owns `rest` once a link has been followed */
+    struct span rest;
+};
+
+static void walk_clear(struct walk *walk)
+{
+    buffer_clear(&walk->pending);
+}
+
+static bool is_name(struct span name, const char *text)
+{
+    return span_equal(name, span_of(text));
+}
+
+static void go_up(struct walk *walk)
+{
+    while (walk->len > 0 && walk->place->path[--walk->len] != '/')
+        continue;
+    walk->place->path[walk->len] = '\0';
+    walk->place->type = S_IFDIR;
+}
+
+static remit_status go_down(struct walk *walk, struct span name, remit_error *err)
+{
+    if (name.len > NAME_MAX || walk->len + 1 + name.len >= PATH_MAX)
+        return FAIL_INPUT(err, "the path, or a name in it, is too long");
+    char *end = walk->place->path + walk->len;
+    end[0] = '/';
+    memcpy(end + 1, name.data, name.len);
+    end[1 + name.len] = '\0';
+    walk->len += 1 + name.len;
+    return REMIT_OK;
+}
+
+static remit_status note_alias(struct walk *walk, remit_error *err)
+{
+    if (walk->links == LINKS_MAX)
+        return FAIL(err, REMIT_DENIED, "it goes through too many symbolic links");
+    SCOPED(buffer) alias = {0};
+    buffer_add_string(&alias, walk->place->path);
+    for (struct span rest = walk->rest, name; path_next(&rest, &name) && !is_name(name, "..");)
+        if (!is_name(name, "."))
+            buffer_printf(&alias, "/%.*s", (int)name.len, name.data);
+    return buffer_take(&alias, &walk->place->aliases[walk->links++], err);
+}
+
+static remit_status follow_link(struct walk *walk, remit_error *err)
+{
+    TRY(note_alias(walk, err));
+    char target[PATH_MAX];
+    ssize_t len = readlink(walk->place->path, target, sizeof target - 1);
+    if (len < 0 && errno != EINVAL && errno != ENOENT)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot read the link %.512s", walk->place->path);
+    /* If it has just stopped being a link, the same name is looked at again. */
+    struct span next = len > 0 ? (struct span){target, (size_t)len} : span_of(path_base(walk->place->path));
+
+    struct buffer pending = {0};
+    buffer_printf(&pending, "%.*s/%.*s", (int)next.len, next.data, (int)walk->rest.len,
+                  walk->rest.data);
+    buffer_clear(&walk->pending);
+    walk->pending = pending;
+    walk->rest = buffer_span(&walk->pending);
+    if (next.data[0] == '/')
+        walk->len = 0;
+    go_up(walk);
+    return buffer_check(&walk->pending, err);
+}
+
+/* The agent cannot have closed a directory that is not its user's, to hide a link in it. */
+static bool parent_is_foreign(const struct walk *walk)
+{
+    char parent[PATH_MAX];
+    size_t len = (size_t)(path_base(walk->place->path) - walk->place->path);
+    memcpy(parent, walk->place->path, len);
+    parent[len] = '\0';
+    struct stat info;
+    return stat(parent, &info) == 0 && info.st_uid != geteuid();
+}
+
+static remit_status look(struct walk *walk, int flags, remit_error *err)
+{
+    struct stat info;
+    if (lstat(walk->place->path, &info) == 0) {
+        walk->place->type = info.st_mode & S_IFMT;
+        return REMIT_OK;
+    }
+    walk->place->type = 0;
+    int cause = errno;
+    if (cause == ENOENT || cause == ENOTDIR ||
+        (cause == EACCES && (flags & PLACE_OF_RULE) != 0 && parent_is_foreign(walk)))
+        return REMIT_OK;
+    errno = cause;
+    return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot tell where it leads");
+}
+
+static remit_status step(struct walk *walk, struct span name, int flags, remit_error *err)
+{
+    if (is_name(name, "."))
+        return REMIT_OK;
+    if (is_name(name, "..")) {
+        /* A tool that creates missing parents would create that name, wherever it lies. */
+        if (walk->place->type != S_IFDIR)
+            return FAIL(err, REMIT_DENIED, "\"..\" follows a name that is not a directory");
+        go_up(walk);
+        return REMIT_OK;
+    }
+    TRY(go_down(walk, name, err));
+    if (walk->place->type != 0)
+        TRY(look(walk, flags, err));
+    struct span after = walk->rest;
+    bool kept = (flags & PLACE_KEEP_LAST) != 0 && !path_next(&after, &name);
+    return walk->place->type == S_IFLNK && !kept ? follow_link(walk, err) : REMIT_OK;
+}
+
+remit_status place_resolve(const char *path, int flags, struct place *out, remit_error *err)
+{
+    place_clear(out);
+    if (path[0] == '\0' || strlen(path) >= PATH_MAX)
+        return FAIL_INPUT(err, "a path has 1 to %d bytes", PATH_MAX - 1);
+    if (path[0] != '/' && getcwd(out->path, sizeof out->path) == NULL)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find the working directory");
+
+    SCOPED(walk) walk = {.place = out, .rest = span_of(path)};
+    walk.len = string_equal(out->path, "/") ? 0 : strlen(out->path);
+    out->type = S_IFDIR;
+    for (struct span name; path_next(&walk.rest, &name);)
+        TRY_AT(step(&walk, name, flags, err), err, "%.512s", path);
+    if (walk.len == 0)
+        memcpy(out->path, "/", sizeof "/");
+    return REMIT_OK;
+}
+
+void place_clear(struct place *place)
+{
+    for (char **alias = place->aliases; *alias != NULL; alias++)
+        string_clear(alias);
+    place->path[0] = '\0';
+    place->type = 0;
+}
+
+static bool is_program(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+           faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0;
+}
+
+remit_status place_find_program(const char *name, struct place *out, remit_error *err)
+{
+    if (strchr(name, '/') != NULL)
+        return is_program(name) ? place_resolve(name, 0, out, err)
+                                : FAIL(err, REMIT_NOT_FOUND, "%.512s is not an executable file", name);
+
+    const char *search = home_setting("PATH");
+    struct span rest = span_of(search != NULL ? search : DEFAULT_SEARCH_PATH);
+    for (struct span directory; rest.len > 0;) {
+        span_split(&rest, ':', &directory);
+        if (directory.len == 0 || directory.data[0] != '/')
+            continue;
+        SCOPED(buffer) candidate = {0};
+        buffer_printf(&candidate, "%.*s/%s", (int)directory.len, directory.data, name);
+        TRY(buffer_check(&candidate, err));
+        if (is_program(candidate.data))
+            return place_resolve(candidate.data, 0, out, err);
+    }
+    return FAIL(err, REMIT_NOT_FOUND, "there is no program %.512s on PATH", name);
+}

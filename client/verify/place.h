@@ -1,0 +1,40 @@
+/* Where a path really leads. */
+#ifndef VERIFY_PLACE_H
+#define VERIFY_PLACE_H
+
+#include "base/buffer.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+enum { LINKS_MAX = 40 };
+
+struct place {
+    char path[PATH_MAX]; /* absolute, without links, `.` or `..`; its last names may not exist */
+    mode_t type;         /* its S_IFMT bits, or 0 if nothing is there */
+    /* For each link on the way, the path that went through it. NULL-terminated. */
+    char *aliases[LINKS_MAX + 1];
+};
+
+enum place_flags {
+    PLACE_KEEP_LAST = 1, /* a link as the last name is the place itself */
+    PLACE_OF_RULE = 2    /* what another user's directory hides is taken as written */
+};
+
+/*
+ * Gives REMIT_INVALID_INPUT or REMIT_DENIED for a path that leads nowhere, and REMIT_SYSTEM for one
+ * that cannot be followed. The caller clears `out` even after a failure.
+ */
+MUST_CHECK remit_status place_resolve(const char *path, int flags, struct place *out,
+                                      remit_error *err);
+void place_clear(struct place *place);
+
+static inline const char *const *place_aliases(const struct place *place)
+{
+    return (const char *const *)place->aliases;
+}
+
+/* The file that running `name` would run: by its path, or from the absolute entries of PATH. */
+MUST_CHECK remit_status place_find_program(const char *name, struct place *out, remit_error *err);
+
+#endif

@@ -1,0 +1,138 @@
+#include "verify/typed.h"
+
+#include "base/text.h"
+#include "scope/guarded.h"
+#include "scope/host.h"
+#include "scope/kind.h"
+#include "state/home.h"
+#include "verify/place.h"
+
+static remit_status resolve(const char *text, struct place *out, remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    TRY(home_expand_tilde(text, &path, err));
+    buffer_truncate(&path, path_drop_tree_suffix(buffer_span(&path)).len);
+    TRY(error_recast(place_resolve(path.data, PLACE_OF_RULE, out, err), REMIT_INVALID_INPUT, err));
+    if (!text_is_utf8(span_of(out->path)))
+        return FAIL_INPUT(err, "it leads to a path that is not UTF-8");
+    return REMIT_OK;
+}
+
+/* The path before any link was followed, unless a ".." that may follow one leaves it unknown. */
+static const char *as_written(const struct place *place, const char *text)
+{
+    bool climbs = strstr(text + strspn(text, "./"), "/..") != NULL;
+    return place->aliases[0] == NULL || climbs ? place->path : place->aliases[0];
+}
+
+remit_status typed_resolve_path(const char *text, char **out, remit_error *err)
+{
+    SCOPED(place) place = {0};
+    TRY(resolve(text, &place, err));
+    return string_copy(place.path, out, err);
+}
+
+static remit_status add_string(struct scope *scope, enum kind kind, enum effect effect,
+                               const char *text, remit_error *err)
+{
+    json_auto_t *value = json_string(text);
+    return scope_add(scope, kind, effect, value, err);
+}
+
+static remit_status add_path(struct scope *scope, enum kind kind, enum effect effect,
+                             const char *text, remit_error *err)
+{
+    if (path_is_pattern(text))
+        return add_string(scope, kind, effect, text, err);
+    SCOPED(place) place = {0};
+    TRY(resolve(text, &place, err));
+    const char *written = as_written(&place, text);
+    if (effect == EFFECT_DENY)
+        TRY(add_string(scope, kind, effect, written, err));
+    /* A link that an earlier task planted must not turn an innocent name into a guarded one. */
+    else if (place.aliases[0] != NULL && guarded_path_match(place.path, kind == KIND_WRITE).found &&
+             !guarded_path_match(place.aliases[0], kind == KIND_WRITE).found)
+        return FAIL_INPUT(err, "a link leads from it to %.512s, which is guarded; name that itself",
+                          place.path);
+    return add_string(scope, kind, effect, place.path, err);
+}
+
+static remit_status add_command(struct scope *scope, enum effect effect, const json_t *value,
+                                remit_error *err)
+{
+    json_auto_t *words = NULL;
+    if (json_is_string(value))
+        TRY(exec_split(json_string_value(value), &words, err));
+    else
+        words = json_deep_copy(value);
+
+    const char *program = json_string_value(json_array_get(words, 0));
+    if (program != NULL && strchr(program, '/') != NULL) {
+        SCOPED(place) place = {0};
+        TRY(resolve(program, &place, err));
+        /* The system's own links are followed at each check, so an upgrade breaks nothing. */
+        const char *written = as_written(&place, program);
+        json_t *path = json_string(exec_is_system_path(written) ? written : place.path);
+        if (json_array_set_new(words, 0, path) != 0)
+            return FAIL_MEMORY(err);
+    }
+    return scope_add(scope, KIND_EXEC, effect, words, err);
+}
+
+static remit_status add_host(struct scope *scope, enum effect effect, const char *text,
+                             remit_error *err)
+{
+    struct endpoint endpoint;
+    TRY(endpoint_parse(text, true, &endpoint, err));
+    SCOPED(buffer) origin = {0};
+    buffer_add(&origin, text, strlen(text) - strlen(endpoint.path));
+    TRY(buffer_check(&origin, err));
+    return add_string(scope, KIND_NET, effect, origin.data, err);
+}
+
+remit_status typed_add(struct scope *scope, enum kind kind, enum effect effect, const json_t *value,
+                       remit_error *err)
+{
+    if (kind == KIND_EXEC)
+        return add_command(scope, effect, value, err);
+    if (kind_is_path(kind) && json_is_string(value))
+        return add_path(scope, kind, effect, json_string_value(value), err);
+    if (kind == KIND_NET && json_is_string(value))
+        return add_host(scope, effect, json_string_value(value), err);
+    return scope_add(scope, kind, effect, value, err);
+}
+
+struct destination {
+    struct scope *scope;
+    enum effect effect;
+};
+
+static remit_status visit(enum kind kind, const json_t *value, void *context, remit_error *err)
+{
+    const struct destination *into = context;
+    return typed_add(into->scope, kind, into->effect, value, err);
+}
+
+remit_status typed_parse(const json_t *object, enum effect effect, struct scope *scope,
+                         remit_error *err)
+{
+    return scope_walk(object, effect_name(effect), visit, &(struct destination){scope, effect}, err);
+}
+
+remit_status remit_scope_resolve(const char *request_json, char **out, remit_error *err)
+{
+    if (request_json == NULL || out == NULL)
+        return FAIL_NULL(err);
+    *out = NULL;
+    json_auto_t *request = NULL;
+    TRY(document_parse_object(span_of(request_json), &request, err));
+    for (enum effect effect = EFFECT_ALLOW; effect <= EFFECT_DENY; effect++) {
+        const json_t *typed = document_field(request, effect_name(effect));
+        SCOPED(scope) scope = {0};
+        if (typed == NULL)
+            continue;
+        TRY(typed_parse(typed, effect, &scope, err));
+        TRY(document_set(request, effect_name(effect), scope_encode(&scope), err));
+    }
+    return document_to_string(request, out, err);
+}

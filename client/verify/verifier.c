@@ -1,0 +1,238 @@
+#include "verify/verifier.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "scope/denial.h"
+#include "state/home.h"
+#include "token/chain.h"
+#include "token/wire.h"
+#include "verify/place.h"
+
+/* Room for the white space that may surround a token of the largest size. */
+enum { TOKEN_FILE_MAX = TOKEN_TEXT_MAX + 4096 };
+
+static remit_status reserve_spelling(struct scope *reserved, const char *path, remit_error *err)
+{
+    struct entry *entries = array_grow(reserved->entries, reserved->count, sizeof *entries);
+    if (entries == NULL)
+        return FAIL_MEMORY(err);
+    reserved->entries = entries;
+    entries[reserved->count] = (struct entry){.kind = KIND_READ};
+    return string_copy(path, &entries[reserved->count++].name, err);
+}
+
+/* Denies `path` where it really is, and through each link on the way to it. */
+static remit_status reserve(struct scope *reserved, const char *path, remit_error *err)
+{
+    if (path == NULL || string_equal(path, "-"))
+        return REMIT_OK;
+    SCOPED(buffer) expanded = {0};
+    SCOPED(place) place = {0};
+    TRY(error_recast(home_expand_tilde(path, &expanded, err), REMIT_SETUP, err));
+    TRY(error_recast(place_resolve(expanded.data, PLACE_OF_RULE, &place, err), REMIT_SETUP, err));
+    for (char **alias = place.aliases; *alias != NULL; alias++)
+        TRY(reserve_spelling(reserved, *alias, err));
+    return reserve_spelling(reserved, place.path, err);
+}
+
+static remit_status load_verifier(remit_verifier *verifier, const char *given, remit_error *err)
+{
+    SCOPED_STRING home = NULL;
+    SCOPED_STRING keys = NULL;
+    TRY(home_find(given, &home, err));
+    TRY(key_set_load(home, &verifier->keys, err));
+    TRY(reserve(&verifier->reserved, home, err));
+    /* The keys may be a link to somewhere outside the home. */
+    TRY(home_path(home, HOME_KEY_SET, &keys, err));
+    TRY(reserve(&verifier->reserved, keys, err));
+    TRY(reserve(&verifier->reserved, home_setting("REMIT_TOKEN_FILE"), err));
+    return reserve(&verifier->reserved, home_setting("REMIT_KEY_FILE"), err);
+}
+
+remit_status remit_verifier_open(const char *home, remit_verifier **out, remit_error *err)
+{
+    if (out == NULL)
+        return FAIL_NULL(err);
+    *out = NULL;
+    TRY(secret_init(err));
+    remit_verifier *verifier = calloc(1, sizeof *verifier);
+    if (verifier == NULL)
+        return FAIL_MEMORY(err);
+    atomic_init(&verifier->references, 1);
+    remit_status status = load_verifier(verifier, home, err);
+    if (status == REMIT_OK)
+        *out = verifier;
+    else
+        remit_verifier_free(verifier);
+    return status;
+}
+
+void remit_verifier_free(remit_verifier *verifier)
+{
+    if (verifier == NULL || atomic_fetch_sub(&verifier->references, 1) != 1)
+        return;
+    key_set_clear(&verifier->keys);
+    scope_clear(&verifier->reserved);
+    free(verifier);
+}
+
+/* The chain is checked before any caveat is parsed, so that strangers reach the least code. */
+static remit_status authenticate(const struct key_set *keys, struct span text, struct held *out,
+                                 remit_error *err)
+{
+    const struct macaroon *token = &out->bundle.macaroons[0];
+    const struct claims *claims = &out->claims;
+    TRY(bundle_read(text, &out->bundle, err));
+    TRY(claims_read_identifier(token, &out->claims, err));
+    const struct key *key = key_list_find(&keys->audience_keys, claims->key_id);
+    if (key == NULL)
+        return FAIL_TOKEN(err,
+                          "its key %s is unknown here: it is from another service, or for another "
+                          "audience than \"%s\"",
+                          claims->key_id, keys->audience);
+    TRY(chain_verify(&out->bundle, key_span(key), err));
+    TRY(claims_read(&out->bundle, &out->claims, err));
+
+    key = key_list_find(&keys->seal_keys, claims->seal.key_id);
+    if (key == NULL)
+        return FAIL_TOKEN(err, "its seal key %s is unknown here", claims->seal.key_id);
+    TRY(seal_verify(token, &claims->seal, key, err));
+    if (!string_equal(claims->audience, keys->audience))
+        return FAIL_TOKEN(err, "it is for the audience \"%.100s\", not \"%s\"", claims->audience,
+                          keys->audience);
+    return REMIT_OK;
+}
+
+static remit_status refuse_unenforced(const struct claims *claims, remit_error *err)
+{
+    if (claims->unenforced == NULL)
+        return REMIT_OK;
+    SCOPED(buffer) origin = {0};
+    denial_name_origin(&origin, &claims->unenforced_origin);
+    return FAIL(err, REMIT_DENIED,
+                "the token is denied: %s is \"%s\", which this version cannot enforce. It needs a "
+                "token made without --%s",
+                buffer_text(&origin), claims->unenforced, claims->unenforced);
+}
+
+static remit_status load_token(remit_token *token, struct span text, const char *path,
+                               remit_error *err)
+{
+    struct held *held = &token->held;
+    TRY_AT(authenticate(&token->verifier->keys, text, held, err), err, "invalid token");
+    /* Checks need no signature, and without one this memory cannot be made into a token. */
+    for (size_t i = 0; i < held->bundle.count; i++)
+        explicit_bzero(held->bundle.macaroons[i].signature, SIGNATURE_SIZE);
+    TRY(claims_check_expiry(&held->claims, clock_now(), err));
+    TRY(refuse_unenforced(&held->claims, err));
+    return reserve(&token->reserved, path, err);
+}
+
+static remit_status verify(remit_verifier *verifier, struct span text, const char *path,
+                           remit_token **out, remit_error *err)
+{
+    remit_token *token = calloc(1, sizeof *token);
+    if (token == NULL)
+        return FAIL_MEMORY(err);
+    atomic_fetch_add(&verifier->references, 1);
+    token->verifier = verifier;
+    remit_status status = load_token(token, text, path, err);
+    if (status == REMIT_OK)
+        *out = token;
+    else
+        remit_token_free(token);
+    return status;
+}
+
+remit_status remit_verify(remit_verifier *verifier, const char *text, size_t len, remit_token **out,
+                          remit_error *err)
+{
+    if (out != NULL)
+        *out = NULL;
+    if (verifier == NULL || text == NULL || out == NULL)
+        return FAIL_NULL(err);
+    return verify(verifier, (struct span){text, len}, NULL, out, err);
+}
+
+static remit_status read_token_file(const char *path, struct buffer *out, remit_error *err)
+{
+    SCOPED(buffer) expanded = {0};
+    TRY(error_recast(home_expand_tilde(path, &expanded, err), REMIT_SETUP, err));
+    remit_status status = string_equal(path, "-")
+                              ? file_read_fd(STDIN_FILENO, TOKEN_FILE_MAX, out, err)
+                              : file_read(expanded.data, TOKEN_FILE_MAX, out, err);
+    if (status == REMIT_INVALID_INPUT)
+        TRY_AT(wire_check_text_len(out->len, err), err, "invalid token");
+    return status;
+}
+
+remit_status token_source_read(const char *path, struct token_source *out, remit_error *err)
+{
+    out->path = path != NULL ? path : home_setting("REMIT_TOKEN_FILE");
+    if (out->path != NULL)
+        return read_token_file(out->path, &out->text, err);
+    const char *text = home_setting("REMIT_TOKEN");
+    if (text == NULL)
+        return FAIL(err, REMIT_SETUP,
+                    "no token: name its file with --token-file or REMIT_TOKEN_FILE, or put it in "
+                    "REMIT_TOKEN");
+    buffer_add_string(&out->text, text);
+    return buffer_check(&out->text, err);
+}
+
+void token_source_clear(struct token_source *source)
+{
+    buffer_clear(&source->text);
+}
+
+remit_status remit_token_load(remit_verifier *verifier, const char *path, remit_token **out,
+                              remit_error *err)
+{
+    if (out != NULL)
+        *out = NULL;
+    if (verifier == NULL || out == NULL)
+        return FAIL_NULL(err);
+    SCOPED(token_source) source = {0};
+    TRY(token_source_read(path, &source, err));
+    return verify(verifier, buffer_span(&source.text), source.path, out, err);
+}
+
+void remit_token_free(remit_token *token)
+{
+    if (token == NULL)
+        return;
+    held_clear(&token->held);
+    scope_clear(&token->reserved);
+    remit_verifier_free(token->verifier);
+    free(token);
+}
+
+const char *remit_token_user(const remit_token *token)
+{
+    return token == NULL ? NULL : token->held.claims.user;
+}
+
+const char *remit_token_task(const remit_token *token)
+{
+    return token == NULL ? NULL : token->held.claims.task;
+}
+
+const char *remit_token_audience(const remit_token *token)
+{
+    return token == NULL ? NULL : token->held.claims.audience;
+}
+
+const char *remit_token_grant_id(const remit_token *token)
+{
+    return token == NULL ? NULL : token->held.claims.grant_id;
+}
+
+const char *remit_token_agent(const remit_token *token)
+{
+    return token == NULL ? NULL : token->held.claims.hops[0].agent;
+}
+
+int64_t remit_token_expiry(const remit_token *token)
+{
+    return token == NULL ? 0 : token->held.claims.expiry;
+}

@@ -1,0 +1,33 @@
+/* Verifiers and verified tokens. Neither changes once it is made, so threads may share them. */
+#ifndef VERIFY_VERIFIER_H
+#define VERIFY_VERIFIER_H
+
+#include "state/key_set.h"
+#include "token/claims.h"
+
+#include <stdatomic.h>
+
+struct remit_verifier {
+    atomic_size_t references; /* its owner's, and one for each token */
+    struct key_set keys;
+    struct scope reserved; /* denies for Remit's home, and the files that the environment names */
+};
+
+struct remit_token {
+    remit_verifier *verifier;
+    struct held held;
+    struct scope reserved; /* denies for the file that it came from */
+};
+
+/* Where a token's text came from. */
+struct token_source {
+    struct buffer text;
+    const char *path; /* borrowed; NULL if it came from REMIT_TOKEN */
+};
+
+/* The file `path`, else REMIT_TOKEN_FILE, else REMIT_TOKEN. The file "-" is standard input. */
+MUST_CHECK remit_status token_source_read(const char *path, struct token_source *out,
+                                          remit_error *err);
+void token_source_clear(struct token_source *source);
+
+#endif

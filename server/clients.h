@@ -1,0 +1,40 @@
+/* Clients: the holders of API keys, each with one role. */
+#ifndef SERVER_CLIENTS_H
+#define SERVER_CLIENTS_H
+
+#include "store/store.h"
+
+/* Bits, so that a route can name several. */
+enum role {
+    ROLE_HARNESS = 1 << 0,
+    ROLE_VERIFIER = 1 << 1,
+    ROLE_AUDITOR = 1 << 2,
+    ROLE_APPROVER = 1 << 3,
+    ROLE_ADMIN = 1 << 4
+};
+
+/* 0 for a role that this version does not know. */
+unsigned client_role(const json_t *row);
+
+/* *row is NULL if no client has that key. */
+MUST_CHECK remit_status client_authenticate(struct store *store, const char *key, json_t **row,
+                                            remit_error *err);
+
+struct new_client {
+    json_t *row;
+    char *key; /* shown once; the row has only its hash */
+};
+
+/* Checks the body of POST /v1/clients, and makes the key. The caller always clears `out`. */
+MUST_CHECK remit_status client_prepare(const json_t *request, struct new_client *out,
+                                       remit_error *err);
+void new_client_clear(struct new_client *client);
+
+MUST_CHECK remit_status client_insert(struct sql *sql, const struct new_client *client,
+                                      remit_error *err);
+MUST_CHECK remit_status client_remove(struct sql *sql, const char *name, remit_error *err);
+
+/* A row as the API shows it. */
+MUST_CHECK remit_status client_describe(const json_t *row, json_t **out, remit_error *err);
+
+#endif

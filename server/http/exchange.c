@@ -1,0 +1,107 @@
+#include "http/exchange.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void reply_clear(struct reply *reply)
+{
+    buffer_clear(&reply->body);
+    buffer_clear(&reply->header_value);
+    *reply = (struct reply){0};
+}
+
+void exchange_clear(struct exchange *exchange)
+{
+    json_decref(exchange->client);
+    json_decref(exchange->query);
+    buffer_clear(&exchange->body);
+    reply_clear(&exchange->reply);
+    mint_clear(&exchange->mint);
+    new_client_clear(&exchange->new_client);
+}
+
+static void set_body(struct reply *reply, enum http_status status, json_t *body)
+{
+    reply_clear(reply);
+    reply->status = status;
+    document_write(&reply->body, body);
+    buffer_add_byte(&reply->body, '\n');
+    json_decref(body);
+}
+
+remit_status reply_json(struct reply *reply, enum http_status status, json_t *body, remit_error *err)
+{
+    set_body(reply, status, body);
+    return buffer_check(&reply->body, err);
+}
+
+static const char *title(enum http_status status)
+{
+    static const struct {
+        enum http_status status;
+        const char *title;
+    } titles[] = {
+        {HTTP_BAD_REQUEST, "Bad Request"},
+        {HTTP_UNAUTHORIZED, "Unauthorized"},
+        {HTTP_FORBIDDEN, "Forbidden"},
+        {HTTP_NOT_FOUND, "Not Found"},
+        {HTTP_METHOD_NOT_ALLOWED, "Method Not Allowed"},
+        {HTTP_CONFLICT, "Conflict"},
+        {HTTP_CONTENT_TOO_LARGE, "Content Too Large"},
+        {HTTP_UNPROCESSABLE, "Unprocessable Content"},
+        {HTTP_UNAVAILABLE, "Service Unavailable"},
+    };
+    for (size_t i = 0; i < COUNT(titles); i++)
+        if (titles[i].status == status)
+            return titles[i].title;
+    return "Internal Server Error";
+}
+
+void reply_problem(struct reply *reply, enum http_status status, const char *format, ...)
+{
+    char detail[REMIT_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    /* As an error it is made safe to show: valid UTF-8, and no secret. */
+    remit_error safe;
+    error_set(&safe, REMIT_INVALID_INPUT, 0, "%s", detail);
+    set_body(reply, status,
+             json_pack("{s:s,s:s,s:i,s:s}", "type", "about:blank", "title", title(status), "status",
+                       (int)status, "detail", safe.message));
+}
+
+void reply_error(struct reply *reply, const remit_error *error)
+{
+    static const struct {
+        remit_status cause;
+        enum http_status status;
+    } statuses[] = {{REMIT_INVALID_INPUT, HTTP_BAD_REQUEST},
+                    {REMIT_DENIED, HTTP_FORBIDDEN},
+                    {REMIT_NOT_FOUND, HTTP_NOT_FOUND},
+                    {REMIT_CONFLICT, HTTP_CONFLICT}};
+    for (size_t i = 0; i < COUNT(statuses); i++) {
+        if (statuses[i].cause == error->status) {
+            reply_problem(reply, statuses[i].status, "%s", error->message);
+            return;
+        }
+    }
+    /* The service's own troubles are for its operator, not for the caller. */
+    (void)fprintf(stderr, "remitd: %s\n", error->message);
+    if (error->status == REMIT_UNAVAILABLE)
+        reply_problem(reply, HTTP_UNAVAILABLE, "the store did not answer; try again");
+    else
+        reply_problem(reply, HTTP_INTERNAL_ERROR, "the service failed; its log says why");
+}
+
+void reply_header(struct reply *reply, const char *name, const char *format, ...)
+{
+    char value[128];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    reply->header_name = name;
+    buffer_add_string(&reply->header_value, value);
+}

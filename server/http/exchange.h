@@ -1,0 +1,57 @@
+/* One request and its reply, as handlers see them. Nothing here depends on the HTTP library. */
+#ifndef HTTP_EXCHANGE_H
+#define HTTP_EXCHANGE_H
+
+#include "clients.h"
+#include "grants.h"
+
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_CREATED = 201,
+    HTTP_NO_CONTENT = 204,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_METHOD_NOT_ALLOWED = 405,
+    HTTP_CONFLICT = 409,
+    HTTP_CONTENT_TOO_LARGE = 413,
+    HTTP_UNPROCESSABLE = 422,
+    HTTP_INTERNAL_ERROR = 500,
+    HTTP_UNAVAILABLE = 503
+};
+
+struct reply {
+    enum http_status status; /* 0 until there is a reply */
+    struct buffer body;
+    const char *header_name; /* of one further header, or NULL */
+    struct buffer header_value;
+};
+
+struct exchange {
+    const struct service *service;
+    const struct route *route;
+    json_t *client;      /* the caller's row */
+    const char *subject; /* what stands for the route's {parameter} */
+    json_t *query;       /* an object of strings; an empty parameter is left out */
+    const char *idempotency_key;
+    struct buffer body;
+    struct reply reply;
+
+    /* What a handler hands from its preparation to its change. */
+    struct mint mint;
+    struct new_client new_client;
+};
+
+void exchange_clear(struct exchange *exchange);
+
+/* These replace any earlier reply. The first consumes `body`. */
+MUST_CHECK remit_status reply_json(struct reply *reply, enum http_status status, json_t *body,
+                                   remit_error *err);
+PRINTF(3, 4) void reply_problem(struct reply *reply, enum http_status status, const char *format, ...);
+void reply_error(struct reply *reply, const remit_error *error);
+
+/* Call it after the body is set. */
+PRINTF(3, 4) void reply_header(struct reply *reply, const char *name, const char *format, ...);
+
+#endif

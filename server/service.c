@@ -1,0 +1,169 @@
+#include "service.h"
+
+#include "base/base64.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/secret.h"
+#include "base/text.h"
+#include "clients.h"
+#include "scope/policy.h"
+#include "state/address.h"
+#include "state/home.h"
+#include "state/key_set.h"
+#include "store/tables.h"
+
+#include <sodium.h>
+
+enum { MASTER_FILE_MAX = 1024 };
+
+void service_derive_keys(const struct service *service, const char *audience,
+                         const json_t *generations, struct mint_keys *out)
+{
+    mint_keys_derive(service->master, audience, row_number(generations, "audience_generation"),
+                     row_number(generations, "seal_generation"), out);
+}
+
+static remit_status make_directories(const char *home, remit_error *err)
+{
+    static const char *const names[] = {"service", "keys", "verifier", "tokens"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        SCOPED_STRING path = NULL;
+        TRY(home_path(home, names[i], &path, err));
+        TRY(file_make_directories(path, err));
+    }
+    return REMIT_OK;
+}
+
+static remit_status save_line(const char *home, const char *name, const char *line, remit_error *err)
+{
+    SCOPED_STRING path = NULL;
+    SCOPED(buffer) text = {0};
+    TRY(home_path(home, name, &path, err));
+    buffer_printf(&text, "%s\n", line);
+    TRY(buffer_check(&text, err));
+    return file_replace(path, buffer_span(&text), err);
+}
+
+static remit_status load_master(struct service *service, bool may_create, remit_error *err)
+{
+    SCOPED_STRING path = NULL;
+    SCOPED(buffer) text = {0};
+    TRY(home_path(service->home, HOME_MASTER, &path, err));
+    if (may_create && file_is_absent(path)) {
+        randombytes_buf(service->master, sizeof service->master);
+        base64_encode(&text, service->master, sizeof service->master);
+        TRY(buffer_check(&text, err));
+        return save_line(service->home, HOME_MASTER, text.data, err);
+    }
+    TRY_AT(file_read(path, MASTER_FILE_MAX, &text, err), err, "the master secret");
+    if (!base64_decode_exact(text_trim(buffer_span(&text)), service->master, sizeof service->master))
+        return FAIL(err, REMIT_SETUP, "%.512s: expected a master secret of %d bytes in base64url", path,
+                    KEY_SIZE);
+    return REMIT_OK;
+}
+
+/* The key is saved before its row is committed, so a crash in between is a first start again. */
+static remit_status add_local_client(struct sql *sql, const char *home, const char *key_file,
+                                     const char *definition, remit_error *err)
+{
+    json_auto_t *request = NULL;
+    SCOPED(new_client) client = {0};
+    TRY(document_parse_object(span_of(definition), &request, err));
+    TRY(client_prepare(request, &client, err));
+    /* Whatever fails from here on must undo the transaction, as the database's failures do. */
+    TRY(error_recast(client_insert(sql, &client, err), REMIT_UNAVAILABLE, err));
+    return error_recast(save_line(home, key_file, client.key, err), REMIT_UNAVAILABLE, err);
+}
+
+static remit_status add_admin(struct sql *sql, void *context, remit_error *err)
+{
+    const struct service *service = context;
+    json_auto_t *old = NULL;
+    TRY(client_row_by_name(sql, "admin", &old, err));
+    if (old != NULL)
+        TRY(client_row_remove(sql, row_text(old, "id"), clock_now(), err));
+    return add_local_client(sql, service->home, HOME_ADMIN_KEY,
+                            "{\"name\":\"admin\",\"role\":\"admin\"}", err);
+}
+
+static remit_status initialize(struct sql *sql, void *context, remit_error *err)
+{
+    struct service *service = context;
+    json_auto_t *row = NULL;
+    TRY(service_row_find(sql, &row, err));
+    TRY(load_master(service, row == NULL, err));
+    char fingerprint[KEY_ID_LEN + 1];
+    master_fingerprint(service->master, fingerprint);
+    if (row != NULL && !string_equal(document_text(row, "master_fingerprint"), fingerprint))
+        return FAIL(err, REMIT_SETUP, "%s is not the master secret that this database was made with",
+                    HOME_MASTER);
+    if (row != NULL)
+        return REMIT_OK;
+
+    TRY(service_row_insert(sql, fingerprint, err));
+    TRY(audience_row_ensure(sql, AUDIENCE_DEFAULT, err));
+    TRY(add_admin(sql, service, err));
+    return add_local_client(sql, service->home, HOME_HARNESS_KEY,
+                            "{\"name\":\"harness\",\"role\":\"harness\",\"policy\":" POLICY_UNRESTRICTED "}",
+                            err);
+}
+
+static remit_status publish_local_keys(struct sql *sql, void *context, remit_error *err)
+{
+    const struct service *service = context;
+    json_auto_t *generations = NULL;
+    TRY(audience_row_find(sql, AUDIENCE_DEFAULT, &generations, err));
+    SCOPED(mint_keys) keys = {0};
+    service_derive_keys(service, AUDIENCE_DEFAULT, generations, &keys);
+    SCOPED(key_set) set = {AUDIENCE_DEFAULT, {{keys.audience}, 1}, {{keys.seal}, 1}};
+    return key_set_save(service->home, &set, err);
+}
+
+/* The home of a tool host has another service's keys, which a first start would overwrite. */
+static remit_status refuse_tool_host(const char *home, remit_error *err)
+{
+    SCOPED_STRING master = NULL;
+    SCOPED_STRING keys = NULL;
+    TRY(home_path(home, HOME_MASTER, &master, err));
+    TRY(home_path(home, HOME_KEY_SET, &keys, err));
+    if (file_is_absent(master) && !file_is_absent(keys))
+        return FAIL(err, REMIT_SETUP,
+                    "%.512s has verifier keys but no master secret: restore %s, or use another home",
+                    home, HOME_MASTER);
+    return REMIT_OK;
+}
+
+static remit_status open_store(struct service *service, const char *url, remit_error *err)
+{
+    SCOPED(buffer) embedded = {0};
+    buffer_printf(&embedded, "sqlite:%s%s/%s", service->home[0] == '/' ? "//" : "./", service->home,
+                  HOME_DATABASE);
+    TRY(buffer_check(&embedded, err));
+    return store_open(url != NULL ? url : embedded.data, &service->store, err);
+}
+
+remit_status service_open(const char *home, const char *database_url, struct service *out,
+                          remit_error *err)
+{
+    TRY(secret_init(err));
+    TRY(home_find(home, &out->home, err));
+    TRY(refuse_tool_host(out->home, err));
+    TRY(make_directories(out->home, err));
+    TRY(address_claim(out->home, &out->address_fd, err));
+    TRY(open_store(out, database_url, err));
+    TRY(store_write(out->store, initialize, out, err));
+    return store_read(out->store, publish_local_keys, out, err);
+}
+
+remit_status service_reset_admin(struct service *service, remit_error *err)
+{
+    return store_write(service->store, add_admin, service, err);
+}
+
+void service_clear(struct service *service)
+{
+    store_close(service->store);
+    fd_clear(&service->address_fd);
+    free(service->home);
+    sodium_memzero(service->master, sizeof service->master);
+}

@@ -1,0 +1,70 @@
+#include "store/schema.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+#define SERIAL_KEY "SERIAL_KEY"
+
+/* A released step never changes: add steps of a new version. Times are seconds since the epoch. */
+static const struct {
+    int64_t version;
+    const char *statement;
+} steps[] = {
+    {1, "CREATE TABLE service (master_fingerprint TEXT NOT NULL, seal_generation BIGINT NOT NULL)"},
+    {1, "CREATE TABLE audiences (name TEXT PRIMARY KEY, generation BIGINT NOT NULL)"},
+    {1, "CREATE TABLE clients ("
+        " id TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,"
+        " key_hash TEXT NOT NULL UNIQUE, audience TEXT REFERENCES audiences, policy TEXT,"
+        " created_at BIGINT NOT NULL, removed_at BIGINT)"},
+    {1, "CREATE UNIQUE INDEX clients_by_name ON clients (name) WHERE removed_at IS NULL"},
+    /* A refused request is a row with a refusal, and with no expiry or generations. */
+    {1, "CREATE TABLE grants ("
+        " seq " SERIAL_KEY ", id TEXT NOT NULL UNIQUE, client_id TEXT NOT NULL REFERENCES clients,"
+        " user_name TEXT, task TEXT, request TEXT NOT NULL, refusal TEXT,"
+        " created_at BIGINT NOT NULL, expires_at BIGINT,"
+        " audience_generation BIGINT, seal_generation BIGINT,"
+        " idempotency_hash TEXT, body_hash TEXT)"},
+    {1, "CREATE INDEX grants_by_user ON grants (user_name, seq)"},
+    {1, "CREATE INDEX grants_by_task ON grants (task, seq)"},
+    {1, "CREATE INDEX grants_by_client ON grants (client_id, seq)"},
+    {1, "CREATE UNIQUE INDEX grants_by_idempotency ON grants (client_id, idempotency_hash)"
+        " WHERE idempotency_hash IS NOT NULL"},
+};
+
+static remit_status apply(struct sql *sql, const char *statement, remit_error *err)
+{
+    const char *serial = strstr(statement, SERIAL_KEY);
+    if (serial == NULL)
+        return sql_do(sql, statement, err);
+    SCOPED(buffer) text = {0};
+    buffer_printf(&text, "%.*s%s%s", (int)(serial - statement), statement, sql->driver->serial_key,
+                  serial + strlen(SERIAL_KEY));
+    TRY(buffer_check(&text, err));
+    return sql_do(sql, text.data, err);
+}
+
+remit_status schema_migrate(struct sql *sql, remit_error *err)
+{
+    TRY(sql_do(sql,
+               "CREATE TABLE IF NOT EXISTS migrations"
+               " (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL)",
+               err));
+    json_auto_t *row = NULL;
+    TRY(sql_find(sql, "SELECT max(version) AS version FROM migrations", json_array(), &row, err));
+    const int64_t stored = row_number(row, "version");
+    const int64_t newest = steps[COUNT(steps) - 1].version;
+    if (stored > newest)
+        return FAIL(err, REMIT_SETUP,
+                    "the database has version %" PRId64 ", and this remitd knows only up to %" PRId64
+                    ": upgrade remitd",
+                    stored, newest);
+
+    for (size_t i = 0; i < COUNT(steps); i++)
+        if (steps[i].version > stored)
+            TRY_AT(apply(sql, steps[i].statement, err), err, "migration %" PRId64, steps[i].version);
+    for (int64_t version = stored + 1; version <= newest; version++)
+        TRY(sql_run(sql, "INSERT INTO migrations VALUES ($1, $2)",
+                    json_pack("[I,I]", (json_int_t)version, (json_int_t)clock_now()), NULL, err));
+    return REMIT_OK;
+}

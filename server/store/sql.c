@@ -1,0 +1,35 @@
+#include "store/sql.h"
+
+remit_status sql_do(struct sql *sql, const char *statement, remit_error *err)
+{
+    return sql->driver->run(sql, statement, NULL, NULL, err);
+}
+
+remit_status sql_run(struct sql *sql, const char *statement, json_t *params, json_t **rows,
+                     remit_error *err)
+{
+    json_auto_t *owned = params;
+    json_auto_t *found = json_array();
+    if (owned == NULL || found == NULL)
+        return FAIL_MEMORY(err);
+    TRY(sql->driver->run(sql, statement, owned, found, err));
+    if (rows != NULL)
+        *rows = json_incref(found);
+    return REMIT_OK;
+}
+
+remit_status sql_find(struct sql *sql, const char *statement, json_t *params, json_t **row,
+                      remit_error *err)
+{
+    json_auto_t *rows = NULL;
+    TRY(sql_run(sql, statement, params, &rows, err));
+    *row = json_incref(json_array_get(rows, 0));
+    return REMIT_OK;
+}
+
+remit_status row_document(const json_t *row, const char *column, json_t **out, remit_error *err)
+{
+    remit_status status = document_parse_object(span_of(document_text(row, column)), out, err);
+    TRY_AT(error_recast(status, REMIT_SYSTEM, err), err, "the stored %s is damaged", column);
+    return REMIT_OK;
+}

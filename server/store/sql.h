@@ -1,0 +1,54 @@
+/*
+ * What a database must provide. The rest of the store is written once, in SQL that SQLite and
+ * PostgreSQL share, with $1, $2, ... for its parameters.
+ */
+#ifndef STORE_SQL_H
+#define STORE_SQL_H
+
+#include "base/document.h"
+
+/* A connection, used by one thread at a time. A driver's own type starts with one of these. */
+struct sql {
+    const struct sql_driver *driver;
+    struct sql *next_idle;
+};
+
+/* A failure of the database itself is REMIT_UNAVAILABLE. */
+struct sql_driver {
+    const char *begin;      /* starts a transaction that will write */
+    const char *serial_key; /* the type of a primary key that counts up */
+    remit_status (*open)(const char *location, struct sql **out, remit_error *err);
+    void (*close)(struct sql *sql);
+    /* `params` is NULL or an array of strings, integers and nulls. Rows are added as objects. */
+    remit_status (*run)(struct sql *sql, const char *statement, const json_t *params, json_t *rows,
+                        remit_error *err);
+};
+
+extern const struct sql_driver sqlite_driver;
+
+MUST_CHECK remit_status sql_do(struct sql *sql, const char *statement, remit_error *err);
+
+/* These consume `params`, and take NULL for a failed allocation. `rows` may be NULL. */
+MUST_CHECK remit_status sql_run(struct sql *sql, const char *statement, json_t *params, json_t **rows,
+                                remit_error *err);
+
+/* *row is NULL if there is none. */
+MUST_CHECK remit_status sql_find(struct sql *sql, const char *statement, json_t *params, json_t **row,
+                                 remit_error *err);
+
+static inline int64_t row_number(const json_t *row, const char *column)
+{
+    return json_integer_value(json_object_get(row, column));
+}
+
+/* NULL for SQL's NULL. */
+static inline const char *row_text(const json_t *row, const char *column)
+{
+    return json_string_value(json_object_get(row, column));
+}
+
+/* Parses a column that holds a JSON object. */
+MUST_CHECK remit_status row_document(const json_t *row, const char *column, json_t **out,
+                                     remit_error *err);
+
+#endif

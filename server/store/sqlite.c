@@ -1,0 +1,123 @@
+/* The embedded database. */
+#include "store/sql.h"
+
+#include <sqlite3.h>
+
+enum {
+    BUSY_TIMEOUT_MS = 5000,
+    CACHED_STATEMENTS = 32
+};
+
+struct connection {
+    struct sql sql;
+    sqlite3 *db;
+    sqlite3_stmt *cache[CACHED_STATEMENTS];
+    size_t next_slot;
+};
+
+static remit_status fail(const struct connection *connection, remit_error *err)
+{
+    return FAIL(err, REMIT_UNAVAILABLE, "the database failed: %s", sqlite3_errmsg(connection->db));
+}
+
+static void close_connection(struct sql *sql)
+{
+    struct connection *connection = (struct connection *)sql;
+    for (size_t i = 0; i < CACHED_STATEMENTS; i++)
+        sqlite3_finalize(connection->cache[i]);
+    sqlite3_close(connection->db);
+    free(connection);
+}
+
+static remit_status open_connection(const char *path, struct sql **out, remit_error *err)
+{
+    /* In WAL mode only synchronous=FULL keeps a commit through power loss. */
+    static const char settings[] =
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
+        "PRAGMA trusted_schema=OFF; PRAGMA temp_store=MEMORY";
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (connection == NULL)
+        return FAIL_MEMORY(err);
+    connection->sql.driver = &sqlite_driver;
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, &connection->db, flags, NULL) != SQLITE_OK ||
+        sqlite3_busy_timeout(connection->db, BUSY_TIMEOUT_MS) != SQLITE_OK ||
+        sqlite3_exec(connection->db, settings, NULL, NULL, NULL) != SQLITE_OK) {
+        remit_status status = fail(connection, err);
+        error_locate(err, "%.512s", path);
+        close_connection(&connection->sql);
+        return status;
+    }
+    *out = &connection->sql;
+    return REMIT_OK;
+}
+
+static sqlite3_stmt *prepare(struct connection *connection, const char *text)
+{
+    for (size_t i = 0; i < CACHED_STATEMENTS; i++)
+        if (connection->cache[i] != NULL && string_equal(sqlite3_sql(connection->cache[i]), text))
+            return connection->cache[i];
+    sqlite3_stmt **slot = &connection->cache[connection->next_slot++ % CACHED_STATEMENTS];
+    sqlite3_finalize(*slot);
+    sqlite3_prepare_v3(connection->db, text, -1, SQLITE_PREPARE_PERSISTENT, slot, NULL);
+    return *slot;
+}
+
+/* SQLite takes $2 for a name, and numbers the names in the order that they appear. */
+static int bind(sqlite3_stmt *statement, const json_t *params)
+{
+    int result = SQLITE_OK;
+    for (int i = 1; result == SQLITE_OK && i <= sqlite3_bind_parameter_count(statement); i++) {
+        size_t number = strtoul(sqlite3_bind_parameter_name(statement, i) + 1, NULL, 10);
+        const json_t *value = json_array_get(params, number - 1);
+        if (json_is_string(value))
+            result = sqlite3_bind_text(statement, i, json_string_value(value), -1, SQLITE_STATIC);
+        else if (json_is_integer(value))
+            result = sqlite3_bind_int64(statement, i, json_integer_value(value));
+    }
+    return result;
+}
+
+static json_t *read_row(sqlite3_stmt *statement)
+{
+    json_auto_t *row = json_object();
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        int type = sqlite3_column_type(statement, i);
+        if (type == SQLITE_NULL)
+            continue;
+        json_t *value = type == SQLITE_INTEGER
+                            ? json_integer(sqlite3_column_int64(statement, i))
+                            : json_string((const char *)sqlite3_column_text(statement, i));
+        if (json_object_set_new(row, sqlite3_column_name(statement, i), value) != 0)
+            return NULL;
+    }
+    return json_incref(row);
+}
+
+static remit_status step_all(const struct connection *connection, sqlite3_stmt *statement,
+                             json_t *rows, remit_error *err)
+{
+    int result = SQLITE_OK;
+    while ((result = sqlite3_step(statement)) == SQLITE_ROW)
+        if (rows != NULL)
+            TRY(document_append(rows, read_row(statement), err));
+    return result == SQLITE_DONE ? REMIT_OK : fail(connection, err);
+}
+
+static remit_status run(struct sql *sql, const char *text, const json_t *params, json_t *rows,
+                        remit_error *err)
+{
+    struct connection *connection = (struct connection *)sql;
+    sqlite3_stmt *statement = prepare(connection, text);
+    if (statement == NULL)
+        return fail(connection, err);
+    remit_status status = bind(statement, params) == SQLITE_OK
+                              ? step_all(connection, statement, rows, err)
+                              : fail(connection, err);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return status;
+}
+
+const struct sql_driver sqlite_driver = {"BEGIN IMMEDIATE", "INTEGER PRIMARY KEY", open_connection,
+                                         close_connection, run};

@@ -1,0 +1,42 @@
+/*
+ * The store: connections for reading, and one thread that writes. Changes that arrive during a
+ * commit share the next one, so the cost of making them durable is shared too.
+ */
+#ifndef STORE_STORE_H
+#define STORE_STORE_H
+
+#include "store/sql.h"
+
+struct store;
+
+/*
+ * Work on a connection. In a change, a failure of the database undoes all that shares the commit.
+ * Any other failure is the change's own, and must come before it writes.
+ */
+typedef remit_status store_work(struct sql *sql, void *context, remit_error *err);
+
+/* It belongs to the store from store_submit until `done` is called. */
+struct change {
+    store_work *apply;
+    void (*done)(struct change *change); /* called on the writing thread */
+    void *context;
+    remit_status status; /* REMIT_OK only once the change is durable */
+    remit_error error;
+    struct change *next;
+};
+
+/* `url` is sqlite:PATH, or a plain path. The schema is brought up to date. */
+MUST_CHECK remit_status store_open(const char *url, struct store **out, remit_error *err);
+
+/* Finishes the changes that were submitted. NULL is ignored. */
+void store_close(struct store *store);
+
+MUST_CHECK remit_status store_read(struct store *store, store_work *work, void *context,
+                                   remit_error *err);
+void store_submit(struct store *store, struct change *change);
+
+/* Submits a change and waits for it. */
+MUST_CHECK remit_status store_write(struct store *store, store_work *work, void *context,
+                                    remit_error *err);
+
+#endif
