@@ -11,8 +11,11 @@ unsigned client_role(const json_t *row)
     static const struct {
         const char *name;
         enum role role;
-    } roles[] = {{"harness", ROLE_HARNESS},   {"verifier", ROLE_VERIFIER}, {"auditor", ROLE_AUDITOR},
-                 {"approver", ROLE_APPROVER}, {"admin", ROLE_ADMIN}};
+    } roles[] = {{"harness", ROLE_HARNESS},
+                 {"verifier", ROLE_VERIFIER},
+                 {"auditor", ROLE_AUDITOR},
+                 {"approver", ROLE_APPROVER},
+                 {"admin", ROLE_ADMIN}};
     for (size_t i = 0; i < COUNT(roles); i++)
         if (string_equal(document_text(row, "role"), roles[i].name))
             return roles[i].role;
@@ -31,7 +34,8 @@ static remit_status find_by_key(struct sql *sql, void *context, remit_error *err
 }
 
 /* Only a hash is compared, so the time of the look-up tells nothing about any key. */
-remit_status client_authenticate(struct store *store, const char *key, json_t **row, remit_error *err)
+remit_status client_authenticate(struct store *store, const char *key, json_t **row,
+                                 remit_error *err)
 {
     struct key_lookup lookup = {.row = row};
     hash_hex(span_of(key), lookup.hash);

@@ -28,8 +28,8 @@ static remit_status seal(struct mint *mint, const struct request *request, remit
     SCOPED(mint_keys) keys = {0};
     service_derive_keys(mint->service, request->audience, mint->row, &keys);
     string_clear(&mint->token);
-    return issue_grant(request, row_text(mint->row, "id"), row_number(mint->row, "created_at"), &keys,
-                       &mint->token, err);
+    return issue_grant(request, row_text(mint->row, "id"), row_number(mint->row, "created_at"),
+                       &keys, &mint->token, err);
 }
 
 static remit_status judge(struct mint *mint, const json_t *harness, struct request *request,
@@ -69,8 +69,8 @@ static remit_status keep_request(json_t *row, const struct request *request, boo
         string_clear(&text);
         TRY(document_to_string(brief, &text, err));
     }
-    json_t *columns =
-        json_pack("{s:s,s:s*,s:s*}", "request", text, "user_name", labels.user, "task", labels.task);
+    json_t *columns = json_pack("{s:s,s:s*,s:s*}", "request", text, "user_name", labels.user,
+                                "task", labels.task);
     return json_object_update_new(row, columns) == 0 ? REMIT_OK : FAIL_MEMORY(err);
 }
 
@@ -89,8 +89,8 @@ remit_status mint_prepare(const struct service *service, const json_t *harness, 
     char id[ID_SIZE];
     secret_random_id(id);
     out->service = service;
-    out->row = json_pack("{s:s,s:s,s:I}", "id", id, "client_id", row_text(harness, "id"), "created_at",
-                         (json_int_t)clock_now());
+    out->row = json_pack("{s:s,s:s,s:I}", "id", id, "client_id", row_text(harness, "id"),
+                         "created_at", (json_int_t)clock_now());
     if (out->row == NULL)
         return FAIL_MEMORY(err);
 
@@ -102,7 +102,8 @@ remit_status mint_prepare(const struct service *service, const json_t *harness, 
     bool is_whole = out->verdict == REMIT_OK;
     if (is_whole)
         out->verdict = judge(out, harness, &request, &out->refusal);
-    if (out->verdict != REMIT_OK && out->verdict != REMIT_DENIED && out->verdict != REMIT_INVALID_INPUT)
+    if (out->verdict != REMIT_OK && out->verdict != REMIT_DENIED &&
+        out->verdict != REMIT_INVALID_INPUT)
         return FAIL(err, out->verdict, "%s", out->refusal.message);
 
     if (is_whole && idempotency_key != NULL) {
@@ -116,7 +117,8 @@ remit_status mint_prepare(const struct service *service, const json_t *harness, 
 static remit_status repeat(struct mint *mint, json_t *first, remit_error *err)
 {
     if (!string_equal(document_text(first, "body_hash"), document_text(mint->row, "body_hash")))
-        return FAIL(err, REMIT_CONFLICT, "this Idempotency-Key was first used with another request");
+        return FAIL(err, REMIT_CONFLICT,
+                    "this Idempotency-Key was first used with another request");
     json_decref(mint->row);
     mint->row = json_incref(first);
     mint->verdict = REMIT_OK;
@@ -133,7 +135,8 @@ remit_status mint_record(struct sql *sql, struct mint *mint, remit_error *err)
     const char *idempotency = row_text(mint->row, "idempotency_hash");
     json_auto_t *first = NULL;
     if (idempotency != NULL)
-        TRY(grant_row_by_idempotency(sql, row_text(mint->row, "client_id"), idempotency, &first, err));
+        TRY(grant_row_by_idempotency(sql, row_text(mint->row, "client_id"), idempotency, &first,
+                                     err));
     if (first != NULL)
         return repeat(mint, first, err);
     if (mint->verdict != REMIT_OK) {

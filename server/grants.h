@@ -18,17 +18,19 @@ struct mint {
  * record, so it is no failure. `idempotency_key` may be NULL. The caller always clears `out`.
  */
 MUST_CHECK remit_status mint_prepare(const struct service *service, const json_t *harness,
-                                     struct span body, const char *idempotency_key, struct mint *out,
-                                     remit_error *err);
+                                     struct span body, const char *idempotency_key,
+                                     struct mint *out, remit_error *err);
 
 /*
- * Records the grant or the refusal, or turns a repeated request into its first grant. The token must
- * not leave before this is durable. REMIT_CONFLICT: the idempotency key came with another body.
+ * Records the grant or the refusal, or turns a repeated request into its first grant. The token
+ * must not leave before this is durable. REMIT_CONFLICT: the idempotency key came with another
+ * body.
  */
 MUST_CHECK remit_status mint_record(struct sql *sql, struct mint *mint, remit_error *err);
 void mint_clear(struct mint *mint);
 
 /* A row as the API shows it. */
-MUST_CHECK remit_status grant_describe(const json_t *row, int64_t now, json_t **out, remit_error *err);
+MUST_CHECK remit_status grant_describe(const json_t *row, int64_t now, json_t **out,
+                                       remit_error *err);
 
 #endif

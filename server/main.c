@@ -12,10 +12,13 @@
 
 #define LISTEN_DEFAULT "127.0.0.1:7364"
 
-enum { EXIT_SETUP = 2 };
+enum {
+    EXIT_SETUP = 2
+};
 
 static const struct flag flags[] = {
-    {"listen", "HOST:PORT", .help = "where to listen; port 0 picks one (default " LISTEN_DEFAULT ")"},
+    {"listen", "HOST:PORT",
+     .help = "where to listen; port 0 picks one (default " LISTEN_DEFAULT ")"},
     {"db", "URL", .help = "sqlite:PATH (default " HOME_DATABASE " in the home)"},
     {"home", "DIR", .help = "where state is kept (default REMIT_HOME, else $XDG_STATE_HOME/remit)"},
     {"allow-plain-http", .help = "listen beyond loopback, although nothing is encrypted"},
@@ -29,8 +32,9 @@ static const struct flag *const tables[] = {flags, NULL};
 static remit_status show_help(remit_error *err)
 {
     SCOPED(buffer) text = {0};
-    buffer_add_string(&text, "Usage: remitd [OPTIONS]\n\nMints Remit tokens for harnesses, and keeps the "
-                             "record of them.\nThe first start creates its keys and database.\n\nOptions:\n");
+    buffer_add_string(
+        &text, "Usage: remitd [OPTIONS]\n\nMints Remit tokens for harnesses, and keeps the "
+               "record of them.\nThe first start creates its keys and database.\n\nOptions:\n");
     options_describe(&text, tables);
     buffer_add_string(&text, "\nExample:\n  remitd --listen 127.0.0.1:0\n");
     (void)fputs(buffer_text(&text), stdout);
@@ -80,7 +84,8 @@ static remit_status run(char *const argv[], remit_error *err)
         return REMIT_OK;
     }
     if (options.operand_count > 0)
-        return FAIL_INPUT(err, "unexpected argument \"%.100s\"; see remitd --help", options.operands[0]);
+        return FAIL_INPUT(err, "unexpected argument \"%.100s\"; see remitd --help",
+                          options.operands[0]);
     if (options_has(&options, "reset-admin-key"))
         return reset_admin(&options, err);
 

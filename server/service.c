@@ -14,7 +14,9 @@
 
 #include <sodium.h>
 
-enum { MASTER_FILE_MAX = 1024 };
+enum {
+    MASTER_FILE_MAX = 1024
+};
 
 void service_derive_keys(const struct service *service, const char *audience,
                          const json_t *generations, struct mint_keys *out)
@@ -34,7 +36,8 @@ static remit_status make_directories(const char *home, remit_error *err)
     return REMIT_OK;
 }
 
-static remit_status save_line(const char *home, const char *name, const char *line, remit_error *err)
+static remit_status save_line(const char *home, const char *name, const char *line,
+                              remit_error *err)
 {
     SCOPED_STRING path = NULL;
     SCOPED(buffer) text = {0};
@@ -56,9 +59,10 @@ static remit_status load_master(struct service *service, bool may_create, remit_
         return save_line(service->home, HOME_MASTER, text.data, err);
     }
     TRY_AT(file_read(path, MASTER_FILE_MAX, &text, err), err, "the master secret");
-    if (!base64_decode_exact(text_trim(buffer_span(&text)), service->master, sizeof service->master))
-        return FAIL(err, REMIT_SETUP, "%.512s: expected a master secret of %d bytes in base64url", path,
-                    KEY_SIZE);
+    if (!base64_decode_exact(text_trim(buffer_span(&text)), service->master,
+                             sizeof service->master))
+        return FAIL(err, REMIT_SETUP, "%.512s: expected a master secret of %d bytes in base64url",
+                    path, KEY_SIZE);
     return REMIT_OK;
 }
 
@@ -95,17 +99,17 @@ static remit_status initialize(struct sql *sql, void *context, remit_error *err)
     char fingerprint[KEY_ID_LEN + 1];
     master_fingerprint(service->master, fingerprint);
     if (row != NULL && !string_equal(document_text(row, "master_fingerprint"), fingerprint))
-        return FAIL(err, REMIT_SETUP, "%s is not the master secret that this database was made with",
-                    HOME_MASTER);
+        return FAIL(err, REMIT_SETUP,
+                    "%s is not the master secret that this database was made with", HOME_MASTER);
     if (row != NULL)
         return REMIT_OK;
 
     TRY(service_row_insert(sql, fingerprint, err));
     TRY(audience_row_ensure(sql, AUDIENCE_DEFAULT, err));
     TRY(add_admin(sql, service, err));
-    return add_local_client(sql, service->home, HOME_HARNESS_KEY,
-                            "{\"name\":\"harness\",\"role\":\"harness\",\"policy\":" POLICY_UNRESTRICTED "}",
-                            err);
+    return add_local_client(
+        sql, service->home, HOME_HARNESS_KEY,
+        "{\"name\":\"harness\",\"role\":\"harness\",\"policy\":" POLICY_UNRESTRICTED "}", err);
 }
 
 static remit_status publish_local_keys(struct sql *sql, void *context, remit_error *err)
@@ -127,9 +131,10 @@ static remit_status refuse_tool_host(const char *home, remit_error *err)
     TRY(home_path(home, HOME_MASTER, &master, err));
     TRY(home_path(home, HOME_KEY_SET, &keys, err));
     if (file_is_absent(master) && !file_is_absent(keys))
-        return FAIL(err, REMIT_SETUP,
-                    "%.512s has verifier keys but no master secret: restore %s, or use another home",
-                    home, HOME_MASTER);
+        return FAIL(
+            err, REMIT_SETUP,
+            "%.512s has verifier keys but no master secret: restore %s, or use another home", home,
+            HOME_MASTER);
     return REMIT_OK;
 }
 

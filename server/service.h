@@ -16,8 +16,8 @@ struct service {
  * Opens the home, and on a first start creates all of it. `home` and `database_url` may be NULL.
  * The caller clears `out` even after a failure.
  */
-MUST_CHECK remit_status service_open(const char *home, const char *database_url, struct service *out,
-                                     remit_error *err);
+MUST_CHECK remit_status service_open(const char *home, const char *database_url,
+                                     struct service *out, remit_error *err);
 void service_clear(struct service *service);
 
 /* Gives the client "admin" a new key, in the home's key file. */

@@ -37,8 +37,8 @@ remit_status base64_decode(struct span text, struct buffer *out, remit_error *er
 
     size_t len = 0;
     const char *end = text.data;
-    int result =
-        sodium_base642bin(room, text.len, text.data, first_stray(text), "\r\n", &len, &end, variant);
+    int result = sodium_base642bin(room, text.len, text.data, first_stray(text), "\r\n", &len, &end,
+                                   variant);
     buffer_truncate(out, start + len);
     if (end != text.data + text.len)
         return FAIL_INPUT(err, "not base64 at character %td", end - text.data + 1);

@@ -87,7 +87,8 @@ remit_status time_parse(const char *text, int64_t *out, remit_error *err)
         !take_number(&rest, 2, 60, &second) || !skip_fraction(&rest) ||
         !take_zone(&rest, &offset) || rest.len > 0)
         return FAIL_INPUT(
-            err, "\"%.64s\" is not an RFC 3339 time with a zone, such as 2030-01-31T12:00:00Z", text);
+            err, "\"%.64s\" is not an RFC 3339 time with a zone, such as 2030-01-31T12:00:00Z",
+            text);
     *out = midnight + minute + second - offset;
     return REMIT_OK;
 }
@@ -139,7 +140,8 @@ remit_status duration_parse(const char *text, int64_t *out, remit_error *err)
     if (!text_to_number(rest, INT64_MAX, &total))
         for (size_t unit = 0; rest.len > 0;)
             if (!take_term(&rest, &unit, &total))
-                return FAIL_INPUT(err, "\"%.64s\" is not a duration such as 90s, 1h30m or 2d", text);
+                return FAIL_INPUT(err, "\"%.64s\" is not a duration such as 90s, 1h30m or 2d",
+                                  text);
     if (total < 1 || total > DURATION_MAX)
         return FAIL_INPUT(err, "the duration \"%.64s\" is not between 1s and %dd", text,
                           DURATION_MAX / DAY);

@@ -22,8 +22,8 @@ remit_status document_parse(struct span text, size_t flags, json_t **out, remit_
     TRY(text_refuse_utf16(text, err));
     span_skip(&text, TEXT_BYTE_ORDER_MARK);
     json_error_t problem;
-    *out = json_loadb(text.data, text.len, flags | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
-                      &problem);
+    *out =
+        json_loadb(text.data, text.len, flags | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
     if (*out != NULL)
         return REMIT_OK;
     if (problem.text[0] == '\0' || json_error_code(&problem) == json_error_out_of_memory)

@@ -9,7 +9,9 @@
 
 #include <jansson.h>
 
-enum { DOCUMENT_MAX = 1024 * 1024 };
+enum {
+    DOCUMENT_MAX = 1024 * 1024
+};
 
 /* A byte-order mark is skipped. `flags` adds to jansson's decoding flags. */
 MUST_CHECK remit_status document_parse(struct span text, size_t flags, json_t **out,

@@ -27,7 +27,8 @@
 
 /* These are macros so that the compiler and analysers can see which status comes back. */
 #define FAIL(err, status, ...) (error_set(err, status, 0, __VA_ARGS__), (remit_status)(status))
-#define FAIL_ERRNO(err, status, ...) (error_set(err, status, errno, __VA_ARGS__), (remit_status)(status))
+#define FAIL_ERRNO(err, status, ...)                                                               \
+    (error_set(err, status, errno, __VA_ARGS__), (remit_status)(status))
 #define FAIL_INPUT(err, ...) FAIL(err, REMIT_INVALID_INPUT, __VA_ARGS__)
 #define FAIL_NULL(err) FAIL_INPUT(err, "a required argument is NULL")
 #define FAIL_MEMORY(err) FAIL(err, REMIT_NO_MEMORY, "out of memory")

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { READ_STEP = 4096 };
+enum {
+    READ_STEP = 4096
+};
 
 remit_status file_read_fd(int fd, size_t limit, struct buffer *out, remit_error *err)
 {

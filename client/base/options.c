@@ -1,6 +1,8 @@
 #include "base/options.h"
 
-enum { HELP_COLUMN = 26 };
+enum {
+    HELP_COLUMN = 26
+};
 
 static bool is_spelled(const struct flag *flag, struct span word)
 {

@@ -20,7 +20,9 @@ static const struct {
 };
 
 /* An API key's prefix alone is only a word. */
-enum { SHORTEST_SECRET = 32 };
+enum {
+    SHORTEST_SECRET = 32
+};
 
 remit_status secret_init(remit_error *err)
 {

@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
-enum { ESCAPE_SIZE = sizeof "\\u0000" };
+enum {
+    ESCAPE_SIZE = sizeof "\\u0000"
+};
 
 static bool is_continuation(char byte)
 {

@@ -1,6 +1,7 @@
 /*
- * Reaching a judged path by descriptor. No link is followed on the way, and the kernel is then asked
- * where the descriptor really is, so neither a swapped link nor a moved directory can redirect it.
+ * Reaching a judged path by descriptor. No link is followed on the way, and the kernel is then
+ * asked where the descriptor really is, so neither a swapped link nor a moved directory can
+ * redirect it.
  *
  * These return a close-on-exec O_PATH descriptor, or -1 with errno set. ESTALE means that the path
  * has changed since it was judged, and must be judged again.

@@ -78,7 +78,8 @@ static int open_place(const struct call *call, const struct place *place)
     bool creates = (call->flags & O_CREAT) != 0;
     int flags = call->flags | (string_ends(call->path, "/") ? O_DIRECTORY : 0);
     if (place->type == S_IFLNK || (creates && (flags & O_DIRECTORY) != 0)) {
-        errno = place->type != S_IFLNK ? EISDIR : (creates && (flags & O_EXCL) != 0 ? EEXIST : ELOOP);
+        errno =
+            place->type != S_IFLNK ? EISDIR : (creates && (flags & O_EXCL) != 0 ? EEXIST : ELOOP);
         return -1;
     }
     if (creates && (place->type == 0 || (flags & O_EXCL) != 0))
@@ -114,16 +115,18 @@ remit_status remit_open(const remit_token *token, const char *path, int flags, m
         return FAIL_NULL(err);
     *fd = -1;
     if ((flags & ~(OPEN_FLAGS | O_LARGEFILE)) != 0 || (flags & O_ACCMODE) == O_ACCMODE)
-        return FAIL_INPUT(err, "the open flags %#x hold one that is not supported", (unsigned)flags);
-    const struct call call = {token, path, .flags = flags, .mode = (flags & O_CREAT) != 0 ? mode : 0,
-                              .fd = fd};
+        return FAIL_INPUT(err, "the open flags %#x hold one that is not supported",
+                          (unsigned)flags);
+    const struct call call = {token, path, .flags = flags,
+                              .mode = (flags & O_CREAT) != 0 ? mode : 0, .fd = fd};
     return attempt(try_open, &call, err);
 }
 
 static bool is_script(int fd)
 {
     char start[2];
-    return pread(fd, start, sizeof start, 0) == sizeof start && memcmp(start, "#!", sizeof start) == 0;
+    return pread(fd, start, sizeof start, 0) == sizeof start &&
+           memcmp(start, "#!", sizeof start) == 0;
 }
 
 static remit_status try_open_exec(const struct call *call, remit_error *err)

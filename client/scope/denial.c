@@ -33,8 +33,8 @@ void denial_name_origin(struct buffer *out, const struct origin *origin)
     else
         buffer_printf(out, "hop %zu%s", origin->hop, origin->hop == 0 ? ", the sealed grant" : "");
     if (origin->agent != NULL)
-        buffer_printf(out, ", %sagent %.64s",
-                      origin->hop + origin->discharge > 0 ? "claimed " : "", origin->agent);
+        buffer_printf(out, ", %sagent %.64s", origin->hop + origin->discharge > 0 ? "claimed " : "",
+                      origin->agent);
     buffer_add_byte(out, ')');
 }
 

@@ -24,8 +24,8 @@ remit_status kind_parse(const char *name, enum kind *out, remit_error *err)
     for (*out = 0; *out < KIND_COUNT; ++*out)
         if (string_equal(name, kinds[*out].name))
             return REMIT_OK;
-    return FAIL_INPUT(err, "unknown kind \"%.100s\"; the kinds are read, write, exec, net, tool, env",
-                      name);
+    return FAIL_INPUT(
+        err, "unknown kind \"%.100s\"; the kinds are read, write, exec, net, tool, env", name);
 }
 
 remit_status kind_expect_string(const json_t *value, const char **out, remit_error *err)

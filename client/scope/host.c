@@ -13,7 +13,7 @@ enum {
 static const struct {
     const char *name;
     uint16_t port;
-} schemes[] = {{"https", 443}, {"http", 80}, {"wss", 443}, {"ws", 80},
+} schemes[] = {{"https", 443}, {"http", 80},  {"wss", 443}, {"ws", 80},
                {"ssh", 22},    {"git", 9418}, {"ftp", 21}};
 
 static remit_status normalize_ipv6(char host[HOST_SIZE], remit_error *err)
@@ -46,8 +46,9 @@ static remit_status check_name(const char *host, remit_error *err)
 
     /* Resolvers read 0x7f.1, 0177.0.0.1 and 2130706433 as addresses, and not all alike. */
     struct in_addr address;
-    bool numeric = text_is_made_of(label.data, TEXT_DIGITS) ||
-                   (string_starts(label.data, "0x") && strspn(label.data + 2, TEXT_HEX) == label.len - 2);
+    bool numeric =
+        text_is_made_of(label.data, TEXT_DIGITS) ||
+        (string_starts(label.data, "0x") && strspn(label.data + 2, TEXT_HEX) == label.len - 2);
     if (numeric && inet_pton(AF_INET, host, &address) != 1)
         return FAIL_INPUT(err, "write an IPv4 address as four decimal numbers");
     return REMIT_OK;
@@ -113,7 +114,8 @@ static remit_status parse_url(const char *url, bool in_rule, struct endpoint *ou
     size_t scheme_len = (size_t)(strstr(url, "://") - url);
     out->usual_port = 0;
     for (size_t i = 0; i < COUNT(schemes); i++)
-        if (strlen(schemes[i].name) == scheme_len && strncasecmp(url, schemes[i].name, scheme_len) == 0)
+        if (strlen(schemes[i].name) == scheme_len &&
+            strncasecmp(url, schemes[i].name, scheme_len) == 0)
             out->usual_port = schemes[i].port;
     if (out->usual_port == 0)
         return FAIL_INPUT(err, "a URL starts with https, http, wss, ws, ssh, git or ftp; "
@@ -139,7 +141,8 @@ remit_status endpoint_parse(const char *text, bool in_rule, struct endpoint *out
     if (host_is_url(text))
         return parse_url(text, in_rule, out, err);
     if (strchr(text, '/') != NULL)
-        return FAIL_INPUT(err, "expected HOST[:PORT] or a URL; paths and address blocks are not hosts");
+        return FAIL_INPUT(err,
+                          "expected HOST[:PORT] or a URL; paths and address blocks are not hosts");
     return parse_authority(span_of(text), in_rule, out, err);
 }
 

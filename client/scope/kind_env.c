@@ -5,8 +5,8 @@
 
 bool action_is_harmless(const struct action *action)
 {
-    static const char *const harmless[] = {"LANG",      "LANGUAGE", "TERM",    "COLORTERM", "TZ",
-                                           "NO_COLOR",  "COLUMNS",  "LINES",   NULL};
+    static const char *const harmless[] = {"LANG",     "LANGUAGE", "TERM",  "COLORTERM", "TZ",
+                                           "NO_COLOR", "COLUMNS",  "LINES", NULL};
     return action->kind == KIND_ENV &&
            (string_among(action->name, harmless) || string_starts(action->name, "LC_"));
 }

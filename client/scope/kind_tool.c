@@ -30,7 +30,8 @@ static remit_status parse(const json_t *value, enum effect effect, struct entry 
     json_t *args = json_object_get(value, "args");
     if (json_is_object(value))
         TRY(document_check_fields(value, fields, err));
-    const char *name = json_is_string(value) ? json_string_value(value) : document_text(value, "name");
+    const char *name =
+        json_is_string(value) ? json_string_value(value) : document_text(value, "name");
     TRY(check_name(name, true, err));
     if (args != NULL && !json_is_object(args))
         return FAIL_INPUT(err, "args: expected an object of constraints");

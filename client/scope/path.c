@@ -3,7 +3,9 @@
 #include "base/text.h"
 
 /* One bit for each name of a pattern, and one for a complete match. */
-enum { PATTERN_NAMES_MAX = 31 };
+enum {
+    PATTERN_NAMES_MAX = 31
+};
 
 bool path_next(struct span *rest, struct span *name)
 {
@@ -53,7 +55,8 @@ static remit_status check_name(struct span name, bool in_pattern, remit_error *e
     if (span_equal(name, span_of("..")))
         return FAIL_INPUT(err, "\"..\" cannot be judged without the file system; spell it out");
     if (span_holds(name, "${"))
-        return FAIL_INPUT(err, "variables are not expanded; a policy may use ${user} as a whole name");
+        return FAIL_INPUT(err,
+                          "variables are not expanded; a policy may use ${user} as a whole name");
     if (span_holds(name, "{") && span_holds(name, ",") && span_holds(name, "}"))
         return FAIL_INPUT(err, "braces are not expanded; give one entry for each path");
     if (!in_pattern && (span_holds(name, "*") || span_holds(name, "?")))

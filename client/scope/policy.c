@@ -9,7 +9,9 @@
 
 #define USER_VARIABLE "${user}"
 
-enum { TTL_DEFAULT = HOUR };
+enum {
+    TTL_DEFAULT = HOUR
+};
 
 /* A policy as it stands for one user. */
 struct policy {
@@ -49,7 +51,8 @@ static remit_status expand_path(const char *path, const char *user, struct buffe
         more = span_split(&rest, '/', &name);
         if (span_equal(name, span_of(USER_VARIABLE))) {
             if (!is_safe_component(user))
-                return FAIL(err, REMIT_DENIED, "user \"%s\" cannot stand as one name in a path", user);
+                return FAIL(err, REMIT_DENIED, "user \"%s\" cannot stand as one name in a path",
+                            user);
             name = span_of(user);
         }
         buffer_add(out, name.data, name.len);
@@ -76,8 +79,8 @@ static remit_status add_expanded(enum kind kind, const json_t *value, void *cont
     return scope_add(expansion->scope, kind, expansion->effect, value, err);
 }
 
-static remit_status parse_scope(const json_t *document, const char *key,
-                                struct expansion expansion, remit_error *err)
+static remit_status parse_scope(const json_t *document, const char *key, struct expansion expansion,
+                                remit_error *err)
 {
     const json_t *scope = document_field(document, key);
     return scope == NULL ? REMIT_OK : scope_walk(scope, key, add_expanded, &expansion, err);
@@ -114,9 +117,11 @@ static remit_status policy_parse(const json_t *document, const char *user, struc
         return FAIL_INPUT(err, "allow: it is required");
     out->unrestricted = string_equal(document_text(document, "allow"), ENTRY_ANY);
     if (!out->unrestricted)
-        TRY(parse_scope(document, "allow", (struct expansion){user, EFFECT_ALLOW, &out->allow}, err));
+        TRY(parse_scope(document, "allow", (struct expansion){user, EFFECT_ALLOW, &out->allow},
+                        err));
     /* Like a deny, `approve` holds back every port of a host unless it names one. */
-    TRY(parse_scope(document, "approve", (struct expansion){user, EFFECT_DENY, &out->approve}, err));
+    TRY(parse_scope(document, "approve", (struct expansion){user, EFFECT_DENY, &out->approve},
+                    err));
     SCOPE_FOREACH(entry, &out->approve)
         if (kind_is_path(entry->kind) && entry->name[0] != '/')
             return FAIL_INPUT(err, "approve \"%.200s\": only a deny may be a pattern", entry->name);
@@ -166,7 +171,8 @@ static remit_status judge_entry(const struct policy *policy, const struct entry 
     SCOPE_FOREACH(held, &policy->approve) {
         if (entry_overlaps(held, entry)) {
             entry_describe(&detail, held);
-            return refuse_entry(&asked, "needs approval, which this service cannot take", &detail, err);
+            return refuse_entry(&asked, "needs approval, which this service cannot take", &detail,
+                                err);
         }
     }
     if (policy->unrestricted || scope_allows(&policy->allow, &asked, &detail))
@@ -177,8 +183,8 @@ static remit_status judge_entry(const struct policy *policy, const struct entry 
 remit_status policy_apply(const json_t *document, struct request *request, remit_error *err)
 {
     SCOPED(policy) policy = {0};
-    TRY_AT(error_recast(policy_parse(document, request->user, &policy, err), REMIT_DENIED, err), err,
-           "the harness's policy");
+    TRY_AT(error_recast(policy_parse(document, request->user, &policy, err), REMIT_DENIED, err),
+           err, "the harness's policy");
     if (!is_listed(policy.users, request->user))
         return FAIL(err, REMIT_DENIED, "user \"%s\" is beyond the harness's policy", request->user);
     if (policy.audiences != NULL ? !is_listed(policy.audiences, request->audience)

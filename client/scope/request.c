@@ -137,9 +137,12 @@ json_t *request_encode(const struct request *request)
                   request->agent, "audience", request->audience);
     bool failed =
         (request->ttl > 0 && json_object_set_new(object, "ttl", json_integer(request->ttl)) != 0) ||
-        (request->has_allow && json_object_set_new(object, "allow", scope_encode(&request->allow)) != 0) ||
+        (request->has_allow &&
+         json_object_set_new(object, "allow", scope_encode(&request->allow)) != 0) ||
         json_object_set_new(object, "deny", scope_encode(&request->deny)) != 0 ||
-        (json_array_size(request->pins) > 0 && json_object_set(object, "pin", (json_t *)request->pins) != 0) ||
-        (request->uses > 0 && json_object_set_new(object, "uses", json_integer(request->uses)) != 0);
+        (json_array_size(request->pins) > 0 &&
+         json_object_set(object, "pin", (json_t *)request->pins) != 0) ||
+        (request->uses > 0 &&
+         json_object_set_new(object, "uses", json_integer(request->uses)) != 0);
     return failed ? NULL : json_incref(object);
 }

@@ -22,7 +22,8 @@ void rules_clear(struct rules *rules)
     *rules = (struct rules){0};
 }
 
-remit_status rules_refuse_denied(const struct rules *rules, const struct action *action, remit_error *err)
+remit_status rules_refuse_denied(const struct rules *rules, const struct action *action,
+                                 remit_error *err)
 {
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];

@@ -35,7 +35,8 @@ MUST_CHECK remit_status rules_permit(const struct rules *rules, const struct act
                                      remit_error *err);
 
 /* The same, by the denies alone. */
-MUST_CHECK remit_status rules_refuse_denied(const struct rules *rules, const struct action *action, remit_error *err);
+MUST_CHECK remit_status rules_refuse_denied(const struct rules *rules, const struct action *action,
+                                            remit_error *err);
 
 /* The same for every entry of `scope`: is it within each allow, and not wholly denied? */
 MUST_CHECK remit_status rules_contain(const struct rules *rules, const struct scope *scope,

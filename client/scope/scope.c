@@ -2,17 +2,22 @@
 
 #include "base/text.h"
 
-enum { QUOTE_MAX = 200 };
+enum {
+    QUOTE_MAX = 200
+};
+
+bool scope_may_hold_secret(const char *label, const char *text)
+{
+    return (string_ends(label, "env") && strchr(text, '=') != NULL) ||
+           (string_ends(label, "net") && strpbrk(text, "@?") != NULL);
+}
 
 static void locate_entry(const char *label, enum kind kind, size_t index, const json_t *value,
                          remit_error *err)
 {
     SCOPED(buffer) text = {0};
     document_write(&text, value);
-    /* What follows '=' in a variable, or precedes '@' in a URL, is likely a secret. */
-    bool may_be_secret = (kind == KIND_ENV && strchr(buffer_text(&text), '=') != NULL) ||
-                         (kind == KIND_NET && strchr(buffer_text(&text), '@') != NULL);
-    text_clip(&text, 0, may_be_secret ? 0 : QUOTE_MAX);
+    text_clip(&text, 0, scope_may_hold_secret(kind_name(kind), buffer_text(&text)) ? 0 : QUOTE_MAX);
     error_locate(err, "%s.%s[%zu] %s", label, kind_name(kind), index, buffer_text(&text));
 }
 

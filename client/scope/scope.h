@@ -26,6 +26,10 @@ typedef remit_status scope_visitor(enum kind kind, const json_t *value, void *co
 MUST_CHECK remit_status scope_walk(const json_t *object, const char *label, scope_visitor *visit,
                                    void *context, remit_error *err);
 
+/* Should an error leave this entry unquoted, as NAME=VALUE or a URL's password? `label` ends in its
+ * kind. */
+bool scope_may_hold_secret(const char *label, const char *text);
+
 /* These add to `scope`, which the caller clears even after a failure. */
 MUST_CHECK remit_status scope_parse(const json_t *object, enum effect effect, struct scope *scope,
                                     remit_error *err);

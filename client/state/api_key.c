@@ -27,14 +27,15 @@ remit_status api_key_load(const char *path, char **out, remit_error *err)
 {
     SCOPED(buffer) text = {0};
     TRY(error_recast(file_read(path, FILE_MAX, &text, err), REMIT_SETUP, err));
-    TRY_AT(error_recast(text_refuse_utf16(buffer_span(&text), err), REMIT_SETUP, err), err, "%.512s",
-           path);
+    TRY_AT(error_recast(text_refuse_utf16(buffer_span(&text), err), REMIT_SETUP, err), err,
+           "%.512s", path);
     struct span trimmed = text_trim(buffer_span(&text));
     SCOPED(buffer) key = {0};
     buffer_add(&key, trimmed.data, trimmed.len);
     TRY(buffer_check(&key, err));
     /* It goes into a header, so nothing else may come along. */
-    if (!string_starts(key.data, SECRET_API_KEY_PREFIX) || strspn(key.data, TEXT_ALNUM "-_") != key.len)
+    if (!string_starts(key.data, SECRET_API_KEY_PREFIX) ||
+        strspn(key.data, TEXT_ALNUM "-_") != key.len)
         return FAIL(err, REMIT_SETUP, "%.512s: expected one API key, which starts with %s", path,
                     SECRET_API_KEY_PREFIX);
     return buffer_take(&key, out, err);

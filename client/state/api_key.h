@@ -4,7 +4,9 @@
 
 #include "base/buffer.h"
 
-enum { HASH_HEX_SIZE = 65 };
+enum {
+    HASH_HEX_SIZE = 65
+};
 
 MUST_CHECK remit_status api_key_create(char **out, remit_error *err);
 

@@ -2,7 +2,9 @@
 
 #include <pwd.h>
 
-enum { PASSWD_RECORD_SIZE = 4096 };
+enum {
+    PASSWD_RECORD_SIZE = 4096
+};
 
 const char *home_setting(const char *name)
 {
@@ -51,8 +53,9 @@ remit_status home_find(const char *given, char **out, remit_error *err)
     if (named == NULL && state != NULL && state[0] == '/')
         buffer_printf(&path, "%s/remit", state);
     else
-        TRY(error_recast(home_expand_tilde(named != NULL ? named : "~/.local/state/remit", &path, err),
-                         REMIT_SETUP, err));
+        TRY(error_recast(
+            home_expand_tilde(named != NULL ? named : "~/.local/state/remit", &path, err),
+            REMIT_SETUP, err));
     return buffer_take(&path, out, err);
 }
 

@@ -9,7 +9,9 @@
 
 #define HEADER "remit-keys 1"
 
-enum { FILE_MAX = 64 * 1024 };
+enum {
+    FILE_MAX = 64 * 1024
+};
 
 static remit_status parse_key(struct span text, struct key_list *list, remit_error *err)
 {
@@ -64,7 +66,8 @@ remit_status key_set_load(const char *home, struct key_set *out, remit_error *er
     SCOPED(buffer) text = {0};
     TRY(error_recast(file_read(path, FILE_MAX, &text, err), REMIT_SETUP, err));
     key_set_clear(out);
-    TRY_AT(error_recast(parse(buffer_span(&text), out, err), REMIT_SETUP, err), err, "%.512s", path);
+    TRY_AT(error_recast(parse(buffer_span(&text), out, err), REMIT_SETUP, err), err, "%.512s",
+           path);
     return REMIT_OK;
 }
 

@@ -82,8 +82,8 @@ remit_status chain_start(struct macaroon *macaroon, struct span key, remit_error
 {
     enum macaroon_returncode code = MACAROON_SUCCESS;
     struct span id = buffer_span(&macaroon->identifier);
-    SCOPED(handle) made = {
-        macaroon_create(bytes(span_of("-")), 1, bytes(key), key.len, bytes(id), id.len, &code)};
+    SCOPED(handle)
+    made = {macaroon_create(bytes(span_of("-")), 1, bytes(key), key.len, bytes(id), id.len, &code)};
     return take_signature(&made, code, macaroon, err);
 }
 
@@ -93,8 +93,8 @@ remit_status chain_add(struct macaroon *macaroon, struct span text, remit_error 
     SCOPED(handle) before = {0};
     TRY(handle_load_signature(macaroon, &before, err));
     enum macaroon_returncode code = MACAROON_SUCCESS;
-    SCOPED(handle) after = {
-        macaroon_add_first_party_caveat(before.macaroon, bytes(text), text.len, &code)};
+    SCOPED(handle)
+    after = {macaroon_add_first_party_caveat(before.macaroon, bytes(text), text.len, &code)};
     return take_signature(&after, code, macaroon, err);
 }
 
@@ -102,7 +102,8 @@ remit_status chain_add(struct macaroon *macaroon, struct span text, remit_error 
 remit_status chain_add_third_party(struct macaroon *macaroon, struct span location, struct span id,
                                    struct span key, remit_error *err)
 {
-    static const unsigned char generator[crypto_auth_hmacsha256_KEYBYTES] = "macaroons-key-generator";
+    static const unsigned char generator[crypto_auth_hmacsha256_KEYBYTES] =
+        "macaroons-key-generator";
     unsigned char derived[crypto_auth_hmacsha256_BYTES];
     unsigned char vid[VID_SIZE];
     crypto_auth_hmacsha256(derived, bytes(key), key.len, generator);
@@ -110,7 +111,8 @@ remit_status chain_add_third_party(struct macaroon *macaroon, struct span locati
     crypto_secretbox_easy(vid + crypto_secretbox_NONCEBYTES, derived, sizeof derived, vid,
                           macaroon->signature);
     sodium_memzero(derived, sizeof derived);
-    TRY(macaroon_append(macaroon, (struct fields){location, id, {(const char *)vid, sizeof vid}}, err));
+    TRY(macaroon_append(macaroon, (struct fields){location, id, {(const char *)vid, sizeof vid}},
+                        err));
 
     unsigned char pair[2 * SIGNATURE_SIZE];
     unsigned char next[SIGNATURE_SIZE];
@@ -155,7 +157,8 @@ static remit_status check_discharge(const struct bundle *bundle, size_t number, 
             return FAIL_TOKEN(err, "it repeats discharge %zu", i);
     for (size_t i = 0; i < discharge->count; i++)
         if (caveat_is_third_party(&discharge->caveats[i]))
-            return FAIL_TOKEN(err, "caveat %zu: a discharge cannot hold a third-party caveat", i + 1);
+            return FAIL_TOKEN(err, "caveat %zu: a discharge cannot hold a third-party caveat",
+                              i + 1);
     return REMIT_OK;
 }
 
@@ -197,8 +200,8 @@ static remit_status verify_handles(const struct handle *handles, size_t count, s
     if (verifier == NULL)
         return FAIL_MEMORY(err);
     bool valid = macaroon_verifier_satisfy_general(verifier, accept_caveat, NULL, &code) == 0 &&
-                 macaroon_verify(verifier, handles[0].macaroon, bytes(key), key.len, bound, count - 1,
-                                 &code) == 0;
+                 macaroon_verify(verifier, handles[0].macaroon, bytes(key), key.len, bound,
+                                 count - 1, &code) == 0;
     macaroon_verifier_destroy(verifier);
     if (valid)
         return REMIT_OK;

@@ -189,7 +189,8 @@ static remit_status read_caveat(struct reading *in, const struct caveat *caveat,
         TRY_AT(type->read(in, value.data, err), err, "%s", type->name);
         return REMIT_OK;
     }
-    return FAIL_TOKEN(err, "unknown caveat \"%.*s\"", name.len < 64 ? (int)name.len : 64, name.data);
+    return FAIL_TOKEN(err, "unknown caveat \"%.*s\"", name.len < 64 ? (int)name.len : 64,
+                      name.data);
 }
 
 static remit_status read_caveats(struct reading *in, const struct macaroon *macaroon,

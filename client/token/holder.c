@@ -68,7 +68,8 @@ remit_status remit_add_third_party_caveat(const char *text, size_t len, const ch
                                           const unsigned char key[REMIT_THIRD_PARTY_KEY_SIZE],
                                           char **out, remit_error *err)
 {
-    TRY(start_output(text != NULL && location != NULL && caveat_id != NULL && key != NULL, out, err));
+    TRY(start_output(text != NULL && location != NULL && caveat_id != NULL && key != NULL, out,
+                     err));
     SCOPED(held) parent = {0};
     TRY(read_parent(text, len, &parent, err));
 
@@ -80,7 +81,8 @@ remit_status remit_add_third_party_caveat(const char *text, size_t len, const ch
         if (span_equal(buffer_span(&token->caveats[i].id), span_of(caveat_id)))
             return FAIL_INPUT(err, "caveat %zu already has this id", i + 1);
         if (++parties == DISCHARGES_MAX)
-            return FAIL_INPUT(err, "it would need more than the limit of %d discharges", DISCHARGES_MAX);
+            return FAIL_INPUT(err, "it would need more than the limit of %d discharges",
+                              DISCHARGES_MAX);
     }
     remit_status status =
         chain_add_third_party(token, span_of(location), span_of(caveat_id), party_key(key), err);
@@ -98,7 +100,8 @@ remit_status remit_discharge_create(const char *caveat_id,
 
     SCOPED(bundle) bundle = {.count = 1};
     struct macaroon *discharge = &bundle.macaroons[0];
-    remit_status status = macaroon_set_header(discharge, (struct fields){.id = span_of(caveat_id)}, err);
+    remit_status status =
+        macaroon_set_header(discharge, (struct fields){.id = span_of(caveat_id)}, err);
     TRY(error_recast(status, REMIT_INVALID_INPUT, err));
     TRY(chain_start(discharge, party_key(key), err));
     TRY(issue_terms(discharge, &narrowing.request, clock_now(), err));

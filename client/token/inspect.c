@@ -39,8 +39,8 @@ static json_t *describe_hops(const struct held *held)
         char id[ID_SIZE];
         prefix_id(token, hop->has_nonce ? hop->first + 1 : end, id);
         json_t *item = json_pack("{s:I,s:s,s:b,s:s?,s:I,s:o}", "hop", (json_int_t)i, "id",
-                                 i == 0 ? claims->grant_id : id, "sealed", i == 0, "agent", hop->agent,
-                                 "first_caveat", (json_int_t)hop->first + 1, "caveats",
+                                 i == 0 ? claims->grant_id : id, "sealed", i == 0, "agent",
+                                 hop->agent, "first_caveat", (json_int_t)hop->first + 1, "caveats",
                                  describe_caveats(token, hop->first, end));
         if (json_array_append_new(list, item) != 0)
             return NULL;
@@ -53,7 +53,8 @@ static json_t *describe_discharges(const struct bundle *bundle)
     json_auto_t *list = json_array();
     for (size_t i = 1; i < bundle->count; i++) {
         const struct macaroon *discharge = &bundle->macaroons[i];
-        json_t *item = json_pack("{s:o}", "caveats", describe_caveats(discharge, 0, discharge->count));
+        json_t *item =
+            json_pack("{s:o}", "caveats", describe_caveats(discharge, 0, discharge->count));
         if (json_array_append_new(list, item) != 0)
             return NULL;
     }
@@ -104,10 +105,10 @@ remit_status remit_inspect(const char *text, size_t len, char **out, remit_error
     TRY(held_read((struct span){text, len}, &held, err));
     const struct claims *claims = &held.claims;
     json_auto_t *description = json_pack(
-        "{s:s,s:s,s:s,s:s?,s:s,s:s,s:s,s:b,s:o,s:o,s:o}", "id", claims->grant_id, "user", claims->user,
-        "task", claims->task, "agent", claims->hops[0].agent, "audience", claims->audience, "key_id",
-        claims->key_id, "expires_at", time_format(claims->expiry).text, "expired",
-        clock_now() >= claims->expiry, "hops", describe_hops(&held), "discharges",
+        "{s:s,s:s,s:s,s:s?,s:s,s:s,s:s,s:b,s:o,s:o,s:o}", "id", claims->grant_id, "user",
+        claims->user, "task", claims->task, "agent", claims->hops[0].agent, "audience",
+        claims->audience, "key_id", claims->key_id, "expires_at", time_format(claims->expiry).text,
+        "expired", clock_now() >= claims->expiry, "hops", describe_hops(&held), "discharges",
         describe_discharges(&held.bundle), "remaining", describe_remaining(&claims->rules));
     return document_to_string(description, out, err);
 }

@@ -14,8 +14,8 @@ remit_status issue_caveat(struct macaroon *macaroon, const char *name, const cha
     SCOPED(buffer) text = {0};
     buffer_printf(&text, "%s %s", name, value);
     TRY(buffer_check(&text, err));
-    TRY_AT(error_recast(chain_add(macaroon, buffer_span(&text), err), REMIT_INVALID_INPUT, err), err,
-           "%s does not fit in the token", name);
+    TRY_AT(error_recast(chain_add(macaroon, buffer_span(&text), err), REMIT_INVALID_INPUT, err),
+           err, "%s does not fit in the token", name);
     return REMIT_OK;
 }
 

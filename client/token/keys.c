@@ -15,7 +15,8 @@ static void derive(const unsigned char secret[KEY_SIZE], const char *purpose, co
     crypto_auth_hmacsha256_state state;
     crypto_auth_hmacsha256_init(&state, secret, KEY_SIZE);
     for (size_t i = 0; i < COUNT(parts); i++)
-        crypto_auth_hmacsha256_update(&state, (const unsigned char *)parts[i], strlen(parts[i]) + 1);
+        crypto_auth_hmacsha256_update(&state, (const unsigned char *)parts[i],
+                                      strlen(parts[i]) + 1);
     crypto_auth_hmacsha256_final(&state, out);
     sodium_memzero(&state, sizeof state);
 }

@@ -3,8 +3,8 @@
 static remit_status copy_field(struct buffer *out, struct span field, remit_error *err)
 {
     if (field.len > CAVEAT_LEN_MAX)
-        return FAIL_TOKEN(err, "%zu bytes is over the limit of %d bytes a caveat or field", field.len,
-                          CAVEAT_LEN_MAX);
+        return FAIL_TOKEN(err, "%zu bytes is over the limit of %d bytes a caveat or field",
+                          field.len, CAVEAT_LEN_MAX);
     if (field.len > 0)
         buffer_add(out, field.data, field.len);
     return buffer_check(out, err);
@@ -13,7 +13,8 @@ static remit_status copy_field(struct buffer *out, struct span field, remit_erro
 remit_status macaroon_set_header(struct macaroon *macaroon, struct fields fields, remit_error *err)
 {
     if (fields.id.len == 0 || fields.vid.data != NULL)
-        return FAIL_TOKEN(err, "the header must hold an identifier, and at most a location beside it");
+        return FAIL_TOKEN(err,
+                          "the header must hold an identifier, and at most a location beside it");
     TRY_AT(copy_field(&macaroon->location, fields.location, err), err, "the location");
     TRY_AT(copy_field(&macaroon->identifier, fields.id, err), err, "the identifier");
     return REMIT_OK;
@@ -24,7 +25,8 @@ static remit_status copy_caveat(struct caveat *caveat, struct fields fields, rem
     if (fields.id.len == 0)
         return FAIL_TOKEN(err, "it is empty");
     if (fields.vid.data != NULL && fields.vid.len != VID_SIZE)
-        return FAIL_TOKEN(err, "its verification id has %zu bytes, not %d", fields.vid.len, VID_SIZE);
+        return FAIL_TOKEN(err, "its verification id has %zu bytes, not %d", fields.vid.len,
+                          VID_SIZE);
     if (fields.vid.data == NULL && fields.location.len > 0)
         return FAIL_TOKEN(err, "a first-party caveat has no location");
     TRY(copy_field(&caveat->id, fields.id, err));
@@ -50,7 +52,8 @@ remit_status macaroon_set_signature(struct macaroon *macaroon, struct span signa
                                     remit_error *err)
 {
     if (signature.len != SIGNATURE_SIZE)
-        return FAIL_TOKEN(err, "the signature has %zu bytes, not %d", signature.len, SIGNATURE_SIZE);
+        return FAIL_TOKEN(err, "the signature has %zu bytes, not %d", signature.len,
+                          SIGNATURE_SIZE);
     memcpy(macaroon->signature, signature.data, SIGNATURE_SIZE);
     return REMIT_OK;
 }

@@ -5,7 +5,9 @@
 
 #define PREFIX_DOMAIN "remit prefix v1"
 
-enum { LINK_SIZE = crypto_hash_sha256_BYTES };
+enum {
+    LINK_SIZE = crypto_hash_sha256_BYTES
+};
 
 static void hash_framed(const struct span fields[], size_t count, unsigned char out[LINK_SIZE])
 {

@@ -52,8 +52,8 @@ remit_status seal_verify(const struct macaroon *macaroon, const struct seal *sea
 {
     SCOPED(buffer) message = {0};
     TRY(make_message(macaroon, seal->index, seal->key_id, &message, err));
-    if (crypto_sign_verify_detached(seal->signature, (const unsigned char *)message.data, message.len,
-                                    key->bytes) != 0)
+    if (crypto_sign_verify_detached(seal->signature, (const unsigned char *)message.data,
+                                    message.len, key->bytes) != 0)
         return FAIL_TOKEN(err, "its seal is wrong: the service did not issue this grant");
     return REMIT_OK;
 }

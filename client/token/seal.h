@@ -5,7 +5,9 @@
 #include "token/keys.h"
 #include "token/macaroon.h"
 
-enum { SEAL_SIZE = 64 };
+enum {
+    SEAL_SIZE = 64
+};
 
 struct seal {
     size_t index; /* of its caveat, and so the number of caveats that it signs */

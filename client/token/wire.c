@@ -4,7 +4,9 @@
 #include "base/secret.h"
 #include "base/text.h"
 
-enum { V2_MARK = 2 };
+enum {
+    V2_MARK = 2
+};
 
 static remit_status next_macaroon(struct bundle *bundle, struct macaroon **out, remit_error *err)
 {

@@ -18,7 +18,8 @@ MUST_CHECK remit_status wire_check_text_len(size_t len, remit_error *err);
 
 MUST_CHECK remit_status wire_v1_read(struct span bytes, struct macaroon *out, remit_error *err);
 MUST_CHECK remit_status wire_v2_read(struct span bytes, struct macaroon *out, remit_error *err);
-MUST_CHECK remit_status wire_json_read(const json_t *object, struct macaroon *out, remit_error *err);
+MUST_CHECK remit_status wire_json_read(const json_t *object, struct macaroon *out,
+                                       remit_error *err);
 
 /* Only libmacaroons reads this, so locations, which nothing authenticates, are placeholders. */
 void wire_v1_write(const struct macaroon *macaroon, struct buffer *out);

@@ -3,7 +3,9 @@
 
 #include "base/text.h"
 
-enum { LENGTH_DIGITS = 4 };
+enum {
+    LENGTH_DIGITS = 4
+};
 
 struct packets {
     struct span rest;

@@ -35,7 +35,8 @@ static remit_status take_value(struct reader *in, struct span *out, remit_error 
 {
     size_t len = 0;
     struct span byte;
-    for (unsigned shift = 0; shift < VARINT_BITS_MAX && span_take(&in->rest, 1, &byte); shift += 7) {
+    for (unsigned shift = 0; shift < VARINT_BITS_MAX && span_take(&in->rest, 1, &byte);
+         shift += 7) {
         unsigned char bits = (unsigned char)byte.data[0];
         len |= (size_t)(bits & 0x7f) << shift;
         if (bits == 0 && shift > 0)

@@ -7,7 +7,9 @@
 #include "scope/path.h"
 
 /* Limits count work and not time, so that load cannot change a verdict. */
-enum { NESTED_CHECKS_MAX = 10000 };
+enum {
+    NESTED_CHECKS_MAX = 10000
+};
 
 static bool resolve_rule(const char *path, char real[PATH_MAX])
 {
@@ -45,7 +47,8 @@ static remit_status refuse_reserved(const remit_token *token, const struct actio
     by_name.world = NULL;
     if (scope_denier(&token->verifier->reserved, &by_name) != NULL ||
         scope_denier(&token->reserved, &by_name) != NULL)
-        return refuse(action, "no token can grant Remit's home, or a token or key file in use", err);
+        return refuse(action, "no token can grant Remit's home, or a token or key file in use",
+                      err);
     if (action->kind == KIND_ENV && env_is_reserved(action->name))
         return refuse(action, "no token can pass a REMIT_* variable to a command", err);
     return REMIT_OK;
@@ -98,7 +101,8 @@ remit_status decide_exec(const remit_token *token, const char *const argv[], str
 {
     if (argv[0] == NULL || argv[0][0] == '\0')
         return FAIL_INPUT(err, "the command is empty");
-    /* What is not granted is denied whether it exists or not; decide leaves `err` alone otherwise. */
+    /* What is not granted is denied whether it exists or not; decide leaves `err` alone otherwise.
+     */
     remit_status found = place_find_program(argv[0], program, err);
     const struct action action = {.kind = KIND_EXEC,
                                   .name = argv[0],
@@ -172,7 +176,8 @@ static remit_status check_argument(void *context, enum kind kind, const char *ta
 {
     struct tool_call *call = context;
     if (++call->checks > NESTED_CHECKS_MAX)
-        return FAIL(err, REMIT_DENIED, "it needs more than %d path and URL checks", NESTED_CHECKS_MAX);
+        return FAIL(err, REMIT_DENIED, "it needs more than %d path and URL checks",
+                    NESTED_CHECKS_MAX);
     return kind == KIND_NET ? remit_check_url(call->token, target, err)
                             : check_path(call->token, kind, target, err);
 }

@@ -66,7 +66,8 @@ static remit_status follow_link(struct walk *walk, remit_error *err)
     if (len < 0 && errno != EINVAL && errno != ENOENT)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot read the link %.512s", walk->place->path);
     /* If it has just stopped being a link, the same name is looked at again. */
-    struct span next = len > 0 ? (struct span){target, (size_t)len} : span_of(path_base(walk->place->path));
+    struct span next =
+        len > 0 ? (struct span){target, (size_t)len} : span_of(path_base(walk->place->path));
 
     struct buffer pending = {0};
     buffer_printf(&pending, "%.*s/%.*s", (int)next.len, next.data, (int)walk->rest.len,
@@ -162,8 +163,9 @@ static bool is_program(const char *path)
 remit_status place_find_program(const char *name, struct place *out, remit_error *err)
 {
     if (strchr(name, '/') != NULL)
-        return is_program(name) ? place_resolve(name, 0, out, err)
-                                : FAIL(err, REMIT_NOT_FOUND, "%.512s is not an executable file", name);
+        return is_program(name)
+                   ? place_resolve(name, 0, out, err)
+                   : FAIL(err, REMIT_NOT_FOUND, "%.512s is not an executable file", name);
 
     const char *search = home_setting("PATH");
     struct span rest = span_of(search != NULL ? search : DEFAULT_SEARCH_PATH);

@@ -7,7 +7,9 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum { LINKS_MAX = 40 };
+enum {
+    LINKS_MAX = 40
+};
 
 struct place {
     char path[PATH_MAX]; /* absolute, without links, `.` or `..`; its last names may not exist */

@@ -6,7 +6,9 @@
 
 #include <fts.h>
 
-enum { MOVED_FILES_MAX = 200000 };
+enum {
+    MOVED_FILES_MAX = 200000
+};
 
 static bool holds(const struct place *end, const char *path)
 {
@@ -57,19 +59,21 @@ static bool is_above_guarded(const struct place *end)
 remit_status decide_end(const remit_token *token, const struct place *end, remit_error *err)
 {
     TRY(decide_path(token, KIND_WRITE, end, err));
-    if (deny_below(end, &token->verifier->reserved) != NULL || deny_below(end, &token->reserved) != NULL)
-        return FAIL(err, REMIT_DENIED, CANNOT_MOVE "Remit's home, or a token or key file, lies below it",
-                    end->path);
+    if (deny_below(end, &token->verifier->reserved) != NULL ||
+        deny_below(end, &token->reserved) != NULL)
+        return FAIL(err, REMIT_DENIED,
+                    CANNOT_MOVE "Remit's home, or a token or key file, lies below it", end->path);
 
     const struct rules *rules = &token->held.claims.rules;
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        const struct entry *deny = rule->effect == EFFECT_DENY ? deny_below(end, &rule->scope) : NULL;
+        const struct entry *deny =
+            rule->effect == EFFECT_DENY ? deny_below(end, &rule->scope) : NULL;
         if (deny == NULL)
             continue;
         SCOPED(buffer) origin = {0};
         denial_name_origin(&origin, &rule->origin);
-        return FAIL(err, REMIT_DENIED, CANNOT_MOVE "%s has a deny for %s %.512s below it", end->path,
-                    buffer_text(&origin), kind_name(deny->kind), deny->name);
+        return FAIL(err, REMIT_DENIED, CANNOT_MOVE "%s has a deny for %s %.512s below it",
+                    end->path, buffer_text(&origin), kind_name(deny->kind), deny->name);
     }
     if (is_above_guarded(end))
         return FAIL(err, REMIT_DENIED, CANNOT_MOVE "a guarded path lies below it", end->path);
@@ -88,8 +92,8 @@ static remit_status decide_moved(const remit_token *token, const char *root, con
     return decide_path(token, KIND_WRITE, &place, err);
 }
 
-static remit_status decide_tree(const remit_token *token, FTS *tree, const char *from, const char *to,
-                                remit_error *err)
+static remit_status decide_tree(const remit_token *token, FTS *tree, const char *from,
+                                const char *to, remit_error *err)
 {
     for (size_t seen = 0; seen < MOVED_FILES_MAX; seen++) {
         errno = 0;

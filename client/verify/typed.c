@@ -116,7 +116,8 @@ static remit_status visit(enum kind kind, const json_t *value, void *context, re
 remit_status typed_parse(const json_t *object, enum effect effect, struct scope *scope,
                          remit_error *err)
 {
-    return scope_walk(object, effect_name(effect), visit, &(struct destination){scope, effect}, err);
+    return scope_walk(object, effect_name(effect), visit, &(struct destination){scope, effect},
+                      err);
 }
 
 remit_status remit_scope_resolve(const char *request_json, char **out, remit_error *err)

@@ -9,7 +9,9 @@
 #include "verify/place.h"
 
 /* Room for the white space that may surround a token of the largest size. */
-enum { TOKEN_FILE_MAX = TOKEN_TEXT_MAX + 4096 };
+enum {
+    TOKEN_FILE_MAX = TOKEN_TEXT_MAX + 4096
+};
 
 static remit_status reserve_spelling(struct scope *reserved, const char *path, remit_error *err)
 {

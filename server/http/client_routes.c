@@ -31,7 +31,8 @@ remit_status list_clients(struct sql *sql, void *context, remit_error *err)
         TRY(client_describe(json_array_get(rows, i), &client, err));
         TRY(document_append(clients, client, err));
     }
-    return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:O,s:n}", "clients", clients, "next"), err);
+    return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:O,s:n}", "clients", clients, "next"),
+                      err);
 }
 
 remit_status remove_client(struct sql *sql, void *context, remit_error *err)

@@ -29,7 +29,8 @@ static void set_body(struct reply *reply, enum http_status status, json_t *body)
     json_decref(body);
 }
 
-remit_status reply_json(struct reply *reply, enum http_status status, json_t *body, remit_error *err)
+remit_status reply_json(struct reply *reply, enum http_status status, json_t *body,
+                        remit_error *err)
 {
     set_body(reply, status, body);
     return buffer_check(&reply->body, err);

@@ -48,7 +48,8 @@ void exchange_clear(struct exchange *exchange);
 /* These replace any earlier reply. The first consumes `body`. */
 MUST_CHECK remit_status reply_json(struct reply *reply, enum http_status status, json_t *body,
                                    remit_error *err);
-PRINTF(3, 4) void reply_problem(struct reply *reply, enum http_status status, const char *format, ...);
+PRINTF(3, 4)
+void reply_problem(struct reply *reply, enum http_status status, const char *format, ...);
 void reply_error(struct reply *reply, const remit_error *error);
 
 /* Call it after the body is set. */

@@ -84,10 +84,11 @@ static remit_status read_filter(const json_t *query, struct grant_filter *filter
     filter->user = row_text(query, "user");
     filter->task = row_text(query, "task");
     filter->limit = PAGE_DEFAULT;
-    if (limit != NULL && (!text_to_number(span_of(limit), PAGE_MAX, &filter->limit) || filter->limit == 0))
+    if (limit != NULL &&
+        (!text_to_number(span_of(limit), PAGE_MAX, &filter->limit) || filter->limit == 0))
         return FAIL_INPUT(err, "limit: expected a whole number from 1 to %d", PAGE_MAX);
-    if (cursor != NULL &&
-        (!text_to_number(span_of(cursor), INT64_MAX, &filter->before_seq) || filter->before_seq == 0))
+    if (cursor != NULL && (!text_to_number(span_of(cursor), INT64_MAX, &filter->before_seq) ||
+                           filter->before_seq == 0))
         return FAIL_INPUT(err, "cursor: expected the \"next\" of an earlier page");
     TRY(read_time(query, "since", &filter->since, err));
     TRY(read_time(query, "until", &filter->until, err));
@@ -110,10 +111,12 @@ remit_status list_grants(struct sql *sql, void *context, remit_error *err)
         TRY(grant_describe(json_array_get(rows, i), filter.now, &grant, err));
         TRY(document_append(grants, grant, err));
     }
-    json_t *next = json_array_size(rows) <= page
-                       ? json_null()
-                       : json_sprintf("%" PRId64, row_number(json_array_get(rows, page - 1), "seq"));
-    return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:O,s:o}", "grants", grants, "next", next), err);
+    json_t *next =
+        json_array_size(rows) <= page
+            ? json_null()
+            : json_sprintf("%" PRId64, row_number(json_array_get(rows, page - 1), "seq"));
+    return reply_json(&exchange->reply, HTTP_OK,
+                      json_pack("{s:O,s:o}", "grants", grants, "next", next), err);
 }
 
 remit_status show_grant(struct sql *sql, void *context, remit_error *err)

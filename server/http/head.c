@@ -26,7 +26,8 @@ const char *head_header(struct MHD_Connection *connection, const char *name)
 
 void head_refuse_large_body(struct reply *reply)
 {
-    reply_problem(reply, HTTP_CONTENT_TOO_LARGE, "the body is over the limit of 1 MiB (%d bytes)", BODY_MAX);
+    reply_problem(reply, HTTP_CONTENT_TOO_LARGE, "the body is over the limit of 1 MiB (%d bytes)",
+                  BODY_MAX);
 }
 
 /* A proxy in front might read any of these another way, and so see another request. */
@@ -47,7 +48,8 @@ bool head_check_framing(struct MHD_Connection *connection, struct reply *reply)
     const char *encoding = head_header(connection, "Transfer-Encoding");
     int64_t declared = 0;
     if (encoding != NULL && (length != NULL || strcasecmp(encoding, "chunked") != 0))
-        reply_problem(reply, HTTP_BAD_REQUEST, "send either Content-Length or chunked encoding alone");
+        reply_problem(reply, HTTP_BAD_REQUEST,
+                      "send either Content-Length or chunked encoding alone");
     else if (length != NULL && !text_is_made_of(length, TEXT_DIGITS))
         reply_problem(reply, HTTP_BAD_REQUEST, "Content-Length is not a number");
     else if (length != NULL && !text_to_number(span_of(length), BODY_MAX, &declared))
@@ -61,7 +63,8 @@ struct query_reading {
     remit_error *err;
 };
 
-static remit_status add_parameter(json_t *query, struct span name, struct span value, remit_error *err)
+static remit_status add_parameter(json_t *query, struct span name, struct span value,
+                                  remit_error *err)
 {
     if (!text_is_utf8(name) || !text_is_utf8(value))
         return FAIL_INPUT(err, "the query is not UTF-8 text");

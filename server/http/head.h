@@ -6,7 +6,9 @@
 
 #include <microhttpd.h>
 
-enum { BODY_MAX = DOCUMENT_MAX };
+enum {
+    BODY_MAX = DOCUMENT_MAX
+};
 
 /* False, with the reply set, if the rest of the request must not be read. */
 MUST_CHECK bool head_check_framing(struct MHD_Connection *connection, struct reply *reply);

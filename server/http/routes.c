@@ -12,10 +12,13 @@ static remit_status check_health(struct sql *sql, void *context, remit_error *er
     return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:s}", "status", "ok"), err);
 }
 
-enum { GRANT_READERS = ROLE_HARNESS | ROLE_AUDITOR | ROLE_ADMIN };
+enum {
+    GRANT_READERS = ROLE_HARNESS | ROLE_AUDITOR | ROLE_ADMIN
+};
 
 static const char *const no_query[] = {NULL};
-static const char *const grant_query[] = {"user", "task", "status", "since", "until", "limit", "cursor", NULL};
+static const char *const grant_query[] = {"user",  "task",  "status", "since",
+                                          "until", "limit", "cursor", NULL};
 
 const struct route routes[] = {
     {"GET", "/healthz", 0, no_query, .read = check_health},

@@ -1,4 +1,5 @@
-/* The routes, and who may use each. docs/openapi.json describes the same, and a test compares them. */
+/* The routes, and who may use each. docs/openapi.json describes the same, and a test compares them.
+ */
 #ifndef HTTP_ROUTES_H
 #define HTTP_ROUTES_H
 

@@ -49,7 +49,8 @@ static void close_call(void *context, struct MHD_Connection *connection, void **
     if (call == NULL)
         return;
     if (call->left_unread)
-        socket_linger(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        socket_linger(
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     if (call->submitted) {
         pthread_mutex_lock(&server->lock);
         server->changing--;
@@ -187,8 +188,9 @@ static unsigned connection_limit(void)
     setrlimit(RLIMIT_NOFILE, &files);
     if (files.rlim_cur > CONNECTIONS_MAX + SPARE_DESCRIPTORS)
         return CONNECTIONS_MAX;
-    return (unsigned)(files.rlim_cur > (rlim_t)2 * SPARE_DESCRIPTORS ? files.rlim_cur - SPARE_DESCRIPTORS
-                                                                     : files.rlim_cur / 2);
+    return (unsigned)(files.rlim_cur > (rlim_t)2 * SPARE_DESCRIPTORS
+                          ? files.rlim_cur - SPARE_DESCRIPTORS
+                          : files.rlim_cur / 2);
 }
 
 remit_status server_start(struct server *server, const struct service *service, int listener,
@@ -204,7 +206,8 @@ remit_status server_start(struct server *server, const struct service *service, 
         MHD_OPTION_CONNECTION_LIMIT, connection_limit(), MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_SECONDS, MHD_OPTION_URI_LOG_CALLBACK, open_call, server,
         MHD_OPTION_NOTIFY_COMPLETED, close_call, server, MHD_OPTION_END);
-    return server->daemon != NULL ? REMIT_OK : FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
+    return server->daemon != NULL ? REMIT_OK
+                                  : FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
 }
 
 /* libmicrohttpd aborts if it is stopped while a connection is suspended. */

@@ -21,7 +21,8 @@ static remit_status resolve(const char *address, struct addrinfo **out, remit_er
 {
     const char *colon = strrchr(address, ':');
     int64_t port = 0;
-    if (colon == NULL || host_is_url(address) || !text_to_number(span_of(colon + 1), UINT16_MAX, &port))
+    if (colon == NULL || host_is_url(address) ||
+        !text_to_number(span_of(colon + 1), UINT16_MAX, &port))
         return FAIL_INPUT(err, "expected HOST:PORT, with a port from 0 to 65535");
     char host[HOST_SIZE];
     TRY(host_normalize((struct span){address, (size_t)(colon - address)}, host, err));

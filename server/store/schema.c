@@ -56,13 +56,14 @@ remit_status schema_migrate(struct sql *sql, remit_error *err)
     const int64_t newest = steps[COUNT(steps) - 1].version;
     if (stored > newest)
         return FAIL(err, REMIT_SETUP,
-                    "the database has version %" PRId64 ", and this remitd knows only up to %" PRId64
-                    ": upgrade remitd",
+                    "the database has version %" PRId64
+                    ", and this remitd knows only up to %" PRId64 ": upgrade remitd",
                     stored, newest);
 
     for (size_t i = 0; i < COUNT(steps); i++)
         if (steps[i].version > stored)
-            TRY_AT(apply(sql, steps[i].statement, err), err, "migration %" PRId64, steps[i].version);
+            TRY_AT(apply(sql, steps[i].statement, err), err, "migration %" PRId64,
+                   steps[i].version);
     for (int64_t version = stored + 1; version <= newest; version++)
         TRY(sql_run(sql, "INSERT INTO migrations VALUES ($1, $2)",
                     json_pack("[I,I]", (json_int_t)version, (json_int_t)clock_now()), NULL, err));

@@ -29,12 +29,12 @@ extern const struct sql_driver sqlite_driver;
 MUST_CHECK remit_status sql_do(struct sql *sql, const char *statement, remit_error *err);
 
 /* These consume `params`, and take NULL for a failed allocation. `rows` may be NULL. */
-MUST_CHECK remit_status sql_run(struct sql *sql, const char *statement, json_t *params, json_t **rows,
-                                remit_error *err);
+MUST_CHECK remit_status sql_run(struct sql *sql, const char *statement, json_t *params,
+                                json_t **rows, remit_error *err);
 
 /* *row is NULL if there is none. */
-MUST_CHECK remit_status sql_find(struct sql *sql, const char *statement, json_t *params, json_t **row,
-                                 remit_error *err);
+MUST_CHECK remit_status sql_find(struct sql *sql, const char *statement, json_t *params,
+                                 json_t **row, remit_error *err);
 
 static inline int64_t row_number(const json_t *row, const char *column)
 {

@@ -54,7 +54,8 @@ remit_status client_row_insert(struct sql *sql, const json_t *row, remit_error *
     return insert(sql, "clients", columns, row, err);
 }
 
-remit_status client_row_by_key(struct sql *sql, const char *key_hash, json_t **row, remit_error *err)
+remit_status client_row_by_key(struct sql *sql, const char *key_hash, json_t **row,
+                               remit_error *err)
 {
     return sql_find(sql, LIVE_CLIENTS " AND key_hash = $1", json_pack("[s]", key_hash), row, err);
 }
@@ -77,9 +78,19 @@ remit_status client_row_remove(struct sql *sql, const char *id, int64_t now, rem
 
 remit_status grant_row_insert(struct sql *sql, const json_t *row, remit_error *err)
 {
-    static const char *const columns[] = {"id", "client_id", "user_name", "task", "request", "refusal",
-                                          "created_at", "expires_at", "audience_generation",
-                                          "seal_generation", "idempotency_hash", "body_hash", NULL};
+    static const char *const columns[] = {"id",
+                                          "client_id",
+                                          "user_name",
+                                          "task",
+                                          "request",
+                                          "refusal",
+                                          "created_at",
+                                          "expires_at",
+                                          "audience_generation",
+                                          "seal_generation",
+                                          "idempotency_hash",
+                                          "body_hash",
+                                          NULL};
     return insert(sql, "grants", columns, row, err);
 }
 

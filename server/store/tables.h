@@ -54,7 +54,7 @@ MUST_CHECK remit_status grant_row_by_idempotency(struct sql *sql, const char *cl
                                                  const char *hash, json_t **row, remit_error *err);
 
 /* Newest first, each with the name of its `client`. */
-MUST_CHECK remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, json_t **rows,
-                                   remit_error *err);
+MUST_CHECK remit_status grant_rows(struct sql *sql, const struct grant_filter *filter,
+                                   json_t **rows, remit_error *err);
 
 #endif

@@ -1,0 +1,36 @@
+file(GLOB core_sources CONFIGURE_DEPENDS
+  base/*.c scope/*.c token/*.c state/*.c verify/*.c guard/*.c)
+add_library(remit_objects OBJECT ${core_sources})
+target_include_directories(remit_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(remit_objects PRIVATE REMIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(remit_objects PUBLIC PkgConfig::CORE)
+
+# The same code with its internal symbols, for the programs and the unit tests.
+add_library(remit_internal STATIC)
+target_link_libraries(remit_internal PUBLIC remit_objects)
+
+add_library(remit_service_objects OBJECT service/call.c service/grants.c)
+target_link_libraries(remit_service_objects PUBLIC remit_internal PkgConfig::CURL)
+
+remit_add_libraries(remit remit remit_objects)
+remit_add_libraries(remit_service remit-service remit_service_objects NEEDS PkgConfig::CURL)
+target_link_libraries(remit_static INTERFACE ${CORE_LIBRARIES})
+target_link_libraries(remit_service INTERFACE remit)
+target_link_libraries(remit_service_static INTERFACE remit_static ${CURL_LIBRARIES})
+add_library(remit::remit ALIAS remit)
+add_library(remit::service ALIAS remit_service)
+
+add_library(remit_cli_shared OBJECT cli/command.c cli/output.c cli/terms.c cli/token_io.c)
+target_link_libraries(remit_cli_shared PUBLIC remit_internal)
+
+add_executable(remit_cli cli/main.c cli/attenuate.c cli/check.c cli/inspect.c cli/scope.c)
+target_link_libraries(remit_cli PRIVATE remit_cli_shared)
+target_compile_definitions(remit_cli PRIVATE
+  REMIT_HELPER_PATH="../${REMIT_HELPER_DIRECTORY}/remit-remote")
+set_target_properties(remit_cli PROPERTIES OUTPUT_NAME remit)
+
+add_executable(remit_remote cli/remote_main.c cli/client.c cli/grants.c cli/mint.c)
+target_link_libraries(remit_remote PRIVATE remit_cli_shared remit_service_objects)
+set_target_properties(remit_remote PROPERTIES
+  OUTPUT_NAME remit-remote RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${REMIT_HELPER_DIRECTORY})
+add_dependencies(remit_cli remit_remote)

@@ -1,0 +1,105 @@
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/token_io.h"
+#include "scope/entry.h"
+#include "scope/host.h"
+#include "state/home.h"
+
+static const struct flag flags[] = {
+    {"dry-run", .help = "only ask: spend none of the token's uses"},
+    {0},
+};
+
+static remit_status check_path(const remit_token *token, enum kind kind, const char *typed,
+                               remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    TRY(home_expand_tilde(typed, &path, err));
+    return kind == KIND_READ ? remit_check_read(token, path.data, err)
+                             : remit_check_write(token, path.data, err);
+}
+
+static remit_status check_net(const remit_token *token, const char *target, remit_error *err)
+{
+    struct endpoint endpoint;
+    TRY_AT(endpoint_parse(target, false, &endpoint, err), err, "invalid host or URL");
+    return remit_check_net(token, endpoint.host, endpoint_port(&endpoint), err);
+}
+
+static remit_status check(const remit_token *token, enum kind kind, const char *const words[],
+                          remit_error *err)
+{
+    if (kind_is_path(kind))
+        return check_path(token, kind, words[0], err);
+    if (kind == KIND_EXEC)
+        return remit_check_exec(token, words, err);
+    if (kind == KIND_NET)
+        return check_net(token, words[0], err);
+    if (kind == KIND_TOOL)
+        return remit_check_tool(token, words[0], words[1], err);
+    return remit_check_env(token, words[0], err);
+}
+
+static remit_status read_kind(const struct options *options, enum kind *kind, remit_error *err)
+{
+    if (options->operand_count > 0 && string_equal(options->operands[0], "shell"))
+        return FAIL_INPUT(err,
+                          "this version cannot judge a shell line; check each command with exec");
+    if (options->operand_count < 2)
+        return FAIL_INPUT(err, "expected a kind and what to check; see remit check --help");
+    TRY(kind_parse(options->operands[0], kind, err));
+    if (*kind != KIND_EXEC && options->operand_count > (*kind == KIND_TOOL ? 3U : 2U))
+        return FAIL_INPUT(err, "one call checks one %s; see remit check --help", kind_name(*kind));
+    return REMIT_OK;
+}
+
+static remit_status judge(const struct options *options, enum kind kind, remit_error *err)
+{
+    remit_verifier *verifier = NULL;
+    remit_token *token = NULL;
+    TRY(remit_verifier_open(options_value(options, "home"), &verifier, err));
+    remit_status status =
+        remit_token_load(verifier, options_value(options, "token-file"), &token, err);
+    remit_verifier_free(verifier);
+    TRY(status);
+
+    status = check(token, kind, options->operands + 1, err);
+    remit_token_free(token);
+    /* The target comes from the agent, so a malformed one is a denial and not a mistake of usage.
+     */
+    bool unjudged = status == REMIT_INVALID_INPUT || status == REMIT_SYSTEM;
+    return unjudged ? error_recast(status, REMIT_DENIED, err) : status;
+}
+
+static remit_status run(const struct options *options, remit_error *err)
+{
+    enum kind kind = KIND_COUNT;
+    TRY(read_kind(options, &kind, err));
+    remit_status status = judge(options, kind, err);
+    bool allowed = status == REMIT_OK;
+    if (options_has(options, "json")) {
+        json_auto_t *result =
+            json_pack("{s:b,s:s,s:s*}", "allowed", allowed, "status", remit_status_name(status),
+                      "reason", allowed ? NULL : err->message);
+        TRY(output_json(result, err));
+    } else if (allowed) {
+        SCOPED(buffer) line = {0};
+        buffer_add_string(&line, "allowed\n");
+        TRY(output_text(&line, err));
+    }
+    return status;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .usage = "[OPTIONS] ACTION",
+    .about = "Verifies the token on this host, and says whether it permits the action: exit status "
+             "0 if\n"
+             "so, and 1 with the reason if not. ACTION is one of\n"
+             "  read PATH    write PATH    net HOST[:PORT]|URL    env NAME\n"
+             "  exec -- ARGV...            tool SERVER/NAME [JSON]",
+    .example = "remit check --token-file ~/task.token exec -- git status --short",
+    .flags = {flags, token_input_flags},
+    .operands_max = SIZE_MAX,
+    .run = run,
+};

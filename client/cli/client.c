@@ -1,0 +1,118 @@
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/remote.h"
+#include "cli/terms.h"
+#include "scope/policy.h"
+
+static const struct flag flags[] = {
+    {"role", "ROLE", .help = "add: harness, verifier, auditor, approver or admin"},
+    {"policy", "FILE", .help = "add: the ceiling on what a harness may mint (a harness needs one)"},
+    {"audience", "NAME", .help = "add: a verifier's audience, which this creates (default local)"},
+    {0},
+};
+
+static remit_status call(const struct options *options, const char *method, const char *name,
+                         const char *body, json_t **answer, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    SCOPED(buffer) target = {0};
+    buffer_printf(&target, "/v1/clients%s%s", name[0] != '\0' ? "/" : "", name);
+    TRY(buffer_check(&target, err));
+    TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    return service_call(remote.service, method, target.data, body, answer, err);
+}
+
+static remit_status make_body(const struct options *options, const char *name, char **out,
+                              remit_error *err)
+{
+    if (!options_has(options, "role"))
+        return FAIL_INPUT(err, "--role is required; see remit client --help");
+    json_auto_t *body = json_object();
+    TRY(terms_set_text(body, "name", name, err));
+    TRY(terms_set_text(body, "role", options_value(options, "role"), err));
+    TRY(terms_set_text(body, "audience", options_value(options, "audience"), err));
+    const char *path = options_value(options, "policy");
+    if (path != NULL) {
+        json_auto_t *policy = NULL;
+        TRY(terms_read_file(path, &policy, err));
+        TRY_AT(policy_validate(policy, err), err, "%.512s", path);
+        TRY(document_set(body, "policy", json_incref(policy), err));
+    }
+    return document_to_string(body, out, err);
+}
+
+static remit_status add(const struct options *options, const char *name, remit_error *err)
+{
+    SCOPED_STRING body = NULL;
+    json_auto_t *client = NULL;
+    TRY(make_body(options, name, &body, err));
+    TRY(call(options, "POST", "", body, &client, err));
+    if (options_has(options, "json"))
+        return output_json(client, err);
+    SCOPED(table) key = {.columns = 1};
+    table_add(&key, "%s", document_text(client, "key"));
+    return table_print(&key, err);
+}
+
+static remit_status list(const struct options *options, remit_error *err)
+{
+    static const char *const columns[][2] = {
+        {"NAME", "name"}, {"ROLE", "role"}, {"AUDIENCE", "audience"}};
+    json_auto_t *answer = NULL;
+    TRY(call(options, "GET", "", NULL, &answer, err));
+    SCOPED(table) table = {.columns = COUNT(columns) + 1};
+    for (size_t column = 0; column < COUNT(columns); column++)
+        table_add(&table, "%s", columns[column][0]);
+    table_add(&table, "CREATED");
+
+    size_t index = 0;
+    const json_t *client = NULL;
+    json_array_foreach(json_object_get(answer, "clients"), index, client) {
+        if (options_has(options, "json"))
+            TRY(output_json(client, err));
+        for (size_t column = 0; column < COUNT(columns); column++)
+            table_add(&table, "%s", field_or_dash(client, columns[column][1]));
+        table_add_time(&table, document_text(client, "created_at"), false);
+    }
+    return options_has(options, "json") ? REMIT_OK : table_print(&table, err);
+}
+
+static remit_status remove_client(const struct options *options, const char *name, remit_error *err)
+{
+    TRY(call(options, "DELETE", name, NULL, NULL, err));
+    json_auto_t *result = json_pack("{s:s,s:b}", "name", name, "removed", true);
+    if (options_has(options, "json"))
+        return output_json(result, err);
+    SCOPED(buffer) line = {0};
+    buffer_printf(&line, "removed %s\n", name);
+    return output_text(&line, err);
+}
+
+static remit_status run(const struct options *options, remit_error *err)
+{
+    const char *verb = options->operand_count > 0 ? options->operands[0] : "";
+    bool adds = string_equal(verb, "add");
+    for (const struct flag *flag = flags; flag->name != NULL && !adds; flag++)
+        if (options_has(options, flag->name))
+            return FAIL_INPUT(err, "only remit client add takes --%s", flag->name);
+    if (string_equal(verb, "list") && options->operand_count == 1)
+        return list(options, err);
+    if ((!adds && !string_equal(verb, "remove")) || options->operand_count != 2)
+        return FAIL_INPUT(err, "expected add NAME, list, or remove NAME; see remit client --help");
+
+    const char *name = options->operands[1];
+    TRY_AT(name_validate(name, err), err, "client \"%.100s\"", name);
+    return adds ? add(options, name, err) : remove_client(options, name, err);
+}
+
+const struct command client_command = {
+    .name = "client",
+    .usage = "add NAME --role ROLE [OPTIONS] | list | remove NAME",
+    .about =
+        "Manages the holders of API keys. add prints the new key, which is never shown again.\n"
+        "remove ends a key at once; the tokens that it minted last until they expire.",
+    .example = "(umask 077; remit client add ci --role harness --policy policy.json > ci.key)",
+    .flags = {flags},
+    .operands_max = 2,
+    .run = run,
+};

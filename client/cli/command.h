@@ -1,0 +1,36 @@
+/*
+ * Subcommands. `remit` runs those that stay on this host, and hands the others to remit-remote, so
+ * that a check never pays for loading an HTTP client.
+ */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "base/options.h"
+
+enum {
+    FLAG_TABLES_MAX = 4
+};
+
+struct command {
+    const char *name;
+    const char *usage; /* what follows "remit NAME" */
+    const char *about;
+    const char *example;
+    const struct flag *flags[FLAG_TABLES_MAX]; /* beside --home, --json and --help */
+    size_t operands_max;
+    remit_status (*run)(const struct options *options, remit_error *err);
+};
+
+extern const struct command attenuate_command, check_command, inspect_command, scope_command;
+extern const struct command client_command, grants_command, mint_command;
+
+/* Where the subcommand's name is in `argv`, or NULL. Common options may come before it. */
+char **command_find_name(char *argv[]);
+
+/* Runs the named one of the NULL-terminated `commands`. False if there is none of that name. */
+bool command_run(const struct command *const commands[], char *argv[], int *exit_status);
+
+/* Prints an error, and gives its exit status. */
+int command_report(const remit_error *error);
+
+#endif

@@ -1,0 +1,73 @@
+/* remit: the command line. */
+#include "cli/command.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+static const struct command *const local_commands[] = {&attenuate_command, &check_command,
+                                                       &inspect_command, &scope_command, NULL};
+static const char *const remote_commands[] = {"client", "grants", "mint", NULL};
+
+static const char overview[] =
+    "Usage: remit COMMAND [OPTIONS]\n"
+    "\n"
+    "Gives an agent the authority that one task needs, and no more.\n"
+    "\n"
+    "For harnesses:\n"
+    "  mint       get a token for a task from the service\n"
+    "  attenuate  narrow a token for a sub-agent, offline\n"
+    "  scope      print a scope as the JSON that the HTTP API takes\n"
+    "For tools:\n"
+    "  check      ask whether the token permits an action\n"
+    "  inspect    show whose a token is, its hops, and what remains\n"
+    "For admins:\n"
+    "  grants     list delegations, or show one\n"
+    "  client     add, list and remove the holders of API keys\n"
+    "\n"
+    "remit COMMAND --help describes each; remit --version shows the version.\n"
+    "Exit status: 0 done or allowed, 1 denied or refused, 2 usage or set-up error.\n"
+    "\n"
+    "Example:\n"
+    "  remit mint --task fix-1234 --write . --exec make -o ~/task.token\n"
+    "  remit check --token-file ~/task.token write src/main.c\n";
+
+/* The helper is found from this program's own file, so the installed tree can be moved. */
+static remit_status hand_over(char *argv[], remit_error *err)
+{
+    char self[PATH_MAX] = {0};
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot find this program's own file");
+    SCOPED(buffer) helper = {0};
+    buffer_printf(&helper, "%.*s/%s", (int)(strrchr(self, '/') - self), self, REMIT_HELPER_PATH);
+    TRY(buffer_check(&helper, err));
+    execv(helper.data, argv);
+    return FAIL_ERRNO(err, REMIT_SETUP, "cannot run %.512s", helper.data);
+}
+
+int main(int argc, char *argv[])
+{
+    char **name = argc > 0 ? command_find_name(argv) : NULL;
+    if (name == NULL) {
+        (void)fputs(overview, stderr);
+        return command_report(&(remit_error){REMIT_INVALID_INPUT, 0, "no command was given"});
+    }
+    if (string_equal(*name, "--version"))
+        return printf("remit %s\n", remit_version()) < 0;
+    if (string_equal(*name, "help") && name[1] != NULL) {
+        name[0] = name[1];
+        name[1] = "--help";
+    }
+    if (string_among(*name, (const char *const[]){"help", "--help", "-h", NULL}))
+        return fputs(overview, stdout) < 0;
+
+    int exit_status = 0;
+    if (command_run(local_commands, argv, &exit_status))
+        return exit_status;
+    remit_error error;
+    if (string_among(*name, remote_commands))
+        hand_over(argv, &error);
+    else
+        error_set(&error, REMIT_INVALID_INPUT, 0, "unknown command \"%.100s\"; see remit --help",
+                  *name);
+    return command_report(&error);
+}

@@ -1,0 +1,143 @@
+#include "cli/output.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "scope/scope.h"
+
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <wchar.h>
+
+enum {
+    COLUMNS_MAX = 8,
+    COLUMN_GAP = 2
+};
+
+remit_status output_text(const struct buffer *text, remit_error *err)
+{
+    TRY(buffer_check(text, err));
+    if (!file_write_fd(STDOUT_FILENO, buffer_span(text)))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to standard output");
+    return REMIT_OK;
+}
+
+remit_status output_json(const json_t *value, remit_error *err)
+{
+    SCOPED_STRING json = NULL;
+    TRY(document_to_string(value, &json, err));
+    SCOPED(buffer) line = {0};
+    text_escape(&line, json);
+    buffer_add_byte(&line, '\n');
+    return output_text(&line, err);
+}
+
+void output_warning(const char *format, ...)
+{
+    char text[REMIT_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    remit_error safe;
+    error_set(&safe, REMIT_INVALID_INPUT, 0, "%s", text);
+    (void)fprintf(stderr, "remit: warning: %s\n", safe.message);
+}
+
+void table_add(struct table *table, const char *format, ...)
+{
+    SCOPED_STRING raw = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&raw, format, arguments) < 0)
+        raw = NULL;
+    va_end(arguments);
+
+    SCOPED(buffer) cell = {.failed = raw == NULL};
+    if (raw != NULL)
+        text_escape(&cell, raw);
+    if (table->cells == NULL)
+        table->cells = json_array();
+    table->failed |=
+        cell.failed || json_array_append_new(table->cells, json_string(buffer_text(&cell))) != 0;
+}
+
+static void add_entries(struct table *table, const json_t *holder, enum effect effect)
+{
+    const json_t *object = json_object_get(holder, effect_name(effect));
+    SCOPED(scope) scope = {0};
+    table->failed |= object != NULL && scope_parse(object, effect, &scope, NULL) != REMIT_OK;
+    if (effect == EFFECT_ALLOW && scope.count == 0) {
+        table_add(table, "allow");
+        table_add(table, "nothing");
+    }
+    SCOPE_FOREACH(entry, &scope) {
+        SCOPED(buffer) text = {0};
+        entry_describe(&text, entry);
+        table_add(table, "%s %s", effect_name(effect), kind_name(entry->kind));
+        table_add(table, "%s", buffer_text(&text));
+    }
+}
+
+void table_add_scope(struct table *table, const json_t *holder)
+{
+    add_entries(table, holder, EFFECT_ALLOW);
+    add_entries(table, holder, EFFECT_DENY);
+}
+
+void table_add_time(struct table *table, const char *time, bool exact)
+{
+    int64_t when = 0;
+    if (time_parse(time, &when, NULL) != REMIT_OK)
+        table_add(table, "-");
+    else if (exact)
+        table_add(table, "%s (%s)", time, time_relative(when, clock_now()).text);
+    else
+        table_add(table, "%s", time_relative(when, clock_now()).text);
+}
+
+static size_t shown_width(const json_t *cell)
+{
+    size_t width = 0;
+    for (struct span rest = span_of(json_string_value(cell)); rest.len > 0;) {
+        int columns = wcwidth((wchar_t)text_next(&rest));
+        width += columns < 0 ? 1 : (size_t)columns;
+    }
+    return width;
+}
+
+remit_status table_print(const struct table *table, remit_error *err)
+{
+    /* Only wcwidth depends on it, and the cells are UTF-8 whatever the user's locale is. */
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
+    size_t widths[COLUMNS_MAX] = {0};
+    for (size_t i = 0; i < json_array_size(table->cells); i++) {
+        size_t width = shown_width(json_array_get(table->cells, i));
+        if (width > widths[i % table->columns])
+            widths[i % table->columns] = width;
+    }
+
+    SCOPED(buffer) text = {.failed = table->failed};
+    for (size_t i = 0; i < json_array_size(table->cells); i++) {
+        const json_t *cell = json_array_get(table->cells, i);
+        size_t column = i % table->columns;
+        buffer_add_string(&text, json_string_value(cell));
+        if (column + 1 == table->columns)
+            buffer_add_byte(&text, '\n');
+        else if (json_string_length(json_array_get(table->cells, i + 1)) > 0 ||
+                 column + 2 < table->columns)
+            buffer_printf(&text, "%*s", (int)(widths[column] - shown_width(cell) + COLUMN_GAP), "");
+    }
+    return output_text(&text, err);
+}
+
+void table_clear(struct table *table)
+{
+    json_decref(table->cells);
+}
+
+const char *field_or_dash(const json_t *object, const char *key)
+{
+    return document_text(object, key)[0] != '\0' ? document_text(object, key) : "-";
+}

@@ -1,0 +1,36 @@
+/* What the command line prints. Text from users is escaped, so it cannot steer a terminal. */
+#ifndef CLI_OUTPUT_H
+#define CLI_OUTPUT_H
+
+#include "base/document.h"
+
+/* Writes to standard output as it is. Not being able to is an error. */
+MUST_CHECK remit_status output_text(const struct buffer *text, remit_error *err);
+
+/* One line of JSON. */
+MUST_CHECK remit_status output_json(const json_t *value, remit_error *err);
+
+PRINTF(1, 2) void output_warning(const char *format, ...);
+
+/* Cells, row after row. Any failure sticks, and is reported by table_print. */
+struct table {
+    size_t columns;
+    json_t *cells;
+    bool failed;
+};
+
+PRINTF(2, 3) void table_add(struct table *table, const char *format, ...);
+
+/* In a table of two columns: a row for each entry of a scope's JSON, as its flag would take it. */
+void table_add_scope(struct table *table, const json_t *holder);
+
+/* "in 5m", or with `exact` "2026-01-01T00:00:00Z (in 5m)". "-" for what is not a time. */
+void table_add_time(struct table *table, const char *time, bool exact);
+
+MUST_CHECK remit_status table_print(const struct table *table, remit_error *err);
+void table_clear(struct table *table);
+
+/* A string field, or "-". */
+const char *field_or_dash(const json_t *object, const char *key);
+
+#endif

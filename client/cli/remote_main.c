@@ -1,0 +1,14 @@
+/* remit-remote: the subcommands that call the service. `remit` runs it with its own arguments. */
+#include "cli/command.h"
+
+static const struct command *const commands[] = {&client_command, &grants_command, &mint_command,
+                                                 NULL};
+
+int main(int argc, char *argv[])
+{
+    int exit_status = 0;
+    if (argc > 0 && command_run(commands, argv, &exit_status))
+        return exit_status;
+    return command_report(
+        &(remit_error){REMIT_INVALID_INPUT, 0, "this is a part of remit; run that instead"});
+}

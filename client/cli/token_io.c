@@ -1,0 +1,125 @@
+#include "cli/token_io.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/output.h"
+#include "scope/path.h"
+#include "state/home.h"
+#include "token/claims.h"
+#include "verify/place.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+
+const struct flag token_input_flags[] = {
+    {"token-file", "FILE", .help = "the token (default REMIT_TOKEN_FILE, else REMIT_TOKEN)"},
+    {0},
+};
+
+const struct flag token_output_flags[] = {
+    {"output", "FILE", .help = "write the token to this file, with mode 0600", .letter = 'o'},
+    {0},
+};
+
+/* `path` stays empty for standard output. */
+static remit_status find_destination(const struct options *options, struct buffer *path,
+                                     remit_error *err)
+{
+    const char *typed = options_value(options, "output");
+    if (typed == NULL || string_equal(typed, "-") || string_equal(typed, "/dev/stdout"))
+        return REMIT_OK;
+    return home_expand_tilde(typed, path, err);
+}
+
+/* A pipe or a device is written to. Anything else, a link included, is replaced. */
+static bool is_stream(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISCHR(info.st_mode));
+}
+
+remit_status token_check_destination(const struct options *options, remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    TRY(find_destination(options, &path, err));
+    if (path.len == 0 || is_stream(path.data))
+        return REMIT_OK;
+    struct stat info;
+    if (string_ends(path.data, "/") || (stat(path.data, &info) == 0 && S_ISDIR(info.st_mode)))
+        return FAIL_INPUT(err, "-o %.512s: it is a directory", path.data);
+    SCOPED_STRING copy = NULL;
+    TRY(string_copy(path.data, &copy, err));
+    if (access(dirname(copy), W_OK | X_OK) != 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot write %.512s", path.data);
+    return REMIT_OK;
+}
+
+static remit_status save(const char *path, const struct buffer *line, remit_error *err)
+{
+    TRY(buffer_check(line, err));
+    if (!is_stream(path))
+        return file_replace(path, buffer_span(line), err);
+    SCOPED_FD fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0 || !file_write_fd(fd, buffer_span(line)))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", path);
+    return REMIT_OK;
+}
+
+static bool is_in_home(const struct options *options, const struct place *file)
+{
+    SCOPED_STRING home = NULL;
+    SCOPED(place) place = {0};
+    return home_find(options_value(options, "home"), &home, NULL) == REMIT_OK &&
+           place_resolve(home, 0, &place, NULL) == REMIT_OK &&
+           path_is_within(file->path, place.path);
+}
+
+static void warn_if_readable(const struct options *options, const struct claims *claims,
+                             const char *path)
+{
+    SCOPED(place) file = {0};
+    if (place_resolve(path, 0, &file, NULL) != REMIT_OK || is_in_home(options, &file))
+        return;
+    struct action read = action_on_path(KIND_READ, file.path, NULL, NULL);
+    if (rules_permit(&claims->rules, &read, NULL) == REMIT_OK)
+        output_warning(
+            "the token can read its own file, %.512s, and so can any token with the same "
+            "paths; keep tokens outside the granted paths",
+            file.path);
+}
+
+static void warn_if_cut_short(const struct options *options, const struct claims *claims)
+{
+    const char *typed = options_value(options, "ttl");
+    int64_t ttl = 0;
+    if (typed != NULL && duration_parse(typed, &ttl, NULL) == REMIT_OK &&
+        claims->expiry_origin.hop + 1 < claims->hop_count &&
+        claims->expiry + MINUTE < clock_now() + ttl)
+        output_warning("the parent expires %s, so this token does too, whatever --ttl says",
+                       time_relative(claims->expiry, clock_now()).text);
+}
+
+remit_status token_deliver(const struct options *options, const char *token, remit_error *err)
+{
+    SCOPED(held) held = {0};
+    SCOPED(buffer) path = {0};
+    SCOPED(buffer) line = {0};
+    TRY(held_read(span_of(token), &held, err));
+    TRY(find_destination(options, &path, err));
+    buffer_printf(&line, "%s\n", token);
+    if (path.len > 0) {
+        TRY(save(path.data, &line, err));
+        warn_if_readable(options, &held.claims, path.data);
+    }
+    warn_if_cut_short(options, &held.claims);
+    if (held.claims.unenforced != NULL)
+        output_warning("this version cannot enforce \"%s\", so its tools deny the token",
+                       held.claims.unenforced);
+
+    if (!options_has(options, "json"))
+        return path.len > 0 ? REMIT_OK : output_text(&line, err);
+    json_auto_t *result =
+        json_pack("{s:s,s:s*,s:s}", "id", held.claims.grant_id, "token",
+                  path.len > 0 ? NULL : token, "expires_at", time_format(held.claims.expiry).text);
+    return output_json(result, err);
+}

@@ -1,0 +1,17 @@
+/* Where a subcommand's token comes from, and where a new one goes. */
+#ifndef CLI_TOKEN_IO_H
+#define CLI_TOKEN_IO_H
+
+#include "base/options.h"
+
+extern const struct flag token_input_flags[];
+extern const struct flag token_output_flags[];
+
+/* Refuses an -o that cannot be written, so that no token is minted only to be lost. */
+MUST_CHECK remit_status token_check_destination(const struct options *options, remit_error *err);
+
+/* To -o or to standard output, with warnings about what its maker may not expect. */
+MUST_CHECK remit_status token_deliver(const struct options *options, const char *token,
+                                      remit_error *err);
+
+#endif

@@ -1,0 +1,24 @@
+/* One call to remitd. */
+#ifndef SERVICE_CALL_H
+#define SERVICE_CALL_H
+
+#include "base/document.h"
+
+#include <remit/service.h>
+
+/* remit_service_open, falling back on the key `home_key` inside the home. */
+MUST_CHECK remit_status service_connect(const char *home, const char *url, const char *key_file,
+                                        const char *home_key, remit_service **out,
+                                        remit_error *err);
+
+/*
+ * `body` and `answer` may be NULL. A problem document becomes an error of the matching class. A
+ * POST carries a fresh Idempotency-Key, because libcurl may send it twice.
+ */
+MUST_CHECK remit_status service_call(remit_service *service, const char *method, const char *target,
+                                     const char *body, json_t **answer, remit_error *err);
+
+/* Adds `text` with all but the unreserved characters of a URL escaped. */
+void service_escape(struct buffer *out, const char *text);
+
+#endif

@@ -1,0 +1,24 @@
+# The installed tree names no absolute path of its own, so it can be moved.
+
+include(CMakePackageConfigHelpers)
+
+set_target_properties(remit_static PROPERTIES EXPORT_NAME static)
+set_target_properties(remit_service PROPERTIES EXPORT_NAME service)
+set_target_properties(remit_service_static PROPERTIES EXPORT_NAME service_static)
+install(TARGETS remit remit_static remit_service remit_service_static EXPORT remit)
+install(TARGETS remit_cli remitd DESTINATION bin)
+install(TARGETS remit_remote DESTINATION ${REMIT_HELPER_DIRECTORY})
+install(DIRECTORY include/remit TYPE INCLUDE)
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/remit)
+install(EXPORT remit NAMESPACE remit:: FILE remit-config.cmake DESTINATION ${package_directory})
+write_basic_package_version_file(remit-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/remit-config-version.cmake DESTINATION ${package_directory})
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+foreach(name remit remit-service)
+  configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
