@@ -1,0 +1,11 @@
+# These use only the public headers and the shared libraries, as a program of yours would.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+add_executable(file-tool file_tool.c)
+target_link_libraries(file-tool PRIVATE remit::remit)
+
+add_executable(deploy-tool deploy_tool.c)
+target_link_libraries(deploy-tool PRIVATE remit::remit jansson)
+
+add_executable(harness harness.c)
+target_link_libraries(harness PRIVATE remit::service jansson)

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing for each named purpose: build, test or lint.
+set -euo pipefail
+
+wanted=()
+for purpose in "$@"; do
+    case $purpose in
+    build)
+        wanted+=(gcc libc6-dev make cmake pkg-config libmacaroons-dev libsodium-dev libjansson-dev
+            libmicrohttpd-dev libsqlite3-dev libcurl4-openssl-dev)
+        ;;
+    test)
+        wanted+=(check git g++ python3-pytest python3-pymacaroons python3-jsonschema golang-go
+            golang-gopkg-macaroon.v2-dev)
+        # Debian's Node.js conflicts with its makers' own, which does as well.
+        command -v npm >/dev/null || wanted+=(nodejs npm)
+        ;;
+    lint)
+        wanted+=(clang clang-format clang-tidy libclang-rt-dev shellcheck shfmt black flake8 mypy)
+        ;;
+    *)
+        echo "usage: $0 [build] [test] [lint]" >&2
+        exit 2
+        ;;
+    esac
+done
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed. It needs the likes of: ${wanted[*]}" >&2
+    exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
+        missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+as_root=()
+if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+        echo "As root, run: apt-get install ${missing[*]}" >&2
+        exit 1
+    fi
+    as_root=(sudo)
+fi
+echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+# One unreachable source must not stop packages that come from another.
+"${apt[@]}" update || true
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -1,0 +1,5 @@
+# Public test data is read in place, and the tests that need it are skipped without it.
+set(REMIT_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public test data")
+
+add_subdirectory(unit)
+add_subdirectory(e2e)

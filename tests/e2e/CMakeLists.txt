@@ -1,0 +1,11 @@
+# Debian's own interpreter is the one that sees Debian's pytest and pymacaroons.
+find_program(REMIT_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+file(GLOB modules CONFIGURE_DEPENDS test_*.py)
+foreach(module ${modules})
+  get_filename_component(name ${module} NAME_WE)
+  string(REPLACE test_ e2e. name ${name})
+  add_test(NAME ${name} COMMAND ${REMIT_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${module})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200 ENVIRONMENT
+    "REMIT_BUILD_DIR=${PROJECT_BINARY_DIR};REMIT_TEST_DATA=${REMIT_TEST_DATA};REMIT_SANITIZE=${REMIT_SANITIZE}")
+endforeach()

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs every test. Arguments go to CMake, and
+# REMIT_BUILD_DIR names the build directory.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+build=${REMIT_BUILD_DIR:-build}
+
+examples/install-packages.sh build test
+[[ tests/node_modules/.package-lock.json -nt tests/package-lock.json ]] ||
+    npm ci --prefix tests --ignore-scripts --no-audit --no-fund --silent
+
+cmake -S . -B "$build" -DBUILD_TESTING=ON "$@" --log-level=WARNING
+cmake --build "$build" --parallel "$(nproc)"
+ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(nproc)"
