@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 /* Allocates nothing, so that running out of memory can be reported too. */
+PRINTF(2, 0)
 static void set_message(remit_error *err, const char *format, va_list arguments, const char *cause)
 {
     char raw[2 * REMIT_MESSAGE_SIZE];
