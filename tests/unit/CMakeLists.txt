@@ -1,1 +1,16 @@
-# Check unit tests.
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+
+add_library(unit_fixture OBJECT fixture.c)
+target_link_libraries(unit_fixture PUBLIC remit_internal remit_server PkgConfig::CHECK)
+
+file(GLOB modules CONFIGURE_DEPENDS test_*.c)
+foreach(module ${modules})
+  get_filename_component(target ${module} NAME_WE)
+  string(REPLACE test_ unit. name ${target})
+  add_executable(${target} ${module})
+  target_link_libraries(${target} PRIVATE unit_fixture)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${target})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT
+    "REMIT_TEST_DATA=${REMIT_TEST_DATA};REMIT_SOURCE_DIR=${PROJECT_SOURCE_DIR}")
+endforeach()
