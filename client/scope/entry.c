@@ -1,6 +1,7 @@
 #include "scope/kind.h"
 
 #include "base/text.h"
+#include "scope/path.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -111,14 +112,20 @@ bool entry_denies(const struct entry *entry, const struct action *action)
     return kind_implies(action->kind, entry->kind) && kinds[entry->kind].ops->denies(entry, action);
 }
 
+/* A bare name and a path may be the same program, and only the tool host could tell. */
+static char *overlap_name(const struct entry *entry)
+{
+    return entry->kind == KIND_EXEC ? (char *)path_base(entry->name) : entry->name;
+}
+
 bool entry_overlaps(const struct entry *held, const struct entry *asked)
 {
     if (!kind_implies(asked->kind, held->kind) ||
         (held->port != 0 && asked->port != 0 && held->port != asked->port))
         return false;
     /* Without ports and constraints, two entries are either nested or apart. */
-    const struct entry a = {.kind = held->kind, .name = held->name, .words = held->words};
-    const struct entry b = {.kind = held->kind, .name = asked->name, .words = asked->words};
+    const struct entry a = {.kind = held->kind, .name = overlap_name(held), .words = held->words};
+    const struct entry b = {.kind = held->kind, .name = overlap_name(asked), .words = asked->words};
     const struct action all_of_a = borrow(&a);
     const struct action all_of_b = borrow(&b);
     return entry_denies(&a, &all_of_b) || entry_denies(&b, &all_of_a);

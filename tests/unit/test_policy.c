@@ -1,0 +1,88 @@
+#include "fixture.h"
+
+#include "scope/policy.h"
+
+#define CEILING                                                                                    \
+    "{'users':['*'],'max_ttl':600,'deny':{'read':['**/.env']},"                                    \
+    "'allow':{'write':['/home/${user}/src'],'exec':['*'],'net':['*.a.test']},"                     \
+    "'approve':{'net':['deploy.a.test'],'exec':['git push','/opt/bin/ship']}}"
+#define ALICE "'user':'alice',"
+
+static const struct {
+    const char *policy;
+    const char *request;
+    const char *refusal;
+} requests[] = {
+    {CEILING, ALICE "'ttl':600,'allow':{'read':['/home/alice/src/x'],'net':['b.a.test']}"},
+    {CEILING, ALICE "'allow':{'exec':['git status','/usr/bin/git log']}"},
+    {CEILING, ALICE "'allow':{'read':['/home/bob/src']}", "read /home/bob/src is beyond"},
+    {CEILING, ALICE "'allow':{'write':['/home/alice/src/.git/hooks']}", "guarded"},
+    {CEILING, ALICE "'allow':{'read':['/home/alice/src/.env']}", "wholly inside a deny"},
+    {CEILING, ALICE "'allow':{'env':['KEY']}", "env KEY is beyond"},
+    {CEILING, ALICE "'allow':{},'ttl':601", "max_ttl of 600"},
+    {CEILING, ALICE "'allow':{},'audience':'ci'", "audience 'ci'"},
+    {CEILING, ALICE "'allow':{'net':['deploy.a.test:22']}", "needs approval"},
+    {CEILING, ALICE "'allow':{'net':['*.a.test']}", "needs approval"},
+    {CEILING, ALICE "'allow':{'exec':['*']}", "needs approval"},
+    {CEILING, ALICE "'allow':{'exec':['git']}", "needs approval"},
+    {CEILING, ALICE "'allow':{'exec':['git push origin']}", "needs approval"},
+    {CEILING, ALICE "'allow':{'exec':['/usr/bin/git']}", "needs approval"},
+    {CEILING, ALICE "'allow':{'exec':['ship now']}", "needs approval"},
+    {CEILING, "'user':'..','allow':{}", "cannot stand as one name"},
+    {CEILING, "'user':'bob/src/..','allow':{}", "cannot stand as one name"},
+    {CEILING, "'user':'*','allow':{}", "cannot stand as one name"},
+    {CEILING, "'user':'.ssh','allow':{}", "cannot stand as one name"},
+    {"{'users':['bob'],'allow':{}}", ALICE "'allow':{}", "user 'alice' is beyond"},
+    {"{'users':['*'],'allow':{'net':['*']}}", ALICE "'allow':{'net':['10.0.0.1']}", "guarded"},
+    {POLICY_UNRESTRICTED, ALICE "'ttl':86400,'allow':{'write':['/w/.ssh'],'net':['localhost']}"},
+    {POLICY_UNRESTRICTED, ALICE "'ttl':86401,'allow':{}", "max_ttl"},
+};
+
+START_TEST(a_policy_is_a_ceiling)
+{
+    const char *refusal = requests[_i].refusal;
+    SCOPED(request) request = {0};
+    OK(policy_validate(parse(requests[_i].policy), &error));
+    OK(request_parse_grant(parse(format("{'task':'t',%s}", requests[_i].request)), &request,
+                           &error));
+    EXPECT(policy_apply(parse(requests[_i].policy), &request, &error),
+           refusal == NULL ? REMIT_OK : REMIT_DENIED, refusal);
+}
+END_TEST
+
+START_TEST(a_policy_adds_its_denies_and_lifetime)
+{
+    SCOPED(request) request = {0};
+    OK(request_parse_grant(parse("{" ALICE "'task':'t','allow':{},'deny':{'read':['/x']}}"),
+                           &request, &error));
+    OK(policy_apply(parse(CEILING), &request, &error));
+    ck_assert_int_eq(request.ttl, 600);
+    json_auto_t *denies = scope_encode(&request.deny);
+    ck_assert(json_equal(denies, parse("{'read':['/x','**/.env']}")));
+}
+END_TEST
+
+static const char *const bad_policies[][2] = {
+    {"'allow':{}", "users: expected"},
+    {"'users':['a*'],'allow':{}", "users[0]"},
+    {"'users':['*']", "allow: it is required"},
+    {"'users':['*'],'allow':{},'maxttl':1", "unknown field 'maxttl'"},
+    {"'users':['*'],'allow':{'read':['/home/x${user}']}", "as a whole name"},
+    {"'users':['*'],'allow':{'net':['${user}.test']}", "only in read and write paths"},
+    {"'users':['*'],'approve':{'read':['**/x']}", "only a deny may be a pattern"},
+};
+
+START_TEST(bad_policies_are_refused)
+{
+    EXPECT(policy_validate(parse(format("{%s}", bad_policies[_i][0])), &error), REMIT_INVALID_INPUT,
+           bad_policies[_i][1]);
+}
+END_TEST
+
+bool add_tests(TCase *tests)
+{
+    ADD_ROWS(tests, a_policy_is_a_ceiling, requests);
+    tcase_add_test(tests, a_policy_adds_its_denies_and_lifetime);
+    ADD_ROWS(tests, bad_policies_are_refused, bad_policies);
+    return true;
+}
