@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 
-#include <strings.h>
-
 static remit_status check_name(const char *name, bool in_rule, remit_error *err)
 {
     const char *slash = strchr(name, '/');
@@ -77,13 +75,31 @@ static bool name_matches(const struct entry *entry, const char *name)
                                        : string_equal(name, entry->name);
 }
 
+/* Four other letters change case to ASCII ones: both Turkish i, the long s and the Kelvin sign. */
+static int32_t fold_case(int32_t point)
+{
+    static const int32_t others[][2] = {{0x130, 'i'}, {0x131, 'i'}, {0x17f, 's'}, {0x212a, 'k'}};
+    for (size_t i = 0; i < COUNT(others); i++)
+        if (point == others[i][0])
+            return others[i][1];
+    return point >= 'A' && point <= 'Z' ? point - 'A' + 'a' : point;
+}
+
+static bool is_same_but_for_case(struct span a, struct span b)
+{
+    while (a.len > 0 && b.len > 0)
+        if (fold_case(text_next(&a)) != fold_case(text_next(&b)))
+            return false;
+    return a.len == b.len;
+}
+
 /* Some JSON readers ignore case, and would take "Env" for the "env" that was checked. */
 static bool has_twin(const json_t *args, const char *argument)
 {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)args, key, value)
-        if (strcasecmp(key, argument) == 0 && !string_equal(key, argument))
+        if (is_same_but_for_case(span_of(key), span_of(argument)) && !string_equal(key, argument))
             return true;
     return false;
 }
