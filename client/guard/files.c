@@ -55,6 +55,20 @@ static remit_status fail(const char *verb, const char *path, remit_error *err)
     return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot %s %.512s", verb, path);
 }
 
+static bool ends_in_dots(const char *path)
+{
+    struct span last = {0};
+    for (struct span rest = span_of(path), name; path_next(&rest, &name);)
+        last = name;
+    return span_equal(last, span_of(".")) || span_equal(last, span_of(".."));
+}
+
+/* Resolving drops such an ending, and the kernel would refuse it on anything else. */
+static bool means_directory(const char *path)
+{
+    return string_ends(path, "/") || ends_in_dots(path);
+}
+
 /* O_EXCL never follows a link, and never opens a file that has appeared since the decision. */
 static int create(const struct call *call, const char *path)
 {
@@ -76,7 +90,7 @@ static int create(const struct call *call, const char *path)
 static int open_place(const struct call *call, const struct place *place)
 {
     bool creates = (call->flags & O_CREAT) != 0;
-    int flags = call->flags | (string_ends(call->path, "/") ? O_DIRECTORY : 0);
+    int flags = call->flags | (means_directory(call->path) ? O_DIRECTORY : 0);
     if (place->type == S_IFLNK || (creates && (flags & O_DIRECTORY) != 0)) {
         errno =
             place->type != S_IFLNK ? EISDIR : (creates && (flags & O_EXCL) != 0 ? EEXIST : ELOOP);
@@ -176,11 +190,28 @@ remit_status remit_mkdir(const remit_token *token, const char *path, mode_t mode
     return attempt(try_mkdir, &(struct call){token, path, .mode = mode}, err);
 }
 
+/* Resolved, "link/." would be the link's target, which the caller never named. */
+static remit_status resolve_end(const char *path, struct place *out, remit_error *err)
+{
+    if (ends_in_dots(path))
+        return FAIL_INPUT(err, "%.512s ends in . or .., so it cannot be moved or removed", path);
+    return place_resolve(path, PLACE_KEEP_LAST, out, err);
+}
+
+static remit_status check_ending(const char *path, const struct place *end, remit_error *err)
+{
+    if (end->type == 0 || end->type == S_IFDIR || !means_directory(path))
+        return REMIT_OK;
+    errno = ENOTDIR;
+    return fail("use", path, err);
+}
+
 static remit_status try_unlink(const struct call *call, remit_error *err)
 {
     SCOPED(place) place = {0};
-    TRY(place_resolve(call->path, PLACE_KEEP_LAST, &place, err));
+    TRY(resolve_end(call->path, &place, err));
     TRY(decide_end(call->token, &place, err));
+    TRY(check_ending(call->path, &place, err));
     SCOPED_FD parent = anchor_open_parent(place.path);
     if (parent < 0 || unlinkat(parent, path_base(place.path), call->flags) != 0)
         return fail("remove", place.path, err);
@@ -198,9 +229,11 @@ static remit_status try_rename(const struct call *call, remit_error *err)
 {
     SCOPED(place) from = {0};
     SCOPED(place) to = {0};
-    TRY(place_resolve(call->path, PLACE_KEEP_LAST, &from, err));
-    TRY(place_resolve(call->to, PLACE_KEEP_LAST, &to, err));
+    TRY(resolve_end(call->path, &from, err));
+    TRY(resolve_end(call->to, &to, err));
     TRY(decide_rename(call->token, &from, &to, err));
+    TRY(check_ending(call->path, &from, err));
+    TRY(check_ending(call->to, &from, err));
     SCOPED_FD from_parent = anchor_open_parent(from.path);
     if (from_parent < 0)
         return fail("move", from.path, err);
