@@ -14,3 +14,6 @@ foreach(module ${modules})
   set_tests_properties(${name} PROPERTIES TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT
     "REMIT_TEST_DATA=${REMIT_TEST_DATA};REMIT_SOURCE_DIR=${PROJECT_SOURCE_DIR}")
 endforeach()
+
+# So that it can change the tree between two steps of a walk.
+target_link_options(test_race PRIVATE LINKER:--wrap=openat)
