@@ -1,0 +1,243 @@
+#include "fixture.h"
+
+#include "store/store.h"
+#include "store/tables.h"
+
+#include <semaphore.h>
+
+static struct store *store;
+
+static void open_store(void)
+{
+    OK(store_open("sqlite:remit.db", &store, &error));
+}
+
+static remit_status run_statement(struct sql *sql, void *statement, remit_error *err)
+{
+    return sql_do(sql, statement, err);
+}
+
+struct count {
+    const char *table;
+    int64_t rows;
+};
+
+static remit_status read_count(struct sql *sql, void *context, remit_error *err)
+{
+    struct count *count = context;
+    char statement[100] = "SELECT count(*) AS n FROM ";
+    json_auto_t *row = NULL;
+    strncat(statement, count->table, sizeof statement - strlen(statement) - 1);
+    TRY(sql_find(sql, statement, json_array(), &row, err));
+    count->rows = row_number(row, "n");
+    return REMIT_OK;
+}
+
+/* Through a reading connection, which sees only what was committed. */
+static int64_t count_rows(const char *table)
+{
+    struct count count = {table, -1};
+    return store_read(store, read_count, &count, NULL) == REMIT_OK ? count.rows : -1;
+}
+
+START_TEST(migrations_run_once_and_never_backwards)
+{
+    open_store();
+    int64_t versions = count_rows("migrations");
+    ck_assert_int_ge(versions, 1);
+    OK(store_write(store, run_statement, "INSERT INTO audiences VALUES ('a', 1)", &error));
+    store_close(store);
+
+    open_store();
+    ck_assert_int_eq(count_rows("migrations"), versions);
+    ck_assert_int_eq(count_rows("audiences"), 1);
+    OK(store_write(store, run_statement, "INSERT INTO migrations VALUES (9999, 0)", &error));
+    store_close(store);
+    EXPECT(store_open("remit.db", &store, &error), REMIT_SETUP, "version 9999");
+}
+END_TEST
+
+START_TEST(unusable_databases_are_refused)
+{
+    TREE("this-file-is-not-a-database");
+    EXPECT(store_open("sqlite::memory:", &store, &error), REMIT_SETUP, "must be a file");
+    EXPECT(store_open("this-file-is-not-a-database", &store, &error), REMIT_UNAVAILABLE,
+           "file is not a database");
+    EXPECT(store_open("other://u:hunter@db.test/x", &store, &error), REMIT_SETUP, "sqlite:PATH");
+    ck_assert_ptr_null(strstr(error.message, "hunter"));
+}
+END_TEST
+
+static sem_t entered, released, done;
+
+static remit_status hold_writer(struct sql *sql, void *context, remit_error *err)
+{
+    (void)sql;
+    (void)context;
+    (void)err;
+    sem_post(&entered);
+    sem_wait(&released);
+    return REMIT_OK;
+}
+
+/* A NULL statement is a change that refuses itself. */
+struct probe {
+    struct change change;
+    const char *statement;
+    int64_t visible_when_applied;
+    int64_t visible_when_done;
+};
+
+static remit_status apply_probe(struct sql *sql, void *context, remit_error *err)
+{
+    struct probe *probe = context;
+    probe->visible_when_applied = count_rows("audiences");
+    return probe->statement == NULL ? FAIL(err, REMIT_CONFLICT, "its own failure")
+                                    : sql_do(sql, probe->statement, err);
+}
+
+static void finish_probe(struct change *change)
+{
+    ((struct probe *)change)->visible_when_done = count_rows("audiences");
+    sem_post(&done);
+}
+
+static const struct {
+    const char *middle;
+    remit_status middle_status;
+    remit_status others_status;
+    int64_t rows;
+} batches[] = {
+    {"INSERT INTO audiences VALUES ('b', 1)", REMIT_OK, REMIT_OK, 3},
+    {NULL, REMIT_CONFLICT, REMIT_OK, 2},
+    {"INSERT INTO absent VALUES (1)", REMIT_UNAVAILABLE, REMIT_UNAVAILABLE, 0},
+};
+
+START_TEST(changes_that_wait_share_a_commit)
+{
+    open_store();
+    sem_init(&entered, 0, 0);
+    sem_init(&released, 0, 0);
+    sem_init(&done, 0, 0);
+    struct probe holder = {{hold_writer, finish_probe}};
+    store_submit(store, &holder.change);
+    sem_wait(&entered);
+    struct probe probes[] = {{.statement = "INSERT INTO audiences VALUES ('a', 1)"},
+                             {.statement = batches[_i].middle},
+                             {.statement = "INSERT INTO audiences VALUES ('c', 1)"}};
+    for (size_t i = 0; i < COUNT(probes); i++) {
+        probes[i].change = (struct change){apply_probe, finish_probe, &probes[i]};
+        store_submit(store, &probes[i].change);
+    }
+    sem_post(&released);
+    for (size_t i = 0; i < 1 + COUNT(probes); i++)
+        sem_wait(&done);
+
+    for (size_t i = 0; i < COUNT(probes); i++) {
+        ck_assert_int_eq(probes[i].change.status,
+                         i == 1 ? batches[_i].middle_status : batches[_i].others_status);
+        ck_assert_int_eq(probes[i].visible_when_applied, 0);
+        ck_assert_int_eq(probes[i].visible_when_done, batches[_i].rows);
+    }
+    OK(store_write(store, run_statement, "INSERT INTO audiences VALUES ('d', 1)", &error));
+    ck_assert_int_eq(count_rows("audiences"), batches[_i].rows + 1);
+    store_close(store);
+}
+END_TEST
+
+static remit_status insert_all(struct sql *sql, void *rows, remit_error *err)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        TRY(document_set(row, "request", json_string("{}"), err));
+        TRY((row_text(row, "role") != NULL ? client_row_insert : grant_row_insert)(sql, row, err));
+    }
+    return REMIT_OK;
+}
+
+#define HOSTILE "x` OR 1=1; --"
+
+static void fill_store(void)
+{
+    open_store();
+    json_t *rows = parse(
+        "[{'id':'h1','name':'one','role':'harness','key_hash':'1','created_at':1},"
+        "{'id':'h2','name':'two','role':'harness','key_hash':'2','created_at':1},"
+        "{'id':'a','client_id':'h1','user_name':'al','task':'t','created_at':10,'expires_at':50},"
+        "{'id':'b','client_id':'h2','user_name':'bo','task':'t','created_at':20,'expires_at':51},"
+        "{'id':'c','client_id':'h1','user_name':'al','created_at':30,'refusal':'no'},"
+        "{'id':'d','client_id':'h1','user_name':'al','task':'" HOSTILE "','created_at':30,"
+        "'expires_at':99}]");
+    OK(store_write(store, insert_all, rows, &error));
+}
+
+struct listing {
+    struct grant_filter filter;
+    char ids[8];
+};
+
+/* It leaves the filter at the next page. */
+static remit_status list(struct sql *sql, void *context, remit_error *err)
+{
+    struct listing *listing = context;
+    json_auto_t *rows = NULL;
+    TRY(grant_rows(sql, &listing->filter, &rows, err));
+    memset(listing->ids, 0, sizeof listing->ids);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        listing->ids[i] = row_text(json_array_get(rows, i), "id")[0];
+        listing->filter.before_seq = row_number(json_array_get(rows, i), "seq");
+    }
+    return REMIT_OK;
+}
+
+static const struct listing listings[] = {
+    {{.status = GRANTS_ISSUED}, "dba"},
+    {{.status = GRANTS_ALL}, "dcba"},
+    {{.status = GRANTS_REFUSED}, "c"},
+    {{.status = GRANTS_ACTIVE, .now = 50}, "db"},
+    {{.status = GRANTS_EXPIRED, .now = 50}, "a"},
+    {{.id = "b"}, "b"},
+    {{.id = "b", .client_id = "h1"}, ""},
+    {{.user = "al"}, "da"},
+    {{.user = "al", .task = "t"}, "a"},
+    {{.user = "%"}, ""},
+    {{.task = "x' OR 1=1; --"}, "d"},
+    {{.since = 20}, "db"},
+    {{.until = 20}, "ba"},
+};
+
+START_TEST(filters)
+{
+    fill_store();
+    struct listing listing = {listings[_i].filter};
+    listing.filter.limit = 7;
+    OK(store_read(store, list, &listing, &error));
+    ck_assert_str_eq(listing.ids, listings[_i].ids);
+    store_close(store);
+}
+END_TEST
+
+START_TEST(pages_are_not_shifted_by_new_rows)
+{
+    static const char *const pages[] = {"dcb", "a", ""};
+    fill_store();
+    struct listing listing = {{.status = GRANTS_ALL, .limit = 3}};
+    for (size_t i = 0; i < COUNT(pages); i++) {
+        OK(store_read(store, list, &listing, &error));
+        ck_assert_str_eq(listing.ids, pages[i]);
+        json_t *row = parse(format("[{'id':'%zu','client_id':'h1','created_at':40}]", i));
+        OK(store_write(store, insert_all, row, &error));
+    }
+    store_close(store);
+}
+END_TEST
+
+bool add_tests(TCase *tests)
+{
+    tcase_add_test(tests, migrations_run_once_and_never_backwards);
+    tcase_add_test(tests, unusable_databases_are_refused);
+    ADD_ROWS(tests, changes_that_wait_share_a_commit, batches);
+    ADD_ROWS(tests, filters, listings);
+    tcase_add_test(tests, pages_are_not_shifted_by_new_rows);
+    return true;
+}
