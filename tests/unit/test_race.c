@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include "base/file.h"
+#include "guard/anchor.h"
 #include "scope/path.h"
 
 #include <fcntl.h>
@@ -188,10 +189,20 @@ START_TEST(no_move_at_any_step_redirects_an_open)
 }
 END_TEST
 
+/* Following it would give ENOENT, and so tell what exists outside the grant. */
+START_TEST(a_walk_stops_at_a_link)
+{
+    TREE("app/d -> ../absent");
+    int fd = anchor_open(expand("$W/" TARGET));
+    ck_assert(fd < 0 && errno == ESTALE);
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
     tcase_add_test(tests, remit_open_never_leaves_the_grant);
     tcase_add_test(tests, realpath_then_open_is_caught);
     ADD_ROWS(tests, no_move_at_any_step_redirects_an_open, uses);
+    tcase_add_test(tests, a_walk_stops_at_a_link);
     return true;
 }
