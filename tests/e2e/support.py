@@ -1,0 +1,258 @@
+"""A scratch world for the real binaries: its own home, environment, project and remitd."""
+
+import base64
+import http.client
+import json
+import os
+import re
+import select
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlencode
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("REMIT_BUILD_DIR") or SOURCE / "build").resolve()
+SANITIZE = os.environ.get("REMIT_SANITIZE", "")
+
+# Only a hang waits this long: no test passes or fails by its speed.
+PATIENCE = 120
+
+# A sanitizer exits with 1 by default, which would pass for a denial.
+SANITIZER_STATUS = 99
+SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+def decode(text):
+    return base64.urlsafe_b64decode(text + "=" * (-len(text) % 4))
+
+
+def encode(data):
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def grant_request(**fields):
+    """A body for POST /v1/grants that the local harness may mint."""
+    return {"user": "alice", "task": "t", "allow": {"read": ["/w/app"]}, **fields}
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @classmethod
+    def read(cls, response):
+        return cls(response.status, response.headers, response.read())
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    def expect(self, status):
+        assert self.status == status, self.body
+        return self.json
+
+    def problem(self, status):
+        """Checks that this is an RFC 9457 document, and returns its detail."""
+        document = self.expect(status)
+        assert self.headers["Content-Type"] == "application/problem+json"
+        assert document.keys() == {"type", "title", "status", "detail"}
+        assert document["status"] == status and all(document.values())
+        return document["detail"]
+
+
+class Service:
+    """One remitd, on a loopback port that the kernel picked."""
+
+    def __init__(self, world, *arguments, env=None, **popen):
+        self.world = world
+        descriptor, name = tempfile.mkstemp(".log", "remitd-", world.root)
+        self.log = Path(name)
+        self.process = subprocess.Popen(
+            ["remitd", "--listen", "127.0.0.1:0", *map(str, arguments)],
+            env=world.environment(env),
+            cwd=world.root,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=descriptor,
+            **popen,
+        )
+        os.close(descriptor)
+        ready, _, _ = select.select([self.process.stdout], [], [], PATIENCE)
+        line = self.process.stdout.readline().decode() if ready else ""
+        found = re.fullmatch(r"listening on (http://127\.0\.0\.1:(\d+))\n", line)
+        if not found:
+            self.kill()
+            raise AssertionError(f"remitd did not start: {line!r} {self.log.read_text()}")
+        self.url, self.port = found[1], int(found[2])
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+    def stop(self, how=signal.SIGTERM):
+        """Fails unless remitd was still running, and ends cleanly."""
+        if self.process.stdout.closed:
+            return
+        self.process.send_signal(how)
+        try:
+            self.process.communicate(timeout=PATIENCE)
+        except subprocess.TimeoutExpired:
+            self.kill()
+        log = self.log.read_text()
+        assert self.process.returncode == 0 and not SANITIZER_REPORT.search(log), log
+
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+
+    def call(self, method, target, body=None, *, key=None, headers=None, connection=None):
+        """A dict or list is sent as JSON, and bytes as they are."""
+        if isinstance(body, (dict, list)):
+            body = json.dumps(body).encode()
+        headers = {**({"Authorization": f"Bearer {key}"} if key else {}), **(headers or {})}
+        with closing(self.connect()) as own:
+            (connection or own).request(method, target, body, headers)
+            return Reply.read((connection or own).getresponse())
+
+    def send(self, data):
+        """Sends bytes that an HTTP client would refuse to, and reads one reply."""
+        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as connection:
+            connection.sendall(data)
+            with http.client.HTTPResponse(connection) as response:
+                response.begin()
+                return Reply.read(response)
+
+    def mint(self, key=None, headers=None, connection=None, **fields):
+        key = key or self.world.key("harness")
+        body = grant_request(**fields)
+        return self.call(
+            "POST", "/v1/grants", body, key=key, headers=headers, connection=connection
+        )
+
+    def add_client(self, name, role, **fields):
+        """Returns the new API key."""
+        body = {"name": name, "role": role, **fields}
+        return self.call("POST", "/v1/clients", body, key=self.world.key()).expect(201)["key"]
+
+    def page(self, key=None, **query):
+        return self.call("GET", "/v1/grants?" + urlencode(query), key=key or self.world.key())
+
+    def grants(self, key=None, **query):
+        """Every page."""
+        grants = []
+        while True:
+            page = self.page(key, **query).expect(200)
+            grants += page["grants"]
+            if page["next"] is None:
+                return grants
+            query["cursor"] = page["next"]
+
+
+class World:
+    """`home` is Remit's, `user_home` is HOME, and commands run in the project `app`."""
+
+    def __init__(self, root, programs=(BUILD / "bin", BUILD / "examples")):
+        self.root = Path(root).resolve()
+        self.home = self.root / "state"
+        self.user_home = self.root / "user"
+        self.app = self.user_home / "app"
+        self.services = []
+        self.write("user/app/src/main.c", "int main(void) { return 0; }\n")
+        self.write("user/app/README", "an app\n")
+        self.write("user/app/.env", "PASSWORD=example\n")
+        self.write("user/other/notes", "not the task's\n")
+        (self.root / "tmp").mkdir()
+        self.env = {
+            "PATH": ":".join([*map(str, programs), "/usr/bin", "/bin"]),
+            "HOME": self.user_home,
+            "TMPDIR": self.root / "tmp",
+            "LANG": "C.UTF-8",
+            "REMIT_HOME": self.home,
+            **{f"{tool}SAN_OPTIONS": f"exitcode={SANITIZER_STATUS}" for tool in ("A", "UB", "T")},
+        }
+
+    def environment(self, changes=None):
+        """A change to None removes the variable."""
+        merged = {**self.env, **(changes or {})}
+        return {name: str(value) for name, value in merged.items() if value is not None}
+
+    def write(self, name, content):
+        """Writes bytes, text or JSON below the root, and returns the path."""
+        if not isinstance(content, (bytes, str)):
+            content = json.dumps(content, indent=2)
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def key(self, name="admin"):
+        return (self.home / "keys" / f"{name}.key").read_text().strip()
+
+    def audience_key(self):
+        keys = (self.home / "verifier" / "keys").read_text()
+        return decode(re.search(r"^audience-key \S+ (\S+)$", keys, re.MULTILINE)[1])
+
+    def start(self, *arguments, **options):
+        self.services.append(Service(self, *arguments, **options))
+        return self.services[-1]
+
+    def close(self):
+        """Stops every remitd, even if one of them fails to stop cleanly."""
+        if self.services:
+            try:
+                self.services.pop().stop()
+            finally:
+                self.close()
+
+    def run(self, *command, status=0, token=None, env=None, cwd=None, stdin="", timeout=PATIENCE):
+        """Fails unless the command ends with `status`; None accepts 0, 1 or 2."""
+        result = subprocess.run(
+            [word if isinstance(word, bytes) else str(word) for word in command],
+            env=self.environment({"REMIT_TOKEN": token, **(env or {})}),
+            cwd=cwd or self.app,
+            input=stdin.encode(),
+            capture_output=True,
+            timeout=timeout,
+        )
+        result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+        assert not SANITIZER_REPORT.search(result.stderr), result.stderr
+        wanted = (0, 1, 2) if status is None else (status,)
+        assert result.returncode in wanted, result.stdout + result.stderr
+        return result
+
+    def remit(self, *arguments, **options):
+        return self.run("remit", *arguments, **options)
+
+    def mint(self, *flags, user="alice", task="t", **options):
+        return self.remit("mint", "--user", user, "--task", task, *flags, **options).stdout.strip()
+
+    def attenuate(self, token, *flags, **options):
+        return self.remit("attenuate", *flags, token=token, **options).stdout.strip()
+
+    def inspect(self, token, **options):
+        return json.loads(self.remit("inspect", "--json", token=token, **options).stdout)
+
+    def verdict(self, token, *action, **options):
+        """What `remit check` says: "ok", "denied", "expired" and so on."""
+        result = self.remit("check", "--json", *action, token=token, status=None, **options)
+        answer = json.loads(result.stdout)
+        assert result.returncode == (0 if answer["allowed"] else 1), result.stderr
+        return answer["status"]
