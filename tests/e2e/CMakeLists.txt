@@ -9,3 +9,9 @@ foreach(module ${modules})
   set_tests_properties(${name} PROPERTIES TIMEOUT 1200 ENVIRONMENT
     "REMIT_BUILD_DIR=${PROJECT_BINARY_DIR};REMIT_TEST_DATA=${REMIT_TEST_DATA};REMIT_SANITIZE=${REMIT_SANITIZE}")
 endforeach()
+
+# A program, because Python cannot load a library that was built with a sanitizer.
+add_executable(e2e_driver driver.c)
+target_link_libraries(e2e_driver PRIVATE remit::service)
+set_target_properties(e2e_driver PROPERTIES
+  OUTPUT_NAME driver RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -18,6 +18,7 @@ from urllib.parse import urlencode
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("REMIT_BUILD_DIR") or SOURCE / "build").resolve()
+DRIVER = BUILD / "tests/e2e/driver"
 SANITIZE = os.environ.get("REMIT_SANITIZE", "")
 
 # Only a hang waits this long: no test passes or fails by its speed.
