@@ -106,7 +106,8 @@ static remit_status take_grant(struct listing *listing, const char *json, remit_
         TRY(scope_parse(document_field(grant, "allow"), EFFECT_ALLOW, &allow, err));
         TRY(scope_parse(document_field(grant, "deny"), EFFECT_DENY, &deny, err));
     }
-    if (listing->wanted.count > 0 && !could(&allow, &deny, listing->wanted.entries))
+    bool refused = string_equal(document_text(grant, "status"), "refused");
+    if (listing->wanted.count > 0 && (refused || !could(&allow, &deny, listing->wanted.entries)))
         return REMIT_OK;
     listing->left--;
     if (listing->as_json)

@@ -42,6 +42,7 @@ def width(text):
         ("--could exec make", "b"),
         ("--could tool db/q", "c"),
         ("--could write src --limit 1", "a"),
+        ("--could read . --status all", "ba"),
     ],
 )
 def test_filters(world, flags, expected):
