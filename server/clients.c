@@ -34,11 +34,11 @@ static remit_status find_by_key(struct sql *sql, void *context, remit_error *err
 }
 
 /* Only a hash is compared, so the time of the look-up tells nothing about any key. */
-remit_status client_authenticate(struct store *store, const char *key, json_t **row,
+remit_status client_authenticate(struct store *store, struct span key, json_t **row,
                                  remit_error *err)
 {
     struct key_lookup lookup = {.row = row};
-    hash_hex(span_of(key), lookup.hash);
+    hash_hex(key, lookup.hash);
     return store_read(store, find_by_key, &lookup, err);
 }
 

@@ -17,7 +17,7 @@ enum role {
 unsigned client_role(const json_t *row);
 
 /* *row is NULL if no client has that key. */
-MUST_CHECK remit_status client_authenticate(struct store *store, const char *key, json_t **row,
+MUST_CHECK remit_status client_authenticate(struct store *store, struct span key, json_t **row,
                                             remit_error *err);
 
 struct new_client {

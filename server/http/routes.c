@@ -1,5 +1,6 @@
 #include "http/routes.h"
 
+#include "base/text.h"
 #include "store/tables.h"
 
 #include <strings.h>
@@ -69,9 +70,9 @@ static bool admit(struct exchange *exchange, const char *authorization)
     static const char scheme[] = "Bearer ";
     remit_error error;
     if (authorization != NULL && strncasecmp(authorization, scheme, strlen(scheme)) == 0) {
-        const char *key = authorization + strlen(scheme);
-        if (client_authenticate(exchange->service->store, key + strspn(key, " "), &exchange->client,
-                                &error) != REMIT_OK) {
+        const struct span key = text_trim(span_of(authorization + strlen(scheme)));
+        if (client_authenticate(exchange->service->store, key, &exchange->client, &error) !=
+            REMIT_OK) {
             reply_error(&exchange->reply, &error);
             return false;
         }

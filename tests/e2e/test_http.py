@@ -43,7 +43,7 @@ def test_each_route_admits_only_its_roles(world, service, method, target, body, 
 
 
 @pytest.mark.parametrize(
-    "form, status", [("bearer {}", 200), ("Bearer  {}", 200), ("Basic {}", 401), ("{}", 401)]
+    "form, status", [("bearer {}", 200), ("Bearer  {} ", 200), ("Basic {}", 401), ("{}", 401)]
 )
 def test_authorization_schemes(world, service, form, status):
     headers = {"Authorization": form.format(world.key())}
