@@ -88,6 +88,8 @@ static remit_status add_scope_document(struct terms *terms, const json_t *docume
     json_t *pins = document_field(document, "pin");
     if (pins != NULL && json_array_extend(terms->pins, pins) != 0)
         return FAIL_INPUT(err, "pin: expected an array");
+    for (size_t i = 0; i < json_array_size(pins); i++)
+        TRY_AT(pin_validate(json_array_get(pins, i), err), err, "pin[%zu]", i);
     int64_t uses = 0;
     TRY(document_count(document, "uses", USES_MAX, &uses, err));
     if (uses > 0 && (request->uses == 0 || uses < request->uses))

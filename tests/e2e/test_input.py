@@ -141,6 +141,7 @@ def cause_as_id(value):
         ({"deny": {"net": ["a.test:x"]}}, "deny.net[0]"),
         ({"allow": {"tool": [{"name": "a/b", "args": {"n": {"below": 1}}}]}}, "below"),
         ({"uses": 0}, "uses"),
+        ({"pin": [{"file": "/w/f"}]}, "pin[0]"),
     ],
     ids=cause_as_id,
 )
