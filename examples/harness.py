@@ -27,7 +27,7 @@ def mint(user: str, task: str, project: Path) -> dict[str, str]:
         "allow": {"read": [str(project)], "write": [str(project / "src")]},
         "deny": {"read": ["**/.env"]},
     }
-    key = Path(os.environ["REMIT_KEY_FILE"]).read_text().strip()
+    key = Path(os.environ["REMIT_KEY_FILE"]).read_text(encoding="utf-8-sig").strip()
     request = urllib.request.Request(
         os.environ["REMIT_URL"].rstrip("/") + "/v1/grants",
         data=json.dumps(body).encode(),

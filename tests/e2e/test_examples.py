@@ -105,7 +105,7 @@ def test_harness_gives_the_reviewer_less(service, harness, action, coder, review
 
 
 def test_harness_reads_a_key_as_people_save_it_and_keeps_it_from_the_agent(world, harness):
-    key_file = world.write("saved.key", f"{world.key('harness')}\r\n")
+    key_file = world.write("saved.key", f"\ufeff{world.key('harness')}\r\n")
     seen = harness("env", key_file=key_file).stdout
     assert seen.count("REMIT_TOKEN=") == 2 and "REMIT_KEY_FILE" not in seen
 
