@@ -90,6 +90,22 @@ static remit_status add_admin(struct sql *sql, void *context, remit_error *err)
                             "{\"name\":\"admin\",\"role\":\"admin\"}", err);
 }
 
+/*
+ * The verifier's keys are written once a first start has committed. Another first start, after a
+ * forgotten or mistyped --db, would replace the only copies of the API keys.
+ */
+static remit_status refuse_second_database(const char *home, remit_error *err)
+{
+    SCOPED_STRING keys = NULL;
+    TRY(home_path(home, HOME_KEY_SET, &keys, err));
+    if (!file_is_absent(keys))
+        return FAIL(err, REMIT_SETUP,
+                    "the database is empty, but %.512s was set up with another: give the same --db "
+                    "as before, or delete %s to start again with new API keys and no record",
+                    home, HOME_KEY_SET);
+    return REMIT_OK;
+}
+
 static remit_status initialize(struct sql *sql, void *context, remit_error *err)
 {
     struct service *service = context;
@@ -104,6 +120,7 @@ static remit_status initialize(struct sql *sql, void *context, remit_error *err)
     if (row != NULL)
         return REMIT_OK;
 
+    TRY(refuse_second_database(service->home, err));
     TRY(service_row_insert(sql, fingerprint, err));
     TRY(audience_row_ensure(sql, AUDIENCE_DEFAULT, err));
     TRY(add_admin(sql, service, err));

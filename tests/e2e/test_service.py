@@ -102,6 +102,19 @@ def test_damaged_state_is_refused_and_no_key_is_replaced(world, service, name, c
     assert key_files(world) == keys
 
 
+def test_a_mistyped_database_does_not_replace_the_keys(world, service):
+    service.stop()
+    keys = key_files(world)
+    assert "database" in refusal_to_start(world, "--db", f"sqlite:{world.root}/typo.db")
+    assert key_files(world) == keys
+    world.start().mint().expect(201)
+
+    # The way out that the message names.
+    world.close()
+    (world.home / "verifier/keys").unlink()
+    assert world.start("--db", f"sqlite:{world.root}/typo.db").grants() == []
+
+
 def test_a_second_remitd_on_one_home_is_refused(world):
     assert "another remitd" in refusal_to_start(world)
     assert world.verdict(world.mint("--read", "."), "read", ".") == "ok"
