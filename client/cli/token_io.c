@@ -31,11 +31,13 @@ static remit_status find_destination(const struct options *options, struct buffe
     return home_expand_tilde(typed, path, err);
 }
 
-/* A pipe or a device is written to. Anything else, a link included, is replaced. */
+/* A pipe, device or descriptor is written to. Anything else, a link included, is replaced. */
 static bool is_stream(const char *path)
 {
     struct stat info;
-    return stat(path, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISCHR(info.st_mode));
+    return stat(path, &info) == 0 &&
+           (S_ISFIFO(info.st_mode) || S_ISCHR(info.st_mode) || string_equal(path, "/dev/stderr") ||
+            string_starts(path, "/dev/fd/"));
 }
 
 remit_status token_check_destination(const struct options *options, remit_error *err)
@@ -59,7 +61,7 @@ static remit_status save(const char *path, const struct buffer *line, remit_erro
     TRY(buffer_check(line, err));
     if (!is_stream(path))
         return file_replace(path, buffer_span(line), err);
-    SCOPED_FD fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    SCOPED_FD fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
     if (fd < 0 || !file_write_fd(fd, buffer_span(line)))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", path);
     return REMIT_OK;

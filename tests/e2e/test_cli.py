@@ -181,6 +181,13 @@ def test_output_file_is_private_and_never_written_through_a_link(world):
     assert world.verdict(path.read_text(), "read", "README") == "ok"
 
 
+def test_output_may_be_an_inherited_descriptor(world):
+    path = world.write("out", "kept\n")
+    world.run("sh", "-c", "remit mint --task t --read . -o /dev/fd/3 3>>../../out")
+    kept, token = path.read_text().splitlines()
+    assert (kept, world.verdict(token, "read", "README")) == ("kept", "ok")
+
+
 def test_a_token_that_can_read_its_own_file_gets_a_warning(world):
     mint = ["mint", "--task", "t", "--read", ".", "-o", "task.token"]
     assert "the token can read its own file" in world.remit(*mint).stderr
