@@ -29,7 +29,7 @@ say "Build"
 "$examples/install-packages.sh" build
 [[ -f $build/Makefile || -f $build/build.ninja ]] ||
     cmake -S "$examples/.." -B "$build" -DBUILD_TESTING=OFF >/dev/null
-cmake --build "$build" --parallel "$(nproc)" --target remit_cli remitd file-tool deploy-tool harness >/dev/null
+cmake --build "$build" --parallel "$(nproc)" >/dev/null
 build=$(cd "$build" && pwd)
 
 scratch=$(mktemp -d)

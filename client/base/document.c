@@ -10,6 +10,9 @@ static const char *describe_problem(json_error_t *problem)
 {
     if (json_error_code(problem) == json_error_null_character)
         return "a string holds a NUL character";
+    /* To jansson a token is a piece of JSON, which is not what Remit's users would read. */
+    if (string_starts(problem->text, "invalid token"))
+        return "unexpected text; JSON has no comments, and its strings are in double quotes";
     /* What follows "near" is a quote from the input, which may be a secret. */
     char *quote = strstr(problem->text, " near '");
     if (quote != NULL)

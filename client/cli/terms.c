@@ -2,9 +2,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/output.h"
+#include "scope/host.h"
+#include "scope/path.h"
 #include "scope/request.h"
 #include "state/home.h"
 #include "verify/pin.h"
+#include "verify/place.h"
 #include "verify/typed.h"
 
 const struct flag scope_flags[] = {
@@ -57,6 +61,25 @@ remit_status terms_read_file(const char *path, json_t **out, remit_error *err)
     return document_read(string_equal(path, "-") ? "/dev/stdin" : expanded.data, out, err);
 }
 
+/* Says where an entry grants something other than what it seems to. */
+static void warn_if_surprising(const struct entry *entry, const char *typed)
+{
+    struct endpoint url;
+    if (entry->kind == KIND_NET && endpoint_parse(typed, true, &url, NULL) == REMIT_OK &&
+        strlen(url.path) > 1)
+        output_warning("a URL's path cannot be enforced, so all of %s is meant", entry->name);
+
+    /* An earlier task could have planted a link in the working directory. */
+    char here[PATH_MAX];
+    SCOPED(place) place = {0};
+    if (kind_is_path(entry->kind) && getcwd(here, sizeof here) != NULL &&
+        !string_equal(here, "/") && place_resolve(typed, 0, &place, NULL) == REMIT_OK &&
+        place.aliases[0] != NULL && path_is_within(place.aliases[0], here) &&
+        !path_is_within(place.path, here))
+        output_warning("a link leads from %.512s out of this directory, to %.512s", typed,
+                       place.path);
+}
+
 remit_status terms_add_entry(struct scope *scope, enum kind kind, enum effect effect,
                              const char *text, remit_error *err)
 {
@@ -69,7 +92,10 @@ remit_status terms_add_entry(struct scope *scope, enum kind kind, enum effect ef
     json_auto_t *value = is_json ? NULL : json_string(text);
     if (is_json)
         TRY(document_parse(span_of(text), 0, &value, err));
-    return typed_add(scope, kind, effect, value, err);
+    TRY(typed_add(scope, kind, effect, value, err));
+    if (effect == EFFECT_ALLOW)
+        warn_if_surprising(&scope->entries[scope->count - 1], text);
+    return REMIT_OK;
 }
 
 static remit_status add_scope_document(struct terms *terms, const json_t *document,

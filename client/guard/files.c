@@ -210,7 +210,7 @@ static remit_status try_unlink(const struct call *call, remit_error *err)
 {
     SCOPED(place) place = {0};
     TRY(resolve_end(call->path, &place, err));
-    TRY(decide_end(call->token, &place, err));
+    TRY(decide_removal(call->token, &place, err));
     TRY(check_ending(call->path, &place, err));
     SCOPED_FD parent = anchor_open_parent(place.path);
     if (parent < 0 || unlinkat(parent, path_base(place.path), call->flags) != 0)

@@ -60,8 +60,8 @@ static remit_status parse_program(const json_t *words, struct entry *out, remit_
     if (program == NULL || program[0] == '\0')
         return FAIL_INPUT(err, "expected a command, as a string or an array of strings");
     if (strchr(program, '/') != NULL) {
-        if (program[0] != '/')
-            return FAIL_INPUT(err, "a program is a bare name or an absolute path");
+        if (program[0] != '/' || strchr(program, '*') != NULL || string_ends(program, "/"))
+            return FAIL_INPUT(err, "a program is a bare name, or the absolute path of one file");
         SCOPED(buffer) path = {0};
         TRY(path_clean(program, &path, err));
         return buffer_take(&path, &out->name, err);

@@ -110,6 +110,11 @@ static remit_status policy_parse(const json_t *document, const char *user, struc
     out->audiences = document_field(document, "audiences");
     if (out->audiences != NULL)
         TRY(check_names(out->audiences, "audiences", err));
+    for (size_t i = 0; i < json_array_size(out->audiences); i++) {
+        const char *name = json_string_value(json_array_get(out->audiences, i));
+        if (!string_equal(name, ENTRY_ANY))
+            TRY_AT(name_validate(name, err), err, "audiences[%zu]", i);
+    }
     out->max_ttl = TTL_DEFAULT;
     TRY(document_count(document, "max_ttl", DURATION_MAX, &out->max_ttl, err));
 

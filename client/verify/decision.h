@@ -12,9 +12,9 @@ MUST_CHECK remit_status decide_path(const remit_token *token, enum kind kind,
 MUST_CHECK remit_status decide_exec(const remit_token *token, const char *const argv[],
                                     struct place *program, remit_error *err);
 
-/* For an end of an unlink or a rename: a write, with nothing unwritable named below it. */
-MUST_CHECK remit_status decide_end(const remit_token *token, const struct place *end,
-                                   remit_error *err);
+/* For taking a name away: a write, with nothing unwritable named below it. */
+MUST_CHECK remit_status decide_removal(const remit_token *token, const struct place *end,
+                                       remit_error *err);
 
 /* Both ends, and everything that would move with a directory. */
 MUST_CHECK remit_status decide_rename(const remit_token *token, const struct place *from,

@@ -56,7 +56,7 @@ static bool is_above_guarded(const struct place *end)
 
 #define CANNOT_MOVE "%.512s cannot be moved, replaced or removed: "
 
-remit_status decide_end(const remit_token *token, const struct place *end, remit_error *err)
+static remit_status decide_end(const remit_token *token, const struct place *end, remit_error *err)
 {
     TRY(decide_path(token, KIND_WRITE, end, err));
     if (deny_below(end, &token->verifier->reserved) != NULL ||
@@ -75,9 +75,21 @@ remit_status decide_end(const remit_token *token, const struct place *end, remit
         return FAIL(err, REMIT_DENIED, CANNOT_MOVE "%s has a deny for %s %.512s below it",
                     end->path, buffer_text(&origin), kind_name(deny->kind), deny->name);
     }
+    return REMIT_OK;
+}
+
+static remit_status refuse_above_guarded(const struct place *end, remit_error *err)
+{
     if (is_above_guarded(end))
         return FAIL(err, REMIT_DENIED, CANNOT_MOVE "a guarded path lies below it", end->path);
     return REMIT_OK;
+}
+
+/* Nothing lies below a regular file, whatever its name. */
+remit_status decide_removal(const remit_token *token, const struct place *end, remit_error *err)
+{
+    TRY(decide_end(token, end, err));
+    return end->type == S_IFREG ? REMIT_OK : refuse_above_guarded(end, err);
 }
 
 static remit_status decide_moved(const remit_token *token, const char *root, const char *below,
@@ -115,8 +127,10 @@ remit_status decide_rename(const remit_token *token, const struct place *from, s
                            remit_error *err)
 {
     to->type = from->type;
-    TRY(decide_end(token, from, err));
+    TRY(decide_removal(token, from, err));
     TRY(decide_end(token, to, err));
+    /* Here even a file is refused: a directory could take its place before it is moved. */
+    TRY(refuse_above_guarded(to, err));
     if (from->type != S_IFDIR)
         return REMIT_OK;
 

@@ -13,6 +13,8 @@ static remit_status resolve(const char *text, struct place *out, remit_error *er
     TRY(home_expand_tilde(text, &path, err));
     buffer_truncate(&path, path_drop_tree_suffix(buffer_span(&path)).len);
     TRY(error_recast(place_resolve(path.data, PLACE_OF_RULE, out, err), REMIT_INVALID_INPUT, err));
+    if (out->type == 0 && text_trim(span_of(text)).len != strlen(text))
+        return FAIL_INPUT(err, "it starts or ends with a blank, and there is no such file");
     if (!text_is_utf8(span_of(out->path)))
         return FAIL_INPUT(err, "it leads to a path that is not UTF-8");
     return REMIT_OK;
@@ -67,7 +69,8 @@ static remit_status add_command(struct scope *scope, enum effect effect, const j
         words = json_deep_copy(value);
 
     const char *program = json_string_value(json_array_get(words, 0));
-    if (program != NULL && strchr(program, '/') != NULL) {
+    if (program != NULL && strchr(program, '/') != NULL && strchr(program, '*') == NULL &&
+        !string_ends(program, "/")) {
         SCOPED(place) place = {0};
         TRY(resolve(program, &place, err));
         /* The system's own links are followed at each check, so an upgrade breaks nothing. */

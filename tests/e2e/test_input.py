@@ -74,6 +74,13 @@ def test_hosts_as_people_type_them(world, typed, clean):
     assert world.verdict(world.mint("--net", "*", "--deny-net", typed), "net", clean) == "denied"
 
 
+def test_an_entry_that_grants_more_than_it_shows_is_pointed_out(world):
+    (world.app / "out").symlink_to("../other")
+    assert "user/other" in world.remit("scope", "--write", "out").stderr
+    assert "all of a.test" in world.remit("scope", "--net", "https://a.test/only/this").stderr
+    assert world.remit("scope", "--write", "src", "--net", "https://a.test/").stderr == ""
+
+
 @pytest.mark.parametrize(
     "typed, seconds",
     [("90s", 90), ("90", 90), ("1h30m", 5400), ("1h 30m", 5400), ("2H", 7200), ("1d", 86400)],
@@ -92,6 +99,8 @@ def test_durations_as_people_type_them(world, service, typed, seconds):
         *(("--read", typed) for typed in ("src/*.c", "**/.env", "~no-such-user/x")),
         *(("--net", typed) for typed in ("a.test:0", "a.test:65536", "a b", "a.*.test")),
         ("--deny-read", "*.pem"),
+        ("--deny-read", ".env "),
+        ("--exec", '["/usr/bin/**"]'),
         ("--exec", "ls 'a"),
         ("--exec", "ls && ls"),
         ("--tool", "query"),
@@ -117,6 +126,7 @@ NOT_JSON = [
     ('{\n"allow": {},\n}', "line 3"),
     ('{"allow": {},\n"allow": {}}', "line 2"),
     ("{} {}", "column 4"),
+    ("// the scope\n{}", "no comments"),
     ("[]", "expected a JSON object"),
     ("{}".encode("utf-16"), "UTF-16"),
     (b'{"allow":\n"caf\xe9"}', "line 2"),
@@ -158,6 +168,7 @@ def test_a_malformed_scope_file_names_cause_and_place(world, service, content, c
     [
         *NOT_JSON,
         ({"allow": {}}, "users"),
+        ({**POLICY, "audiences": [" local "]}, "audiences[0]"),
         ({**POLICY, "users": ["a*"]}, "users[0]"),
         ({**POLICY, "max_ttl": "1h"}, "max_ttl"),
         ({**POLICY, "denny": {}}, "denny"),

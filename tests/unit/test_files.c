@@ -14,9 +14,9 @@
 static const remit_token *plant(void)
 {
     TREE("app/f", "app/d/f", "app/empty/", "app/gen/out/f", "app/env/deep/.env", "app/plain/key",
-         "app/repo/.git/config", "app/template/hooks/x", "app/link -> f", "app/out -> ../out",
-         "app/leak -> ../out/f", "app/dangling -> ../out/new", "app/ahead -> later", "docs/f",
-         "out/f", "bin/run*");
+         "app/repo/.git/config", "app/repo/.config", "app/template/hooks/x", "app/link -> f",
+         "app/out -> ../out", "app/leak -> ../out/f", "app/dangling -> ../out/new",
+         "app/ahead -> later", "docs/f", "out/f", "bin/run*");
     return token_of(mint(GRANT));
 }
 
@@ -133,6 +133,7 @@ static const struct change {
     {UNLINK, REMIT_DENIED, "app/out/f"},
     {UNLINK, REMIT_DENIED, "docs/f"},
     {UNLINK, REMIT_DENIED, "app/repo/.git/config"},
+    {UNLINK, REMIT_OK, "app/repo/.config"},
     {UNLINK, REMIT_NOT_FOUND, "app/new"},
     {UNLINK, REMIT_SYSTEM, "app/empty"},
     {RMDIR, REMIT_OK, "app/empty/"},

@@ -54,7 +54,7 @@ static const struct spelling refusals[] = {
     {EFFECT_ALLOW, "'exec':['ls && touch x']", "`&` means nothing"},
     {EFFECT_ALLOW, "'exec':['git *']", "`*` means nothing"},
     {EFFECT_ALLOW, "'exec':['echo `a']", "not closed"},
-    {EFFECT_ALLOW, "'exec':['./x']", "bare name or an absolute path"},
+    {EFFECT_ALLOW, "'exec':['./x']", "bare name, or the absolute path"},
     {EFFECT_ALLOW, "'exec':[['git status']]", "without blanks"},
     {EFFECT_ALLOW, "'exec':[['*','x']]", "the only wildcard"},
     {EFFECT_ALLOW, "'exec':[['ls',1]]", "is a string"},
