@@ -13,7 +13,7 @@ include(cmake/libraries.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libmacaroons libsodium jansson>=2.13)
+pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libmacaroons libseccomp libsodium jansson>=2.13)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET libmicrohttpd sqlite3)
 

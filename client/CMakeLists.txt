@@ -1,9 +1,9 @@
 file(GLOB core_sources CONFIGURE_DEPENDS
-  base/*.c scope/*.c token/*.c state/*.c verify/*.c guard/*.c)
+  base/*.c scope/*.c token/*.c state/*.c verify/*.c guard/*.c guard/*/*.c)
 add_library(remit_objects OBJECT ${core_sources})
 target_include_directories(remit_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(remit_objects PRIVATE REMIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(remit_objects PUBLIC PkgConfig::CORE)
+target_link_libraries(remit_objects PUBLIC PkgConfig::CORE Threads::Threads)
 
 # The same code with its internal symbols, for the programs and the unit tests.
 add_library(remit_internal STATIC)
@@ -20,10 +20,12 @@ target_link_libraries(remit_service_static INTERFACE remit_static ${CURL_LIBRARI
 add_library(remit::remit ALIAS remit)
 add_library(remit::service ALIAS remit_service)
 
-add_library(remit_cli_shared OBJECT cli/command.c cli/output.c cli/terms.c cli/token_io.c)
+add_library(remit_cli_shared OBJECT
+  cli/command.c cli/output.c cli/terms.c cli/token_io.c cli/toolchain.c)
 target_link_libraries(remit_cli_shared PUBLIC remit_internal)
 
-add_executable(remit_cli cli/main.c cli/attenuate.c cli/check.c cli/inspect.c cli/scope.c)
+add_executable(remit_cli
+  cli/main.c cli/attenuate.c cli/check.c cli/doctor.c cli/inspect.c cli/run.c cli/scope.c)
 target_link_libraries(remit_cli PRIVATE remit_cli_shared)
 target_compile_definitions(remit_cli PRIVATE
   REMIT_HELPER_PATH="../${REMIT_HELPER_DIRECTORY}/remit-remote")

@@ -4,6 +4,7 @@
 #include "http/socket.h"
 #include "state/address.h"
 #include "state/home.h"
+#include "state/scratch.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -13,7 +14,8 @@
 #define LISTEN_DEFAULT "127.0.0.1:7364"
 
 enum {
-    EXIT_SETUP = 2
+    EXIT_SETUP = 2,
+    SWEEP_SECONDS = 60
 };
 
 static const struct flag flags[] = {
@@ -59,8 +61,9 @@ static remit_status serve(const struct options *options, const sigset_t *stop_si
     TRY(server_start(&server, &service, fd_take(&listener), err));
     (void)printf("listening on %s\n", url.data);
     (void)fflush(stdout);
-    int received = 0;
-    sigwait(stop_signals, &received);
+    /* A host that has stopped running things must still lose what expired tokens left. */
+    while (sigtimedwait(stop_signals, NULL, &(struct timespec){.tv_sec = SWEEP_SECONDS}) < 0)
+        scratch_sweep(service.home);
     server_stop(&server);
     return REMIT_OK;
 }
@@ -90,7 +93,7 @@ static remit_status run(char *const argv[], remit_error *err)
     if (options_has(&options, "reset-admin-key"))
         return reset_admin(&options, err);
 
-    /* Blocked before any thread starts, so that only sigwait sees them. */
+    /* Blocked before any thread starts, so that only sigtimedwait sees them. */
     sigset_t stop_signals;
     sigemptyset(&stop_signals);
     sigaddset(&stop_signals, SIGINT);

@@ -40,30 +40,29 @@ static remit_status check(const remit_token *token, enum kind kind, const char *
     return remit_check_env(token, words[0], err);
 }
 
+static bool is_shell(const struct options *options)
+{
+    return string_equal(options->operands[0], "shell");
+}
+
 static remit_status read_kind(const struct options *options, enum kind *kind, remit_error *err)
 {
-    if (options->operand_count > 0 && string_equal(options->operands[0], "shell"))
-        return FAIL_INPUT(err,
-                          "this version cannot judge a shell line; check each command with exec");
     if (options->operand_count < 2)
         return FAIL_INPUT(err, "expected a kind and what to check; see remit check --help");
-    TRY(kind_parse(options->operands[0], kind, err));
+    if (!is_shell(options))
+        TRY(kind_parse(options->operands[0], kind, err));
     if (*kind != KIND_EXEC && options->operand_count > (*kind == KIND_TOOL ? 3U : 2U))
-        return FAIL_INPUT(err, "one call checks one %s; see remit check --help", kind_name(*kind));
+        return FAIL_INPUT(err, "one call checks one %s; see remit check --help",
+                          is_shell(options) ? "line, so quote it" : kind_name(*kind));
     return REMIT_OK;
 }
 
 static remit_status judge(const struct options *options, enum kind kind, remit_error *err)
 {
-    remit_verifier *verifier = NULL;
     remit_token *token = NULL;
-    TRY(remit_verifier_open(options_value(options, "home"), &verifier, err));
-    remit_status status =
-        remit_token_load(verifier, options_value(options, "token-file"), &token, err);
-    remit_verifier_free(verifier);
-    TRY(status);
-
-    status = check(token, kind, options->operands + 1, err);
+    TRY(token_load(options, &token, err));
+    remit_status status = is_shell(options) ? remit_check_shell(token, options->operands[1], err)
+                                            : check(token, kind, options->operands + 1, err);
     remit_token_free(token);
     /* The target comes from the agent, so a malformed one is a denial and not a mistake of usage.
      */
@@ -97,7 +96,7 @@ const struct command check_command = {
              "0 if\n"
              "so, and 1 with the reason if not. ACTION is one of\n"
              "  read PATH    write PATH    net HOST[:PORT]|URL    env NAME\n"
-             "  exec -- ARGV...            tool SERVER/NAME [JSON]",
+             "  exec -- ARGV...    shell LINE    tool SERVER/NAME [JSON]",
     .example = "remit check --token-file ~/task.token exec -- git status --short",
     .flags = {flags, token_input_flags},
     .operands_max = SIZE_MAX,

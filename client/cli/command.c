@@ -81,7 +81,9 @@ bool command_run(const struct command *const commands[], char *argv[], int *exit
     memmove((void *)(argv + 1), (void *)argv, (size_t)(name - argv) * sizeof *argv);
     document_wipe_on_free();
     remit_error error;
-    *exit_status =
-        run(*commands, argv + 2, &error) == REMIT_OK ? EXIT_SUCCESS : command_report(&error);
+    remit_status status = run(*commands, argv + 2, &error);
+    *exit_status = status == REMIT_OK ? EXIT_SUCCESS : command_report(&error);
+    if (status != REMIT_OK && (*commands)->exit_status != NULL)
+        *exit_status = (*commands)->exit_status(status);
     return true;
 }

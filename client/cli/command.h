@@ -19,9 +19,11 @@ struct command {
     const struct flag *flags[FLAG_TABLES_MAX]; /* beside --home, --json and --help */
     size_t operands_max;
     remit_status (*run)(const struct options *options, remit_error *err);
+    int (*exit_status)(remit_status failure); /* NULL: 1 for a refusal, and 2 otherwise */
 };
 
 extern const struct command attenuate_command, check_command, inspect_command, scope_command;
+extern const struct command doctor_command, run_command;
 extern const struct command client_command, grants_command, mint_command;
 
 /* Where the subcommand's name is in `argv`, or NULL. Common options may come before it. */

@@ -4,8 +4,13 @@
 #include <limits.h>
 #include <stdio.h>
 
-static const struct command *const local_commands[] = {&attenuate_command, &check_command,
-                                                       &inspect_command, &scope_command, NULL};
+static const struct command *const local_commands[] = {&attenuate_command,
+                                                       &check_command,
+                                                       &doctor_command,
+                                                       &inspect_command,
+                                                       &run_command,
+                                                       &scope_command,
+                                                       NULL};
 static const char *const remote_commands[] = {"client", "grants", "mint", NULL};
 
 static const char overview[] =
@@ -19,10 +24,12 @@ static const char overview[] =
     "  scope      print a scope as the JSON that the HTTP API takes\n"
     "For tools:\n"
     "  check      ask whether the token permits an action\n"
+    "  run        run a command in the token's sandbox\n"
     "  inspect    show whose a token is, its hops, and what remains\n"
     "For admins:\n"
     "  grants     list delegations, or show one\n"
     "  client     add, list and remove the holders of API keys\n"
+    "  doctor     show what this host supports\n"
     "\n"
     "remit COMMAND --help describes each; remit --version shows the version.\n"
     "Exit status: 0 done or allowed, 1 denied or refused, 2 usage or set-up error.\n"

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/toolchain.h"
 #include "scope/host.h"
 #include "scope/path.h"
 #include "scope/request.h"
@@ -27,6 +28,8 @@ const struct flag scope_flags[] = {
     {"deny-tool", "SERVER/NAME", "refuse this tool", .repeatable = true},
     {"deny-env", "NAME", "withhold this variable", .repeatable = true},
     {"scope", "FILE", "add the entries of {\"allow\":...,\"deny\":...}", .repeatable = true},
+    {"toolchain", "NAME", "add what git, ssh, node, python, rust or go needs on this host",
+     .repeatable = true},
     {"pin", "FILE", "bind to this file's content (this version denies such a token)",
      .repeatable = true},
     {"uses", "N", .help = "limit the uses (this version denies such a token)"},
@@ -177,6 +180,15 @@ remit_status terms_read(const struct options *options, json_t **out, remit_error
         else
             TRY_AT(add_flag(&terms, name, value, err), err, "--%s %.200s", name,
                    scope_may_hold_secret(name, value) ? "..." : value);
+    }
+
+    for (size_t i = 0; i < options->given_count; i++) {
+        const struct given_flag *given = &options->given[i];
+        if (!string_equal(given->flag->name, "toolchain"))
+            continue;
+        terms.request.has_allow = true;
+        TRY_AT(toolchain_add(given->value, &terms.request.allow, err), err, "--toolchain %.100s",
+               given->value);
     }
 
     json_auto_t *request = request_encode(&terms.request);

@@ -21,6 +21,16 @@ const struct flag token_output_flags[] = {
     {0},
 };
 
+remit_status token_load(const struct options *options, remit_token **out, remit_error *err)
+{
+    remit_verifier *verifier = NULL;
+    TRY(remit_verifier_open(options_value(options, "home"), &verifier, err));
+    remit_status status =
+        remit_token_load(verifier, options_value(options, "token-file"), out, err);
+    remit_verifier_free(verifier);
+    return status;
+}
+
 /* `path` stays empty for standard output. */
 static remit_status find_destination(const struct options *options, struct buffer *path,
                                      remit_error *err)

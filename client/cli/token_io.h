@@ -7,6 +7,10 @@
 extern const struct flag token_input_flags[];
 extern const struct flag token_output_flags[];
 
+/* Verifies the token that the options or the environment name. */
+MUST_CHECK remit_status token_load(const struct options *options, remit_token **out,
+                                   remit_error *err);
+
 /* Refuses an -o that cannot be written, so that no token is minted only to be lost. */
 MUST_CHECK remit_status token_check_destination(const struct options *options, remit_error *err);
 

@@ -63,3 +63,11 @@ int anchor_reopen(int fd, int flags)
 {
     return open(link_to(fd).path, flags | O_CLOEXEC | O_NOCTTY);
 }
+
+bool anchor_is_script(int fd)
+{
+    SCOPED_FD file = fd < 0 ? -1 : anchor_reopen(fd, O_RDONLY | O_NONBLOCK);
+    char start[2];
+    return file >= 0 && read(file, start, sizeof start) == sizeof start &&
+           memcmp(start, "#!", sizeof start) == 0;
+}

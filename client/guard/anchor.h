@@ -21,4 +21,7 @@ MUST_CHECK bool anchor_is_at(int fd, const char *path);
 /* Opens the very file that `fd` holds, for real. */
 MUST_CHECK int anchor_reopen(int fd, int flags);
 
+/* Can the regular file that `fd` holds be read, and does it start with #!? */
+bool anchor_is_script(int fd);
+
 #endif

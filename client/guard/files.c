@@ -136,13 +136,6 @@ remit_status remit_open(const remit_token *token, const char *path, int flags, m
     return attempt(try_open, &call, err);
 }
 
-static bool is_script(int fd)
-{
-    char start[2];
-    return pread(fd, start, sizeof start, 0) == sizeof start &&
-           memcmp(start, "#!", sizeof start) == 0;
-}
-
 static remit_status try_open_exec(const struct call *call, remit_error *err)
 {
     SCOPED(place) program = {0};
@@ -158,7 +151,7 @@ static remit_status try_open_exec(const struct call *call, remit_error *err)
     SCOPED_FD fd = anchor_reopen(anchor, O_RDONLY);
     if (fd < 0 && errno == EACCES)
         fd = fd_take(&anchor);
-    if (fd < 0 || (is_script(fd) && fcntl(fd, F_SETFD, 0) != 0))
+    if (fd < 0 || (anchor_is_script(anchor) && fcntl(fd, F_SETFD, 0) != 0))
         return fail("open", program.path, err);
     *call->fd = fd_take(&fd);
     return REMIT_OK;

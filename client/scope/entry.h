@@ -52,6 +52,7 @@ struct action {
     size_t guarded_tail;        /* read, write: how far above the path an allow may lie */
     const char *program;        /* exec: the real file, or NULL if there is none */
     const char *const *words;   /* exec: the arguments */
+    bool open_ended;            /* exec: unknown arguments follow them */
     const json_t *args;         /* tool */
     const struct world *world;  /* NULL: compare names only */
 };

@@ -7,6 +7,12 @@
 /* How `path` stands to the guarded paths of a read, or of a write. */
 struct match guarded_path_match(const char *path, bool writing);
 
+/* A quick test for searches: every guarded pattern that floats starts with a dot. */
+static inline bool guarded_may_start_at(const char *name)
+{
+    return name[0] == '.';
+}
+
 /* `host` is normalised. */
 bool guarded_host(const char *host);
 

@@ -146,6 +146,13 @@ remit_status endpoint_parse(const char *text, bool in_rule, struct endpoint *out
     return parse_authority(span_of(text), in_rule, out, err);
 }
 
+bool host_is_loopback(const char *host)
+{
+    return string_equal(host, "localhost") || string_ends(host, ".localhost") ||
+           string_equal(host, "::1") ||
+           (string_starts(host, "127.") && text_is_made_of(host, TEXT_DIGITS "."));
+}
+
 void endpoint_write(struct buffer *out, const char *host, uint16_t port)
 {
     buffer_printf(out, strchr(host, ':') != NULL ? "[%s]" : "%s", host);

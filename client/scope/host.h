@@ -33,6 +33,9 @@ MUST_CHECK remit_status host_normalize(struct span text, char out[HOST_SIZE], re
 MUST_CHECK remit_status endpoint_parse(const char *text, bool in_rule, struct endpoint *out,
                                        remit_error *err);
 
+/* Is the normalised `host` a loopback address, `localhost`, or a name under it? */
+bool host_is_loopback(const char *host);
+
 /* Adds HOST[:PORT]. */
 void endpoint_write(struct buffer *out, const char *host, uint16_t port);
 

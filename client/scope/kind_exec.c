@@ -127,11 +127,16 @@ static void describe(struct buffer *out, const struct action *action)
         text_quote(out, text);
 }
 
-static bool starts_with_words(const struct entry *entry, const struct action *action)
+/* `if_unknown` is the answer where the entry goes on into words that are not known yet. */
+static bool starts_with_words(const struct entry *entry, const struct action *action,
+                              bool if_unknown)
 {
-    for (size_t i = 0; entry->words[i] != NULL; i++)
-        if (action->words[i] == NULL || !string_equal(entry->words[i], action->words[i]))
+    for (size_t i = 0; entry->words[i] != NULL; i++) {
+        if (action->words[i] == NULL)
+            return action->open_ended && if_unknown;
+        if (!string_equal(entry->words[i], action->words[i]))
             return false;
+    }
     return true;
 }
 
@@ -147,7 +152,7 @@ static bool allows(const struct entry *entry, const struct action *action, struc
 {
     if (string_equal(entry->name, ENTRY_ANY))
         return true;
-    if (!starts_with_words(entry, action))
+    if (!starts_with_words(entry, action, false))
         return false;
     bool is_bare = entry->name[0] != '/';
     if ((is_bare || action->program == NULL) && string_equal(entry->name, action->name))
@@ -172,7 +177,7 @@ static bool denies(const struct entry *entry, const struct action *action)
 {
     if (string_equal(entry->name, ENTRY_ANY))
         return true;
-    return starts_with_words(entry, action) &&
+    return starts_with_words(entry, action, true) &&
            (string_equal(entry->name, action->name) ||
             string_equal(entry->name, path_base(action->name)) ||
             (action->program != NULL && string_equal(entry->name, path_base(action->program))) ||

@@ -95,7 +95,7 @@ remit_status path_clean(const char *text, struct buffer *out, remit_error *err)
 }
 
 /* Only the latest star is ever retried, so the work is at most the product of the lengths. */
-static bool name_matches(struct span glob, struct span name)
+bool pattern_name_matches(struct span glob, struct span name)
 {
     size_t at = 0;
     size_t after_star = 0;
@@ -136,7 +136,7 @@ struct match pattern_match(const char *pattern, const char *path)
     for (struct span rest = span_of(path), name; path_next(&rest, &name);) {
         uint32_t next = live & any_depth;
         for (size_t i = 0; i < count; i++)
-            if (((live & ~any_depth) >> i & 1U) != 0 && name_matches(globs[i], name))
+            if (((live & ~any_depth) >> i & 1U) != 0 && pattern_name_matches(globs[i], name))
                 next |= 2U << i;
         live = next | (next & any_depth) << 1;
         match.found |= (live & complete) != 0;

@@ -28,6 +28,9 @@ struct span path_drop_tree_suffix(struct span text);
 /* Adds the one spelling of an absolute path or a pattern, or refuses what could never match. */
 MUST_CHECK remit_status path_clean(const char *text, struct buffer *out, remit_error *err);
 
+/* Does one name of a pattern match `name`? */
+bool pattern_name_matches(struct span glob, struct span name);
+
 struct match {
     bool found;   /* the path is a match, or lies below one */
     size_t tail;  /* if found: how many names follow the deepest match */

@@ -10,6 +10,8 @@
 #define HOME_ADMIN_KEY "keys/admin.key"
 #define HOME_HARNESS_KEY "keys/harness.key"
 #define HOME_KEY_SET "verifier/keys"
+#define HOME_SCRATCH "tokens/.scratch"
+#define HOME_JOURNALS "tokens/.placeholders"
 
 /* `given`, else REMIT_HOME, else $XDG_STATE_HOME/remit, else ~/.local/state/remit. */
 MUST_CHECK remit_status home_find(const char *given, char **out, remit_error *err);

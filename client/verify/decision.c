@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "scope/denial.h"
+#include "scope/guarded.h"
 #include "scope/host.h"
 #include "scope/kind.h"
 #include "scope/path.h"
@@ -54,9 +55,14 @@ static remit_status refuse_reserved(const remit_token *token, const struct actio
     return REMIT_OK;
 }
 
+remit_status decide_alive(const remit_token *token, remit_error *err)
+{
+    return claims_check_expiry(&token->held.claims, clock_now(), err);
+}
+
 static remit_status decide(const remit_token *token, const struct action *action, remit_error *err)
 {
-    TRY(claims_check_expiry(&token->held.claims, clock_now(), err));
+    TRY(decide_alive(token, err));
     TRY(refuse_reserved(token, action, err));
     return rules_permit(&token->held.claims.rules, action, err);
 }
@@ -84,34 +90,70 @@ remit_status decide_path(const remit_token *token, enum kind kind, const struct 
     return REMIT_OK;
 }
 
-/* A program needs no `read`, but one that is hidden cannot be run. */
-static remit_status refuse_hidden(const remit_token *token, const struct place *program,
-                                  remit_error *err)
+remit_status decide_not_hidden(const remit_token *token, const struct place *place,
+                               remit_error *err)
 {
     const struct action read = {.kind = KIND_READ,
-                                .name = program->path,
-                                .aliases = place_aliases(program),
+                                .name = place->path,
+                                .aliases = place_aliases(place),
                                 .world = &this_host};
     TRY(refuse_reserved(token, &read, err));
     return rules_refuse_denied(&token->held.claims.rules, &read, err);
 }
 
-remit_status decide_exec(const remit_token *token, const char *const argv[], struct place *program,
-                         remit_error *err)
+remit_status decide_command(const remit_token *token, const char *const argv[], bool open_ended,
+                            struct place *program, remit_error *err)
 {
     if (argv[0] == NULL || argv[0][0] == '\0')
         return FAIL_INPUT(err, "the command is empty");
-    /* What is not granted is denied whether it exists or not; decide leaves `err` alone otherwise.
-     */
+    /* What is not granted is denied whether it exists or not, so this failure waits its turn. */
     remit_status found = place_find_program(argv[0], program, err);
+    bool has_place = found == REMIT_OK || (strchr(argv[0], '/') != NULL &&
+                                           place_resolve(argv[0], 0, program, NULL) == REMIT_OK);
     const struct action action = {.kind = KIND_EXEC,
                                   .name = argv[0],
-                                  .program = found == REMIT_OK ? program->path : NULL,
+                                  .program = has_place ? program->path : NULL,
                                   .words = argv + 1,
+                                  .open_ended = open_ended,
                                   .world = &this_host};
     TRY(decide(token, &action, err));
     TRY(found);
-    TRY_AT(refuse_hidden(token, program, err), err, "the program is hidden");
+    TRY_AT(decide_not_hidden(token, program, err), err, "the program is hidden");
+    return REMIT_OK;
+}
+
+remit_status decide_exec(const remit_token *token, const char *const argv[], struct place *program,
+                         remit_error *err)
+{
+    return decide_command(token, argv, false, program, err);
+}
+
+remit_status decide_builtin(const remit_token *token, const char *const argv[], bool open_ended,
+                            bool is_harmless, remit_error *err)
+{
+    const struct action action = {
+        .kind = KIND_EXEC, .name = argv[0], .words = argv + 1, .open_ended = open_ended};
+    return is_harmless ? rules_refuse_denied(&token->held.claims.rules, &action, err)
+                       : decide(token, &action, err);
+}
+
+remit_status decide_address(const remit_token *token, const char *host, const char *address,
+                            uint16_t port, remit_error *err)
+{
+    const struct rules *rules = &token->held.claims.rules;
+    const struct action by_address = {.kind = KIND_NET, .name = address, .port = port};
+    const struct action by_name = {.kind = KIND_NET, .name = "localhost", .port = port};
+    const bool is_loopback = host_is_loopback(address);
+    TRY_AT(rules_refuse_denied(rules, &by_address, err), err, "%s resolves to %s", host, address);
+    if (is_loopback)
+        TRY_AT(rules_refuse_denied(rules, &by_name, err), err, "%s resolves to %s", host, address);
+    for (size_t i = 0; i < rules->count && guarded_host(address); i++) {
+        const struct rule *rule = &rules->items[i];
+        if (rule->effect == EFFECT_ALLOW && !scope_allows(&rule->scope, &by_address, NULL) &&
+            !(is_loopback && scope_allows(&rule->scope, &by_name, NULL)))
+            TRY_AT(denial_by_allow(rules, rule, &by_address, err), err,
+                   "%s resolves to a loopback, private or link-local address", host);
+    }
     return REMIT_OK;
 }
 

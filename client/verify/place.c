@@ -153,6 +153,12 @@ void place_clear(struct place *place)
     place->type = 0;
 }
 
+const char *place_search_path(void)
+{
+    const char *search = home_setting("PATH");
+    return search != NULL ? search : DEFAULT_SEARCH_PATH;
+}
+
 static bool is_program(const char *path)
 {
     struct stat info;
@@ -167,8 +173,7 @@ remit_status place_find_program(const char *name, struct place *out, remit_error
                    ? place_resolve(name, 0, out, err)
                    : FAIL(err, REMIT_NOT_FOUND, "%.512s is not an executable file", name);
 
-    const char *search = home_setting("PATH");
-    struct span rest = span_of(search != NULL ? search : DEFAULT_SEARCH_PATH);
+    struct span rest = span_of(place_search_path());
     for (struct span directory; rest.len > 0;) {
         span_split(&rest, ':', &directory);
         if (directory.len == 0 || directory.data[0] != '/')

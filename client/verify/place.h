@@ -36,6 +36,9 @@ static inline const char *const *place_aliases(const struct place *place)
     return (const char *const *)place->aliases;
 }
 
+/* PATH, or the usual directories if it is unset. */
+const char *place_search_path(void);
+
 /* The file that running `name` would run: by its path, or from the absolute entries of PATH. */
 MUST_CHECK remit_status place_find_program(const char *name, struct place *out, remit_error *err);
 

@@ -23,7 +23,8 @@ static remit_status reserve_spelling(struct scope *reserved, const char *path, r
     return string_copy(path, &entries[reserved->count++].name, err);
 }
 
-/* Denies `path` where it really is, and through each link on the way to it. */
+/* Denies `path` where it really is, and through each link on the way to it. The real path is added
+ * last. */
 static remit_status reserve(struct scope *reserved, const char *path, remit_error *err)
 {
     if (path == NULL || string_equal(path, "-"))
@@ -44,6 +45,8 @@ static remit_status load_verifier(remit_verifier *verifier, const char *given, r
     TRY(home_find(given, &home, err));
     TRY(key_set_load(home, &verifier->keys, err));
     TRY(reserve(&verifier->reserved, home, err));
+    TRY(string_copy(verifier->reserved.entries[verifier->reserved.count - 1].name, &verifier->home,
+                    err));
     /* The keys may be a link to somewhere outside the home. */
     TRY(home_path(home, HOME_KEY_SET, &keys, err));
     TRY(reserve(&verifier->reserved, keys, err));
@@ -75,6 +78,7 @@ void remit_verifier_free(remit_verifier *verifier)
         return;
     key_set_clear(&verifier->keys);
     scope_clear(&verifier->reserved);
+    free(verifier->home);
     free(verifier);
 }
 

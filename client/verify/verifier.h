@@ -9,6 +9,7 @@
 
 struct remit_verifier {
     atomic_size_t references; /* its owner's, and one for each token */
+    char *home;               /* its real path */
     struct key_set keys;
     struct scope reserved; /* denies for Remit's home, and the files that the environment names */
 };

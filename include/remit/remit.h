@@ -3,8 +3,8 @@
  *
  * A call that can fail returns REMIT_OK or the class of its failure, and explains the failure in
  * `err`, which may be NULL. Anything but REMIT_OK means that the action must not go ahead.
- * Verifiers and tokens may be shared between threads. Nothing here prints, exits or uses the
- * network.
+ * Verifiers and tokens may be shared between threads. Nothing here prints or exits, and
+ * no check uses the network.
  */
 #ifndef REMIT_REMIT_H
 #define REMIT_REMIT_H
@@ -125,6 +125,39 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_unlink(const remit_token *token, c
 REMIT_API REMIT_MUST_CHECK remit_status remit_rename(const remit_token *token, const char *from,
                                                      const char *to, remit_error *err);
 
+/* ---- Running a program in the token's sandbox ---- */
+
+/*
+ * The caller stands in for the command while it runs: signals for the process go to the command, it
+ * stops when the command does, and they share the terminal. For single-threaded programs.
+ */
+#define REMIT_RUN_STAND_IN 1U
+
+/* Zero it before setting any field. Later versions read further fields only for a flag of theirs.
+ */
+typedef struct remit_run_options {
+    unsigned flags;
+    const int *stdio; /* three descriptors for the command, -1 for none; NULL: the caller's own */
+    /* Gets each line that the user should see, such as a refused connection. May be NULL. */
+    void (*notify)(const char *message, void *context);
+    void *context;
+} remit_run_options;
+
+/*
+ * Checks `argv`, runs it with only what the token allows, and waits. `options` may be NULL. On
+ * REMIT_OK the command has ended with `wait_status`, as from waitpid(2). REMIT_EXPIRED may mean
+ * that it was ended midway, and REMIT_SETUP that this host cannot enforce the token.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_run(const remit_token *token,
+                                                  const char *const argv[],
+                                                  const remit_run_options *options,
+                                                  int *wait_status, remit_error *err);
+
+/* The same for a bash line, which is judged as by remit_check_shell before any of it runs. */
+REMIT_API REMIT_MUST_CHECK remit_status remit_run_shell(const remit_token *token, const char *line,
+                                                        const remit_run_options *options,
+                                                        int *wait_status, remit_error *err);
+
 /* ---- Checking ---- */
 
 /* A path can change after these three answer. To touch the file, use the calls above. */
@@ -135,6 +168,10 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_check_write(const remit_token *tok
 REMIT_API REMIT_MUST_CHECK remit_status remit_check_exec(const remit_token *token,
                                                          const char *const argv[],
                                                          remit_error *err);
+
+/* Every command, redirect and assignment in a bash line. What cannot be judged is denied. */
+REMIT_API REMIT_MUST_CHECK remit_status remit_check_shell(const remit_token *token,
+                                                          const char *line, remit_error *err);
 
 /* `host` is a name or an address, without a port. Check again for each redirect. */
 REMIT_API REMIT_MUST_CHECK remit_status remit_check_net(const remit_token *token, const char *host,

@@ -1,0 +1,26 @@
+/* Directory trees that someone untrusted has had a hand in. No link in them is ever followed. */
+#ifndef BASE_TREE_H
+#define BASE_TREE_H
+
+#include "base/common.h"
+
+#include <dirent.h>
+
+/* openat(2), close-on-exec, that fails with ELOOP if any name on the way is a link. */
+MUST_CHECK int tree_open(int directory, const char *path, int flags);
+
+struct listing {
+    DIR *stream;
+};
+
+/* False, with errno set, if it cannot be listed. */
+MUST_CHECK bool listing_open(struct listing *listing, int directory, const char *path);
+
+/* Skips "." and "..". At the end it gives NULL, and errno is 0 unless something failed. */
+const struct dirent *listing_next(struct listing *listing);
+void listing_clear(struct listing *listing);
+
+/* Removes a tree, whatever its modes and depth, as far as it can. */
+void tree_remove(int directory, const char *name);
+
+#endif

@@ -1,0 +1,134 @@
+#include "guard/egress/stream.h"
+
+#include "base/text.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+
+enum {
+    STEP = 32 * 1024,
+    HEAD_MAX = 64 * 1024,
+    CHUNK_DIGITS_MAX = 15
+};
+
+void stream_set_patience(int fd, int seconds)
+{
+    const struct timeval limit = {.tv_sec = seconds};
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+}
+
+bool stream_send(int fd, struct span data)
+{
+    for (struct span sent; data.len > 0;) {
+        ssize_t len = send(fd, data.data, data.len, MSG_NOSIGNAL);
+        if (len < 0 || !span_take(&data, (size_t)len, &sent))
+            return false;
+    }
+    return true;
+}
+
+bool stream_read_line(int fd, size_t limit, struct buffer *out)
+{
+    for (const char *end = NULL; end == NULL;) {
+        char chunk[1024];
+        ssize_t seen = recv(fd, chunk, sizeof chunk, MSG_PEEK);
+        if (seen <= 0)
+            return false;
+        end = memchr(chunk, '\n', (size_t)seen);
+        size_t len = end == NULL ? (size_t)seen : (size_t)(end - chunk) + 1;
+        if (out->len + len > limit || recv(fd, chunk, len, 0) != (ssize_t)len ||
+            memchr(chunk, '\0', len) != NULL)
+            return false;
+        buffer_add(out, chunk, len);
+    }
+    return !out->failed;
+}
+
+bool stream_read_head(int fd, struct buffer *out)
+{
+    for (size_t start = out->len; stream_read_line(fd, HEAD_MAX, out); start = out->len)
+        if (string_equal(out->data + start, "\r\n") || string_equal(out->data + start, "\n"))
+            return true;
+    return false;
+}
+
+bool stream_copy(int from, int to, uint64_t len)
+{
+    while (len > 0) {
+        char chunk[STEP];
+        ssize_t got = recv(from, chunk, len < sizeof chunk ? (size_t)len : sizeof chunk, 0);
+        if (got <= 0 || !stream_send(to, (struct span){chunk, (size_t)got}))
+            return false;
+        len -= (uint64_t)got;
+    }
+    return true;
+}
+
+/* The framing is written afresh, so the receiver cannot read it another way. */
+bool stream_copy_chunks(int from, int to)
+{
+    for (uint64_t len = 1; len > 0;) {
+        SCOPED(buffer) line = {0};
+        SCOPED(buffer) size = {0};
+        size_t digits =
+            stream_read_line(from, HEAD_MAX, &line) ? strspn(line.data, TEXT_HEX "ABCDEF") : 0;
+        if (digits == 0 || digits > CHUNK_DIGITS_MAX || strchr(";\r\n", line.data[digits]) == NULL)
+            return false;
+        len = strtoull(line.data, NULL, 16);
+        buffer_printf(&size, "%llx\r\n", (unsigned long long)len);
+        if (size.failed || !stream_send(to, buffer_span(&size)) || !stream_copy(from, to, len) ||
+            !stream_read_head(from, &line) || !stream_send(to, span_of("\r\n")))
+            return false;
+    }
+    return true;
+}
+
+struct direction {
+    int from;
+    int to;
+    char chunk[STEP];
+    struct span pending;
+    bool ended;
+};
+
+/* It never waits, so one direction cannot hold up the other. */
+static void advance(struct direction *way)
+{
+    if (way->ended)
+        return;
+    if (way->pending.len == 0) {
+        ssize_t got = recv(way->from, way->chunk, sizeof way->chunk, MSG_DONTWAIT);
+        way->ended = got == 0 || (got < 0 && errno != EAGAIN);
+        way->pending = (struct span){way->chunk, got > 0 ? (size_t)got : 0};
+    }
+    if (way->pending.len > 0) {
+        struct span sent;
+        ssize_t len =
+            send(way->to, way->pending.data, way->pending.len, MSG_DONTWAIT | MSG_NOSIGNAL);
+        way->ended = len < 0 ? errno != EAGAIN : !span_take(&way->pending, (size_t)len, &sent);
+    }
+    if (way->ended)
+        shutdown(way->to, SHUT_WR);
+}
+
+static struct pollfd awaited(const struct direction *way)
+{
+    if (way->ended)
+        return (struct pollfd){.fd = -1};
+    return way->pending.len > 0 ? (struct pollfd){way->to, POLLOUT}
+                                : (struct pollfd){way->from, POLLIN};
+}
+
+void stream_relay(int a, int b)
+{
+    struct direction ways[] = {{a, b}, {b, a}};
+    while (!ways[0].ended || !ways[1].ended) {
+        struct pollfd events[] = {awaited(&ways[0]), awaited(&ways[1])};
+        if (poll(events, COUNT(events), -1) < 0)
+            return;
+        for (size_t i = 0; i < COUNT(ways); i++)
+            if (events[i].revents != 0)
+                advance(&ways[i]);
+    }
+}

@@ -1,0 +1,27 @@
+/* Bytes on connected sockets. */
+#ifndef EGRESS_STREAM_H
+#define EGRESS_STREAM_H
+
+#include "base/buffer.h"
+
+MUST_CHECK bool stream_send(int fd, struct span data);
+
+/* Adds one line with its newline, and reads nothing past it. False if `out` would pass `limit`. */
+MUST_CHECK bool stream_read_line(int fd, size_t limit, struct buffer *out);
+
+/* Adds lines up to and with an empty one. */
+MUST_CHECK bool stream_read_head(int fd, struct buffer *out);
+
+/* Copies exactly `len` bytes. */
+MUST_CHECK bool stream_copy(int from, int to, uint64_t len);
+
+/* Copies one body in chunked encoding, and nothing that follows it. */
+MUST_CHECK bool stream_copy_chunks(int from, int to);
+
+/* Copies both ways until both have ended. */
+void stream_relay(int a, int b);
+
+/* How long a read may wait; 0 is for ever. */
+void stream_set_patience(int fd, int seconds);
+
+#endif

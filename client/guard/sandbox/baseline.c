@@ -1,0 +1,114 @@
+/* What every sandbox holds, whatever its token. docs/sandbox.md lists the same. */
+#include "guard/sandbox/view.h"
+
+#include "scope/path.h"
+#include "state/home.h"
+#include "state/scratch.h"
+
+/* /etc goes by name, because root can read its secrets even without capabilities. */
+static const char *const system_paths[] = {"/usr",
+                                           "/bin",
+                                           "/sbin",
+                                           "/lib",
+                                           "/lib32",
+                                           "/lib64",
+                                           "/libx32",
+                                           "/etc/alternatives",
+                                           "/etc/ld.so.cache",
+                                           "/etc/passwd",
+                                           "/etc/group",
+                                           "/etc/nsswitch.conf",
+                                           "/etc/hosts",
+                                           "/etc/services",
+                                           "/etc/protocols",
+                                           "/etc/localtime",
+                                           "/etc/timezone",
+                                           "/etc/os-release",
+                                           "/etc/debian_version",
+                                           "/etc/mime.types",
+                                           "/etc/terminfo",
+                                           "/etc/inputrc",
+                                           "/etc/ssl/certs",
+                                           "/etc/ssl/openssl.cnf",
+                                           "/etc/pki/tls/certs",
+                                           "/etc/pki/ca-trust",
+                                           "/etc/ca-certificates/extracted",
+                                           "/sys/devices/system/cpu",
+                                           NULL};
+
+static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
+                                      "/dev/urandom", "/dev/tty",  NULL};
+
+bool baseline_holds(const char *path)
+{
+    for (const char *const *system = system_paths; *system != NULL; system++)
+        if (path_is_within(path, *system))
+            return true;
+    return false;
+}
+
+static remit_status add_private(struct view *view, const char *name, const char *path,
+                                remit_error *err)
+{
+    SCOPED_STRING made = NULL;
+    SCOPED(place) real = {0};
+    TRY(scratch_make(view->token->verifier->home, &view->token->held, name, &made, err));
+    TRY(place_resolve(made, 0, &real, err));
+    return mounts_add(&view->points,
+                      (struct mount){(char *)path, real.path, MOUNT_PRIVATE, ACCESS_WRITE}, err);
+}
+
+static remit_status link_into_home(struct view *view, const char *home, const char *name,
+                                   remit_error *err)
+{
+    SCOPED_STRING path = NULL;
+    SCOPED(place) real = {0};
+    TRY(home_path(home, name, &path, err));
+    if (place_resolve(path, 0, &real, NULL) != REMIT_OK || real.type == 0 ||
+        decide_path(view->token, KIND_READ, &real, NULL) != REMIT_OK)
+        return REMIT_OK;
+    /* A path that is not UTF-8 gets no link. */
+    json_object_set_new(view->home_links, name, json_string(real.path));
+    return REMIT_OK;
+}
+
+/* Programs look in $HOME, so the private one gets links to what is granted in the real one. */
+static remit_status add_home_links(struct view *view, remit_error *err)
+{
+    static const char *const usual[] = {".gitconfig",
+                                        ".config/git/config",
+                                        ".config/git/ignore",
+                                        ".ssh/known_hosts",
+                                        ".cargo/bin",
+                                        ".rustup",
+                                        ".pyenv"};
+    SCOPED(buffer) typed = {0};
+    SCOPED(place) home = {0};
+    if (home_expand_tilde("~", &typed, NULL) != REMIT_OK ||
+        place_resolve(typed.data, 0, &home, NULL) != REMIT_OK || string_equal(home.path, "/"))
+        return REMIT_OK;
+    const char *root = NULL;
+    json_t *access = NULL;
+    json_object_foreach(view->roots, root, access)
+        if (path_is_within(root, home.path) && !string_equal(root, home.path))
+            TRY(link_into_home(view, home.path, root + strlen(home.path) + 1, err));
+    for (size_t i = 0; i < COUNT(usual); i++)
+        TRY(link_into_home(view, home.path, usual[i], err));
+    return REMIT_OK;
+}
+
+remit_status baseline_add(struct view *view, remit_error *err)
+{
+    for (const char *const *path = system_paths; *path != NULL; path++)
+        TRY(view_show(view, *path, err));
+    for (const char *const *path = devices; *path != NULL; path++)
+        if (access(*path, F_OK) == 0)
+            TRY(mounts_add(&view->points,
+                           (struct mount){(char *)*path, NULL, MOUNT_DEVICE, ACCESS_WRITE}, err));
+
+    view->tmp = view_access(view, "/tmp", S_IFDIR) == ACCESS_NONE ? "/tmp" : VIEW_SPARE_TMP;
+    TRY(add_private(view, "tmp", view->tmp, err));
+    TRY(add_private(view, "home", VIEW_HOME, err));
+    TRY(mounts_add(&view->points, (struct mount){view->directory, NULL, MOUNT_DIRECTORY}, err));
+    return add_home_links(view, err);
+}

@@ -1,0 +1,111 @@
+/* PID 1 of the sandbox. When it ends, the kernel ends everything inside. */
+#include "guard/sandbox/launch.h"
+
+#include "guard/channel.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+/* Gives the keeper a socket of this network namespace. False once the keeper has gone. */
+static bool serve_keeper(int channel, bool *started)
+{
+    struct message request;
+    if (!channel_receive(channel, &request, NULL))
+        return false;
+    *started |= request.type == MESSAGE_START;
+    if (request.type == MESSAGE_SOCKET) {
+        SCOPED_FD fd = socket(request.number, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        channel_send(channel, MESSAGE_SOCKET, 0, fd);
+    }
+    return true;
+}
+
+static bool pass_signal(int channel, pid_t command)
+{
+    struct message request;
+    if (!channel_receive(channel, &request, NULL))
+        return false;
+    /* A stop from the terminal reached the command's children too. */
+    kill(request.number == SIGCONT ? -1 : command, request.number);
+    return true;
+}
+
+/* False once the command has ended. */
+static bool reap(const struct launch *launch, int signals, pid_t command)
+{
+    struct signalfd_siginfo ignored;
+    if (read(signals, &ignored, sizeof ignored) < 0)
+        return errno == EINTR;
+    int status = 0;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+        if (child == command && WIFSTOPPED(status)) {
+            if (launch->shares_terminal)
+                channel_send(launch->reports, MESSAGE_STOPPED, WSTOPSIG(status), -1);
+        } else if (child == command) {
+            channel_send(launch->reports, MESSAGE_EXITED, status, -1);
+            return false;
+        }
+    }
+    return true;
+}
+
+static remit_status watch(const struct launch *launch, pid_t command, int children, int mounts,
+                          remit_error *err)
+{
+    struct pollfd events[] = {{children, POLLIN},
+                              {launch->reports, POLLIN},
+                              {launch->requests, POLLIN},
+                              {mounts, POLLPRI}};
+    for (bool started = true;;) {
+        if (poll(events, COUNT(events), -1) < 0)
+            continue;
+        if (events[3].revents != 0)
+            TRY(root_repair(launch, err));
+        if ((events[0].revents != 0 && !reap(launch, children, command)) ||
+            (events[1].revents != 0 && !pass_signal(launch->reports, command)) ||
+            (events[2].revents != 0 && !serve_keeper(launch->requests, &started)))
+            return REMIT_OK;
+    }
+}
+
+static remit_status run(struct launch *launch, uid_t user, gid_t group, remit_error *err)
+{
+    const int kept[] = {launch->stdio[0], launch->stdio[1], launch->stdio[2], launch->reports,
+                        launch->requests};
+    descriptors_keep_only(kept, COUNT(kept));
+    if (!launch->shares_terminal && setsid() < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a session");
+    TRY(namespaces_prepare(user, group, err));
+    TRY(root_build(launch, err));
+    for (bool started = false; !started;)
+        if (!serve_keeper(launch->requests, &started))
+            return REMIT_OK;
+
+    sigset_t exits;
+    sigemptyset(&exits);
+    sigaddset(&exits, SIGCHLD);
+    int children = signalfd(-1, &exits, SFD_CLOEXEC);
+    int mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    if (children < 0 || mounts < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
+    /* The host may have replaced a masked file before the watch began. */
+    TRY(root_repair(launch, err));
+    pid_t command = fork();
+    if (command < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
+    if (command == 0)
+        return command_start(launch, err);
+    /* The command's pipes must close when the command closes them. */
+    descriptors_keep_only((const int[]){launch->reports, launch->requests, children, mounts}, 4);
+    return watch(launch, command, children, mounts, err);
+}
+
+void init_main(struct launch *launch, uid_t user, gid_t group)
+{
+    remit_error error;
+    if (run(launch, user, group, &error) != REMIT_OK)
+        channel_send_error(launch->reports, MESSAGE_FAILED, &error);
+    _exit(0);
+}

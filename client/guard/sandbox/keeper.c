@@ -1,0 +1,88 @@
+/* The keeper: the sandbox's parent, outside its namespaces. */
+#include "guard/sandbox/launch.h"
+
+#include "base/clock.h"
+#include "guard/channel.h"
+#include "state/scratch.h"
+
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+
+/* A copy of the caller's other descriptors would keep its pipes and locks open. */
+static remit_status drop_descriptors(const struct launch *launch, int requests, remit_error *err)
+{
+    const struct placeholders *held = &launch->view.placeholders;
+    int *kept = calloc(held->count + 3, sizeof *kept);
+    if (kept == NULL)
+        return FAIL_MEMORY(err);
+    kept[0] = launch->reports;
+    kept[1] = requests;
+    kept[2] = held->journal_path != NULL ? held->journal : -1;
+    for (size_t i = 0; i < held->count; i++)
+        kept[3 + i] = held->items[i].fd;
+    descriptors_keep_only(kept, held->count + 3);
+    free(kept);
+    return REMIT_OK;
+}
+
+/* Returns when init or the caller has gone, or the token has expired. */
+static remit_status watch(struct launch *launch, pid_t init, int requests, remit_error *err)
+{
+    /* Signals for the caller's whole group, SIGKILL and SIGSTOP among them, must miss the keeper.
+     */
+    setsid();
+    TRY(drop_descriptors(launch, requests, err));
+    const struct claims *claims = &launch->view.token->held.claims;
+    const struct itimerspec expiry = {.it_value = {.tv_sec = claims->expiry}};
+    SCOPED_FD process = pidfd_open(init, 0);
+    SCOPED_FD timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
+    if (process < 0 || timer < 0 || timerfd_settime(timer, TFD_TIMER_ABSTIME, &expiry, NULL) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
+    TRY(egress_start(&launch->egress, requests, launch->reports, err));
+    channel_send(requests, MESSAGE_START, 0, -1);
+
+    struct pollfd events[] = {{process, POLLIN}, {launch->reports, POLLRDHUP}, {timer, POLLIN}};
+    while (poll(events, COUNT(events), -1) < 0)
+        continue;
+    if (events[0].revents != 0 || events[1].revents != 0)
+        return REMIT_OK;
+    int64_t now = clock_now();
+    TRY_AT(claims_check_expiry(claims, now > claims->expiry ? now : claims->expiry, err), err,
+           "the command was ended");
+    return REMIT_OK;
+}
+
+static remit_status run(struct launch *launch, remit_error *err)
+{
+    int ends[2];
+    TRY(channel_open(ends, err));
+    launch->requests = ends[0];
+    const uid_t user = geteuid();
+    const gid_t group = getegid();
+    pid_t init = namespaces_fork(err);
+    if (init < 0)
+        return REMIT_SETUP;
+    if (init == 0)
+        init_main(launch, user, group);
+
+    remit_status status = watch(launch, init, ends[1], err);
+    /* Init is not reaped until every process of its namespace is gone. */
+    kill(init, SIGKILL);
+    waitpid(init, NULL, 0);
+    return status;
+}
+
+void keeper_main(struct launch *launch)
+{
+    /* Neither this copy of the caller, nor the one in the sandbox, has any use for the keys. */
+    key_set_clear(&launch->view.token->verifier->keys);
+    (void)signal(SIGCHLD, SIG_DFL);
+    remit_error error;
+    if (run(launch, &error) != REMIT_OK)
+        channel_send_error(launch->reports, MESSAGE_FAILED, &error);
+    placeholders_clear(&launch->view.placeholders);
+    scratch_sweep(launch->view.token->verifier->home);
+    _exit(0);
+}

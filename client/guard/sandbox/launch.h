@@ -1,0 +1,60 @@
+/*
+ * One run. Three processes take part besides the command:
+ *
+ *   the caller   plans the view, passes signals on, and waits
+ *   the keeper   stays outside: it serves egress, watches the expiry, and ends the sandbox and
+ *                cleans up, even if the caller is killed
+ *   init         is PID 1 inside: it builds the root and starts the command
+ */
+#ifndef SANDBOX_LAUNCH_H
+#define SANDBOX_LAUNCH_H
+
+#include "guard/egress/egress.h"
+#include "guard/sandbox/view.h"
+
+#include <signal.h>
+
+struct launch {
+    struct view view;
+    struct egress egress;
+    const char *const *argv;
+    char **environment;
+    const char *program; /* the path to run */
+    struct stat checked; /* the file that it must lead to */
+    int stdio[3];
+    int landlock_version;
+    bool shares_terminal; /* the command stays in the caller's session and process group */
+    sigset_t signal_mask; /* the caller's own, for the command */
+    int reports;          /* the far end of the caller's channel */
+    int requests;         /* init's end of the keeper's channel */
+};
+
+/* keeper.c and init.c; each runs in a process of its own. */
+_Noreturn void keeper_main(struct launch *launch);
+_Noreturn void init_main(struct launch *launch, uid_t user, gid_t group);
+
+/* namespaces.c. The first is fork(2) into new namespaces, and gives -1 on failure. */
+MUST_CHECK pid_t namespaces_fork(remit_error *err);
+MUST_CHECK remit_status namespaces_prepare(uid_t user, gid_t group, remit_error *err);
+
+/* root.c: makes the view the root. */
+MUST_CHECK remit_status root_build(const struct launch *launch, remit_error *err);
+
+/* Puts back the masks that the host has knocked off, by replacing the files under them. */
+MUST_CHECK remit_status root_repair(const struct launch *launch, remit_error *err);
+
+/* landlock.c. Gives REMIT_SETUP unless the kernel has a version that is enough. */
+MUST_CHECK remit_status landlock_find_version(int *version, remit_error *err);
+MUST_CHECK remit_status landlock_confine(const struct launch *launch, remit_error *err);
+
+/* filter.c. `guards_group`: the process group has outsiders that nothing else protects. */
+MUST_CHECK remit_status filter_confine(bool guards_group, remit_error *err);
+
+/* command.c: confines this process and runs the command in it. It returns only a failure. */
+MUST_CHECK remit_status command_start(const struct launch *launch, remit_error *err);
+
+enum {
+    LANDLOCK_WITH_SCOPES = 6
+};
+
+#endif

@@ -1,0 +1,122 @@
+/* Running a command, or a shell line, in the token's sandbox. */
+#include "guard/anchor.h"
+#include "guard/sandbox/environment.h"
+#include "guard/sandbox/supervise.h"
+#include "guard/shell/line.h"
+#include "state/scratch.h"
+
+#include <fcntl.h>
+
+#define SHELL "/bin/bash"
+
+static void launch_clear(struct launch *launch)
+{
+    view_clear(&launch->view);
+    egress_clear(&launch->egress);
+    environment_free(launch->environment);
+}
+
+static remit_status take_stdio(struct launch *launch, const int *given, remit_error *err)
+{
+    for (int i = 0; i <= STDERR_FILENO; i++) {
+        int fd = given != NULL ? given[i] : i;
+        struct stat info;
+        launch->stdio[i] = fd >= 0 && fstat(fd, &info) == 0 ? fd : -1;
+        if (launch->stdio[i] >= 0 && S_ISDIR(info.st_mode))
+            return FAIL_INPUT(
+                err, "descriptor %d is a directory, which would lead out of the sandbox", i);
+    }
+    return REMIT_OK;
+}
+
+static remit_status begin(struct launch *launch, const remit_token *token,
+                          const remit_run_options *options, remit_error *err)
+{
+    static const remit_run_options defaults = {0};
+    launch->view.token = launch->egress.token = token;
+    launch->view.options = options != NULL ? options : &defaults;
+    if ((launch->view.options->flags & ~(unsigned)REMIT_RUN_STAND_IN) != 0)
+        return FAIL_INPUT(err, "the options hold a flag that this version does not know");
+    return take_stdio(launch, launch->view.options->stdio, err);
+}
+
+/* A script may go by the name that it was started under, if the command cannot repoint that name.
+ */
+static const char *choose_path(const struct view *view, const struct place *program, int fd)
+{
+    bool keeps_name = program->aliases[0] != NULL && anchor_is_script(fd);
+    for (char *const *alias = program->aliases; keeps_name && *alias != NULL; alias++) {
+        enum access access = view_access(view, *alias, S_IFLNK);
+        keeps_name = access == ACCESS_READ;
+    }
+    return keeps_name ? program->aliases[0] : program->path;
+}
+
+static remit_status finish(struct launch *launch, const struct place *program, int *wait_status,
+                           remit_error *err)
+{
+    SCOPED_FD checked = anchor_open(program->path);
+    if (checked < 0 || fstat(checked, &launch->checked) != 0)
+        return FAIL_ERRNO(err, REMIT_DENIED, "%.512s changed while it was checked", program->path);
+    TRY(landlock_find_version(&launch->landlock_version, err));
+    scratch_sweep(launch->view.token->verifier->home);
+    TRY(view_gather(&launch->view, err));
+    TRY(view_add_program(program, &launch->view, err));
+    TRY(view_arrange(&launch->view, err));
+    launch->program = choose_path(&launch->view, program, checked);
+    TRY(egress_plan(&launch->egress, err));
+    launch->egress.shows_host_etc =
+        view_access(&launch->view, "/etc/ssh", S_IFDIR) != ACCESS_NONE ||
+        view_access(&launch->view, "/etc", S_IFDIR) != ACCESS_NONE;
+    TRY(environment_build(launch, err));
+    /* Past its expiry a token permits nothing, and a view planned across that moment is not sound.
+     */
+    TRY(decide_alive(launch->view.token, err));
+
+    remit_status status = supervise(launch, wait_status, err);
+    view_report_new_guarded(&launch->view);
+    return status;
+}
+
+remit_status remit_run(const remit_token *token, const char *const argv[],
+                       const remit_run_options *options, int *wait_status, remit_error *err)
+{
+    if (token == NULL || argv == NULL || wait_status == NULL)
+        return FAIL_NULL(err);
+    SCOPED(launch) launch = {.argv = argv};
+    SCOPED(place) program = {0};
+    TRY(begin(&launch, token, options, err));
+    TRY(decide_exec(token, argv, &program, err));
+    return finish(&launch, &program, wait_status, err);
+}
+
+/* Then any line is as good as `bash -c LINE`, which the token permits. */
+static bool may_run_anything(const remit_token *token)
+{
+    const char *const none[] = {NULL};
+    const struct rules *rules = &token->held.claims.rules;
+    for (size_t i = 0; i < rules->count; i++)
+        SCOPE_FOREACH(entry, &rules->items[i].scope)
+            if (rules->items[i].effect == EFFECT_DENY && entry->kind == KIND_EXEC)
+                return false;
+    const struct action any = {
+        .kind = KIND_EXEC, .is_entry = true, .name = ENTRY_ANY, .words = none};
+    return rules_permit(rules, &any, NULL) == REMIT_OK;
+}
+
+remit_status remit_run_shell(const remit_token *token, const char *line,
+                             const remit_run_options *options, int *wait_status, remit_error *err)
+{
+    if (token == NULL || line == NULL || wait_status == NULL)
+        return FAIL_NULL(err);
+    /* Without --norc, bash reads ~/.bashrc when its input is a socket. */
+    const char *const argv[] = {"bash", "--norc", "-c", "--", line, NULL};
+    SCOPED(launch) launch = {.argv = argv};
+    SCOPED(place) shell = {0};
+    TRY(begin(&launch, token, options, err));
+    TRY(may_run_anything(token) ? decide_alive(token, err)
+                                : decide_line(token, line, view_add_program, &launch.view, err));
+    TRY(error_recast(place_find_program(SHELL, &shell, err), REMIT_SETUP, err));
+    TRY_AT(decide_not_hidden(token, &shell, err), err, "the shell is hidden");
+    return finish(&launch, &shell, wait_status, err);
+}

@@ -1,0 +1,200 @@
+/* Searching the granted trees for what must be masked. */
+#include "guard/sandbox/view.h"
+
+#include "base/file.h"
+#include "base/tree.h"
+#include "scope/guarded.h"
+
+#include <fcntl.h>
+
+enum {
+    GUARDED_LEVELS = 2, /* below a root, besides the root itself */
+    DEPTH_MAX = 256,
+    SOCKET_TABLE_MAX = 64 * 1024 * 1024
+};
+
+struct search {
+    struct view *view;
+    struct buffer path;
+    const char **last_names; /* of the token's patterns */
+    size_t pattern_count;
+    size_t guarded_levels;
+    bool only_reports; /* the command has ended, and nothing is masked any more */
+    remit_error *err;
+};
+
+static void search_clear(struct search *search)
+{
+    buffer_clear(&search->path);
+    free((void *)search->last_names);
+}
+
+static bool may_match_pattern(const struct search *search, const char *name)
+{
+    for (size_t i = 0; i < search->pattern_count; i++)
+        if (pattern_name_matches(span_of(search->last_names[i]), span_of(name)))
+            return true;
+    return false;
+}
+
+static mode_t type_of(int directory, const struct dirent *entry)
+{
+    struct stat info;
+    if (entry->d_type != DT_UNKNOWN)
+        return (mode_t)DTTOIF(entry->d_type);
+    return fstatat(directory, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0
+               ? info.st_mode & S_IFMT
+               : 0;
+}
+
+static remit_status judge(struct search *search, mode_t type, bool is_guarded, enum access *access)
+{
+    struct view *view = search->view;
+    const char *path = search->path.data;
+    *access = view_access(view, path, type);
+    if (search->only_reports) {
+        if (is_guarded && *access != ACCESS_WRITE && json_object_get(view->guarded, path) == NULL)
+            run_notify(
+                view->options,
+                "WARNING: the guarded path %.512s appeared during this run. The token does not "
+                "grant it, and programs outside the sandbox may trust it: review it first",
+                path);
+        return REMIT_OK;
+    }
+    if (is_guarded && json_object_set_new_nocheck(view->guarded, path, json_true()) != 0)
+        return FAIL_MEMORY(search->err);
+    /* A read-only mount does not stop a write to a pipe. */
+    if (type == S_IFIFO && *access == ACCESS_READ)
+        *access = ACCESS_NONE;
+    if (*access == ACCESS_WRITE && type != S_IFLNK)
+        return REMIT_OK;
+    return view_limit(view, path, *access, true, search->err);
+}
+
+static remit_status search_directory(struct search *search, int parent, const char *name,
+                                     size_t level, bool partial);
+
+/* `partial` says that the directory is on the way to a guarded name. */
+static remit_status search_entry(struct search *search, int directory, const struct dirent *entry,
+                                 size_t level, bool partial)
+{
+    const char *name = entry->d_name;
+    mode_t type = type_of(directory, entry);
+    bool is_near = partial || (level <= search->guarded_levels && guarded_may_start_at(name));
+    bool is_suspect = type == S_IFSOCK || type == S_IFIFO || may_match_pattern(search, name);
+    bool descends =
+        type == S_IFDIR && (search->pattern_count > 0 || level < search->guarded_levels);
+    if (!is_near && !is_suspect && !descends)
+        return REMIT_OK;
+
+    buffer_add_byte(&search->path, '/');
+    buffer_add_string(&search->path, name);
+    TRY(buffer_check(&search->path, search->err));
+    struct match guard = is_near ? guarded_path_match(search->path.data, true) : (struct match){0};
+    bool is_guarded =
+        (guard.found && guard.tail == 0) ||
+        (guard.partial && type != S_IFDIR && (type == S_IFLNK || string_equal(name, ".git")));
+    enum access access = ACCESS_WRITE;
+    if (is_guarded || is_suspect)
+        TRY(judge(search, type, is_guarded, &access));
+    if (type != S_IFDIR || access == ACCESS_NONE || !(descends || guard.partial) ||
+        json_object_get(search->view->roots, search->path.data) != NULL)
+        return REMIT_OK;
+    return search_directory(search, directory, name, level + 1, guard.partial);
+}
+
+/* What cannot be searched is hidden: its owner could open it up again during the run. */
+static remit_status give_up(struct search *search, int parent, const char *name)
+{
+    struct stat info;
+    if (search->only_reports || fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISDIR(info.st_mode) ||
+        (info.st_uid != geteuid() && faccessat(parent, name, X_OK, AT_EACCESS) != 0))
+        return REMIT_OK;
+    run_notify(search->view->options, "%.512s cannot be searched for denied names, so it is hidden",
+               search->path.data);
+    return view_limit(search->view, search->path.data, ACCESS_NONE, true, search->err);
+}
+
+static remit_status search_directory(struct search *search, int parent, const char *name,
+                                     size_t level, bool partial)
+{
+    const size_t len = search->path.len;
+    SCOPED(listing) listing = {0};
+    if (level > DEPTH_MAX || len + NAME_MAX + 2 >= PATH_MAX ||
+        !listing_open(&listing, parent, name))
+        return give_up(search, parent, name);
+    /* Names that can be listed and not reached cannot be mounted on either. */
+    if (faccessat(dirfd(listing.stream), ".", F_OK, AT_EACCESS) != 0)
+        return give_up(search, parent, name);
+    for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
+        TRY(search_entry(search, dirfd(listing.stream), entry, level, partial));
+        buffer_truncate(&search->path, len);
+    }
+    return errno == 0 ? REMIT_OK : give_up(search, parent, name);
+}
+
+static remit_status search_roots(struct search *search, enum access least)
+{
+    const char *root = NULL;
+    json_t *access = NULL;
+    json_object_foreach(search->view->roots, root, access) {
+        if (json_integer_value(access) < least)
+            continue;
+        buffer_truncate(&search->path, 0);
+        buffer_add_string(&search->path, root);
+        TRY(buffer_check(&search->path, search->err));
+        TRY(search_directory(search, AT_FDCWD, root, 0, guarded_path_match(root, true).partial));
+    }
+    return REMIT_OK;
+}
+
+/* The kernel lists the sockets that are bound now, however deep they lie. */
+static remit_status mask_bound_sockets(struct view *view, remit_error *err)
+{
+    SCOPED(buffer) table = {0};
+    TRY(file_read("/proc/net/unix", SOCKET_TABLE_MAX, &table, err));
+    char *rest = table.data;
+    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
+        const char *path = strstr(line, " /");
+        SCOPED(place) socket = {0};
+        if (path != NULL && place_resolve(path + 1, 0, &socket, NULL) == REMIT_OK &&
+            socket.type == S_IFSOCK && view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
+            TRY(view_limit(view, socket.path, ACCESS_NONE, true, err));
+    }
+    return REMIT_OK;
+}
+
+static remit_status collect_patterns(struct search *search, const struct scope *denies)
+{
+    SCOPE_FOREACH(entry, denies) {
+        if (!kind_is_path(entry->kind) || !path_is_pattern(entry->name))
+            continue;
+        const char **names = (const char **)array_grow((void *)search->last_names,
+                                                       search->pattern_count, sizeof *names);
+        if (names == NULL)
+            return FAIL_MEMORY(search->err);
+        search->last_names = names;
+        names[search->pattern_count++] = path_base(entry->name);
+    }
+    return REMIT_OK;
+}
+
+remit_status view_search(struct view *view, remit_error *err)
+{
+    SCOPED(search) search = {view, .guarded_levels = GUARDED_LEVELS, .err = err};
+    const struct rules *rules = &view->token->held.claims.rules;
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].effect == EFFECT_DENY)
+            TRY(collect_patterns(&search, &rules->items[i].scope));
+    TRY(search_roots(&search, ACCESS_READ));
+    return mask_bound_sockets(view, err);
+}
+
+void view_report_new_guarded(struct view *view)
+{
+    remit_error error;
+    SCOPED(search) search = {view, .only_reports = true, .err = &error};
+    if (search_roots(&search, ACCESS_WRITE) != REMIT_OK)
+        run_notify(view->options, "cannot look for new guarded paths: %s", error.message);
+}

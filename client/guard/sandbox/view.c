@@ -1,0 +1,242 @@
+/* Gathering the points of a view from a token's grants and denies. */
+#include "guard/sandbox/view.h"
+
+#include "base/tree.h"
+#include "scope/guarded.h"
+
+#include <fcntl.h>
+
+enum access view_access(const struct view *view, const char *path, mode_t type)
+{
+    struct place place = {.type = type};
+    if (strlen(path) >= sizeof place.path)
+        return ACCESS_NONE;
+    memcpy(place.path, path, strlen(path) + 1);
+    if (decide_path(view->token, KIND_WRITE, &place, NULL) == REMIT_OK)
+        return ACCESS_WRITE;
+    /* Connecting to a socket is writing to it, and a read-only mount would not stop that. */
+    if (type == S_IFSOCK)
+        return ACCESS_NONE;
+    remit_status status = baseline_holds(path) ? decide_not_hidden(view->token, &place, NULL)
+                                               : decide_path(view->token, KIND_READ, &place, NULL);
+    return status == REMIT_OK ? ACCESS_READ : ACCESS_NONE;
+}
+
+/* A path with a link on the way is not what the token granted, so it shows nothing. */
+static mode_t type_without_links(const char *path)
+{
+    SCOPED_FD fd = tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    struct stat info;
+    return fd >= 0 && fstat(fd, &info) == 0 ? info.st_mode & S_IFMT : 0;
+}
+
+remit_status view_show(struct view *view, const char *path, remit_error *err)
+{
+    mode_t type = type_without_links(path);
+    enum access access = type == 0 ? ACCESS_NONE : view_access(view, path, type);
+    if (access == ACCESS_NONE)
+        return REMIT_OK;
+    if (type != S_IFLNK)
+        return mounts_add(&view->points, (struct mount){(char *)path, NULL, MOUNT_HOST, access},
+                          err);
+    char target[PATH_MAX] = {0};
+    if (readlink(path, target, sizeof target - 1) <= 0)
+        return REMIT_OK;
+    return mounts_add(&view->points, (struct mount){(char *)path, target, MOUNT_LINK}, err);
+}
+
+remit_status view_limit(struct view *view, const char *path, enum access access, bool may_vanish,
+                        remit_error *err)
+{
+    return mounts_add(&view->points,
+                      (struct mount){(char *)path, NULL, MOUNT_SELF, access, may_vanish}, err);
+}
+
+static remit_status add_root(struct view *view, const char *path, remit_error *err)
+{
+    mode_t type = type_without_links(path);
+    enum access access = type == 0 || type == S_IFLNK ? ACCESS_NONE : view_access(view, path, type);
+    if (access == ACCESS_NONE || path_is_within(path, "/proc") || string_equal(path, "/dev"))
+        return REMIT_OK;
+    if (json_object_set_new_nocheck(view->roots, path, json_integer(access)) != 0)
+        return FAIL_MEMORY(err);
+    return mounts_add(&view->points, (struct mount){(char *)path, NULL, MOUNT_HOST, access}, err);
+}
+
+/* The root directory stays the sandbox's own, so a grant of it is a grant of each thing in it. */
+static remit_status add_top_level(struct view *view, remit_error *err)
+{
+    SCOPED(listing) top = {0};
+    if (!listing_open(&top, AT_FDCWD, "/"))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot list /");
+    for (const struct dirent *entry; (entry = listing_next(&top)) != NULL;) {
+        char path[NAME_MAX + 2] = "/";
+        memcpy(path + 1, entry->d_name, strlen(entry->d_name) + 1);
+        TRY(type_without_links(path) == S_IFLNK ? view_show(view, path, err)
+                                                : add_root(view, path, err));
+    }
+    return REMIT_OK;
+}
+
+/* Gives how much of `path` exists, as the length of that part, and its type. */
+static size_t existing_part(const char *path, struct place *part)
+{
+    size_t len = strlen(path);
+    memcpy(part->path, path, len + 1);
+    while ((part->type = type_without_links(part->path)) == 0 && len > 1) {
+        len = (size_t)(path_base(part->path) - part->path);
+        len -= len > 1;
+        part->path[len] = '\0';
+    }
+    return len;
+}
+
+/* Nothing can be mounted on what is absent. A name without an extension is taken for a directory.
+ */
+static remit_status prepare_write_root(struct view *view, const char *path, remit_error *err)
+{
+    struct place part;
+    bool held = false;
+    bool exists = existing_part(path, &part) == strlen(path);
+    if (exists)
+        return placeholders_hold(&view->placeholders, path, &held, err);
+    if (part.type != S_IFDIR || view_access(view, part.path, part.type) == ACCESS_WRITE)
+        return REMIT_OK;
+    if (path_depth(part.path) + 1 == path_depth(path) && strchr(path_base(path) + 1, '.') == NULL &&
+        view_access(view, path, S_IFDIR) == ACCESS_WRITE &&
+        placeholders_hold(&view->placeholders, path, &held, NULL) == REMIT_OK)
+        return REMIT_OK;
+    run_notify(
+        view->options,
+        "%.512s is granted but does not exist, and the command cannot create it; create it first",
+        path);
+    return REMIT_OK;
+}
+
+struct gathering {
+    struct view *view;
+    remit_status status;
+    remit_error *err;
+};
+
+static remit_status add_grant(struct view *view, const struct entry *entry, remit_error *err)
+{
+    if (!kind_is_path(entry->kind) || strlen(entry->name) >= PATH_MAX)
+        return REMIT_OK;
+    if (string_equal(entry->name, "/"))
+        return add_top_level(view, err);
+    if (entry->kind == KIND_WRITE)
+        TRY(prepare_write_root(view, entry->name, err));
+    return add_root(view, entry->name, err);
+}
+
+static bool visit_grant(const struct entry *entry, void *context)
+{
+    struct gathering *gathering = context;
+    gathering->status = add_grant(gathering->view, entry, gathering->err);
+    return gathering->status == REMIT_OK;
+}
+
+/* A link on the way to a denied path must stay, or the path could be made to lead elsewhere. */
+static remit_status pin_link(struct view *view, const char *alias, remit_error *err)
+{
+    struct place link;
+    if (strlen(alias) >= PATH_MAX)
+        return REMIT_OK;
+    existing_part(alias, &link);
+    return link.type == S_IFLNK ? view_limit(view, link.path, ACCESS_WRITE, false, err) : REMIT_OK;
+}
+
+static remit_status hold_denied(struct view *view, const struct place *denied, remit_error *err)
+{
+    struct place part;
+    existing_part(denied->path, &part);
+    bool held = false;
+    bool can_change = view_access(view, part.path, part.type) == ACCESS_WRITE;
+    remit_status status = REMIT_OK;
+    if (denied->type != 0 || (can_change && part.type == S_IFDIR))
+        status = placeholders_hold(&view->placeholders, denied->path, &held, err);
+    if (status != REMIT_OK && status != REMIT_SYSTEM)
+        return status;
+
+    mode_t type = type_without_links(denied->path);
+    if (type != 0) {
+        struct mount limit = {(char *)denied->path,
+                              NULL,
+                              MOUNT_SELF,
+                              view_access(view, denied->path, type),
+                              false,
+                              held};
+        return mounts_add(&view->points, limit, err);
+    }
+    /* A file, or a directory that cannot be written, is in the way. Its owner could change that. */
+    struct stat info;
+    bool is_own = part.type == S_IFDIR && stat(part.path, &info) == 0 && info.st_uid == geteuid();
+    return can_change ? view_limit(view, part.path, is_own ? ACCESS_READ : ACCESS_WRITE, false, err)
+                      : REMIT_OK;
+}
+
+static remit_status add_denies(struct view *view, const struct scope *denies, remit_error *err)
+{
+    SCOPE_FOREACH(entry, denies) {
+        if (!kind_is_path(entry->kind) || path_is_pattern(entry->name))
+            continue;
+        SCOPED(place) denied = {0};
+        remit_status status = place_resolve(entry->name, PLACE_OF_RULE, &denied, err);
+        if (status == REMIT_SYSTEM || status == REMIT_NO_MEMORY)
+            return status;
+        for (char **alias = denied.aliases; *alias != NULL; alias++)
+            TRY(pin_link(view, *alias, err));
+        if (status == REMIT_OK)
+            TRY(hold_denied(view, &denied, err));
+    }
+    return REMIT_OK;
+}
+
+remit_status view_gather(struct view *view, remit_error *err)
+{
+    const remit_token *token = view->token;
+    const struct rules *rules = &token->held.claims.rules;
+    view->placeholders.home = token->verifier->home;
+    view->roots = json_object();
+    view->guarded = json_object();
+    view->home_links = json_object();
+    if (view->roots == NULL || view->guarded == NULL || view->home_links == NULL)
+        return FAIL_MEMORY(err);
+    if (getcwd(view->directory, sizeof view->directory) == NULL)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find the working directory");
+
+    struct gathering gathering = {view, REMIT_OK, err};
+    rules_remaining(rules, visit_grant, &gathering);
+    TRY(gathering.status);
+    TRY(baseline_add(view, err));
+    TRY(add_denies(view, &token->verifier->reserved, err));
+    TRY(add_denies(view, &token->reserved, err));
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].effect == EFFECT_DENY)
+            TRY(add_denies(view, &rules->items[i].scope, err));
+    return view_search(view, err);
+}
+
+remit_status view_add_program(const struct place *program, void *context, remit_error *err)
+{
+    struct view *view = context;
+    if (view_access(view, program->path, S_IFREG) == ACCESS_NONE) {
+        /* Running a file lets the command read it. */
+        if (guarded_path_match(program->path, false).found)
+            return FAIL(err, REMIT_DENIED, "%.512s is guarded, so running it needs --read for it",
+                        program->path);
+        TRY(mounts_add(&view->points,
+                       (struct mount){(char *)program->path, NULL, MOUNT_HOST, ACCESS_READ}, err));
+    }
+    /* The name that PATH finds it under must be there too. */
+    const char *alias = program->aliases[0];
+    struct place link;
+    if (alias == NULL || strlen(alias) >= PATH_MAX || baseline_holds(alias))
+        return REMIT_OK;
+    existing_part(alias, &link);
+    if (view_access(view, link.path, S_IFLNK) != ACCESS_NONE)
+        return REMIT_OK;
+    return mounts_add(&view->points,
+                      (struct mount){(char *)alias, (char *)program->path, MOUNT_LINK}, err);
+}

@@ -1,0 +1,108 @@
+/* Following `cd`, so that a relative path is judged where it will be opened. */
+#include "guard/shell/walk.h"
+
+#include "scope/path.h"
+#include "state/home.h"
+
+#include <sys/stat.h>
+
+remit_status walk_enter(struct walk *walk, const char *path, whereabouts *into)
+{
+    size_t index = 0;
+    while (index < walk->directory_count && !string_equal(walk->directories[index], path))
+        index++;
+    if (index == walk->directory_count && index < DIRECTORIES_MAX)
+        TRY(string_copy(path, &walk->directories[walk->directory_count++], walk->err));
+    *into |= (whereabouts)1 << index;
+    return REMIT_OK;
+}
+
+static remit_status spell(struct walk *walk, const struct word *word, struct buffer *out)
+{
+    if (word->tilde)
+        return error_recast(home_expand_tilde(word->text.data, out, walk->err), REMIT_DENIED,
+                            walk->err);
+    buffer_add_string(out, buffer_text(&word->text));
+    return buffer_check(out, walk->err);
+}
+
+remit_status walk_path(struct walk *walk, const struct word *word, whereabouts here,
+                       struct step step, const char **slot_in_argv)
+{
+    SCOPED(buffer) typed = {0};
+    TRY(spell(walk, word, &typed));
+    bool is_absolute = typed.data[0] == '/';
+    if (!is_absolute && ((here & ANYWHERE) != 0 || walk->adrift))
+        return FAIL_UNJUDGED(
+            walk->err,
+            "%.*s is relative, and the directory is not known by then; give an absolute path",
+            WORD_SHOWN(word));
+    for (size_t i = 0; i < (is_absolute ? 1 : walk->directory_count); i++) {
+        if (!is_absolute && (here >> i & 1) == 0)
+            continue;
+        SCOPED(buffer) path = {0};
+        buffer_printf(&path, "%s%s%s", is_absolute ? "" : walk->directories[i],
+                      is_absolute ? "" : "/", typed.data);
+        TRY(buffer_check(&path, walk->err));
+        *(slot_in_argv != NULL ? slot_in_argv : &step.target) = path.data;
+        TRY(walk->visit(&step, walk->context, walk->err));
+    }
+    return REMIT_OK;
+}
+
+static bool can_enter(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Bash takes ".." off the path as written, and falls back on the real one: both are kept. */
+static remit_status move(struct walk *walk, const char *from, const char *to,
+                         const struct call *call)
+{
+    SCOPED(buffer) real = {0};
+    SCOPED(buffer) logical = {0};
+    buffer_printf(&real, "%s/%s", to[0] == '/' ? "" : from, to);
+    for (struct span rest = buffer_span(&real), name; path_next(&rest, &name);) {
+        if (span_equal(name, span_of("..")) && logical.len > 0)
+            buffer_truncate(&logical, (size_t)(path_base(logical.data) - logical.data) - 1);
+        else if (!span_equal(name, span_of("..")) && !span_equal(name, span_of(".")))
+            buffer_printf(&logical, "/%.*s", (int)name.len, name.data);
+    }
+    buffer_add_string(&logical, logical.len == 0 ? "/" : "");
+    TRY(buffer_check(&real, walk->err));
+    TRY(buffer_check(&logical, walk->err));
+    TRY(walk_enter(walk, logical.data, &call->outcome->succeeded));
+
+    struct stat by_name;
+    struct stat by_links;
+    if (stat(real.data, &by_links) == 0 &&
+        (stat(logical.data, &by_name) != 0 || by_name.st_ino != by_links.st_ino ||
+         by_name.st_dev != by_links.st_dev))
+        TRY(walk_enter(walk, real.data, &call->outcome->succeeded));
+    if (walk->disturbed || call->may_be_skipped || !can_enter(real.data) ||
+        !can_enter(logical.data))
+        call->outcome->failed = call->here;
+    return REMIT_OK;
+}
+
+remit_status walk_cd(struct walk *walk, const struct call *call)
+{
+    size_t at = call->count > 1 && word_is(&call->words[1], "--") ? 2 : 1;
+    const struct word *target = &call->words[at];
+    SCOPED(buffer) to = {0};
+    if (at + 1 == call->count && !target->computed)
+        TRY(spell(walk, target, &to));
+    bool is_known =
+        to.len > 0 && strchr("-+", to.data[0]) == NULL && !word_is(&call->words[0], "popd");
+    if (!is_known ||
+        (to.data[0] != '/' && ((call->here & ANYWHERE) != 0 || home_setting("CDPATH") != NULL))) {
+        *call->outcome = (struct outcome){ANYWHERE, call->here};
+        return REMIT_OK;
+    }
+    *call->outcome = (struct outcome){0};
+    for (size_t i = 0, count = walk->directory_count; i < count; i++)
+        if ((call->here >> i & 1) != 0 || (i == 0 && to.data[0] == '/'))
+            TRY(move(walk, walk->directories[i], to.data, call));
+    return REMIT_OK;
+}

@@ -1,0 +1,59 @@
+#include "guard/shell/line.h"
+
+#include "guard/shell/steps.h"
+#include "scope/host.h"
+
+struct judge {
+    const remit_token *token;
+    program_visitor *visit;
+    void *context;
+};
+
+static remit_status judge_command(const struct judge *judge, const struct step *step,
+                                  remit_error *err)
+{
+    if (step->form != COMMAND_PROGRAM)
+        return decide_builtin(judge->token, step->argv, step->open_ended,
+                              step->form == COMMAND_HARMLESS, err);
+    SCOPED(place) program = {0};
+    remit_status status = decide_command(judge->token, step->argv, step->open_ended, &program, err);
+    /* It is granted, and an earlier command may build it; if not, the shell will say so. */
+    if (status == REMIT_NOT_FOUND)
+        return REMIT_OK;
+    return status == REMIT_OK && judge->visit != NULL ? judge->visit(&program, judge->context, err)
+                                                      : status;
+}
+
+static remit_status judge_step(const struct step *step, void *context, remit_error *err)
+{
+    const struct judge *judge = context;
+    struct endpoint endpoint;
+    switch (step->kind) {
+    case KIND_EXEC:
+        return judge_command(judge, step, err);
+    case KIND_READ:
+        return remit_check_read(judge->token, step->target, err);
+    case KIND_WRITE:
+        return remit_check_write(judge->token, step->target, err);
+    case KIND_NET:
+        TRY_AT(endpoint_parse(step->target, false, &endpoint, err), err, "/dev/tcp");
+        return remit_check_net(judge->token, endpoint.host, endpoint_port(&endpoint), err);
+    default:
+        return remit_check_env(judge->token, step->target, err);
+    }
+}
+
+remit_status decide_line(const remit_token *token, const char *line, program_visitor *visit,
+                         void *context, remit_error *err)
+{
+    TRY(decide_alive(token, err));
+    remit_status status =
+        shell_visit(line, judge_step, &(struct judge){token, visit, context}, err);
+    return status == REMIT_INVALID_INPUT ? error_recast(status, REMIT_DENIED, err) : status;
+}
+
+remit_status remit_check_shell(const remit_token *token, const char *line, remit_error *err)
+{
+    return token == NULL || line == NULL ? FAIL_NULL(err)
+                                         : decide_line(token, line, NULL, NULL, err);
+}

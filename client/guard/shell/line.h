@@ -1,0 +1,14 @@
+/* Judging a bash line: each of its steps goes to the one decision. */
+#ifndef SHELL_LINE_H
+#define SHELL_LINE_H
+
+#include "verify/decision.h"
+
+/* Receives each program that the line may start, where it exists already. */
+typedef remit_status program_visitor(const struct place *program, void *context, remit_error *err);
+
+/* `visit` may be NULL. */
+MUST_CHECK remit_status decide_line(const remit_token *token, const char *line,
+                                    program_visitor *visit, void *context, remit_error *err);
+
+#endif

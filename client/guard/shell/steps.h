@@ -1,0 +1,31 @@
+/* Everything that a bash line may do, as actions for the decision. */
+#ifndef SHELL_STEPS_H
+#define SHELL_STEPS_H
+
+#include "scope/entry.h"
+
+enum command_form {
+    COMMAND_PROGRAM,
+    COMMAND_BUILTIN, /* no file runs, but it needs a grant by its name */
+    COMMAND_HARMLESS /* it needs no grant, though a deny still refuses it */
+};
+
+struct step {
+    enum kind kind;          /* exec, read, write, net or env */
+    const char *target;      /* an absolute path, HOST:PORT, or a variable */
+    const char *const *argv; /* exec: the words that are known */
+    bool open_ended;         /* exec: unknown words follow them */
+    enum command_form form;
+};
+
+typedef remit_status step_visitor(const struct step *step, void *context, remit_error *err);
+
+/*
+ * Visits every step, whether or not its branch would be taken. One that depends on the working
+ * directory is visited for each that the line may be in. REMIT_DENIED, by name, for what cannot be
+ * known before the line runs.
+ */
+MUST_CHECK remit_status shell_visit(const char *line, step_visitor *visit, void *context,
+                                    remit_error *err);
+
+#endif

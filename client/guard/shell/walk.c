@@ -1,0 +1,242 @@
+/* The walk over a parsed line, in the order that bash would run it. */
+#include "guard/shell/walk.h"
+
+static remit_status walk_node(struct walk *walk, const struct node *node, whereabouts here,
+                              struct outcome *out);
+
+static bool moves(const struct node *node)
+{
+    for (size_t i = 0; node->type == NODE_COMMAND && i < node->count; i++) {
+        const struct builtin *builtin = builtin_find(&node->words[i]);
+        if (builtin != NULL && builtin->check == walk_cd)
+            return true;
+    }
+    for (const struct node *child = node->first; child != NULL; child = child->next)
+        if (child->type != NODE_SUBSHELL && moves(child))
+            return true;
+    return false;
+}
+
+/* /dev/tcp/HOST/PORT is bash's own way to connect. */
+static remit_status visit_socket(struct walk *walk, const char *rest)
+{
+    SCOPED(buffer) endpoint = {0};
+    int host_len = (int)strcspn(rest, "/");
+    buffer_printf(&endpoint, memchr(rest, ':', (size_t)host_len) != NULL ? "[%.*s]:%s" : "%.*s:%s",
+                  host_len, rest, rest + host_len + (rest[host_len] == '/'));
+    TRY(buffer_check(&endpoint, walk->err));
+    return walk->visit(&(struct step){.kind = KIND_NET, .target = endpoint.data}, walk->context,
+                       walk->err);
+}
+
+static remit_status walk_redirect(struct walk *walk, const struct node *node, whereabouts here)
+{
+    static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
+                                          "/dev/urandom", "/dev/tty",  NULL};
+    static const char *const outputs[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2",
+                                          NULL};
+    static const char *const inputs[] = {"/dev/stdin", "/dev/fd/0", NULL};
+    const struct word *word = &node->words[0];
+    const char *text = buffer_text(&word->text);
+    bool writes = node->type == NODE_WRITE;
+    if (word->is_pipe)
+        return REMIT_OK;
+    if (word->computed)
+        return FAIL_UNJUDGED(walk->err, "the redirect's target %.*s is computed", WORD_SHOWN(word));
+    if (string_starts(text, "/dev/tcp/") || string_starts(text, "/dev/udp/"))
+        return visit_socket(walk, text + strlen("/dev/tcp/"));
+    if (string_among(text, devices) || (string_among(text, writes ? outputs : inputs) &&
+                                        !(writes && walk->script->swaps_descriptors)))
+        return REMIT_OK;
+    /* These would be resolved for the process that checks, and not for the shell. */
+    if (string_among(text, outputs) || string_among(text, inputs) ||
+        string_starts(text, "/dev/fd/") || string_starts(text, "/proc/self/") ||
+        string_starts(text, "/proc/thread-self/"))
+        return FAIL_UNJUDGED(walk->err, "what %.*s leads to is not known until the line runs",
+                             WORD_SHOWN(word));
+    return walk_path(walk, word, here, (struct step){.kind = writes ? KIND_WRITE : KIND_READ},
+                     NULL);
+}
+
+static remit_status visit_call(struct walk *walk, const struct call *call, enum command_form form)
+{
+    const char **argv = (const char **)calloc(call->count + 1, sizeof *argv);
+    if (argv == NULL)
+        return FAIL_MEMORY(walk->err);
+    size_t known = 0;
+    for (; known < call->count && !call->words[known].computed &&
+           (known == 0 || !call->words[known].tilde);
+         known++)
+        argv[known] = buffer_text(&call->words[known].text);
+    const struct step step = {KIND_EXEC, NULL, argv, known < call->count, form};
+    remit_status status = call->words->tilde || strchr(buffer_text(&call->words->text), '/') != NULL
+                              ? walk_path(walk, call->words, call->here, step, &argv[0])
+                              : walk->visit(&step, walk->context, walk->err);
+    free((void *)argv);
+    return status;
+}
+
+/* `runs_code` tells whether anything but a builtin gets the command's leading assignments. */
+static remit_status walk_call(struct walk *walk, struct call call, bool *runs_code)
+{
+    bool may_be_function = true;
+    for (bool may_be_builtin = true, unwrapped = true; unwrapped; may_be_function = false) {
+        if (call.words->computed)
+            return FAIL_UNJUDGED(walk->err, "the command's name %.*s is computed",
+                                 WORD_SHOWN(call.words));
+        const struct builtin *builtin = may_be_builtin ? builtin_find(call.words) : NULL;
+        *runs_code = builtin == NULL;
+        if (builtin == NULL) {
+            /* A function's body has been judged where it was defined. */
+            bool is_function =
+                may_be_function &&
+                json_object_get(walk->functions, buffer_text(&call.words->text)) != NULL;
+            walk->disturbed = true;
+            return visit_call(walk, &call, is_function ? COMMAND_HARMLESS : COMMAND_PROGRAM);
+        }
+        if (builtin->check != NULL)
+            TRY(builtin->check(walk, &call));
+        TRY(visit_call(walk, &call, builtin->form));
+        may_be_builtin = !word_is(call.words, "exec");
+        TRY(builtin_unwrap(walk, &call, &unwrapped));
+    }
+    return REMIT_OK;
+}
+
+static remit_status walk_command(struct walk *walk, const struct node *node, whereabouts here,
+                                 struct outcome *out)
+{
+    for (const struct node *child = node->first; child != NULL; child = child->next)
+        TRY(walk_node(walk, child, here, &(struct outcome){0}));
+    bool runs_code = false;
+    if (node->assignments < node->count) {
+        const struct call call = {node->words + node->assignments, node->count - node->assignments,
+                                  node->first != NULL || node->assignments > 0, here, out};
+        TRY(walk_call(walk, call, &runs_code));
+    }
+    for (const struct word *word = node->words;
+         word != NULL && word < node->words + node->assignments; word++) {
+        walk->has_array |= word->is_array;
+        TRY(walk_assign(walk, (struct span){word->text.data, word->name_len}, word->is_number,
+                        runs_code));
+    }
+    return REMIT_OK;
+}
+
+static remit_status walk_doubtful(struct walk *walk, const struct node *node, whereabouts here,
+                                  struct outcome *out)
+{
+    walk->doubts++;
+    TRY(walk_node(walk, node, here, out));
+    walk->doubts--;
+    return REMIT_OK;
+}
+
+static remit_status walk_sequence(struct walk *walk, const struct node *node, whereabouts here,
+                                  struct outcome *out)
+{
+    *out = (struct outcome){here, 0};
+    for (const struct node *child = node->first; child != NULL; child = child->next) {
+        const struct outcome skipped = {child->joint == JOINT_OR ? out->succeeded : 0,
+                                        child->joint == JOINT_AND ? out->failed : 0};
+        whereabouts from = (child->joint != JOINT_OR ? out->succeeded : 0) |
+                           (child->joint != JOINT_AND ? out->failed : 0);
+        /* What seems out of reach is judged all the same, but leads nowhere. */
+        TRY((child->joint == JOINT_ALWAYS ? walk_node : walk_doubtful)(
+            walk, child, from != 0 ? from : here, out));
+        *out = (struct outcome){(from != 0 ? out->succeeded : 0) | skipped.succeeded,
+                                (from != 0 ? out->failed : 0) | skipped.failed};
+    }
+    return REMIT_OK;
+}
+
+static remit_status walk_branches(struct walk *walk, const struct node *node, whereabouts here,
+                                  struct outcome *out)
+{
+    for (const struct node *child = node->first; child != NULL; child = child->next) {
+        TRY(walk_doubtful(walk, child, here, out));
+        here |= out->succeeded | out->failed;
+    }
+    *out = (struct outcome){here, here};
+    return REMIT_OK;
+}
+
+static remit_status walk_function(struct walk *walk, const struct node *node, whereabouts here)
+{
+    const struct word *name = &node->words[0];
+    if (builtin_find(name) != NULL)
+        return FAIL_UNJUDGED(walk->err, "a function replaces the builtin %.*s", WORD_SHOWN(name));
+    walk->adrift |= moves(node);
+    /* A definition that may not run leaves its name to be judged as a program. */
+    if (walk->doubts == 0 && !walk->unsets &&
+        shell_name_len(buffer_text(&name->text)) == name->text.len)
+        TRY(document_set(walk->functions, buffer_text(&name->text), json_true(), walk->err));
+    return walk_branches(walk, node, walk->line_moves ? ANYWHERE : here, &(struct outcome){0});
+}
+
+static remit_status walk_node(struct walk *walk, const struct node *node, whereabouts here,
+                              struct outcome *out)
+{
+    *out = (struct outcome){here, here};
+    switch (node->type) {
+    case NODE_SEQUENCE:
+        return walk_sequence(walk, node, here, out);
+    case NODE_SUBSHELL:
+        walk->doubts++;
+        TRY(walk_sequence(walk, node, here, &(struct outcome){0}));
+        walk->doubts--;
+        return REMIT_OK;
+    case NODE_BRANCHES:
+        return walk_branches(walk, node, here, out);
+    case NODE_LOOP:
+        walk->disturbed = true;
+        return walk_branches(walk, node, moves(node) ? ANYWHERE : here, out);
+    case NODE_FUNCTION:
+        return walk_function(walk, node, here);
+    case NODE_COMMAND:
+        return walk_command(walk, node, here, out);
+    case NODE_ASSIGN:
+        return walk_assign(walk, buffer_span(&node->words[0].text), node->words[0].is_number,
+                           false);
+    case NODE_NUMBER:
+        return walk_need_number(walk, node->words[0].text.data);
+    default:
+        return walk_redirect(walk, node, here);
+    }
+}
+
+static void walk_clear(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->directory_count; i++)
+        free(walk->directories[i]);
+    json_decref(walk->functions);
+    json_decref(walk->texts);
+    json_decref(walk->numbers);
+}
+
+remit_status shell_visit(const char *line, step_visitor *visit, void *context, remit_error *err)
+{
+    SCOPED(script) script = {0};
+    TRY(script_parse(line, &script, err));
+    SCOPED(walk)
+    walk = {&script,
+            visit,
+            context,
+            err,
+            .functions = json_object(),
+            .texts = json_object(),
+            .numbers = json_object()};
+    for (const struct node *node = script.newest; node != NULL; node = node->made_before) {
+        walk.line_moves |= node->type == NODE_COMMAND && moves(node);
+        for (size_t i = 0; i < node->count; i++)
+            walk.unsets |= word_is(&node->words[i], "unset");
+    }
+
+    char directory[PATH_MAX];
+    whereabouts here = 0;
+    if (getcwd(directory, sizeof directory) == NULL)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find the working directory");
+    TRY(walk_enter(&walk, directory, &here));
+    TRY(walk_node(&walk, script.root, here, &(struct outcome){0}));
+    return walk_check_variables(&walk);
+}

@@ -1,0 +1,79 @@
+/* What the parts of the walk over a parsed line share. */
+#ifndef SHELL_WALK_H
+#define SHELL_WALK_H
+
+#include "guard/shell/steps.h"
+#include "guard/shell/syntax.h"
+
+enum {
+    DIRECTORIES_MAX = 31
+};
+
+/* The directories that the shell may be in: a bit for each of the walk's, and one for any other. */
+typedef uint32_t whereabouts;
+#define ANYWHERE ((whereabouts)1 << DIRECTORIES_MAX)
+
+/* Where the shell may be once a command has succeeded, and once it has failed. */
+struct outcome {
+    whereabouts succeeded;
+    whereabouts failed;
+};
+
+struct walk {
+    const struct script *script;
+    step_visitor *visit;
+    void *context;
+    remit_error *err;
+
+    char *directories[DIRECTORIES_MAX];
+    size_t directory_count;
+    bool line_moves; /* there is a `cd` somewhere */
+    bool unsets;     /* there is an `unset`, after which a function may be a program again */
+    bool adrift;     /* a function that moves has been defined */
+    bool disturbed;  /* a program may have changed the file system by now */
+    size_t doubts;   /* how many conditions and subshells enclose this point */
+
+    /* Sets of names, as the keys of objects. */
+    json_t *functions;
+    json_t *texts;   /* variables that may be given something other than a number */
+    json_t *numbers; /* variables that are evaluated as arithmetic */
+    bool has_array;
+    bool declares_unknown;
+};
+
+/* A command's words from its name on. */
+struct call {
+    const struct word *words;
+    size_t count;
+    bool may_be_skipped; /* a redirect could fail first */
+    whereabouts here;
+    struct outcome *outcome;
+};
+
+/* variables.c */
+MUST_CHECK remit_status walk_assign(struct walk *walk, struct span name, bool is_number,
+                                    bool exported);
+MUST_CHECK remit_status walk_need_number(struct walk *walk, const char *name);
+MUST_CHECK remit_status walk_check_variables(struct walk *walk);
+
+/* directories.c */
+MUST_CHECK remit_status walk_enter(struct walk *walk, const char *path, whereabouts *into);
+MUST_CHECK remit_status walk_cd(struct walk *walk, const struct call *call);
+
+/* Visits `step` for each path that `word` may mean: as its target, or as its program. */
+MUST_CHECK remit_status walk_path(struct walk *walk, const struct word *word, whereabouts here,
+                                  struct step step, const char **slot_in_argv);
+
+/* builtins.c */
+struct builtin {
+    const char *name;
+    enum command_form form;
+    remit_status (*check)(struct walk *walk, const struct call *call); /* may be NULL */
+};
+
+const struct builtin *builtin_find(const struct word *name);
+
+/* Drops `command`, `builtin` or `exec` and its options. False if the call is none of those. */
+MUST_CHECK remit_status builtin_unwrap(struct walk *walk, struct call *call, bool *unwrapped);
+
+#endif

@@ -1,0 +1,53 @@
+#include "state/scratch.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "state/api_key.h"
+#include "state/home.h"
+#include "state/placeholder.h"
+#include "token/prefix.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+remit_status scratch_make(const char *home, const struct held *token, const char *name, char **out,
+                          remit_error *err)
+{
+    SCOPED(buffer) ids = {0};
+    for (size_t i = 0; i < token->bundle.count; i++) {
+        char id[ID_SIZE];
+        prefix_id(&token->bundle.macaroons[i], token->bundle.macaroons[i].count, id);
+        buffer_add_string(&ids, id);
+    }
+    TRY(buffer_check(&ids, err));
+    char hash[HASH_HEX_SIZE];
+    hash_hex(buffer_span(&ids), hash);
+
+    SCOPED(buffer) path = {0};
+    buffer_printf(&path, "%s/%s/%" PRId64 "-%.32s/%s", home, HOME_SCRATCH, token->claims.expiry,
+                  hash, name);
+    TRY(buffer_check(&path, err));
+    if (file_is_absent(path.data))
+        TRY(file_make_directories(path.data, err));
+    return buffer_take(&path, out, err);
+}
+
+void scratch_sweep(const char *home)
+{
+    placeholders_sweep(home);
+    SCOPED_STRING path = NULL;
+    if (home_path(home, HOME_SCRATCH, &path, NULL) != REMIT_OK)
+        return;
+    SCOPED_FD directory = open(path, O_PATH | O_CLOEXEC);
+    SCOPED(listing) tokens = {0};
+    if (directory < 0 || !listing_open(&tokens, directory, "."))
+        return;
+    for (const struct dirent *entry; (entry = listing_next(&tokens)) != NULL;) {
+        int64_t expiry = 0;
+        if (text_to_number((struct span){entry->d_name, strcspn(entry->d_name, "-")}, clock_now(),
+                           &expiry))
+            tree_remove(directory, entry->d_name);
+    }
+}
