@@ -28,7 +28,7 @@ static remit_status read_binary(struct span bytes, struct bundle *out, remit_err
     TRY(next_macaroon(out, &macaroon, err));
     if (bytes.len > 0 && bytes.data[0] == V2_MARK)
         return wire_v2_read(bytes, macaroon, err);
-    if (bytes.len > 0 && memchr(TEXT_HEX, bytes.data[0], strlen(TEXT_HEX)) != NULL)
+    if (bytes.len > 0 && text_is_made_of((char[]){bytes.data[0], '\0'}, TEXT_HEX))
         return wire_v1_read(bytes, macaroon, err);
     return FAIL_TOKEN(err, "it is not a macaroon in V1, V2 or V2 JSON form");
 }

@@ -1,8 +1,13 @@
+import os
+import subprocess
+from contextlib import closing
+
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "sandbox_support")
 
-from support import World  # noqa: E402
+from sandbox_support import USERS, Box, copy_programs, make_scratch, remove_scratch  # noqa: E402
+from support import BUILD, World  # noqa: E402
 
 
 @pytest.fixture
@@ -22,3 +27,33 @@ def service(bare):
 def world(bare, service):
     """A world whose remitd, the `service` fixture, is running."""
     return bare
+
+
+@pytest.fixture(scope="session")
+def sandbox_programs():
+    command = [BUILD / "bin/remit", "doctor", "--home", "/nonexistent"]
+    doctor = subprocess.run(command, capture_output=True, text=True)
+    if doctor.returncode != 0:
+        # A skipped sandbox test must not pass for a working sandbox.
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(doctor.stdout + doctor.stderr)
+    programs = make_scratch()
+    copy_programs(programs)
+    yield programs
+    remove_scratch(programs)
+
+
+@pytest.fixture
+def box_parent():
+    """Where a box is made. A test may parametrize it."""
+    return "/var/tmp"
+
+
+@pytest.fixture(params=USERS)
+def box(request, sandbox_programs, box_parent):
+    """A world for `remit run`, once for each kind of user."""
+    root = make_scratch(box_parent)
+    try:
+        with closing(Box(root, sandbox_programs, request.param)) as made:
+            yield made
+    finally:
+        remove_scratch(root)

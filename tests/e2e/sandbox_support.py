@@ -1,0 +1,104 @@
+"""A world for `remit run`, in which everything runs as one user: root, or an ordinary one."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support import BUILD, PATIENCE, SANITIZER_REPORT, World
+
+# Only root can be both.
+USERS = ["root", "nobody"] if os.geteuid() == 0 else [pwd.getpwuid(os.geteuid()).pw_name]
+
+
+def make_scratch(parent="/var/tmp"):
+    """Not under /tmp, where a sandbox has a private directory in place of the host's."""
+    path = Path(tempfile.mkdtemp(prefix="remit-test-", dir=parent))
+    path.chmod(0o755)
+    return path
+
+
+def remove_scratch(path):
+    subprocess.run(["chmod", "-R", "u+rwX", path], check=False)
+    subprocess.run(["rm", "-rf", path], check=True)
+
+
+def copy_programs(to):
+    """An ordinary user may not be able to reach the build directory."""
+    for name in ("bin", "libexec", "lib"):
+        shutil.copytree(BUILD / name, to / name, ignore=shutil.ignore_patterns("*.a"))
+    for name in ("driver", "libshim.so"):
+        shutil.copy(BUILD / "tests/e2e" / name, to / "bin")
+    subprocess.run(["chmod", "-R", "a+rX", to], check=True)
+
+
+class Box(World):
+    """Its remitd is running, and every remit runs under shim.c, so only loopback is reachable."""
+
+    def __init__(self, root, programs, user):
+        super().__init__(root, [programs / "bin"])
+        self.programs = programs
+        self.account = pwd.getpwnam(user)
+        self.identity = {}
+        if self.account.pw_uid != os.geteuid():
+            self.identity = dict(user=user, group=self.account.pw_gid, extra_groups=[])
+        self.shim_log = self.root / "shim.log"
+        self.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+        self.shim = {"LD_PRELOAD": programs / "bin/libshim.so", "SHIM_LOG": self.shim_log}
+        self.children = []
+        self.hand_over()
+        self.service = self.start(**self.identity)
+
+    def hand_over(self):
+        """Gives the box's user whatever the test has made."""
+        if self.identity:
+            owner = f"{self.account.pw_uid}:{self.account.pw_gid}"
+            subprocess.run(["chown", "-hRf", "--from=0", owner, self.root], check=False)
+
+    def spawn(self, *command, token=None, env=None, cwd=None, **popen):
+        """Starts a command with pipes for its three streams. It is killed when the test ends."""
+        self.hand_over()
+        shim = self.shim if Path(command[0]).name in ("remit", "driver") else {}
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        child = subprocess.Popen(
+            [word if isinstance(word, bytes) else str(word) for word in command],
+            env=self.environment({"REMIT_TOKEN": token, **shim, **(env or {})}),
+            cwd=cwd or self.app,
+            **{"start_new_session": True, **streams, **self.identity, **popen},
+        )
+        self.children.append(child)
+        return child
+
+    def finish(self, child, status=0, stdin="", timeout=PATIENCE):
+        """Fails unless the child ends with `status`; None accepts any."""
+        output = child.communicate(stdin.encode() if child.stdin else None, timeout)
+        stdout, stderr = ((stream or b"").decode(errors="replace") for stream in output)
+        assert not SANITIZER_REPORT.search(stderr), stderr
+        assert status in (None, child.returncode), f"{child.returncode}: {stdout}{stderr}"
+        return subprocess.CompletedProcess(child.args, child.returncode, stdout, stderr)
+
+    def run(self, *command, status=0, stdin="", timeout=PATIENCE, **options):
+        return self.finish(self.spawn(*command, **options), status, stdin, timeout)
+
+    def grant(self, *flags, **options):
+        """A token with these flags that may run any program."""
+        return self.mint("--exec", "*", *flags, **options)
+
+    def inside(self, token, line, **options):
+        """Runs a bash line in the token's sandbox."""
+        return self.remit("run", "--", "bash", "--norc", "-c", line, token=token, **options)
+
+    def outside(self, line, **options):
+        """Runs the same line unconfined."""
+        return self.run("bash", "--norc", "-c", line, **options)
+
+    def shim_lines(self):
+        return self.shim_log.read_text().splitlines() if self.shim_log.exists() else []
+
+    def close(self):
+        for child in self.children:
+            with child:
+                child.kill()
+        super().close()
