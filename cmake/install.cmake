@@ -11,6 +11,7 @@ install(TARGETS remit_remote DESTINATION ${REMIT_HELPER_DIRECTORY})
 install(DIRECTORY include/remit TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES examples/remit.apparmor TYPE DOC)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/remit)
 install(EXPORT remit NAMESPACE remit:: FILE remit-config.cmake DESTINATION ${package_directory})

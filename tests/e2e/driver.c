@@ -4,12 +4,16 @@
  *   driver mint REQUEST             driver list FILTER LAST_TASK
  *   driver read PATH                driver third-party ID KEY
  *   driver discharge ID KEY REQUEST driver bind DISCHARGE
+ *   driver run LINE OUTPUT_FILE
  */
 #include <remit/service.h>
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static int print_grant(const char *grant, void *last)
 {
@@ -33,19 +37,51 @@ static remit_status call_service(char *const words[], char **out, remit_error *e
     return status;
 }
 
-static remit_status check_read(const char *text, const char *path, remit_error *err)
+static remit_status verify(const char *text, remit_token **token, remit_error *err)
 {
     remit_verifier *verifier = NULL;
-    remit_token *token = NULL;
     remit_status status = remit_verifier_open(NULL, &verifier, err);
     if (status == REMIT_OK)
-        status = remit_verify(verifier, text, strlen(text), &token, err);
+        status = remit_verify(verifier, text, strlen(text), token, err);
+    remit_verifier_free(verifier);
+    return status;
+}
+
+static remit_status check_read(const char *text, const char *path, remit_error *err)
+{
+    remit_token *token = NULL;
+    remit_status status = verify(text, &token, err);
     if (status == REMIT_OK)
         status = remit_check_read(token, path, err);
     if (status == REMIT_OK)
         puts(remit_token_user(token));
     remit_token_free(token);
-    remit_verifier_free(verifier);
+    return status;
+}
+
+static void print_notice(const char *message, void *label)
+{
+    (void)printf("%s: %s\n", (const char *)label, message);
+}
+
+/* Twice, because a run must leave the token and the caller as they were. */
+static remit_status run_line(const char *text, const char *line, const char *output,
+                             remit_error *err)
+{
+    int fd = open(output, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    const remit_run_options options = {
+        .stdio = (int[]){-1, fd, fd}, .notify = print_notice, .context = "notice"};
+    remit_token *token = NULL;
+    remit_status status = verify(text, &token, err);
+    for (int i = 0, wait_status = 0; i < 2 && status == REMIT_OK; i++) {
+        status = i == 0 ? remit_run_shell(token, line, &options, &wait_status, err)
+                        : remit_run(token, (const char *[]){"bash", "-c", line, NULL}, &options,
+                                    &wait_status, err);
+        if (status == REMIT_OK)
+            (void)printf("exit %d\n", WEXITSTATUS(wait_status));
+    }
+    remit_token_free(token);
+    close(fd);
     return status;
 }
 
@@ -54,6 +90,8 @@ static remit_status run(const char *token, char *const words[], char **out, remi
     const unsigned char *key = (const unsigned char *)words[2];
     if (strcmp(words[0], "read") == 0)
         return check_read(token, words[1], err);
+    if (strcmp(words[0], "run") == 0)
+        return run_line(token, words[1], words[2], err);
     if (strcmp(words[0], "third-party") == 0)
         return remit_add_third_party_caveat(token, strlen(token), "party.test", words[1], key, out,
                                             err);

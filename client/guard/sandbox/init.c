@@ -22,38 +22,52 @@ static bool serve_keeper(int channel, bool *started)
     return true;
 }
 
-static bool pass_signal(int channel, pid_t command)
-{
-    struct message request;
-    if (!channel_receive(channel, &request, NULL))
-        return false;
-    /* A stop from the terminal reached the command's children too. */
-    kill(request.number == SIGCONT ? -1 : command, request.number);
-    return true;
-}
+struct command {
+    pid_t pid;
+    bool is_stopped;
+    int unanswered_stops; /* the caller answers each with SIGCONT, once it runs again */
+};
 
 /* False once the command has ended. */
-static bool reap(const struct launch *launch, int signals, pid_t command)
+static bool reap(const struct launch *launch, int signals, struct command *command)
 {
-    struct signalfd_siginfo ignored;
-    if (read(signals, &ignored, sizeof ignored) < 0)
-        return errno == EINTR;
+    for (struct signalfd_siginfo ignored; read(signals, &ignored, sizeof ignored) > 0;)
+        continue;
     int status = 0;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-        if (child == command && WIFSTOPPED(status)) {
-            if (launch->shares_terminal)
-                channel_send(launch->reports, MESSAGE_STOPPED, WSTOPSIG(status), -1);
-        } else if (child == command) {
+    for (pid_t child;
+         (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0;) {
+        if (child != command->pid)
+            continue;
+        if (WIFEXITED(status) || WIFSIGNALED(status)) {
             channel_send(launch->reports, MESSAGE_EXITED, status, -1);
             return false;
+        }
+        command->is_stopped = WIFSTOPPED(status);
+        if (command->is_stopped && launch->shares_terminal) {
+            command->unanswered_stops++;
+            channel_send(launch->reports, MESSAGE_STOPPED, WSTOPSIG(status), -1);
         }
     }
     return true;
 }
 
-static remit_status watch(const struct launch *launch, pid_t command, int children, int mounts,
+static bool pass_signal(int channel, struct command *command)
+{
+    struct message request;
+    if (!channel_receive(channel, &request, NULL))
+        return false;
+    /* `fg` continues the whole group itself, and a late second SIGCONT could undo the next stop. */
+    if (request.number != SIGCONT)
+        kill(command->pid, request.number);
+    else if (--command->unanswered_stops == 0 && command->is_stopped)
+        kill(-1, SIGCONT);
+    return true;
+}
+
+static remit_status watch(const struct launch *launch, pid_t pid, int children, int mounts,
                           remit_error *err)
 {
+    struct command command = {pid};
     struct pollfd events[] = {{children, POLLIN},
                               {launch->reports, POLLIN},
                               {launch->requests, POLLIN},
@@ -63,8 +77,8 @@ static remit_status watch(const struct launch *launch, pid_t command, int childr
             continue;
         if (events[3].revents != 0)
             TRY(root_repair(launch, err));
-        if ((events[0].revents != 0 && !reap(launch, children, command)) ||
-            (events[1].revents != 0 && !pass_signal(launch->reports, command)) ||
+        if (!reap(launch, children, &command) ||
+            (events[1].revents != 0 && !pass_signal(launch->reports, &command)) ||
             (events[2].revents != 0 && !serve_keeper(launch->requests, &started)))
             return REMIT_OK;
     }
@@ -86,7 +100,7 @@ static remit_status run(struct launch *launch, uid_t user, gid_t group, remit_er
     sigset_t exits;
     sigemptyset(&exits);
     sigaddset(&exits, SIGCHLD);
-    int children = signalfd(-1, &exits, SFD_CLOEXEC);
+    int children = signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK);
     int mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
     if (children < 0 || mounts < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
