@@ -16,6 +16,9 @@ def report(number, frame):
     os.write(1, f"<{signal.Signals(number).name} {os.get_terminal_size().columns}>\\n".encode())
 for number in (signal.SIGINT, signal.SIGWINCH):
     signal.signal(number, report)
+# Python runs a handler only between calls, so the read must keep being interrupted.
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
 print("<ready>", flush=True)
 for line in iter(sys.stdin.readline, ""):
     if line == "stop\\n":
@@ -83,7 +86,7 @@ def test_resize_and_ctrl_c_arrive_once_each(terminal):
 
 
 def test_ctrl_c_ends_a_shell_loop(terminal):
-    line = "for i in 1 2; do remit run -- python3 -c 'print(1000 + 1); input()'; done"
+    line = "for i in 1 2; do remit run -- sh -c 'echo $((1000 + 1)); exec cat'; done"
     terminal.type(line + "\n", "1001")
     terminal.type("\x03", "<prompt>")
     assert terminal.seen.count("1001") == 1

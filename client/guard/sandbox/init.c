@@ -22,11 +22,23 @@ static bool serve_keeper(int channel, bool *started)
     return true;
 }
 
+/* The caller stops with the command, and answers with SIGCONT once it runs again. */
 struct command {
     pid_t pid;
-    bool is_stopped;
-    int unanswered_stops; /* the caller answers each with SIGCONT, once it runs again */
+    int stop_signal; /* 0 while it runs */
+    bool stop_is_reported;
+    bool awaits_answer;
 };
+
+/* A report that waited for a stopped caller would be stale by the time that it was read. */
+static void report_stop(const struct launch *launch, struct command *command)
+{
+    if (!launch->shares_terminal || command->stop_signal == 0 || command->awaits_answer ||
+        command->stop_is_reported)
+        return;
+    command->stop_is_reported = command->awaits_answer = true;
+    channel_send(launch->reports, MESSAGE_STOPPED, command->stop_signal, -1);
+}
 
 /* False once the command has ended. */
 static bool reap(const struct launch *launch, int signals, struct command *command)
@@ -42,11 +54,8 @@ static bool reap(const struct launch *launch, int signals, struct command *comma
             channel_send(launch->reports, MESSAGE_EXITED, status, -1);
             return false;
         }
-        command->is_stopped = WIFSTOPPED(status);
-        if (command->is_stopped && launch->shares_terminal) {
-            command->unanswered_stops++;
-            channel_send(launch->reports, MESSAGE_STOPPED, WSTOPSIG(status), -1);
-        }
+        command->stop_signal = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+        command->stop_is_reported = false;
     }
     return true;
 }
@@ -56,10 +65,11 @@ static bool pass_signal(int channel, struct command *command)
     struct message request;
     if (!channel_receive(channel, &request, NULL))
         return false;
+    command->awaits_answer &= request.number != SIGCONT;
     /* `fg` continues the whole group itself, and a late second SIGCONT could undo the next stop. */
     if (request.number != SIGCONT)
         kill(command->pid, request.number);
-    else if (--command->unanswered_stops == 0 && command->is_stopped)
+    else if (command->stop_is_reported)
         kill(-1, SIGCONT);
     return true;
 }
@@ -81,6 +91,7 @@ static remit_status watch(const struct launch *launch, pid_t pid, int children, 
             (events[1].revents != 0 && !pass_signal(launch->reports, &command)) ||
             (events[2].revents != 0 && !serve_keeper(launch->requests, &started)))
             return REMIT_OK;
+        report_stop(launch, &command);
     }
 }
 
