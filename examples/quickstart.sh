@@ -69,6 +69,17 @@ denied file-tool write Makefile </dev/null
 ok remit check exec -- make test
 denied remit check net https://elsewhere.example.org/upload
 
+say "Any program: run it in the token's sandbox"
+if remit doctor >"$scratch/doctor" 2>&1; then
+    printf 'notes:\n\tcat src/notes.txt\nleak:\n\tcat .env\n' >Makefile
+    ok remit run -- make notes
+    expect 2 remit run -- make leak
+    expect 126 remit run -c 'make notes && rm -r src'
+else
+    echo "Skipped, because this host cannot make the sandbox:"
+    cat "$scratch/doctor"
+fi
+
 say "Any holder: narrow it offline for a sub-agent"
 ok remit attenuate --agent reviewer --ttl 5m --read src -o ../reviewer.token
 export REMIT_TOKEN_FILE=$scratch/reviewer.token
