@@ -10,9 +10,9 @@ enum {
 
 struct finding {
     const char *name;
+    const char *fix;
     remit_status status;
     remit_error detail;
-    const char *fix;
     bool is_needed;
 };
 
