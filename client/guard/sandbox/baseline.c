@@ -6,42 +6,42 @@
 #include "state/scratch.h"
 
 /* /etc goes by name, because root can read its secrets even without capabilities. */
-static const char *const system_paths[] = {"/usr",
-                                           "/bin",
-                                           "/sbin",
-                                           "/lib",
-                                           "/lib32",
-                                           "/lib64",
-                                           "/libx32",
-                                           "/etc/alternatives",
-                                           "/etc/ld.so.cache",
-                                           "/etc/passwd",
-                                           "/etc/group",
-                                           "/etc/nsswitch.conf",
-                                           "/etc/hosts",
-                                           "/etc/services",
-                                           "/etc/protocols",
-                                           "/etc/localtime",
-                                           "/etc/timezone",
-                                           "/etc/os-release",
-                                           "/etc/debian_version",
-                                           "/etc/mime.types",
-                                           "/etc/terminfo",
-                                           "/etc/inputrc",
-                                           "/etc/ssl/certs",
-                                           "/etc/ssl/openssl.cnf",
-                                           "/etc/pki/tls/certs",
-                                           "/etc/pki/ca-trust",
-                                           "/etc/ca-certificates/extracted",
-                                           "/sys/devices/system/cpu",
-                                           NULL};
+const char *const baseline_paths[] = {"/usr",
+                                      "/bin",
+                                      "/sbin",
+                                      "/lib",
+                                      "/lib32",
+                                      "/lib64",
+                                      "/libx32",
+                                      "/etc/alternatives",
+                                      "/etc/ld.so.cache",
+                                      "/etc/passwd",
+                                      "/etc/group",
+                                      "/etc/nsswitch.conf",
+                                      "/etc/hosts",
+                                      "/etc/services",
+                                      "/etc/protocols",
+                                      "/etc/localtime",
+                                      "/etc/timezone",
+                                      "/etc/os-release",
+                                      "/etc/debian_version",
+                                      "/etc/mime.types",
+                                      "/etc/terminfo",
+                                      "/etc/inputrc",
+                                      "/etc/ssl/certs",
+                                      "/etc/ssl/openssl.cnf",
+                                      "/etc/pki/tls/certs",
+                                      "/etc/pki/ca-trust",
+                                      "/etc/ca-certificates/extracted",
+                                      "/sys/devices/system/cpu",
+                                      NULL};
 
 static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                       "/dev/urandom", "/dev/tty",  NULL};
 
 bool baseline_holds(const char *path)
 {
-    for (const char *const *system = system_paths; *system != NULL; system++)
+    for (const char *const *system = baseline_paths; *system != NULL; system++)
         if (path_is_within(path, *system))
             return true;
     return false;
@@ -99,7 +99,7 @@ static remit_status add_home_links(struct view *view, remit_error *err)
 
 remit_status baseline_add(struct view *view, remit_error *err)
 {
-    for (const char *const *path = system_paths; *path != NULL; path++)
+    for (const char *const *path = baseline_paths; *path != NULL; path++)
         TRY(view_show(view, *path, err));
     for (const char *const *path = devices; *path != NULL; path++)
         if (access(*path, F_OK) == 0)

@@ -63,9 +63,6 @@ static remit_status judge(struct search *search, mode_t type, bool is_guarded, e
     }
     if (is_guarded && json_object_set_new_nocheck(view->guarded, path, json_true()) != 0)
         return FAIL_MEMORY(search->err);
-    /* A read-only mount does not stop a write to a pipe. */
-    if (type == S_IFIFO && *access == ACCESS_READ)
-        *access = ACCESS_NONE;
     if (*access == ACCESS_WRITE && type != S_IFLNK)
         return REMIT_OK;
     return view_limit(view, path, *access, true, search->err);

@@ -14,11 +14,12 @@ enum access view_access(const struct view *view, const char *path, mode_t type)
     memcpy(place.path, path, strlen(path) + 1);
     if (decide_path(view->token, KIND_WRITE, &place, NULL) == REMIT_OK)
         return ACCESS_WRITE;
-    /* Connecting to a socket is writing to it, and a read-only mount would not stop that. */
-    if (type == S_IFSOCK)
+    /* A read-only mount would stop neither a connection to a socket nor a write to a pipe. */
+    if (type == S_IFSOCK || type == S_IFIFO)
         return ACCESS_NONE;
-    remit_status status = baseline_holds(path) ? decide_not_hidden(view->token, &place, NULL)
-                                               : decide_path(view->token, KIND_READ, &place, NULL);
+    bool is_free = baseline_holds(path) && !guarded_path_match(path, false).found;
+    remit_status status = is_free ? decide_not_hidden(view->token, &place, NULL)
+                                  : decide_path(view->token, KIND_READ, &place, NULL);
     return status == REMIT_OK ? ACCESS_READ : ACCESS_NONE;
 }
 
@@ -55,8 +56,14 @@ remit_status view_limit(struct view *view, const char *path, enum access access,
 static remit_status add_root(struct view *view, const char *path, remit_error *err)
 {
     mode_t type = type_without_links(path);
-    enum access access = type == 0 || type == S_IFLNK ? ACCESS_NONE : view_access(view, path, type);
-    if (access == ACCESS_NONE || path_is_within(path, "/proc") || string_equal(path, "/dev"))
+    if (type == 0 || type == S_IFLNK || path_is_within(path, "/proc") ||
+        string_equal(path, "/dev") || json_object_get(view->roots, path) != NULL)
+        return REMIT_OK;
+    enum access access = view_access(view, path, type);
+    /* It may be a guarded name that lies too deep in another root for the search. */
+    if (access != ACCESS_WRITE)
+        TRY(view_limit(view, path, access, true, err));
+    if (access == ACCESS_NONE)
         return REMIT_OK;
     if (json_object_set_new_nocheck(view->roots, path, json_integer(access)) != 0)
         return FAIL_MEMORY(err);
@@ -91,10 +98,11 @@ static size_t existing_part(const char *path, struct place *part)
     return len;
 }
 
-/* Nothing can be mounted on what is absent. A name without an extension is taken for a directory.
- */
+/* Nothing can be mounted on what is absent. A name with no extension is taken for a directory. */
 static remit_status prepare_write_root(struct view *view, const char *path, remit_error *err)
 {
+    if (view_access(view, path, S_IFDIR) != ACCESS_WRITE)
+        return REMIT_OK;
     struct place part;
     bool held = false;
     bool exists = existing_part(path, &part) == strlen(path);
@@ -103,7 +111,6 @@ static remit_status prepare_write_root(struct view *view, const char *path, remi
     if (part.type != S_IFDIR || view_access(view, part.path, part.type) == ACCESS_WRITE)
         return REMIT_OK;
     if (path_depth(part.path) + 1 == path_depth(path) && strchr(path_base(path) + 1, '.') == NULL &&
-        view_access(view, path, S_IFDIR) == ACCESS_WRITE &&
         placeholders_hold(&view->placeholders, path, &held, NULL) == REMIT_OK)
         return REMIT_OK;
     run_notify(
@@ -113,28 +120,24 @@ static remit_status prepare_write_root(struct view *view, const char *path, remi
     return REMIT_OK;
 }
 
-struct gathering {
-    struct view *view;
-    remit_status status;
-    remit_error *err;
-};
-
-static remit_status add_grant(struct view *view, const struct entry *entry, remit_error *err)
+/*
+ * It takes the entries that a later caveat has dropped too. The decision gives them no access, but
+ * what the baseline or a wider root still shows of them must be searched as it was before.
+ */
+static remit_status add_grants(struct view *view, const struct scope *allows, remit_error *err)
 {
-    if (!kind_is_path(entry->kind) || strlen(entry->name) >= PATH_MAX)
-        return REMIT_OK;
-    if (string_equal(entry->name, "/"))
-        return add_top_level(view, err);
-    if (entry->kind == KIND_WRITE)
-        TRY(prepare_write_root(view, entry->name, err));
-    return add_root(view, entry->name, err);
-}
-
-static bool visit_grant(const struct entry *entry, void *context)
-{
-    struct gathering *gathering = context;
-    gathering->status = add_grant(gathering->view, entry, gathering->err);
-    return gathering->status == REMIT_OK;
+    SCOPE_FOREACH(entry, allows) {
+        if (!kind_is_path(entry->kind) || strlen(entry->name) >= PATH_MAX)
+            continue;
+        if (entry->kind == KIND_WRITE)
+            TRY(prepare_write_root(view, entry->name, err));
+        TRY(string_equal(entry->name, "/") ? add_top_level(view, err)
+                                           : add_root(view, entry->name, err));
+        for (const char *const *path = baseline_paths; *path != NULL; path++)
+            if (path_is_within(*path, entry->name))
+                TRY(add_root(view, *path, err));
+    }
+    return REMIT_OK;
 }
 
 /* A link on the way to a denied path must stay, or the path could be made to lead elsewhere. */
@@ -206,9 +209,9 @@ remit_status view_gather(struct view *view, remit_error *err)
     if (getcwd(view->directory, sizeof view->directory) == NULL)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find the working directory");
 
-    struct gathering gathering = {view, REMIT_OK, err};
-    rules_remaining(rules, visit_grant, &gathering);
-    TRY(gathering.status);
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].effect == EFFECT_ALLOW)
+            TRY(add_grants(view, &rules->items[i].scope, err));
     TRY(baseline_add(view, err));
     TRY(add_denies(view, &token->verifier->reserved, err));
     TRY(add_denies(view, &token->reserved, err));

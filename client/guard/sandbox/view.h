@@ -9,8 +9,7 @@
 #include "verify/decision.h"
 
 #define VIEW_HOME "/remit-home"
-#define VIEW_SPARE_TMP "/remit-tmp" /* where the private one goes if the token grants the host's   \
-                                     */
+#define VIEW_SPARE_TMP "/remit-tmp" /* the private one, if the token grants the host's */
 #define VIEW_PARTS "/dev/.remit"    /* masks and helper files */
 
 enum access {
@@ -84,6 +83,7 @@ MUST_CHECK remit_status view_show(struct view *view, const char *path, remit_err
 MUST_CHECK remit_status view_limit(struct view *view, const char *path, enum access access,
                                    bool may_vanish, remit_error *err);
 
+extern const char *const baseline_paths[]; /* NULL-terminated */
 bool baseline_holds(const char *path);
 MUST_CHECK remit_status baseline_add(struct view *view, remit_error *err);
 
