@@ -132,6 +132,9 @@ static void release(const char *path, int fd)
 
 void placeholders_clear(struct placeholders *set)
 {
+    /* What a crashed run left inside one of these would pass for content. */
+    if (set->count > 0)
+        placeholders_sweep(set->home);
     while (set->count > 0) {
         struct placeholder *last = &set->items[--set->count];
         release(last->path, last->fd);

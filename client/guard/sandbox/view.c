@@ -150,33 +150,33 @@ static remit_status pin_link(struct view *view, const char *alias, remit_error *
     return link.type == S_IFLNK ? view_limit(view, link.path, ACCESS_WRITE, false, err) : REMIT_OK;
 }
 
-static remit_status hold_denied(struct view *view, const struct place *denied, remit_error *err)
+/* The owner of a directory could make it writable. */
+static bool may_create_in(const struct place *place)
 {
+    struct stat info;
+    return place->type == S_IFDIR && stat(place->path, &info) == 0 &&
+           (info.st_uid == geteuid() || faccessat(AT_FDCWD, place->path, W_OK, AT_EACCESS) == 0);
+}
+
+static remit_status hold_denied(struct view *view, const char *path, remit_error *err)
+{
+    /* Other runs' placeholders come and go, so one look decides. */
     struct place part;
-    existing_part(denied->path, &part);
+    bool exists = existing_part(path, &part) == strlen(path);
+    enum access around = view_access(view, part.path, part.type);
+    if (!exists && around != ACCESS_WRITE)
+        return view_limit(view, part.path, around, true, err);
+
     bool held = false;
-    bool can_change = view_access(view, part.path, part.type) == ACCESS_WRITE;
-    remit_status status = REMIT_OK;
-    if (denied->type != 0 || (can_change && part.type == S_IFDIR))
-        status = placeholders_hold(&view->placeholders, denied->path, &held, err);
+    remit_status status = placeholders_hold(&view->placeholders, path, &held, err);
     if (status != REMIT_OK && status != REMIT_SYSTEM)
         return status;
-
-    mode_t type = type_without_links(denied->path);
-    if (type != 0) {
-        struct mount limit = {(char *)denied->path,
-                              NULL,
-                              MOUNT_SELF,
-                              view_access(view, denied->path, type),
-                              false,
-                              held};
-        return mounts_add(&view->points, limit, err);
-    }
-    /* A file, or a directory that cannot be written, is in the way. Its owner could change that. */
-    struct stat info;
-    bool is_own = part.type == S_IFDIR && stat(part.path, &info) == 0 && info.st_uid == geteuid();
-    return can_change ? view_limit(view, part.path, is_own ? ACCESS_READ : ACCESS_WRITE, false, err)
-                      : REMIT_OK;
+    mode_t type = type_without_links(path);
+    if (type == 0) /* What kept the placeholder out must keep the command out too. */
+        return view_limit(view, part.path, may_create_in(&part) ? ACCESS_READ : around, false, err);
+    struct mount limit = {(char *)path, NULL, MOUNT_SELF, view_access(view, path, type),
+                          .is_placeholder = held};
+    return mounts_add(&view->points, limit, err);
 }
 
 static remit_status add_denies(struct view *view, const struct scope *denies, remit_error *err)
@@ -191,7 +191,7 @@ static remit_status add_denies(struct view *view, const struct scope *denies, re
         for (char **alias = denied.aliases; *alias != NULL; alias++)
             TRY(pin_link(view, *alias, err));
         if (status == REMIT_OK)
-            TRY(hold_denied(view, &denied, err));
+            TRY(hold_denied(view, denied.path, err));
     }
     return REMIT_OK;
 }
