@@ -8,6 +8,7 @@
 #include "scope/path.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 
 /* A mask fails every read, so that it can never pass for the content and be committed. */
@@ -62,9 +63,26 @@ static bool seal(int root, const char *path)
     return attach_seal(mount);
 }
 
+/* Root plans with capabilities that do not reach other users' directories from in here. */
+static bool is_shut_by_another(int root, const char *path)
+{
+    char above[PATH_MAX];
+    (void)snprintf(above, sizeof above, "%s", path);
+    for (char *slash; (slash = strrchr(above, '/')) != above;) {
+        *slash = '\0';
+        SCOPED_FD fd = attach_find(root, above);
+        struct stat info;
+        if (fd >= 0)
+            return fstat(fd, &info) == 0 && info.st_uid != geteuid();
+    }
+    return false;
+}
+
 static bool mount_limit(int root, const struct mount *mount)
 {
     SCOPED_FD target = attach_find(root, mount->path);
+    if (target < 0 && errno == EACCES)
+        return is_shut_by_another(root, mount->path);
     struct stat info;
     if (target < 0 || fstat(target, &info) != 0)
         return mount->may_vanish && errno == ENOENT;
@@ -199,10 +217,7 @@ static bool is_mounted(int root, const char *path)
 {
     SCOPED_FD fd = attach_find(root, path);
     struct statx info;
-    /* What a mask has since covered cannot be reached by the command either. */
-    if (fd < 0)
-        return errno == EACCES;
-    return statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 &&
+    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 &&
            (info.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
