@@ -47,25 +47,33 @@ static mode_t type_of(int directory, const struct dirent *entry)
                : 0;
 }
 
-static remit_status judge(struct search *search, mode_t type, bool is_guarded, enum access *access)
+/* Before the run it notes the path. After it, it warns of one that was not noted. */
+static remit_status note_guarded(struct search *search, const char *what)
 {
     struct view *view = search->view;
     const char *path = search->path.data;
-    *access = view_access(view, path, type);
-    if (search->only_reports) {
-        if (is_guarded && *access != ACCESS_WRITE && json_object_get(view->guarded, path) == NULL)
-            run_notify(
-                view->options,
-                "WARNING: the guarded path %.512s appeared during this run. The token does not "
-                "grant it, and programs outside the sandbox may trust it: review it first",
-                path);
+    if (search->only_reports && json_object_get(view->guarded, path) == NULL)
+        run_notify(
+            view->options,
+            "WARNING: %.512s %s during this run. Programs outside the sandbox may trust what "
+            "the token does not grant there: review it first",
+            path, what);
+    return json_object_set_new_nocheck(view->guarded, path, json_true()) == 0
+               ? REMIT_OK
+               : FAIL_MEMORY(search->err);
+}
+
+static remit_status judge(struct search *search, mode_t type, struct match guard,
+                          enum access *access)
+{
+    *access = view_access(search->view, search->path.data, type);
+    /* A link on the way to a guarded name lets any file stand for it. */
+    bool is_detour = guard.partial && type == S_IFLNK;
+    if (is_detour || ((guard.found || guard.partial) && *access != ACCESS_WRITE))
+        TRY(note_guarded(search, "is guarded, and appeared"));
+    if (search->only_reports || (*access == ACCESS_WRITE && type != S_IFLNK))
         return REMIT_OK;
-    }
-    if (is_guarded && json_object_set_new_nocheck(view->guarded, path, json_true()) != 0)
-        return FAIL_MEMORY(search->err);
-    if (*access == ACCESS_WRITE && type != S_IFLNK)
-        return REMIT_OK;
-    return view_limit(view, path, *access, true, search->err);
+    return view_limit(search->view, search->path.data, *access, true, search->err);
 }
 
 static remit_status search_directory(struct search *search, int parent, const char *name,
@@ -93,7 +101,7 @@ static remit_status search_entry(struct search *search, int directory, const str
         (guard.partial && type != S_IFDIR && (type == S_IFLNK || string_equal(name, ".git")));
     enum access access = ACCESS_WRITE;
     if (is_guarded || is_suspect)
-        TRY(judge(search, type, is_guarded, &access));
+        TRY(judge(search, type, is_guarded ? guard : (struct match){0}, &access));
     if (type != S_IFDIR || access == ACCESS_NONE || !(descends || guard.partial) ||
         json_object_get(search->view->roots, search->path.data) != NULL)
         return REMIT_OK;
@@ -104,9 +112,11 @@ static remit_status search_entry(struct search *search, int directory, const str
 static remit_status give_up(struct search *search, int parent, const char *name)
 {
     struct stat info;
-    if (search->only_reports || fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !S_ISDIR(info.st_mode) ||
+    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode) ||
         (info.st_uid != geteuid() && faccessat(parent, name, X_OK, AT_EACCESS) != 0))
+        return REMIT_OK;
+    TRY(note_guarded(search, "may hold guarded names, and was made unsearchable"));
+    if (search->only_reports)
         return REMIT_OK;
     run_notify(search->view->options, "%.512s cannot be searched for denied names, so it is hidden",
                search->path.data);
