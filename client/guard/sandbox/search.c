@@ -161,12 +161,18 @@ static remit_status mask_bound_sockets(struct view *view, remit_error *err)
 {
     SCOPED(buffer) table = {0};
     TRY(file_read("/proc/net/unix", SOCKET_TABLE_MAX, &table, err));
+    json_auto_t *seen = json_object();
     char *rest = table.data;
     for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
+        /* Each connection repeats its listener's path. */
         const char *path = strstr(line, " /");
+        if (path == NULL || json_object_get(seen, path) != NULL)
+            continue;
+        if (json_object_set_new_nocheck(seen, path, json_true()) != 0)
+            return FAIL_MEMORY(err);
         SCOPED(place) socket = {0};
-        if (path != NULL && place_resolve(path + 1, 0, &socket, NULL) == REMIT_OK &&
-            socket.type == S_IFSOCK && view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
+        if (place_resolve(path + 1, 0, &socket, NULL) == REMIT_OK && socket.type == S_IFSOCK &&
+            view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
             TRY(view_limit(view, socket.path, ACCESS_NONE, true, err));
     }
     return REMIT_OK;
