@@ -49,6 +49,17 @@ struct removal {
 };
 
 /* What lies too deep for one descriptor a level is lifted to the top, for the next pass. */
+static void lift(struct removal *removal, int directory, const char *name)
+{
+    /* Its inode gives a name that no earlier removal, cut short, can have left there. */
+    struct stat info;
+    if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return;
+    char lifted[sizeof "lifted-18446744073709551615"];
+    (void)snprintf(lifted, sizeof lifted, "lifted-%ju", (uintmax_t)info.st_ino);
+    removal->lifted += renameat(directory, name, removal->top, lifted) == 0;
+}
+
 static void remove_entry(struct removal *removal, int directory, const char *name, size_t depth)
 {
     if (unlinkat(directory, name, 0) == 0 || errno != EISDIR)
@@ -56,9 +67,7 @@ static void remove_entry(struct removal *removal, int directory, const char *nam
     if (fchmodat(directory, name, 0700, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
         return;
     if (depth == DEPTH_MAX) {
-        char lifted[sizeof "lifted-18446744073709551615"];
-        (void)snprintf(lifted, sizeof lifted, "lifted-%zu", removal->lifted);
-        removal->lifted += renameat(directory, name, removal->top, lifted) == 0;
+        lift(removal, directory, name);
         return;
     }
     SCOPED(listing) listing = {0};
