@@ -50,15 +50,13 @@ static bool refuse_terminal_tricks(scmp_filter_ctx filter)
 }
 
 /* Some families, such as VSOCK, reach out of a network namespace. */
-static bool refuse_other_sockets(scmp_filter_ctx filter)
+static bool refuse_other_families(scmp_filter_ctx filter, int call)
 {
     const uint32_t action = SCMP_ACT_ERRNO(EAFNOSUPPORT);
-    int failed =
-        seccomp_rule_add(filter, action, SCMP_SYS(socket), 1, SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
+    int failed = seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
     for (unsigned family = AF_INET + 1; family < AF_NETLINK; family++)
         if (family != AF_INET6)
-            failed |=
-                seccomp_rule_add(filter, action, SCMP_SYS(socket), 1, SCMP_A0(SCMP_CMP_EQ, family));
+            failed |= seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_EQ, family));
     return failed == 0;
 }
 
@@ -98,11 +96,12 @@ remit_status filter_confine(bool guards_group, remit_error *err)
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     if (filter == NULL)
         return FAIL(err, REMIT_SETUP, "the kernel offers no seccomp filter");
-    /* Ordinary users set the group bit on shared directories, so only root's group is kept from it.
-     */
+    /* Ordinary users set the group bit on shared directories, so only root's group loses it. */
     bool loaded = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) == 0 &&
                   refuse_calls(filter) && refuse_terminal_tricks(filter) &&
-                  refuse_other_sockets(filter) && refuse_set_id(filter, S_ISUID) &&
+                  refuse_other_families(filter, SCMP_SYS(socket)) &&
+                  refuse_other_families(filter, SCMP_SYS(socketpair)) &&
+                  refuse_set_id(filter, S_ISUID) &&
                   (getegid() != 0 || refuse_set_id(filter, S_ISGID)) &&
                   refuse_group_calls(filter, guards_group) && seccomp_load(filter) == 0;
     seccomp_release(filter);
