@@ -97,7 +97,7 @@ static remit_status arrange_limit(struct view *view, struct mount point, const s
 {
     enum access around = host_access(outer);
     bool is_same_path = around != ACCESS_NONE && string_equal(outer->path, point.path);
-    if (around == ACCESS_NONE ||
+    if (around == ACCESS_NONE || outer->is_program ||
         (point.access >= around && (around != ACCESS_WRITE || is_same_path)))
         return REMIT_OK;
     /* A mount point cannot be renamed, so no ancestor can carry the limited path away. */

@@ -229,8 +229,9 @@ remit_status view_add_program(const struct place *program, void *context, remit_
         if (guarded_path_match(program->path, false).found)
             return FAIL(err, REMIT_DENIED, "%.512s is guarded, so running it needs --read for it",
                         program->path);
-        TRY(mounts_add(&view->points,
-                       (struct mount){(char *)program->path, NULL, MOUNT_HOST, ACCESS_READ}, err));
+        struct mount shown = {(char *)program->path, NULL, MOUNT_HOST, ACCESS_READ,
+                              .is_program = true};
+        TRY(mounts_add(&view->points, shown, err));
     }
     /* The name that PATH finds it under must be there too. */
     const char *alias = program->aliases[0];

@@ -36,6 +36,7 @@ struct mount {
     enum access access;
     bool may_vanish;     /* found by a search, so it is no error if it has gone */
     bool is_placeholder; /* its mask is an empty directory, about which git has nothing to say */
+    bool is_program;     /* shown because it may be run, though it is not granted for reading */
 };
 
 struct mounts {
