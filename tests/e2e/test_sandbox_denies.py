@@ -1,0 +1,295 @@
+"""Denies and guarded names inside the trees that a sandbox holds."""
+
+import os
+import select
+import signal
+from pathlib import Path
+
+import pytest
+from support import PATIENCE, wait_until
+from test_sandbox_view import (
+    CHANGES,
+    any_landlock,
+    append,
+    cannot_change,
+    cannot_read,
+    only_root,
+    refused,
+    snapshot,
+)
+
+GIT = "git -c user.name=A -c user.email=a@example.test"
+
+
+class Running:
+    """A sandbox that stays up, and runs the lines that it is sent."""
+
+    def __init__(self, box, token):
+        self.box = box
+        self.child = box.spawn("remit", "run", "--", "bash", "--norc", token=token, bufsize=0)
+        assert self.can("true")
+
+    def can(self, line):
+        self.child.stdin.write(f"({line}) > /dev/null 2>&1; echo $?\n".encode())
+        assert select.select([self.child.stdout], [], [], PATIENCE)[0]
+        status = self.child.stdout.readline()
+        assert status, self.child.stderr.read()
+        return status == b"0\n"
+
+    def end(self, status=0):
+        return self.box.finish(self.child, status).stderr
+
+
+def only_child(pid):
+    def parent(entry):
+        try:
+            return int(entry.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            return None
+
+    (child,) = (entry for entry in Path("/proc").glob("[0-9]*/stat") if parent(entry) == pid)
+    return int(child.parent.name)
+
+
+@any_landlock
+def test_a_write_deny_leaves_a_tree_readable_and_unchanged(box, landlock):
+    box.write("user/app/a/b/notes", "text\n")
+    token = box.grant("--write", ".", "--deny-write", "a/b")
+    lines = [line.format("a/b") for line in CHANGES] + ["mv a moved"]
+    cannot_change(box, token, lines, env={"SHIM_LANDLOCK": landlock})
+    assert box.inside(token, "touch a/new && cat a/b/notes").stdout == "text\n"
+
+
+@pytest.mark.parametrize(
+    "deny", ["a/b/notes", "a/b", "**/notes", "**/a/b", "**/no*s", "link/notes"]
+)
+def test_a_read_deny_cannot_be_undone(box, deny):
+    box.write("user/app/a/b/notes", "text\n")
+    (box.app / "link").symlink_to("a/b")
+    token = box.grant("--write", ".", "--deny-read", deny)
+    cannot_read(box, token, "a/b/notes", "link/notes", "/proc/self/cwd/a/b/notes")
+    lines = ["mv a moved", "mv a/b a/moved", "mv a/b/notes a/b/moved", "ln a/b/notes a/b/hard"]
+    lines += ["rm a/b/notes", "echo more >> a/b/notes", "chmod 700 a/b/notes"]
+    cannot_change(box, token, lines)
+    box.inside(token, "touch a/new")
+
+
+def test_a_link_on_the_way_to_a_deny_cannot_be_repointed(box):
+    (box.app / "link").symlink_to("src")
+    token = append(box.grant("--write", "."), f'deny {{"read":["{box.app}/link/main.c"]}}')
+    cannot_change(box, token, ["rm link", "mv link moved"])
+    cannot_read(box, token, "src/main.c")
+
+
+@pytest.mark.parametrize("mode", ["000", "100", "400"])
+@pytest.mark.parametrize("deny", ["**/notes", "a/b/c/d/notes"])
+def test_a_directory_that_an_earlier_run_shut_hides_no_deny(box, deny, mode):
+    box.write("user/app/a/b/c/d/notes", "the text\n")
+    token = box.grant("--write", ".", "--deny-read", deny)
+    line = "chmod 700 a/b/c; cat a/b/c/d/notes"
+    assert box.outside(f"chmod {mode} a/b/c; {line}").stdout == "the text\n"
+    box.inside(token, f"chmod {mode} a/b/c")
+    result = box.inside(token, line, status=None)
+    assert result.returncode != 0 and result.stdout == ""
+
+
+def test_a_pattern_holds_below_the_depth_of_the_search(box):
+    deep = "/".join(["d"] * 300)
+    box.write(f"user/app/{deep}/notes", "text\n")
+    cannot_read(box, box.grant("--write", ".", "--deny-read", "**/notes"), f"{deep}/notes")
+
+
+@only_root
+def test_root_runs_beside_what_another_user_has_shut(box):
+    key = box.write("user/app/theirs/.ssh/key", "text\n")
+    os.chown(box.app / "theirs", 4242, 4242)
+    (box.app / "theirs").chmod(0o700)
+    token = box.grant("--write", ".")
+    cannot_read(box, token, key)
+
+    # With only its group foreign, the directory is the command's to open.
+    os.chown(box.app / "theirs", 0, 4242)
+    (box.app / "theirs").chmod(0)
+    assert box.inside(token, f"chmod 700 theirs; cat {key}", status=125).stdout == ""
+
+
+def test_a_mask_does_not_pass_for_content(box):
+    box.write("user/app/private/notes", "text\n")
+    box.outside(f"git init -q && git add . && {GIT} commit -qm first")
+    token = box.grant("--write", ".", "--deny-read", ".env", "--deny-read", "private")
+    box.inside(token, f"echo more >> README; {GIT} commit -qam all", status=None)
+    box.inside(token, f"echo more >> README; {GIT} commit -qm one README")
+    assert box.outside("git diff --name-only :/first HEAD").stdout == "README\n"
+    assert box.outside("git status --porcelain").stdout == ""
+
+
+@pytest.mark.parametrize("kind", ["read", "write"])
+def test_an_absent_deny_holds_and_leaves_no_trace(box, kind):
+    box.outside(f"git init -q && git add . && {GIT} commit -qm first")
+    token = box.grant("--write", ".", f"--deny-{kind}", "new/deep/file", f"--deny-{kind}", "plain")
+    lines = ["echo text > plain", "mkdir -p plain/a", "mv -T src plain", "ln -sT README plain"]
+    lines += ["mkdir -p new/deep && echo text > new/deep/file", "rm -rf new && touch new"]
+    cannot_change(box, token, lines)
+    run = Running(box, token)
+    assert (box.app / "plain").is_dir()
+    assert box.outside("git status --porcelain").stdout == ""
+    assert run.can('test -z "$(git status --porcelain 2>&1)"')
+    run.end()
+    assert list((box.home / "tokens/.placeholders").iterdir()) == []
+
+
+def test_an_absent_deny_holds_behind_what_is_in_its_way(box):
+    (box.app / "shut").mkdir(0o555)
+    (box.app / "link").symlink_to("target")
+    (box.app / "a/b/c/.ssh").mkdir(parents=True)
+    denies = ["shut/new", "README/new", "link", "a/b/c/.ssh/new"]
+    token = append(
+        box.grant("--write", "."), *(f'deny {{"write":["{box.app / name}"]}}' for name in denies)
+    )
+    lines = ["rm README && mkdir -p README/new", "echo text > link", "echo text > a/b/c/.ssh/new"]
+    cannot_change(box, token, lines)
+    box.outside("chmod 755 shut && echo text > shut/new && rm shut/new && chmod 555 shut")
+    refused(box, token, "chmod 755 shut; echo text > shut/new")
+    assert not (box.app / "shut/new").exists()
+
+
+def test_work_beside_a_placeholder_is_kept(box):
+    box.inside(box.grant("--write", ".", "--deny-read", "new/file"), "echo text > new/other")
+    assert os.listdir(box.app / "new") == ["other"]
+    assert (box.app / "new").stat().st_mode & 0o7777 == 0o755
+
+
+def test_a_deny_makes_no_placeholder_where_the_token_cannot_write(box):
+    denies = f'deny {{"read":["{box.app}/new","{box.user_home}/other/new"]}}'
+    before = snapshot(box.user_home)
+    Running(box, append(box.grant("--read", "."), denies))
+    assert snapshot(box.user_home) == before
+
+
+def test_a_placeholder_is_removed_when_remit_is_killed(box):
+    run = Running(box, box.grant("--write", ".", "--deny-read", "new/file"))
+    assert (box.app / "new/file").is_dir()
+    run.child.kill()
+    wait_until(lambda: not (box.app / "new").exists())
+
+
+def crash(run):
+    """Ends `remit run` and its keeper so that neither can clean up."""
+    keeper = os.pidfd_open(only_child(run.child.pid))
+    run.child.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, run.child.pid, os.WSTOPPED)
+    signal.pidfd_send_signal(keeper, signal.SIGKILL)
+    assert select.select([keeper], [], [], PATIENCE)[0]
+    os.close(keeper)
+    run.child.kill()
+    run.end(-signal.SIGKILL)
+
+
+def test_the_next_run_removes_what_a_crash_left(box):
+    crash(Running(box, box.grant("--write", ".", "--deny-read", "new/file")))
+    assert (box.app / "new/file").is_dir()
+    box.inside(box.grant(), "true")
+    assert not (box.app / "new").exists()
+
+
+def test_a_run_removes_what_a_crash_left_inside_its_own_placeholder(box):
+    first, second = (
+        Running(box, box.grant("--write", ".", "--deny-read", f"new/{n}")) for n in "ab"
+    )
+    crash(first)
+    second.end()
+    assert not (box.app / "new").exists()
+
+
+@pytest.mark.parametrize("ends_first", [0, 1])
+def test_the_last_of_two_runs_removes_their_placeholder(box, ends_first):
+    token = box.grant("--write", ".", "--deny-read", "new/file")
+    runs = [Running(box, token), Running(box, token)]
+    runs.pop(ends_first).end()
+    assert (box.app / "new/file").is_dir()
+    assert not runs[0].can("rm -rf new/file; echo text > new/file")
+    assert runs[0].end() == ""
+    assert not (box.app / "new").exists()
+
+
+def test_a_placeholder_holds_while_runs_come_and_go(box):
+    token = box.grant("--write", ".", "--deny-read", "new/file")
+    step = "remit run -- bash -c 'mkdir -p new; ! echo text > new/file' 2> /dev/null"
+    loop = f"for i in {{1..15}}; do {step} || exit; done"
+    for child in [box.spawn("bash", "--norc", "-c", loop, token=token) for _ in range(4)]:
+        box.finish(child)
+    assert not (box.app / "new").exists()
+
+
+@pytest.mark.parametrize("name, step", [(".env", ": < .env"), (".mcp.json", ": >> .mcp.json")])
+def test_a_mask_that_the_host_knocks_off_is_put_back(box, name, step):
+    box.write("user/app/.mcp.json", "{}")
+    run = Running(box, box.grant("--write", ".", "--deny-read", ".env"))
+    for _ in range(2):
+        box.outside(f"echo text > fresh && mv fresh {name} && {step}")
+        wait_until(lambda: not run.can(step))
+    assert f"{name} was replaced from outside" in run.end()
+
+
+def test_a_run_ends_if_the_host_removes_a_denied_path(box):
+    run = Running(box, box.grant("--write", ".", "--deny-read", ".env"))
+    (box.app / ".env").unlink()
+    run.child.wait(PATIENCE)
+    assert "its deny cannot be kept" in run.end(125)
+
+
+@pytest.mark.parametrize("place", [".", "a", "a/b"])
+def test_guarded_names_hold_at_a_root_and_two_levels_below(box, place):
+    for name in (".git/config", ".git/hooks/sample", ".claude/settings.json", ".ssh/key"):
+        box.write(f"user/app/{place}/{name}", "text\n")
+    token = box.grant("--write", ".")
+    lines = ["echo more >> .git/config", "touch .git/hooks/new", "mv .git moved"]
+    lines += ["mv .claude moved", "rm .claude/settings.json", "touch .ssh/new"]
+    cannot_change(box, token, [f"cd {place} && {line}" for line in lines])
+    cannot_read(box, token, f"{place}/.ssh/key")
+    box.inside(token, f"cd {place} && cat .git/config && touch .git/index .claude/notes")
+
+
+def test_a_guarded_name_is_granted_by_name_alone(box):
+    for name in (".git/config", ".git/hooks/sample", ".ssh/key", ".ssh/known_hosts"):
+        box.write(f"user/app/{name}", "text\n")
+    token = box.grant("--write", ".", "--write", ".git/config", "--read", ".ssh/known_hosts")
+    box.inside(token, "echo more >> .git/config && cat .ssh/known_hosts")
+    assert (box.app / ".git/config").read_text() == "text\nmore\n"
+    cannot_read(box, token, ".ssh/key")
+    cannot_change(box, token, ["touch .git/hooks/new", "echo >> .ssh/known_hosts", "mv .ssh moved"])
+
+
+def test_a_deep_guarded_name_gets_no_more_than_it_was_named_for(box):
+    key = box.write("user/app/a/b/c/d/.ssh/key", "text\n")
+    token = box.grant("--write", ".", "--read", key.parent)
+    box.inside(token, f"cat {key}")
+    cannot_change(box, token, [f"echo more >> {key}"])
+    cannot_read(box, append(token, f'allow {{"exec":["*"],"write":["{box.app}"]}}'), key)
+
+
+def test_dropping_a_grant_does_not_lift_its_denies_in_the_baseline(box):
+    module = Path(os.__file__).resolve().with_name("this.py")
+    assert module.is_relative_to("/usr")
+    token = box.grant("--read", module.parent, "--deny-read", "**/this.py")
+    cannot_read(box, token, module)
+    cannot_read(box, append(token, 'allow {"exec":["*"]}'), module)
+
+
+@pytest.mark.parametrize(
+    "line, named",
+    [
+        ("echo > .mcp.json", "/.mcp.json"),
+        ("mkdir -p .git/hooks", "/.git/hooks"),
+        ("echo gitdir: src > .git", "/.git"),
+        ("echo > src/settings.json; ln -s src .claude", "/.claude"),
+        ("mkdir .claude; echo > .claude/settings.json; chmod 100 .claude", "/.claude"),
+        ("echo > .mcp.json; chmod 100 .", ""),
+    ],
+)
+def test_a_guarded_name_that_appears_is_reported(box, line, named):
+    box.write("user/app/.gitconfig", "")
+    token = box.grant("--write", ".")
+    assert box.inside(token, "mkdir .cache; touch new").stderr == ""
+    (warning,) = box.inside(token, line).stderr.splitlines()
+    assert f"WARNING: {box.app}{named}" in warning
