@@ -2,7 +2,6 @@
  * dialled. */
 #include "guard/egress/egress.h"
 
-#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -21,49 +20,43 @@ static void addresses_clear(struct addresses *addresses)
         freeaddrinfo(addresses->list);
 }
 
-socklen_t loopback_address(const char *host, uint16_t port, struct sockaddr_storage *out)
+/* From the sandbox's network if `inside` is given, else from the host's. */
+static int connect_to(struct egress *inside, const struct addrinfo *address)
 {
-    struct sockaddr_in four = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    struct sockaddr_in6 six = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
-    if (!host_is_loopback(host))
-        return 0;
-    if (strchr(host, ':') != NULL) {
-        memcpy(out, &six, sizeof six);
-        return sizeof six;
-    }
-    inet_pton(AF_INET, host, &four.sin_addr);
-    memcpy(out, &four, sizeof four);
-    return sizeof four;
-}
-
-/* It consumes `socket`. */
-static int connect_to(int socket, const void *address, socklen_t len)
-{
-    SCOPED_FD fd = socket;
+    SCOPED_FD fd = inside != NULL ? egress_inner_socket(inside, address->ai_family)
+                                  : socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const struct timeval limit = {.tv_sec = CONNECT_SECONDS};
     const int on = 1;
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) != 0 ||
-        connect(fd, address, len) != 0)
+        connect(fd, address->ai_addr, address->ai_addrlen) != 0) {
+        errno = errno == EINPROGRESS ? ETIMEDOUT : errno;
         return -1;
+    }
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){0}, sizeof limit);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     return fd_take(&fd);
 }
 
-/* A name for loopback needs no resolver, and may mean either family. */
-static int connect_loopback(struct egress *inside, const char *host, uint16_t port)
+static int resolve(const struct endpoint *target, struct addresses *out)
 {
-    const char *const tried[] = {host, string_ends(host, "localhost") ? "::1" : NULL};
+    char port[sizeof "65535"];
+    (void)snprintf(port, sizeof port, "%u", endpoint_port(target));
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    if (!host_is_loopback(target->host) || !string_ends(target->host, "localhost"))
+        return getaddrinfo(target->host, port, &hints, &out->list);
+    /* No resolver has a say in what localhost is. */
+    int failure = getaddrinfo("127.0.0.1", port, &hints, &out->list);
+    return failure != 0 ? failure : getaddrinfo("::1", port, &hints, &out->list->ai_next);
+}
+
+/* For what the token does not govern: the sandbox's own servers, and the upstream proxy. */
+static int connect_unchecked(struct egress *inside, const struct endpoint *target)
+{
+    SCOPED(addresses) addresses = {0};
     int fd = -1;
-    for (size_t i = 0; i < COUNT(tried) && tried[i] != NULL && fd < 0; i++) {
-        struct sockaddr_storage address;
-        socklen_t len = loopback_address(tried[i], port, &address);
-        if (len > 0)
-            fd = connect_to(inside != NULL
-                                ? egress_inner_socket(inside, address.ss_family)
-                                : socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0),
-                            &address, len);
-    }
+    if (resolve(target, &addresses) == 0)
+        for (const struct addrinfo *at = addresses.list; at != NULL && fd < 0; at = at->ai_next)
+            fd = connect_to(inside, at);
     return fd;
 }
 
@@ -74,15 +67,7 @@ int dial_inside(struct egress *egress, const struct endpoint *target)
     bool is_ours = port == egress->port;
     for (size_t i = 0; i < egress->forward_count; i++)
         is_ours |= egress->forwards[i].port == port;
-    return is_ours ? -1 : connect_loopback(egress, target->host, port);
-}
-
-static int resolve(const struct endpoint *target, struct addresses *out)
-{
-    char port[sizeof "65535"];
-    (void)snprintf(port, sizeof port, "%u", endpoint_port(target));
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    return getaddrinfo(target->host, port, &hints, &out->list);
+    return is_ours || !host_is_loopback(target->host) ? -1 : connect_unchecked(egress, target);
 }
 
 static remit_status name_address(const struct addrinfo *address, char out[HOST_SIZE],
@@ -113,22 +98,18 @@ static remit_status try_addresses(const struct egress *egress, const struct endp
             return REMIT_DENIED;
         if (!permitted || fd == NULL)
             continue;
-        *fd = connect_to(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0),
-                         address->ai_addr, address->ai_addrlen);
+        *fd = connect_to(NULL, address);
         if (*fd >= 0)
             return REMIT_OK;
-        status = FAIL_ERRNO(err, REMIT_UNAVAILABLE, "cannot connect to %s", target->host);
+        status = FAIL_ERRNO(err, REMIT_UNAVAILABLE, "cannot connect to %s port %u", target->host,
+                            endpoint_port(target));
     }
     return fd == NULL ? REMIT_OK : status;
 }
 
 static remit_status dial_upstream(const struct upstream *upstream, int *fd, remit_error *err)
 {
-    SCOPED(addresses) addresses = {0};
-    if (resolve(&upstream->endpoint, &addresses) == 0)
-        for (const struct addrinfo *at = addresses.list; at != NULL && *fd < 0; at = at->ai_next)
-            *fd = connect_to(socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), at->ai_addr,
-                             at->ai_addrlen);
+    *fd = connect_unchecked(NULL, &upstream->endpoint);
     return *fd >= 0 ? REMIT_OK
                     : FAIL(err, REMIT_UNAVAILABLE, "cannot connect to the upstream proxy");
 }
@@ -137,13 +118,8 @@ remit_status dial(struct egress *egress, const struct endpoint *target, const st
                   int *fd, remit_error *err)
 {
     TRY(remit_check_net(egress->token, target->host, endpoint_port(target), err));
-    if (host_is_loopback(target->host)) {
+    if (host_is_loopback(target->host))
         *via = NULL;
-        *fd = connect_loopback(NULL, target->host, endpoint_port(target));
-        return *fd >= 0 ? REMIT_OK
-                        : FAIL(err, REMIT_UNAVAILABLE, "nothing listens on the host's %s port %u",
-                               target->host, endpoint_port(target));
-    }
 
     SCOPED(addresses) addresses = {0};
     bool is_loopback = false;

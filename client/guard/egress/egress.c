@@ -4,7 +4,7 @@
 #include "guard/channel.h"
 #include "guard/egress/stream.h"
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <netinet/tcp.h>
 
 enum {
@@ -18,8 +18,8 @@ static bool note_grant(const struct entry *entry, void *context)
 {
     struct egress *egress = context;
     egress->is_on |= entry->kind == KIND_NET;
-    if (entry->kind != KIND_NET || entry->port == 0 || entry->name[0] == '*' ||
-        !host_is_loopback(entry->name) || egress->forward_count == FORWARDS_MAX)
+    if (entry->kind != KIND_NET || entry->port == 0 || !host_is_loopback(entry->name) ||
+        string_ends(entry->name, ".localhost") || egress->forward_count == FORWARDS_MAX)
         return true;
     struct endpoint *forward = &egress->forwards[egress->forward_count++];
     memcpy(forward->host, entry->name, strlen(entry->name) + 1);
@@ -97,18 +97,27 @@ static bool spawn(void *(*work)(void *), struct task task)
     return true;
 }
 
+static void forward_serve(struct egress *egress, const struct endpoint *target, int client)
+{
+    const struct upstream *via = NULL;
+    SCOPED_FD server = -1;
+    remit_error error;
+    if (dial(egress, target, &via, &server, &error) == REMIT_OK)
+        stream_relay(client, server);
+    else if (error.status == REMIT_DENIED)
+        egress_report(egress, &error);
+}
+
 static void *serve_connection(void *context)
 {
     struct task *task = context;
-    const struct upstream *via = NULL;
     const int on = 1;
     SCOPED_FD client = task->fd;
-    SCOPED_FD server = -1;
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (task->forward == NULL)
         proxy_serve(task->egress, client);
-    else if (dial(task->egress, task->forward, &via, &server, NULL) == REMIT_OK)
-        stream_relay(client, server);
+    else
+        forward_serve(task->egress, task->forward, client);
     task->egress->connections--;
     free(task);
     return NULL;
@@ -133,6 +142,19 @@ static void *accept_connections(void *context)
         }
     }
     return NULL;
+}
+
+static socklen_t loopback_address(const char *host, uint16_t port, struct sockaddr_storage *out)
+{
+    struct sockaddr_in four = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 six = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    if (strchr(host, ':') != NULL) {
+        memcpy(out, &six, sizeof six);
+        return sizeof six;
+    }
+    inet_pton(AF_INET, host, &four.sin_addr);
+    memcpy(out, &four, sizeof four);
+    return sizeof four;
 }
 
 static bool listen_inside(struct egress *egress, const char *host, uint16_t port,

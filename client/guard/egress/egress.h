@@ -70,9 +70,6 @@ MUST_CHECK remit_status dial(struct egress *egress, const struct endpoint *targe
 /* The same port on the sandbox's own loopback, or -1. */
 MUST_CHECK int dial_inside(struct egress *egress, const struct endpoint *target);
 
-/* Fills in `host`, if it is a loopback address or a name for one. Gives its length, or 0. */
-socklen_t loopback_address(const char *host, uint16_t port, struct sockaddr_storage *out);
-
 /* proxy.c: serves one connection to the proxy. */
 void proxy_serve(struct egress *egress, int client);
 
