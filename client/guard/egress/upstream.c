@@ -7,12 +7,12 @@
 #include <sodium.h>
 #include <strings.h>
 
-static const char *first_setting(const char *const names[])
+/* The first of `names` that is set, or else the last. */
+static const char *first_set(const char *const names[])
 {
-    for (; *names != NULL; names++)
-        if (home_setting(*names) != NULL)
-            return home_setting(*names);
-    return NULL;
+    while (names[1] != NULL && home_setting(names[0]) == NULL)
+        names++;
+    return names[0];
 }
 
 static remit_status encode_credentials(struct span escaped, struct buffer *out, remit_error *err)
@@ -25,6 +25,8 @@ static remit_status encode_credentials(struct span escaped, struct buffer *out, 
             i += 2;
         buffer_add_byte(&plain, byte);
     }
+    if (memchr(escaped.data, ':', escaped.len) == NULL)
+        buffer_add_byte(&plain, ':');
     TRY(buffer_check(&plain, err));
     buffer_add_string(out, "Proxy-Authorization: Basic ");
     size_t size = sodium_base64_encoded_len(plain.len, sodium_base64_VARIANT_ORIGINAL);
@@ -36,9 +38,9 @@ static remit_status encode_credentials(struct span escaped, struct buffer *out, 
     return buffer_check(out, err);
 }
 
-static remit_status read_upstream(const char *const names[], struct upstream *out, remit_error *err)
+static remit_status read_upstream(const char *name, struct upstream *out, remit_error *err)
 {
-    const char *setting = first_setting(names);
+    const char *setting = home_setting(name);
     if (setting == NULL)
         return REMIT_OK;
     SCOPED(buffer) url = {0};
@@ -46,10 +48,10 @@ static remit_status read_upstream(const char *const names[], struct upstream *ou
     TRY(buffer_check(&url, err));
     if (strncasecmp(url.data, "http://", strlen("http://")) != 0)
         return FAIL(err, REMIT_SETUP,
-                    "the upstream proxy for %s is not an http:// one, and no other can be used",
-                    names[0]);
+                    "the upstream proxy in %s is not an http:// one, and no other can be used",
+                    name);
     TRY_AT(error_recast(endpoint_parse(url.data, false, &out->endpoint, err), REMIT_SETUP, err),
-           err, "the upstream proxy for %s", names[0]);
+           err, "the upstream proxy in %s", name);
     out->endpoint.path = "";
     const char *authority = url.data + strlen("http://");
     size_t len = strcspn(authority, "@/?#");
@@ -64,9 +66,9 @@ remit_status upstream_configure(struct egress *egress, remit_error *err)
                                           NULL};
     static const char *const plain[] = {"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL};
     static const char *const bypass[] = {"no_proxy", "NO_PROXY", NULL};
-    egress->bypass = first_setting(bypass);
-    TRY(read_upstream(tunnels, &egress->for_tunnels, err));
-    return read_upstream(plain, &egress->for_plain_http, err);
+    egress->bypass = home_setting(first_set(bypass));
+    TRY(read_upstream(first_set(tunnels), &egress->for_tunnels, err));
+    return read_upstream(first_set(plain), &egress->for_plain_http, err);
 }
 
 static bool is_bypassed(const char *list, const char *host)
