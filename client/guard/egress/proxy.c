@@ -38,6 +38,13 @@ static bool is_field(const char *line, const char *name)
     return strncasecmp(line, name, strlen(name)) == 0 && line[strlen(name)] == ':';
 }
 
+/* These speak of one connection, and end with it. */
+static bool is_for_one_hop(const char *line)
+{
+    return is_field(line, "Connection") || is_field(line, "Keep-Alive") ||
+           strncasecmp(line, "Proxy-", strlen("Proxy-")) == 0;
+}
+
 static remit_status take_field(struct request *request, const char *line, remit_error *err)
 {
     size_t name_len = strspn(line, FIELD_NAME);
@@ -51,11 +58,16 @@ static remit_status take_field(struct request *request, const char *line, remit_
     request->framings += has_length || has_encoding;
     if (request->framings > 1 ||
         (has_length && !text_to_number(value, INT64_MAX, &request->length)) ||
-        (has_encoding && !span_equal(value, span_of("chunked"))))
+        (has_encoding &&
+         (value.len != strlen("chunked") || strncasecmp(value.data, "chunked", value.len) != 0 ||
+          string_equal(request->version, "HTTP/1.0"))))
         return FAIL_INPUT(err, "the body's length is unclear");
-    /* Host is written afresh, so that it cannot name another site than the one that was checked. */
-    if (!is_field(line, "Host") && !is_field(line, "Connection") && !is_field(line, "Keep-Alive") &&
-        strncasecmp(line, "Proxy-", strlen("Proxy-")) != 0)
+    /* The framing and Host are written afresh, so that the receiver reads what was checked. */
+    if (has_length)
+        buffer_printf(&request->fields, "Content-Length: %lld\r\n", (long long)request->length);
+    else if (has_encoding)
+        buffer_add_string(&request->fields, "Transfer-Encoding: chunked\r\n");
+    else if (!is_field(line, "Host") && !is_for_one_hop(line))
         buffer_printf(&request->fields, "%s\r\n", line);
     return buffer_check(&request->fields, err);
 }
@@ -83,9 +95,11 @@ static remit_status read_request(int client, struct request *request, remit_erro
         return FAIL_INPUT(err, "the request's head is cut short or too large");
     char *rest = request->head.data;
     for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
-        char *end = line + strcspn(line, "\r");
-        if (end[0] != '\0' && end[1] != '\0')
-            return FAIL_INPUT(err, "a line of the request holds a carriage return");
+        char *end = line;
+        while (*end == '\t' || ((unsigned char)*end >= ' ' && *end != '\x7f'))
+            end++;
+        if (end[0] != '\0' && !string_equal(end, "\r"))
+            return FAIL_INPUT(err, "a line of the request holds a control character");
         *end = '\0';
         if (request->method == NULL)
             TRY(take_request_line(request, line, err));
@@ -124,6 +138,9 @@ static void refuse(int client, const remit_error *error)
 static remit_status send_head(int server, const struct request *request, const struct upstream *via,
                               remit_error *err)
 {
+    if (via != NULL && strcasecmp(request->method, "TRACE") == 0)
+        return FAIL(err, REMIT_DENIED,
+                    "TRACE is refused: the upstream proxy would echo its password");
     const struct endpoint *target = &request->target;
     SCOPED(buffer) authority = {0};
     SCOPED(buffer) head = {0};
@@ -137,7 +154,7 @@ static remit_status send_head(int server, const struct request *request, const s
                       via != NULL ? "http://" : "", via != NULL ? authority.data : "",
                       target->path[0] == '/' ? "" : "/", target->path, request->version,
                       authority.data, buffer_text(&request->fields),
-                      request->upgrades && via == NULL ? "Upgrade" : "close");
+                      request->upgrades ? "Upgrade" : "close");
     }
     buffer_printf(&head, "%s\r\n", via != NULL ? buffer_text(&via->authorization) : "");
     TRY(buffer_check(&head, err));
@@ -146,30 +163,94 @@ static remit_status send_head(int server, const struct request *request, const s
                : FAIL_ERRNO(err, REMIT_UNAVAILABLE, "cannot send the request");
 }
 
+static bool status_starts(const struct buffer *answer, const char *digits)
+{
+    const char *gap = strchr(buffer_text(answer), ' ');
+    return gap != NULL && string_starts(gap + 1, digits);
+}
+
 static remit_status open_tunnel(int server, const struct request *request,
                                 const struct upstream *via, remit_error *err)
 {
     SCOPED(buffer) answer = {0};
     TRY(send_head(server, request, via, err));
     stream_set_patience(server, HEAD_SECONDS);
-    if (!stream_read_head(server, &answer) ||
-        !string_starts(answer.data + strcspn(answer.data, " "), " 2"))
+    if (!stream_read_head(server, &answer) || !status_starts(&answer, "2"))
         return FAIL(err, REMIT_UNAVAILABLE, "the upstream proxy refused: %.*s",
                     (int)strcspn(buffer_text(&answer), "\r\n"), buffer_text(&answer));
     return REMIT_OK;
 }
 
-/* A second request on this connection would reach the upstream proxy unchecked, so none is read. */
-static void pass_one_body(int client, int server, const struct request *request)
+/* One plain request and its answer. */
+struct exchange {
+    int client;
+    int server;
+    const struct request *request;
+};
+
+/* A second request might be meant for another host, and would go unchecked, so none is read. */
+static void *pass_body(void *context)
 {
-    stream_set_patience(client, 0);
-    bool sent = request->is_chunked ? stream_copy_chunks(client, server)
-                                    : stream_copy(client, server, (uint64_t)request->length);
-    if (!sent)
-        shutdown(server, SHUT_WR);
-    /* The answer ends with the connection, so this copy always stops short. */
-    if (!stream_copy(server, client, UINT64_MAX))
-        hang_up(client);
+    const struct exchange *both = context;
+    if (both->request->is_chunked
+            ? stream_copy_chunks(both->client, both->server)
+            : stream_copy(both->client, both->server, (uint64_t)both->request->length))
+        stream_await_end(both->client);
+    shutdown(both->server, SHUT_WR);
+    return NULL;
+}
+
+/* Whatever the server says, the client must not use this connection again. */
+static bool send_last_head(int client, const struct buffer *answer)
+{
+    SCOPED(buffer) head = {0};
+    struct span line;
+    for (struct span rest = buffer_span(answer); span_split(&rest, '\n', &line) && rest.len > 0;)
+        if (!is_for_one_hop(line.data))
+            buffer_add(&head, line.data, line.len + 1);
+    buffer_add_string(&head, "Connection: close\r\n\r\n");
+    return !head.failed && stream_send(client, buffer_span(&head));
+}
+
+/* False if the server gave no final answer. */
+static bool pass_answer(const struct exchange *both)
+{
+    for (;;) {
+        SCOPED(buffer) head = {0};
+        if (!stream_read_head(both->server, &head))
+            return false;
+        if (!status_starts(&head, "1")) {
+            if (send_last_head(both->client, &head))
+                stream_copy_rest(both->server, both->client);
+            return true;
+        }
+        if (!stream_send(both->client, buffer_span(&head)))
+            return true;
+        if (both->request->upgrades && status_starts(&head, "101")) {
+            stream_relay(both->client, both->server);
+            return true;
+        }
+    }
+}
+
+/* The body has a thread of its own, because a server may answer before it has read it all. */
+static remit_status exchange(struct exchange both, remit_error *err)
+{
+    pthread_t sender;
+    const bool has_sender = !both.request->upgrades;
+    stream_set_patience(both.client, 0);
+    if (has_sender && pthread_create(&sender, NULL, pass_body, &both) != 0)
+        return FAIL_MEMORY(err);
+    bool answered = pass_answer(&both);
+    shutdown(both.server, SHUT_RDWR);
+    if (answered)
+        hang_up(both.client);
+    else
+        refuse(both.client, &(remit_error){REMIT_UNAVAILABLE, 0, "the server gave no HTTP answer"});
+    shutdown(both.client, SHUT_RD);
+    if (has_sender)
+        pthread_join(sender, NULL);
+    return REMIT_OK;
 }
 
 static remit_status serve(struct egress *egress, int client, remit_error *err)
@@ -187,14 +268,14 @@ static remit_status serve(struct egress *egress, int client, remit_error *err)
     else
         TRY(status);
 
-    if (!request.is_tunnel)
+    if (!request.is_tunnel) {
+        request.upgrades &= via == NULL && request.length == 0 && !request.is_chunked;
         TRY(send_head(server, &request, via, err));
-    else if (via != NULL)
+        return exchange((struct exchange){client, server, &request}, err);
+    }
+    if (via != NULL)
         TRY(open_tunnel(server, &request, via, err));
-    if (!request.is_tunnel && via != NULL)
-        pass_one_body(client, server, &request);
-    else if (!request.is_tunnel ||
-             stream_send(client, span_of("HTTP/1.1 200 Connection established\r\n\r\n")))
+    if (stream_send(client, span_of("HTTP/1.1 200 Connection established\r\n\r\n")))
         stream_relay(client, server);
     return REMIT_OK;
 }

@@ -9,7 +9,8 @@
 enum {
     STEP = 32 * 1024,
     HEAD_MAX = 64 * 1024,
-    CHUNK_DIGITS_MAX = 15
+    CHUNK_DIGITS_MAX = 15,
+    LINGER_MILLISECONDS = 2000
 };
 
 void stream_set_patience(int fd, int seconds)
@@ -65,6 +66,12 @@ bool stream_copy(int from, int to, uint64_t len)
     return true;
 }
 
+void stream_copy_rest(int from, int to)
+{
+    while (stream_copy(from, to, UINT64_MAX))
+        continue;
+}
+
 /* The framing is written afresh, so the receiver cannot read it another way. */
 bool stream_copy_chunks(int from, int to)
 {
@@ -84,12 +91,18 @@ bool stream_copy_chunks(int from, int to)
     return true;
 }
 
+void stream_await_end(int fd)
+{
+    poll(&(struct pollfd){fd, POLLRDHUP}, 1, -1);
+}
+
 struct direction {
     int from;
     int to;
     char chunk[STEP];
     struct span pending;
     bool ended;
+    bool lost_receiver;
 };
 
 /* It never waits, so one direction cannot hold up the other. */
@@ -106,7 +119,8 @@ static void advance(struct direction *way)
         struct span sent;
         ssize_t len =
             send(way->to, way->pending.data, way->pending.len, MSG_DONTWAIT | MSG_NOSIGNAL);
-        way->ended = len < 0 ? errno != EAGAIN : !span_take(&way->pending, (size_t)len, &sent);
+        way->lost_receiver = len < 0 && errno != EAGAIN;
+        way->ended = len < 0 ? way->lost_receiver : !span_take(&way->pending, (size_t)len, &sent);
     }
     if (way->ended)
         shutdown(way->to, SHUT_WR);
@@ -125,7 +139,9 @@ void stream_relay(int a, int b)
     struct direction ways[] = {{a, b}, {b, a}};
     while (!ways[0].ended || !ways[1].ended) {
         struct pollfd events[] = {awaited(&ways[0]), awaited(&ways[1])};
-        if (poll(events, COUNT(events), -1) < 0)
+        /* One end is gone, and the other may never read again until it is read from. */
+        bool is_broken = ways[0].lost_receiver || ways[1].lost_receiver;
+        if (poll(events, COUNT(events), is_broken ? LINGER_MILLISECONDS : -1) <= 0)
             return;
         for (size_t i = 0; i < COUNT(ways); i++)
             if (events[i].revents != 0)

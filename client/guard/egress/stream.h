@@ -15,8 +15,14 @@ MUST_CHECK bool stream_read_head(int fd, struct buffer *out);
 /* Copies exactly `len` bytes. */
 MUST_CHECK bool stream_copy(int from, int to, uint64_t len);
 
+/* Copies until either end stops. */
+void stream_copy_rest(int from, int to);
+
 /* Copies one body in chunked encoding, and nothing that follows it. */
 MUST_CHECK bool stream_copy_chunks(int from, int to);
+
+/* Waits until the peer has stopped sending, and reads nothing. */
+void stream_await_end(int fd);
 
 /* Copies both ways until both have ended. */
 void stream_relay(int a, int b);
