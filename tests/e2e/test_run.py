@@ -4,6 +4,7 @@ import json
 import os
 import select
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -218,3 +219,35 @@ def test_a_host_that_cannot_enforce_the_token_runs_nothing(box, lack, named):
     assert sorted(box.app.iterdir()) == before
     report = box.remit("doctor", env=lack, status=1).stdout
     assert any(line.startswith(named) and "Fix:" in line for line in report.splitlines())
+
+
+def test_a_caveat_that_forces_a_parse_brings_no_program_into_view(box):
+    tool = script(box, "opt/tool", "#!/bin/sh\n# private\n")
+    line = f"false && {tool}; cat {tool}"
+    assert "private" in box.outside(line).stdout
+    parent = box.grant("--read", ".")
+    for token in (parent, box.attenuate(parent, "--deny-exec", "rm")):
+        assert box.remit("run", "-c", line, token=token, status=1).stdout == ""
+
+
+def test_a_denied_file_that_an_editor_saves_is_masked_again(box):
+    token = box.grant("--write", ".", "--deny-read", "**/.env")
+    child = start(box, token, "echo ready; read -r; cat .env")
+    (box.app / ".env").rename(box.app / ".env~")
+    box.write("user/app/.env", "PASSWORD=new\n")
+    assert select.select([child.stderr], [], [], PATIENCE)[0]
+    assert b"replaced from outside" in child.stderr.readline()
+    assert box.finish(child, 1, stdin="\n").stdout == ""
+
+
+def test_what_is_sent_just_before_the_exit_arrives(box):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        port = server.getsockname()[1]
+        token = box.grant("--read", ".", "--net", f"127.0.0.1:{port}")
+        line = f"head -c 1000000 /dev/zero >/dev/tcp/127.0.0.1/{port}"
+        for _ in range(10):
+            child = box.spawn("remit", "run", "-c", line, token=token)
+            with server.accept()[0] as connection, connection.makefile("rb") as stream:
+                assert len(stream.read()) == 1000000
+            box.finish(child)

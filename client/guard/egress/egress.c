@@ -11,6 +11,7 @@ enum {
     FIRST_PORT = 61080, /* above the range that the kernel hands out */
     CONNECTIONS_MAX = 256,
     NOTICES_MAX = 20,
+    DRAIN_MS = 1000,
     PAUSE_MICROSECONDS = 10000
 };
 
@@ -129,10 +130,11 @@ static void *accept_connections(void *context)
     const struct task *listener = context;
     struct egress *egress = listener->egress;
     for (;;) {
-        SCOPED_FD client = egress->connections < CONNECTIONS_MAX
+        /* It is counted while it is still in the backlog, so that a drain cannot miss it. */
+        poll(&(struct pollfd){listener->fd, POLLIN}, 1, -1);
+        SCOPED_FD client = egress->connections++ < CONNECTIONS_MAX
                                ? accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC)
                                : -1;
-        egress->connections++;
         if (client >= 0 &&
             spawn(serve_connection, (struct task){egress, listener->forward, client})) {
             fd_take(&client);
@@ -163,9 +165,20 @@ static bool listen_inside(struct egress *egress, const char *host, uint16_t port
     struct sockaddr_storage address;
     socklen_t len = loopback_address(host, port, &address);
     SCOPED_FD fd = egress_inner_socket(egress, address.ss_family);
-    return fd >= 0 && bind(fd, (struct sockaddr *)&address, len) == 0 &&
-           listen(fd, SOMAXCONN) == 0 &&
-           spawn(accept_connections, (struct task){egress, forward, fd}) && fd_take(&fd) >= 0;
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, len) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        !spawn(accept_connections, (struct task){egress, forward, fd}))
+        return false;
+    egress->listeners[egress->listener_count++] = (struct pollfd){fd_take(&fd), POLLIN};
+    return true;
+}
+
+void egress_drain(struct egress *egress)
+{
+    for (int waited = 0;
+         waited < DRAIN_MS &&
+         (poll(egress->listeners, egress->listener_count, 0) > 0 || egress->connections > 0);
+         waited++)
+        usleep(1000);
 }
 
 remit_status egress_start(struct egress *egress, int requests, int reports, remit_error *err)

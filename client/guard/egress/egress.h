@@ -9,6 +9,7 @@
 #include "scope/host.h"
 #include "verify/decision.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
 
@@ -36,6 +37,8 @@ struct egress {
     int requests; /* to init, under `lock` */
     int reports;
     pthread_mutex_t lock;
+    struct pollfd listeners[1 + 2 * FORWARDS_MAX];
+    size_t listener_count;
     atomic_int connections;
     atomic_int notices;
 };
@@ -47,6 +50,9 @@ void egress_clear(struct egress *egress);
 /* In the keeper. Its threads run until the process ends. */
 MUST_CHECK remit_status egress_start(struct egress *egress, int requests, int reports,
                                      remit_error *err);
+
+/* Waits a moment for what the command sent just before it ended. */
+void egress_drain(struct egress *egress);
 
 /* A script that joins its standard input and output to HOST PORT through the proxy, for ssh. */
 void egress_write_connector(const struct egress *egress, struct buffer *out);

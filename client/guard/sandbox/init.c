@@ -6,7 +6,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
+
+enum {
+    REPAIR_MS = 100,
+    MOUNTS_A_MS = 2
+};
 
 /* Gives the keeper a socket of this network namespace. False once the keeper has gone. */
 static bool serve_keeper(int channel, bool *started)
@@ -77,15 +83,24 @@ static bool pass_signal(int channel, struct command *command)
 static remit_status watch(const struct launch *launch, pid_t pid, int children, int mounts,
                           remit_error *err)
 {
+    /* A masked file that the host renames takes its mask along, and no mount event says so. */
+    const size_t pause_ms = REPAIR_MS + launch->view.mounts.count / MOUNTS_A_MS;
+    const struct timespec pause = {(time_t)(pause_ms / 1000), (long)(pause_ms % 1000) * 1000000};
+    SCOPED_FD timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (timer < 0 || timerfd_settime(timer, 0, &(struct itimerspec){pause, pause}, NULL) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
+
     struct command command = {pid};
     struct pollfd events[] = {{children, POLLIN},
                               {launch->reports, POLLIN},
                               {launch->requests, POLLIN},
-                              {mounts, POLLPRI}};
+                              {mounts, POLLPRI},
+                              {timer, POLLIN}};
     for (bool started = true;;) {
         if (poll(events, COUNT(events), -1) < 0)
             continue;
-        if (events[3].revents != 0)
+        uint64_t ticks = 0;
+        if (events[3].revents != 0 || read(timer, &ticks, sizeof ticks) > 0)
             TRY(root_repair(launch, err));
         if (!reap(launch, children, &command) ||
             (events[1].revents != 0 && !pass_signal(launch->reports, &command)) ||

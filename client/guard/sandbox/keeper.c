@@ -5,6 +5,7 @@
 #include "guard/channel.h"
 #include "state/scratch.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/pidfd.h>
 #include <sys/timerfd.h>
@@ -24,6 +25,10 @@ static remit_status drop_descriptors(const struct launch *launch, int requests, 
         kept[3 + i] = held->items[i].fd;
     descriptors_keep_only(kept, held->count + 3);
     free(kept);
+    /* Nothing that is meant for standard error may end up on a connection. */
+    SCOPED_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (null >= 0 && null <= STDERR_FILENO)
+        null = open("/dev/null", O_RDWR | O_CLOEXEC);
     return REMIT_OK;
 }
 
@@ -71,6 +76,8 @@ static remit_status run(struct launch *launch, remit_error *err)
     /* Init is not reaped until every process of its namespace is gone. */
     kill(init, SIGKILL);
     waitpid(init, NULL, 0);
+    if (status == REMIT_OK)
+        egress_drain(&launch->egress);
     return status;
 }
 

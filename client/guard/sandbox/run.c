@@ -90,18 +90,32 @@ remit_status remit_run(const remit_token *token, const char *const argv[],
     return finish(&launch, &program, wait_status, err);
 }
 
+static const char *const no_words[] = {NULL};
+static const struct action any_command = {
+    .kind = KIND_EXEC, .is_entry = true, .name = ENTRY_ANY, .words = no_words};
+
 /* Then any line is as good as `bash -c LINE`, which the token permits. */
 static bool may_run_anything(const remit_token *token)
 {
-    const char *const none[] = {NULL};
     const struct rules *rules = &token->held.claims.rules;
     for (size_t i = 0; i < rules->count; i++)
         SCOPE_FOREACH(entry, &rules->items[i].scope)
             if (rules->items[i].effect == EFFECT_DENY && entry->kind == KIND_EXEC)
                 return false;
-    const struct action any = {
-        .kind = KIND_EXEC, .is_entry = true, .name = ENTRY_ANY, .words = none};
-    return rules_permit(rules, &any, NULL) == REMIT_OK;
+    return rules_permit(rules, &any_command, NULL) == REMIT_OK;
+}
+
+/*
+ * A line's programs are made visible only if the grant names them. Under "*" a holder could add a
+ * caveat just to have the line parsed, and so bring any program on the host into view.
+ */
+static program_visitor *choose_visitor(const remit_token *token)
+{
+    const struct rules *rules = &token->held.claims.rules;
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (rule->effect == EFFECT_ALLOW)
+            return scope_allows(&rule->scope, &any_command, NULL) ? NULL : view_add_program;
+    return NULL;
 }
 
 remit_status remit_run_shell(const remit_token *token, const char *line,
@@ -114,8 +128,9 @@ remit_status remit_run_shell(const remit_token *token, const char *line,
     SCOPED(launch) launch = {.argv = argv};
     SCOPED(place) shell = {0};
     TRY(begin(&launch, token, options, err));
-    TRY(may_run_anything(token) ? decide_alive(token, err)
-                                : decide_line(token, line, view_add_program, &launch.view, err));
+    TRY(may_run_anything(token)
+            ? decide_alive(token, err)
+            : decide_line(token, line, choose_visitor(token), &launch.view, err));
     TRY(error_recast(place_find_program(SHELL, &shell, err), REMIT_SETUP, err));
     TRY_AT(decide_not_hidden(token, &shell, err), err, "the shell is hidden");
     return finish(&launch, &shell, wait_status, err);
