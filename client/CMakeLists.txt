@@ -9,7 +9,7 @@ target_link_libraries(remit_objects PUBLIC PkgConfig::CORE Threads::Threads)
 add_library(remit_internal STATIC)
 target_link_libraries(remit_internal PUBLIC remit_objects)
 
-add_library(remit_service_objects OBJECT service/call.c service/grants.c)
+add_library(remit_service_objects OBJECT service/call.c service/grants.c service/pages.c)
 target_link_libraries(remit_service_objects PUBLIC remit_internal PkgConfig::CURL)
 
 remit_add_libraries(remit remit remit_objects)
@@ -31,7 +31,9 @@ target_compile_definitions(remit_cli PRIVATE
   REMIT_HELPER_PATH="../${REMIT_HELPER_DIRECTORY}/remit-remote")
 set_target_properties(remit_cli PROPERTIES OUTPUT_NAME remit)
 
-add_executable(remit_remote cli/remote_main.c cli/client.c cli/grants.c cli/mint.c)
+add_executable(remit_remote
+  cli/remote_main.c cli/remote.c cli/audit.c cli/audit_proof.c cli/client.c cli/enroll.c cli/grants.c
+  cli/grant_tree.c cli/keys.c cli/mint.c cli/revoke.c cli/sync.c service/sync.c)
 target_link_libraries(remit_remote PRIVATE remit_cli_shared remit_service_objects)
 set_target_properties(remit_remote PROPERTIES
   OUTPUT_NAME remit-remote RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${REMIT_HELPER_DIRECTORY})

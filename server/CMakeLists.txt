@@ -1,5 +1,12 @@
-file(GLOB sources CONFIGURE_DEPENDS http/*.c store/*.c)
-add_library(remit_server STATIC clients.c grants.c service.c ${sources})
+file(GLOB assets CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
+add_custom_command(OUTPUT assets.c
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${assets}" -DOUTPUT=assets.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c http/*.c store/*.c)
+list(FILTER sources EXCLUDE REGEX /main\\.c$)
+add_library(remit_server STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
 target_include_directories(remit_server PUBLIC .)
 target_link_libraries(remit_server PUBLIC remit_internal PkgConfig::SERVER Threads::Threads)
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
+#include "log.h"
 #include "scope/policy.h"
 #include "state/api_key.h"
 #include "store/tables.h"
@@ -94,7 +95,19 @@ void new_client_clear(struct new_client *client)
     string_clear(&client->key);
 }
 
-remit_status client_insert(struct sql *sql, const struct new_client *client, remit_error *err)
+static remit_status log_change(struct sql *sql, const struct service *service, const char *action,
+                               const json_t *row, const char *by, remit_error *err)
+{
+    json_t *client = NULL;
+    TRY(client_describe(row, &client, err));
+    return log_append(sql, service,
+                      json_pack("{s:s,s:s,s:s,s:s,s:o}", "type", "client", "action", action,
+                                "target", row_text(row, "name"), "by", by, "client", client),
+                      err);
+}
+
+remit_status client_insert(struct sql *sql, const struct service *service,
+                           const struct new_client *client, const char *by, remit_error *err)
 {
     json_auto_t *namesake = NULL;
     TRY(client_row_by_name(sql, row_text(client->row, "name"), &namesake, err));
@@ -102,18 +115,20 @@ remit_status client_insert(struct sql *sql, const struct new_client *client, rem
         return FAIL(err, REMIT_CONFLICT, "there is already a client named \"%s\"",
                     row_text(client->row, "name"));
     if (row_text(client->row, "audience") != NULL)
-        TRY(audience_row_ensure(sql, row_text(client->row, "audience"), err));
-    return client_row_insert(sql, client->row, err);
+        TRY(ring_ensure(sql, row_text(client->row, "audience"), err));
+    TRY(client_row_insert(sql, client->row, err));
+    return log_change(sql, service, "add", client->row, by, err);
 }
 
-remit_status client_remove(struct sql *sql, const char *name, remit_error *err)
+remit_status client_remove(struct sql *sql, const struct service *service, const char *name,
+                           const char *by, json_t **removed, remit_error *err)
 {
     json_auto_t *rows = NULL;
     TRY(client_rows(sql, &rows, err));
-    const json_t *found = NULL;
+    json_t *found = NULL;
     size_t admins = 0;
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
+        json_t *row = json_array_get(rows, i);
         admins += client_role(row) == ROLE_ADMIN;
         if (string_equal(document_text(row, "name"), name))
             found = row;
@@ -122,6 +137,8 @@ remit_status client_remove(struct sql *sql, const char *name, remit_error *err)
         return FAIL(err, REMIT_NOT_FOUND, "there is no client named \"%.100s\"", name);
     if (client_role(found) == ROLE_ADMIN && admins == 1)
         return FAIL(err, REMIT_CONFLICT, "\"%s\" is the last admin; add another first", name);
+    *removed = json_incref(found);
+    TRY(log_change(sql, service, "remove", found, by, err));
     return client_row_remove(sql, row_text(found, "id"), clock_now(), err);
 }
 

@@ -2,7 +2,7 @@
 #ifndef SERVER_CLIENTS_H
 #define SERVER_CLIENTS_H
 
-#include "store/store.h"
+#include "service.h"
 
 /* Bits, so that a route can name several. */
 enum role {
@@ -30,9 +30,13 @@ MUST_CHECK remit_status client_prepare(const json_t *request, struct new_client 
                                        remit_error *err);
 void new_client_clear(struct new_client *client);
 
-MUST_CHECK remit_status client_insert(struct sql *sql, const struct new_client *client,
+/* `by` names who makes the change, for the log. */
+MUST_CHECK remit_status client_insert(struct sql *sql, const struct service *service,
+                                      const struct new_client *client, const char *by,
                                       remit_error *err);
-MUST_CHECK remit_status client_remove(struct sql *sql, const char *name, remit_error *err);
+MUST_CHECK remit_status client_remove(struct sql *sql, const struct service *service,
+                                      const char *name, const char *by, json_t **removed,
+                                      remit_error *err);
 
 /* A row as the API shows it. */
 MUST_CHECK remit_status client_describe(const json_t *row, json_t **out, remit_error *err);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
+#include "log.h"
 #include "scope/policy.h"
 #include "state/api_key.h"
 #include "store/tables.h"
@@ -15,7 +16,7 @@ struct audience_lookup {
 static remit_status find_audience(struct sql *sql, void *context, remit_error *err)
 {
     const struct audience_lookup *lookup = context;
-    TRY(audience_row_find(sql, lookup->name, lookup->row, err));
+    TRY(ring_generations(sql, lookup->name, lookup->row, err));
     if (*lookup->row == NULL)
         return FAIL(err, REMIT_DENIED, "there is no audience \"%s\"; adding a verifier creates one",
                     lookup->name);
@@ -45,6 +46,7 @@ static remit_status judge(struct mint *mint, const json_t *harness, struct reque
     if (json_object_update(mint->row, generations) != 0)
         return FAIL_MEMORY(err);
     TRY(seal(mint, request, err));
+    TRY(document_set(mint->row, "audience", json_string(request->audience), err));
     return document_set(mint->row, "expires_at",
                         json_integer(row_number(mint->row, "created_at") + request->ttl), err);
 }
@@ -89,8 +91,9 @@ remit_status mint_prepare(const struct service *service, const json_t *harness, 
     char id[ID_SIZE];
     secret_random_id(id);
     out->service = service;
-    out->row = json_pack("{s:s,s:s,s:I}", "id", id, "client_id", row_text(harness, "id"),
-                         "created_at", (json_int_t)clock_now());
+    out->row =
+        json_pack("{s:s,s:s,s:s,s:I}", "id", id, "client_id", row_text(harness, "id"), "client",
+                  row_text(harness, "name"), "created_at", (json_int_t)clock_now());
     if (out->row == NULL)
         return FAIL_MEMORY(err);
 
@@ -114,6 +117,15 @@ remit_status mint_prepare(const struct service *service, const json_t *harness, 
     return keep_request(out->row, &request, is_whole, err);
 }
 
+static remit_status seal_again(struct mint *mint, remit_error *err)
+{
+    json_auto_t *document = NULL;
+    SCOPED(request) request = {0};
+    TRY(row_document(mint->row, "request", &document, err));
+    TRY(error_recast(request_parse_grant(document, &request, err), REMIT_SYSTEM, err));
+    return seal(mint, &request, err);
+}
+
 static remit_status repeat(struct mint *mint, json_t *first, remit_error *err)
 {
     if (!string_equal(document_text(first, "body_hash"), document_text(mint->row, "body_hash")))
@@ -122,12 +134,38 @@ static remit_status repeat(struct mint *mint, json_t *first, remit_error *err)
     json_decref(mint->row);
     mint->row = json_incref(first);
     mint->verdict = REMIT_OK;
+    return seal_again(mint, err);
+}
 
-    json_auto_t *document = NULL;
-    SCOPED(request) request = {0};
-    TRY(row_document(first, "request", &document, err));
-    TRY(error_recast(request_parse_grant(document, &request, err), REMIT_SYSTEM, err));
-    return seal(mint, &request, err);
+/* A key may have been replaced since the token was sealed, and could retire before this commit. */
+static remit_status hold_keys(struct sql *sql, struct mint *mint, remit_error *err)
+{
+    json_auto_t *current = NULL;
+    TRY(ring_generations(sql, row_text(mint->row, "audience"), &current, err));
+    const int64_t audience = row_number(current, "audience_generation");
+    const int64_t seal = row_number(current, "seal_generation");
+    if (audience != row_number(mint->row, "audience_generation") ||
+        seal != row_number(mint->row, "seal_generation"))
+        TRY(json_object_update(mint->row, current) == 0 ? seal_again(mint, err) : FAIL_MEMORY(err));
+    TRY(key_row_need(sql, row_text(mint->row, "audience"), audience,
+                     row_number(mint->row, "expires_at"), err));
+    return key_row_need(sql, SEAL_RING, seal, row_number(mint->row, "expires_at"), err);
+}
+
+json_t *grant_make_record(const json_t *row)
+{
+    json_auto_t *request = NULL;
+    if (row_document(row, "request", &request, NULL) != REMIT_OK)
+        return NULL;
+    return json_pack("{s:s,s:o,s:s,s:s?,s:s?,s:s?,s:s?,s:s?,s:O,s:s?,s:o,s:[I,I]}", "type",
+                     row_text(row, "refusal") != NULL ? "refusal" : "grant", "time",
+                     row_time(row, "created_at"), "grant", row_text(row, "id"), "client",
+                     row_text(row, "client"), "user", row_text(row, "user_name"), "task",
+                     row_text(row, "task"), "agent", row_text(request, "agent"), "audience",
+                     row_text(row, "audience"), "request", request, "reason",
+                     row_text(row, "refusal"), "expires_at", row_time(row, "expires_at"),
+                     "generations", (json_int_t)row_number(row, "audience_generation"),
+                     (json_int_t)row_number(row, "seal_generation"));
 }
 
 remit_status mint_record(struct sql *sql, struct mint *mint, remit_error *err)
@@ -139,12 +177,15 @@ remit_status mint_record(struct sql *sql, struct mint *mint, remit_error *err)
                                      err));
     if (first != NULL)
         return repeat(mint, first, err);
-    if (mint->verdict != REMIT_OK) {
+    if (mint->verdict == REMIT_OK) {
+        TRY(hold_keys(sql, mint, err));
+    } else {
         /* A refusal does not use up the key: the same request may succeed under a new policy. */
         json_object_del(mint->row, "idempotency_hash");
         TRY(document_set(mint->row, "refusal", json_string(mint->refusal.message), err));
     }
-    return grant_row_insert(sql, mint->row, err);
+    TRY(grant_row_insert(sql, mint->row, err));
+    return log_append(sql, mint->service, grant_make_record(mint->row), err);
 }
 
 void mint_clear(struct mint *mint)
@@ -160,14 +201,20 @@ remit_status grant_describe(const json_t *row, int64_t now, json_t **out, remit_
     const struct time_text expires_at = time_format(expiry);
     json_auto_t *request = NULL;
     TRY(row_document(row, "request", &request, err));
-    json_auto_t *grant = json_pack(
-        "{s:s,s:s,s:s,s:s,s:s?,s:s*,s:n,s:n,s:n,s:n}", "id", row_text(row, "id"), "status",
-        refusal != NULL ? "refused" : (now < expiry ? "active" : "expired"), "client",
-        row_text(row, "client"), "created_at", time_format(row_number(row, "created_at")).text,
-        "expires_at", refusal != NULL ? NULL : expires_at.text, "reason", refusal, "user", "task",
-        "agent", "audience");
+    json_auto_t *grant = json_pack("{s:s,s:s,s:s,s:s,s:s?,s:s*,s:n,s:n,s:n,s:n}", "id",
+                                   row_text(row, "id"), "status",
+                                   refusal != NULL ? "refused"
+                                                   : (row_number(row, "revoked_at") != 0
+                                                          ? "revoked"
+                                                          : (now < expiry ? "active" : "expired")),
+                                   "client", row_text(row, "client"), "created_at",
+                                   time_format(row_number(row, "created_at")).text, "expires_at",
+                                   refusal != NULL ? NULL : expires_at.text, "reason", refusal,
+                                   "user", "task", "agent", "audience");
     if (json_object_update(grant, request) != 0)
         return FAIL_MEMORY(err);
+    if (row_number(row, "revoked_at") != 0)
+        TRY(document_set(grant, "revoked_at", row_time(row, "revoked_at"), err));
     *out = json_incref(grant);
     return REMIT_OK;
 }

@@ -29,6 +29,9 @@ MUST_CHECK remit_status mint_prepare(const struct service *service, const json_t
 MUST_CHECK remit_status mint_record(struct sql *sql, struct mint *mint, remit_error *err);
 void mint_clear(struct mint *mint);
 
+/* The log's record of a row, which depends on nothing else. NULL if the row is damaged. */
+json_t *grant_make_record(const json_t *row);
+
 /* A row as the API shows it. */
 MUST_CHECK remit_status grant_describe(const json_t *row, int64_t now, json_t **out,
                                        remit_error *err);

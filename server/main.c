@@ -1,10 +1,11 @@
 /* remitd: the service that mints tokens and keeps the record of them. */
+#include "base/clock.h"
 #include "base/options.h"
 #include "http/server.h"
 #include "http/socket.h"
 #include "state/address.h"
 #include "state/home.h"
-#include "state/scratch.h"
+#include "upkeep.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -15,7 +16,8 @@
 
 enum {
     EXIT_SETUP = 2,
-    SWEEP_SECONDS = 60
+    STALE_AFTER_DEFAULT = 5 * MINUTE,
+    STALE_AFTER_MIN = 2
 };
 
 static const struct flag flags[] = {
@@ -23,6 +25,8 @@ static const struct flag flags[] = {
      .help = "where to listen; port 0 picks one (default " LISTEN_DEFAULT ")"},
     {"db", "URL", .help = "sqlite:PATH (default " HOME_DATABASE " in the home)"},
     {"home", "DIR", .help = "where state is kept (default REMIT_HOME, else $XDG_STATE_HOME/remit)"},
+    {"stale-after", "DURATION",
+     .help = "how long a host may go without news before it denies (default 5m)"},
     {"allow-plain-http", .help = "listen beyond loopback, although nothing is encrypted"},
     {"reset-admin-key",
      .help = "replace a lost or leaked " HOME_ADMIN_KEY " and exit; stop the service first"},
@@ -44,6 +48,18 @@ static remit_status show_help(remit_error *err)
     return buffer_check(&text, err);
 }
 
+static remit_status open_service(const struct options *options, struct service *service,
+                                 remit_error *err)
+{
+    const char *limit = options_value(options, "stale-after");
+    service->stale_after = STALE_AFTER_DEFAULT;
+    if (limit != NULL)
+        TRY_AT(duration_parse(limit, &service->stale_after, err), err, "--stale-after");
+    if (service->stale_after < STALE_AFTER_MIN)
+        return FAIL_INPUT(err, "--stale-after: the least is %ds", STALE_AFTER_MIN);
+    return service_open(options_value(options, "home"), options_value(options, "db"), service, err);
+}
+
 static remit_status serve(const struct options *options, const sigset_t *stop_signals,
                           remit_error *err)
 {
@@ -54,24 +70,22 @@ static remit_status serve(const struct options *options, const sigset_t *stop_si
     TRY(socket_listen(address != NULL ? address : LISTEN_DEFAULT,
                       options_has(options, "allow-plain-http"), &listener, &url, err));
     SCOPED(service) service = {.address_fd = -1};
-    TRY(service_open(options_value(options, "home"), options_value(options, "db"), &service, err));
+    TRY(open_service(options, &service, err));
     TRY(address_publish(service.address_fd, url.data, err));
 
     struct server server;
     TRY(server_start(&server, &service, fd_take(&listener), err));
     (void)printf("listening on %s\n", url.data);
     (void)fflush(stdout);
-    /* A host that has stopped running things must still lose what expired tokens left. */
-    while (sigtimedwait(stop_signals, NULL, &(struct timespec){.tv_sec = SWEEP_SECONDS}) < 0)
-        scratch_sweep(service.home);
+    remit_status status = upkeep_run(&server, stop_signals, err);
     server_stop(&server);
-    return REMIT_OK;
+    return status;
 }
 
 static remit_status reset_admin(const struct options *options, remit_error *err)
 {
     SCOPED(service) service = {.address_fd = -1};
-    TRY(service_open(options_value(options, "home"), options_value(options, "db"), &service, err));
+    TRY(open_service(options, &service, err));
     TRY(service_reset_admin(&service, err));
     (void)printf("wrote a new %s; the old key no longer works\n", HOME_ADMIN_KEY);
     return REMIT_OK;

@@ -6,10 +6,10 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "clients.h"
+#include "own_host.h"
 #include "scope/policy.h"
 #include "state/address.h"
 #include "state/home.h"
-#include "state/key_set.h"
 #include "store/tables.h"
 
 #include <sodium.h>
@@ -36,17 +36,6 @@ static remit_status make_directories(const char *home, remit_error *err)
     return REMIT_OK;
 }
 
-static remit_status save_line(const char *home, const char *name, const char *line,
-                              remit_error *err)
-{
-    SCOPED_STRING path = NULL;
-    SCOPED(buffer) text = {0};
-    TRY(home_path(home, name, &path, err));
-    buffer_printf(&text, "%s\n", line);
-    TRY(buffer_check(&text, err));
-    return file_replace(path, buffer_span(&text), err);
-}
-
 static remit_status load_master(struct service *service, bool may_create, remit_error *err)
 {
     SCOPED_STRING path = NULL;
@@ -56,7 +45,7 @@ static remit_status load_master(struct service *service, bool may_create, remit_
         randombytes_buf(service->master, sizeof service->master);
         base64_encode(&text, service->master, sizeof service->master);
         TRY(buffer_check(&text, err));
-        return save_line(service->home, HOME_MASTER, text.data, err);
+        return home_save_line(service->home, HOME_MASTER, text.data, err);
     }
     TRY_AT(file_read(path, MASTER_FILE_MAX, &text, err), err, "the master secret");
     if (!base64_decode_exact(text_trim(buffer_span(&text)), service->master,
@@ -67,16 +56,17 @@ static remit_status load_master(struct service *service, bool may_create, remit_
 }
 
 /* The key is saved before its row is committed, so a crash in between is a first start again. */
-static remit_status add_local_client(struct sql *sql, const char *home, const char *key_file,
-                                     const char *definition, remit_error *err)
+static remit_status add_local_client(struct sql *sql, const struct service *service,
+                                     const char *key_file, const char *definition, remit_error *err)
 {
     json_auto_t *request = NULL;
     SCOPED(new_client) client = {0};
     TRY(document_parse_object(span_of(definition), &request, err));
     TRY(client_prepare(request, &client, err));
     /* Whatever fails from here on must undo the transaction, as the database's failures do. */
-    TRY(error_recast(client_insert(sql, &client, err), REMIT_UNAVAILABLE, err));
-    return error_recast(save_line(home, key_file, client.key, err), REMIT_UNAVAILABLE, err);
+    TRY(error_recast(client_insert(sql, service, &client, "remitd", err), REMIT_UNAVAILABLE, err));
+    return error_recast(home_save_line(service->home, key_file, client.key, err), REMIT_UNAVAILABLE,
+                        err);
 }
 
 static remit_status add_admin(struct sql *sql, void *context, remit_error *err)
@@ -86,8 +76,8 @@ static remit_status add_admin(struct sql *sql, void *context, remit_error *err)
     TRY(client_row_by_name(sql, "admin", &old, err));
     if (old != NULL)
         TRY(client_row_remove(sql, row_text(old, "id"), clock_now(), err));
-    return add_local_client(sql, service->home, HOME_ADMIN_KEY,
-                            "{\"name\":\"admin\",\"role\":\"admin\"}", err);
+    return add_local_client(sql, service, HOME_ADMIN_KEY, "{\"name\":\"admin\",\"role\":\"admin\"}",
+                            err);
 }
 
 /*
@@ -122,22 +112,12 @@ static remit_status initialize(struct sql *sql, void *context, remit_error *err)
 
     TRY(refuse_second_database(service->home, err));
     TRY(service_row_insert(sql, fingerprint, err));
-    TRY(audience_row_ensure(sql, AUDIENCE_DEFAULT, err));
+    TRY(ring_ensure(sql, SEAL_RING, err));
+    TRY(ring_ensure(sql, AUDIENCE_DEFAULT, err));
     TRY(add_admin(sql, service, err));
     return add_local_client(
-        sql, service->home, HOME_HARNESS_KEY,
+        sql, service, HOME_HARNESS_KEY,
         "{\"name\":\"harness\",\"role\":\"harness\",\"policy\":" POLICY_UNRESTRICTED "}", err);
-}
-
-static remit_status publish_local_keys(struct sql *sql, void *context, remit_error *err)
-{
-    const struct service *service = context;
-    json_auto_t *generations = NULL;
-    TRY(audience_row_find(sql, AUDIENCE_DEFAULT, &generations, err));
-    SCOPED(mint_keys) keys = {0};
-    service_derive_keys(service, AUDIENCE_DEFAULT, generations, &keys);
-    SCOPED(key_set) set = {AUDIENCE_DEFAULT, {{keys.audience}, 1}, {{keys.seal}, 1}};
-    return key_set_save(service->home, &set, err);
 }
 
 /* The home of a tool host has another service's keys, which a first start would overwrite. */
@@ -167,6 +147,7 @@ static remit_status open_store(struct service *service, const char *url, remit_e
 remit_status service_open(const char *home, const char *database_url, struct service *out,
                           remit_error *err)
 {
+    pthread_mutex_init(&out->publishing, NULL);
     TRY(secret_init(err));
     TRY(home_find(home, &out->home, err));
     TRY(refuse_tool_host(out->home, err));
@@ -174,7 +155,7 @@ remit_status service_open(const char *home, const char *database_url, struct ser
     TRY(address_claim(out->home, &out->address_fd, err));
     TRY(open_store(out, database_url, err));
     TRY(store_write(out->store, initialize, out, err));
-    return store_read(out->store, publish_local_keys, out, err);
+    return own_host_publish(out, err);
 }
 
 remit_status service_reset_admin(struct service *service, remit_error *err)

@@ -5,16 +5,31 @@
 #include "store/store.h"
 #include "token/keys.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 struct service {
     char *home;
     int address_fd; /* holds the home's lock; start it at -1 */
     struct store *store;
     unsigned char master[KEY_SIZE];
+    int64_t stale_after; /* for how many seconds a host may trust its revocation list */
+
+    /* For the service's own home as a tool host. */
+    pthread_mutex_t publishing;
+    int64_t published_seq;
+    _Atomic int64_t reported_at;
 };
+
+/* How many seconds may pass between two feeds to a host. */
+static inline int64_t service_heartbeat(const struct service *service)
+{
+    return service->stale_after >= 40 ? 10 : (service->stale_after + 3) / 4;
+}
 
 /*
  * Opens the home, and on a first start creates all of it. `home` and `database_url` may be NULL.
- * The caller clears `out` even after a failure.
+ * Set `stale_after` first, and clear `out` even after a failure.
  */
 MUST_CHECK remit_status service_open(const char *home, const char *database_url,
                                      struct service *out, remit_error *err);

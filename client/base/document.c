@@ -1,6 +1,7 @@
 #include "base/document.h"
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -136,6 +137,23 @@ remit_status document_to_string(const json_t *value, char **out, remit_error *er
     SCOPED(buffer) text = {0};
     document_write(&text, value);
     return buffer_take(&text, out, err);
+}
+
+json_t *document_safe_string(const char *text, size_t limit)
+{
+    SCOPED(buffer) safe = {0};
+    if (text == NULL)
+        return NULL;
+    if (text_is_utf8(span_of(text)))
+        buffer_add_string(&safe, text);
+    else
+        text_escape(&safe, text);
+    if (safe.failed)
+        return NULL;
+    secret_redact(safe.data);
+    buffer_truncate(&safe, strlen(safe.data));
+    text_clip(&safe, 0, limit);
+    return json_string(safe.data);
 }
 
 void document_wipe_string(json_t *value)

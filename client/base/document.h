@@ -48,6 +48,10 @@ void document_write(struct buffer *out, const json_t *value);
 /* The same, as a string for the caller to free. */
 MUST_CHECK remit_status document_to_string(const json_t *value, char **out, remit_error *err);
 
+/* Untrusted text as a value that is fit to keep: valid, clipped, and with no secret. NULL for NULL.
+ */
+json_t *document_safe_string(const char *text, size_t limit);
+
 /* Wipes a string value that held a secret. Any other value is ignored. */
 void document_wipe_string(json_t *value);
 

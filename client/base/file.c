@@ -60,7 +60,7 @@ static remit_status sync_parent(const char *path, remit_error *err)
     return REMIT_OK;
 }
 
-remit_status file_replace(const char *path, struct span content, remit_error *err)
+static remit_status replace(const char *path, struct span content, mode_t mode, remit_error *err)
 {
     SCOPED(buffer) temporary = {0};
     buffer_printf(&temporary, "%s.XXXXXX", path);
@@ -69,12 +69,28 @@ remit_status file_replace(const char *path, struct span content, remit_error *er
     SCOPED_FD fd = mkostemp(temporary.data, O_CLOEXEC);
     if (fd < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", path);
-    if (!file_write_fd(fd, content) || fsync(fd) != 0 || rename(temporary.data, path) != 0) {
+    if (fchmod(fd, mode) != 0 || !file_write_fd(fd, content) || fsync(fd) != 0 ||
+        rename(temporary.data, path) != 0) {
         remit_status status = FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", path);
         unlink(temporary.data);
         return status;
     }
     return sync_parent(path, err);
+}
+
+remit_status file_replace(const char *path, struct span content, remit_error *err)
+{
+    return replace(path, content, 0600, err);
+}
+
+remit_status file_replace_shared(const char *path, struct span content, remit_error *err)
+{
+    SCOPED_STRING copy = NULL;
+    struct stat directory;
+    TRY(string_copy(path, &copy, err));
+    bool is_shared = stat(dirname(copy), &directory) == 0 &&
+                     (directory.st_mode & (S_ISGID | S_IRGRP)) == (S_ISGID | S_IRGRP);
+    return replace(path, content, is_shared ? 0640 : 0600, err);
 }
 
 static remit_status make_directory(const char *path, remit_error *err)

@@ -15,6 +15,11 @@ MUST_CHECK bool file_write_fd(int fd, struct span content);
 /* Replaces `path` with a file of mode 0600. A reader sees the old content or the new. */
 MUST_CHECK remit_status file_replace(const char *path, struct span content, remit_error *err);
 
+/* The same, but the group may read it if its directory is set-group-id and readable by the group.
+ */
+MUST_CHECK remit_status file_replace_shared(const char *path, struct span content,
+                                            remit_error *err);
+
 /* Creates `path` and its missing parents with mode 0700. */
 MUST_CHECK remit_status file_make_directories(const char *path, remit_error *err);
 

@@ -1,9 +1,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/token_io.h"
-#include "scope/entry.h"
-#include "scope/host.h"
 #include "state/home.h"
+#include "verify/decision.h"
 
 static const struct flag flags[] = {
     {"dry-run", .help = "only ask: spend none of the token's uses"},
@@ -19,13 +18,6 @@ static remit_status check_path(const remit_token *token, enum kind kind, const c
                              : remit_check_write(token, path.data, err);
 }
 
-static remit_status check_net(const remit_token *token, const char *target, remit_error *err)
-{
-    struct endpoint endpoint;
-    TRY_AT(endpoint_parse(target, false, &endpoint, err), err, "invalid host or URL");
-    return remit_check_net(token, endpoint.host, endpoint_port(&endpoint), err);
-}
-
 static remit_status check(const remit_token *token, enum kind kind, const char *const words[],
                           remit_error *err)
 {
@@ -34,7 +26,7 @@ static remit_status check(const remit_token *token, enum kind kind, const char *
     if (kind == KIND_EXEC)
         return remit_check_exec(token, words, err);
     if (kind == KIND_NET)
-        return check_net(token, words[0], err);
+        return check_endpoint(token, words[0], err);
     if (kind == KIND_TOOL)
         return remit_check_tool(token, words[0], words[1], err);
     return remit_check_env(token, words[0], err);

@@ -11,6 +11,11 @@ static const struct flag flags[] = {
     {0},
 };
 
+static const struct flag removal_flags[] = {
+    {"revoke", .help = "remove: also revoke every live grant that it minted"},
+    {0},
+};
+
 static remit_status call(const struct options *options, const char *method, const char *name,
                          const char *body, json_t **answer, remit_error *err)
 {
@@ -56,36 +61,32 @@ static remit_status add(const struct options *options, const char *name, remit_e
 
 static remit_status list(const struct options *options, remit_error *err)
 {
-    static const char *const columns[][2] = {
-        {"NAME", "name"}, {"ROLE", "role"}, {"AUDIENCE", "audience"}};
+    static const struct column columns[] = {{"NAME", "name"},
+                                            {"ROLE", "role"},
+                                            {"AUDIENCE", "audience"},
+                                            {"CREATED", "created_at", true},
+                                            {0}};
     json_auto_t *answer = NULL;
     TRY(call(options, "GET", "", NULL, &answer, err));
-    SCOPED(table) table = {.columns = COUNT(columns) + 1};
-    for (size_t column = 0; column < COUNT(columns); column++)
-        table_add(&table, "%s", columns[column][0]);
-    table_add(&table, "CREATED");
-
-    size_t index = 0;
-    const json_t *client = NULL;
-    json_array_foreach(json_object_get(answer, "clients"), index, client) {
-        if (options_has(options, "json"))
-            TRY(output_json(client, err));
-        for (size_t column = 0; column < COUNT(columns); column++)
-            table_add(&table, "%s", field_or_dash(client, columns[column][1]));
-        table_add_time(&table, document_text(client, "created_at"), false);
-    }
-    return options_has(options, "json") ? REMIT_OK : table_print(&table, err);
+    return output_list(json_object_get(answer, "clients"), columns, options_has(options, "json"),
+                       err);
 }
 
 static remit_status remove_client(const struct options *options, const char *name, remit_error *err)
 {
-    TRY(call(options, "DELETE", name, NULL, NULL, err));
-    json_auto_t *result = json_pack("{s:s,s:b}", "name", name, "removed", true);
+    SCOPED(buffer) subject = {0};
+    json_auto_t *answer = NULL;
+    buffer_printf(&subject, "%s%s", name, options_has(options, "revoke") ? "?revoke=true" : "");
+    TRY(buffer_check(&subject, err));
+    TRY(call(options, "DELETE", subject.data, NULL, &answer, err));
+    json_auto_t *result = json_pack("{s:s,s:b,s:O*}", "name", name, "removed", true, "revoked",
+                                    json_object_get(answer, "revoked"));
     if (options_has(options, "json"))
         return output_json(result, err);
     SCOPED(buffer) line = {0};
     buffer_printf(&line, "removed %s\n", name);
-    return output_text(&line, err);
+    TRY(output_text(&line, err));
+    return answer == NULL ? REMIT_OK : remote_print_revoked(answer, err);
 }
 
 static remit_status run(const struct options *options, remit_error *err)
@@ -95,6 +96,8 @@ static remit_status run(const struct options *options, remit_error *err)
     for (const struct flag *flag = flags; flag->name != NULL && !adds; flag++)
         if (options_has(options, flag->name))
             return FAIL_INPUT(err, "only remit client add takes --%s", flag->name);
+    if (options_has(options, "revoke") && !string_equal(verb, "remove"))
+        return FAIL_INPUT(err, "only remit client remove takes --revoke");
     if (string_equal(verb, "list") && options->operand_count == 1)
         return list(options, err);
     if ((!adds && !string_equal(verb, "remove")) || options->operand_count != 2)
@@ -110,9 +113,9 @@ const struct command client_command = {
     .usage = "add NAME --role ROLE [OPTIONS] | list | remove NAME",
     .about =
         "Manages the holders of API keys. add prints the new key, which is never shown again.\n"
-        "remove ends a key at once; the tokens that it minted last until they expire.",
+        "remove ends a key at once; the tokens that it minted live on, unless --revoke is given.",
     .example = "(umask 077; remit client add ci --role harness --policy policy.json > ci.key)",
-    .flags = {flags},
+    .flags = {flags, removal_flags},
     .operands_max = 2,
     .run = run,
 };

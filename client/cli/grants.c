@@ -1,10 +1,11 @@
-#include "base/clock.h"
 #include "base/secret.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/grant_tree.h"
 #include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/terms.h"
+#include "service/pages.h"
 
 enum {
     SUMMARY_MAX = 80
@@ -13,9 +14,10 @@ enum {
 static const struct flag flags[] = {
     {"user", "NAME", .help = "only this user's"},
     {"task", "ID", .help = "only this task's"},
-    {"status", "STATUS", .help = "active, expired, refused or all (default active and expired)"},
+    {"status", "STATUS",
+     .help = "active, expired, revoked, refused or all (default all but refused)"},
     {"could", "KIND TARGET",
-     .help = "only those that allow this, such as: --could write src/main.c"},
+     .help = "only those that could do this, or part of it, at some time in the period"},
     {"since", "TIME", .help = "made at or after a time: 2h (ago), 2026-01-31 (UTC), or RFC 3339"},
     {"until", "TIME", .help = "made at or before a time"},
     {"limit", "N", .help = "only the newest N"},
@@ -25,134 +27,87 @@ static const struct flag flags[] = {
 struct listing {
     bool as_json;
     int64_t left;
-    struct scope wanted; /* the entry of --could, if any */
     struct table table;
-    remit_status status;
-    remit_error *err;
 };
 
 static void listing_clear(struct listing *listing)
 {
-    scope_clear(&listing->wanted);
     table_clear(&listing->table);
 }
 
-static remit_status set_time(json_t *filter, const struct options *options, const char *name,
-                             remit_error *err)
+static remit_status set_wanted(const struct options *options, json_t *filter, remit_error *err)
 {
-    const char *typed = options_value(options, name);
-    if (typed == NULL)
-        return REMIT_OK;
-    SCOPED(buffer) text = {0};
-    int64_t time = 0;
-    buffer_add_string(&text, typed);
-    if (text.len == strlen("2026-01-31") && typed[4] == '-')
-        buffer_add_string(&text, string_equal(name, "until") ? "T23:59:59Z" : "T00:00:00Z");
-    if (duration_parse(typed, &time, NULL) == REMIT_OK)
-        time = clock_now() - time;
-    else if (time_parse(buffer_text(&text), &time, NULL) != REMIT_OK)
-        return FAIL_INPUT(err, "--%s %.100s: expected 2h, 2026-01-31 or 2026-01-31T12:00:00Z", name,
-                          typed);
-    return document_set(filter, name, json_string(time_format(time).text), err);
+    enum kind kind = KIND_COUNT;
+    SCOPED(scope) wanted = {0};
+    TRY(kind_parse(options_value(options, "could"), &kind, err));
+    if (options->operand_count == 0)
+        return FAIL_INPUT(err, "expected a target after the kind");
+    TRY(terms_add_entry(&wanted, kind, EFFECT_ALLOW, options->operands[0], err));
+    json_auto_t *entry = entry_encode(wanted.entries);
+    SCOPED_STRING text = NULL;
+    TRY(document_to_string(entry, &text, err));
+    TRY(terms_set_text(filter, "could", kind_name(kind), err));
+    return terms_set_text(filter, "target", json_is_string(entry) ? json_string_value(entry) : text,
+                          err);
 }
 
-static remit_status make_filter(const struct options *options, char **out, remit_error *err)
+static remit_status make_filter(const struct options *options, json_t *filter, remit_error *err)
 {
     static const char *const passed[] = {"user", "task", "status"};
-    json_auto_t *filter = json_object();
     for (size_t i = 0; i < COUNT(passed); i++)
         TRY(terms_set_text(filter, passed[i], options_value(options, passed[i]), err));
-    TRY(set_time(filter, options, "since", err));
-    TRY(set_time(filter, options, "until", err));
-    return document_to_string(filter, out, err);
+    if (options_has(options, "could"))
+        TRY_AT(set_wanted(options, filter, err), err, "--could");
+    return remote_set_period(filter, options, err);
 }
 
-/* A tool counts if some arguments would be allowed. */
-static bool could(const struct scope *allow, const struct scope *deny, const struct entry *wanted)
+static remit_status add_row(struct table *table, const json_t *grant, remit_error *err)
 {
-    struct action action = action_of_entry(wanted);
-    bool allowed = scope_allows(allow, &action, NULL);
-    SCOPE_FOREACH(entry, allow)
-        allowed |= wanted->kind == KIND_TOOL && entry_overlaps(entry, wanted);
-    return allowed && scope_denier(deny, &action) == NULL;
-}
-
-static void add_row(struct table *table, const json_t *grant, const struct scope *allow)
-{
+    static const char *const fields[] = {"id", "user", "task", "agent", "status"};
     SCOPED(buffer) summary = {0};
+    SCOPED(scope) allow = {0};
     buffer_add_string(&summary, document_text(grant, "reason"));
-    if (summary.len == 0) {
-        SCOPE_FOREACH(entry, allow) {
-            buffer_printf(&summary, "%s%s ", summary.len > 0 ? ", " : "", kind_name(entry->kind));
-            entry_describe(&summary, entry);
-        }
+    if (summary.len == 0)
+        TRY(scope_parse(json_object_get(grant, "allow"), EFFECT_ALLOW, &allow, err));
+    SCOPE_FOREACH(entry, &allow) {
+        buffer_printf(&summary, "%s%s ", summary.len > 0 ? ", " : "", kind_name(entry->kind));
+        entry_describe(&summary, entry);
     }
     text_clip(&summary, 0, SUMMARY_MAX);
-    static const char *const fields[] = {"id", "user", "task", "agent", "status"};
     for (size_t i = 0; i < COUNT(fields); i++)
         table_add(table, "%s", field_or_dash(grant, fields[i]));
     table_add_time(table, document_text(grant, "created_at"), false);
     table_add_time(table, document_text(grant, "expires_at"), false);
-    table_add(table, "%s", summary.len > 0 ? summary.data : "nothing");
-}
-
-static remit_status take_grant(struct listing *listing, const char *json, remit_error *err)
-{
-    json_auto_t *grant = NULL;
-    SCOPED(scope) allow = {0};
-    SCOPED(scope) deny = {0};
-    TRY(document_parse_object(span_of(json), &grant, err));
-    if (document_field(grant, "allow") != NULL) {
-        TRY(scope_parse(document_field(grant, "allow"), EFFECT_ALLOW, &allow, err));
-        TRY(scope_parse(document_field(grant, "deny"), EFFECT_DENY, &deny, err));
-    }
-    bool refused = string_equal(document_text(grant, "status"), "refused");
-    if (listing->wanted.count > 0 && (refused || !could(&allow, &deny, listing->wanted.entries)))
-        return REMIT_OK;
-    listing->left--;
-    if (listing->as_json)
-        return output_json(grant, err);
-    add_row(&listing->table, grant, &allow);
+    table_add(table, "%s%s",
+              string_equal(document_text(grant, "could"), "part") ? "(in part) " : "",
+              summary.len > 0 ? summary.data : "nothing");
     return REMIT_OK;
 }
 
-static int visit(const char *json, void *context)
+static remit_status take_grant(json_t *grant, void *context, bool *stop, remit_error *err)
 {
     struct listing *listing = context;
-    listing->status = take_grant(listing, json, listing->err);
-    return listing->status != REMIT_OK || listing->left == 0;
-}
-
-static remit_status read_wanted(const struct options *options, struct scope *out, remit_error *err)
-{
-    enum kind kind = KIND_COUNT;
-    TRY(kind_parse(options_value(options, "could"), &kind, err));
-    if (options->operand_count == 0)
-        return FAIL_INPUT(err, "expected a target after the kind");
-    return terms_add_entry(out, kind, EFFECT_ALLOW, options->operands[0], err);
+    *stop = --listing->left == 0;
+    return listing->as_json ? output_json(grant, err) : add_row(&listing->table, grant, err);
 }
 
 static remit_status list(const struct options *options, remit_error *err)
 {
     static const char *const headings[] = {"ID",     "USER",    "TASK",    "AGENT",
                                            "STATUS", "CREATED", "EXPIRES", "SCOPE"};
-    SCOPED(listing)
-    listing = {options_has(options, "json"), INT64_MAX, .table = {COUNT(headings)}, .err = err};
+    SCOPED(listing) listing = {options_has(options, "json"), INT64_MAX, {COUNT(headings)}};
     const char *limit = options_value(options, "limit");
     if (limit != NULL &&
         (!text_to_number(span_of(limit), INT64_MAX, &listing.left) || listing.left == 0))
         return FAIL_INPUT(err, "--limit: expected a whole number from 1");
-    if (options_has(options, "could"))
-        TRY_AT(read_wanted(options, &listing.wanted, err), err, "--could");
     for (size_t i = 0; i < COUNT(headings); i++)
         table_add(&listing.table, "%s", headings[i]);
 
-    SCOPED_STRING filter = NULL;
+    json_auto_t *filter = json_object();
     SCOPED(remote) remote = {0};
-    TRY(make_filter(options, &filter, err));
+    TRY(make_filter(options, filter, err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
-    TRY(remit_service_list(remote.service, filter, visit, &listing, err));
-    TRY(listing.status);
+    TRY(service_each(remote.service, "/v1/grants", "grants", filter, take_grant, &listing, err));
     return listing.as_json ? REMIT_OK : table_print(&listing.table, err);
 }
 
@@ -172,6 +127,10 @@ static remit_status print_grant(const json_t *grant, remit_error *err)
     table_add_time(&table, document_text(grant, "created_at"), true);
     table_add(&table, "expires");
     table_add_time(&table, document_text(grant, "expires_at"), true);
+    if (document_field(grant, "revoked_at") != NULL) {
+        table_add(&table, "revoked");
+        table_add_time(&table, document_text(grant, "revoked_at"), true);
+    }
     table_add_scope(&table, grant);
     for (size_t i = 0; i < COUNT(terms); i++) {
         SCOPED_STRING text = NULL;
@@ -181,7 +140,8 @@ static remit_status print_grant(const json_t *grant, remit_error *err)
         table_add(&table, "%s", terms[i]);
         table_add(&table, "%s", text);
     }
-    return table_print(&table, err);
+    TRY(table_print(&table, err));
+    return document_field(grant, "reason") != NULL ? REMIT_OK : grant_tree_print(grant, err);
 }
 
 static remit_status show(const struct options *options, const char *id, remit_error *err)
@@ -213,8 +173,9 @@ static remit_status run(const struct options *options, remit_error *err)
 const struct command grants_command = {
     .name = "grants",
     .usage = "[OPTIONS] [ID]",
-    .about = "Lists the grants that the service made, newest first, or shows one in full.\n"
-             "With --json it prints one object a line.",
+    .about =
+        "Lists the grants that the service made, newest first, or shows one with its delegations.\n"
+        "With --json it prints one object a line.",
     .example = "remit grants --user alice --since 2h",
     .flags = {flags},
     .operands_max = 1,

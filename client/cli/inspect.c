@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/token_io.h"
-#include "verify/verifier.h"
+#include "verify/receipt.h"
 
 enum {
     CAVEAT_SHOWN_MAX = 400
@@ -15,9 +15,14 @@ static remit_status try_verify(const struct options *options, const struct buffe
     remit_verifier *verifier = NULL;
     remit_token *token = NULL;
     TRY(remit_verifier_open(options_value(options, "home"), &verifier, err));
-    remit_status status = key_list_find(&verifier->keys.audience_keys, key_id) == NULL
-                              ? FAIL(err, REMIT_SETUP, "this host does not have its audience's key")
-                              : remit_verify(verifier, buffer_text(text), text->len, &token, err);
+    SCOPED(key_set) keys = {0};
+    remit_status status = key_set_load(verifier->home, &keys, err);
+    if (status == REMIT_OK && key_list_find(&keys.audience_keys, key_id) == NULL)
+        status = FAIL(err, REMIT_SETUP, "this host does not have its audience's key");
+    if (status == REMIT_OK)
+        status = token_authenticate(verifier, buffer_span(text), NULL, &token, err);
+    if (status == REMIT_OK)
+        status = decide_alive(token, err);
     remit_token_free(token);
     remit_verifier_free(verifier);
     return status;

@@ -11,7 +11,8 @@ static const struct command *const local_commands[] = {&attenuate_command,
                                                        &run_command,
                                                        &scope_command,
                                                        NULL};
-static const char *const remote_commands[] = {"client", "grants", "mint", NULL};
+static const char *const remote_commands[] = {"audit", "client", "enroll", "grants", "keys",
+                                              "mint",  "revoke", "sync",   NULL};
 
 static const char overview[] =
     "Usage: remit COMMAND [OPTIONS]\n"
@@ -28,7 +29,13 @@ static const char overview[] =
     "  inspect    show whose a token is, its hops, and what remains\n"
     "For admins:\n"
     "  grants     list delegations, or show one\n"
+    "  audit      search and verify the log of what was done\n"
+    "  revoke     take a grant or a delegation back\n"
+    "  keys       list and rotate the service's keys\n"
     "  client     add, list and remove the holders of API keys\n"
+    "For tool hosts:\n"
+    "  enroll     set this host up to verify an audience's tokens\n"
+    "  sync       keep it current, and ship its receipts\n"
     "  doctor     show what this host supports\n"
     "\n"
     "remit COMMAND --help describes each; remit --version shows the version.\n"

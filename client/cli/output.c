@@ -11,7 +11,7 @@
 #include <wchar.h>
 
 enum {
-    COLUMNS_MAX = 8,
+    COLUMNS_MAX = 10,
     COLUMN_GAP = 2
 };
 
@@ -123,11 +123,13 @@ remit_status table_print(const struct table *table, remit_error *err)
         const json_t *cell = json_array_get(table->cells, i);
         size_t column = i % table->columns;
         buffer_add_string(&text, json_string_value(cell));
-        if (column + 1 == table->columns)
-            buffer_add_byte(&text, '\n');
-        else if (json_string_length(json_array_get(table->cells, i + 1)) > 0 ||
-                 column + 2 < table->columns)
+        if (column + 1 < table->columns) {
             buffer_printf(&text, "%*s", (int)(widths[column] - shown_width(cell) + COLUMN_GAP), "");
+            continue;
+        }
+        while (text.len > 0 && text.data[text.len - 1] == ' ')
+            buffer_truncate(&text, text.len - 1);
+        buffer_add_byte(&text, '\n');
     }
     return output_text(&text, err);
 }
@@ -135,6 +137,29 @@ remit_status table_print(const struct table *table, remit_error *err)
 void table_clear(struct table *table)
 {
     json_decref(table->cells);
+}
+
+remit_status output_list(const json_t *items, const struct column columns[], bool as_json,
+                         remit_error *err)
+{
+    for (size_t i = 0; as_json && i < json_array_size(items); i++)
+        TRY(output_json(json_array_get(items, i), err));
+    if (as_json)
+        return REMIT_OK;
+
+    SCOPED(table) table = {0};
+    for (; columns[table.columns].heading != NULL; table.columns++)
+        table_add(&table, "%s", columns[table.columns].heading);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        for (const struct column *column = columns; column->heading != NULL; column++) {
+            const char *text = field_or_dash(json_array_get(items, i), column->field);
+            if (column->is_time)
+                table_add_time(&table, text, false);
+            else
+                table_add(&table, "%s", text);
+        }
+    }
+    return table_print(&table, err);
 }
 
 const char *field_or_dash(const json_t *object, const char *key)

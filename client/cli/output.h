@@ -30,6 +30,16 @@ void table_add_time(struct table *table, const char *time, bool exact);
 MUST_CHECK remit_status table_print(const struct table *table, remit_error *err);
 void table_clear(struct table *table);
 
+struct column {
+    const char *heading; /* a list of columns ends with NULL */
+    const char *field;
+    bool is_time;
+};
+
+/* An array of objects, as a table or as one JSON object a line. */
+MUST_CHECK remit_status output_list(const json_t *items, const struct column columns[],
+                                    bool as_json, remit_error *err);
+
 /* A string field, or "-". */
 const char *field_or_dash(const json_t *object, const char *key);
 

@@ -1,4 +1,4 @@
-/* The connection to the service that a subcommand makes. */
+/* What the subcommands that call the service share. */
 #ifndef CLI_REMOTE_H
 #define CLI_REMOTE_H
 
@@ -11,17 +11,18 @@ struct remote {
 };
 
 /* `home_key` is the key to use unless REMIT_KEY_FILE names another. */
-static inline MUST_CHECK remit_status remote_open(const struct options *options,
-                                                  const char *home_key, struct remote *out,
-                                                  remit_error *err)
-{
-    return service_connect(options_value(options, "home"), NULL, NULL, home_key, &out->service,
-                           err);
-}
+MUST_CHECK remit_status remote_open(const struct options *options, const char *home_key,
+                                    struct remote *out, remit_error *err);
+void remote_clear(struct remote *remote);
 
-static inline void remote_clear(struct remote *remote)
-{
-    remit_service_free(remote->service);
-}
+/* Puts --since and --until into a query. */
+MUST_CHECK remit_status remote_set_period(json_t *filter, const struct options *options,
+                                          remit_error *err);
+
+MUST_CHECK remit_status remote_print_revoked(const json_t *answer, remit_error *err);
+
+/* Says how far each host's receipts can be relied on, so that silence is not taken for an
+ * all-clear. */
+MUST_CHECK remit_status remote_print_hosts(const json_t *hosts, remit_error *err);
 
 #endif

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/token_io.h"
-#include "state/home.h"
 #include "state/scratch.h"
+#include "verify/verifier.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -42,17 +42,14 @@ static remit_status run(const struct options *options, remit_error *err)
         return FAIL_INPUT(err, "give either -- ARGV... or -c LINE; see remit run --help");
 
     remit_token *token = NULL;
-    remit_status status = token_load(options, &token, err);
-    SCOPED_STRING home = NULL;
-    if (status == REMIT_EXPIRED &&
-        home_find(options_value(options, "home"), &home, NULL) == REMIT_OK)
-        scratch_sweep(home);
-    TRY(status);
-
+    TRY(token_load(options, &token, err));
     const remit_run_options how = {.flags = REMIT_RUN_STAND_IN, .notify = print_notice};
     int wait_status = 0;
-    status = line != NULL ? remit_run_shell(token, line, &how, &wait_status, err)
-                          : remit_run(token, options->operands, &how, &wait_status, err);
+    remit_status status = line != NULL
+                              ? remit_run_shell(token, line, &how, &wait_status, err)
+                              : remit_run(token, options->operands, &how, &wait_status, err);
+    if (status == REMIT_EXPIRED)
+        scratch_sweep(token->verifier->home);
     remit_token_free(token);
     if (status == REMIT_OK)
         exit_as(wait_status);

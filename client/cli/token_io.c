@@ -7,6 +7,7 @@
 #include "state/home.h"
 #include "token/claims.h"
 #include "verify/place.h"
+#include "verify/verifier.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -26,7 +27,7 @@ remit_status token_load(const struct options *options, remit_token **out, remit_
     remit_verifier *verifier = NULL;
     TRY(remit_verifier_open(options_value(options, "home"), &verifier, err));
     remit_status status =
-        remit_token_load(verifier, options_value(options, "token-file"), out, err);
+        token_load_for_action(verifier, options_value(options, "token-file"), out, err);
     remit_verifier_free(verifier);
     return status;
 }

@@ -7,7 +7,7 @@
 extern const struct flag token_input_flags[];
 extern const struct flag token_output_flags[];
 
-/* Verifies the token that the options or the environment name. */
+/* Authenticates the token that the options or the environment name, for a decision to follow. */
 MUST_CHECK remit_status token_load(const struct options *options, remit_token **out,
                                    remit_error *err);
 

@@ -30,6 +30,7 @@ struct call {
 static remit_status attempt(remit_status (*act)(const struct call *, remit_error *),
                             const struct call *call, remit_error *err)
 {
+    err = ERROR_OR_SPARE(err);
     if (call->fd != NULL)
         *call->fd = -1;
     if (call->token == NULL || call->path == NULL)
@@ -53,6 +54,26 @@ static remit_status fail(const char *verb, const char *path, remit_error *err)
     if (errno == ENOENT)
         return FAIL_ERRNO(err, REMIT_NOT_FOUND, "cannot %s %.512s", verb, path);
     return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot %s %.512s", verb, path);
+}
+
+/* A path that leads nowhere is on record as it was given. */
+static remit_status resolve(const struct call *call, enum kind kind, const char *path, int flags,
+                            struct place *out, remit_error *err)
+{
+    remit_status status = place_resolve(path, flags, out, err);
+    return status == REMIT_OK
+               ? REMIT_OK
+               : conclude(call->token, &(struct deed){kind_name(kind), .target = path}, status,
+                          err);
+}
+
+static remit_status conclude_path(const struct call *call, enum kind kind, const char *operation,
+                                  const struct place *place, remit_status verdict, remit_error *err)
+{
+    json_auto_t *details = json_pack("{s:s}", "operation", operation);
+    return conclude(call->token,
+                    &(struct deed){kind_name(kind), USE_OPENED, place->path, .details = details},
+                    verdict, err);
 }
 
 static bool ends_in_dots(const char *path)
@@ -112,11 +133,13 @@ static remit_status try_open(const struct call *call, remit_error *err)
     bool keeps_link =
         (call->flags & O_NOFOLLOW) != 0 || (call->flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
     SCOPED(place) place = {0};
-    TRY(place_resolve(call->path, keeps_link ? PLACE_KEEP_LAST : 0, &place, err));
+    const enum kind kind = writes ? KIND_WRITE : KIND_READ;
+    TRY(resolve(call, kind, call->path, keeps_link ? PLACE_KEEP_LAST : 0, &place, err));
     /* No directory can be opened for writing, so a .git that is one now may be a file by then. */
     mode_t type = place.type;
     place.type = S_IFREG;
-    TRY(decide_path(call->token, writes ? KIND_WRITE : KIND_READ, &place, err));
+    TRY(conclude_path(call, kind, "open", &place, decide_path(call->token, kind, &place, err),
+                      err));
     place.type = type;
     *call->fd = open_place(call, &place);
     return *call->fd >= 0 ? REMIT_OK : fail("open", place.path, err);
@@ -139,7 +162,8 @@ remit_status remit_open(const remit_token *token, const char *path, int flags, m
 static remit_status try_open_exec(const struct call *call, remit_error *err)
 {
     SCOPED(place) program = {0};
-    TRY(decide_exec(call->token, call->argv, &program, err));
+    TRY(conclude(call->token, &(struct deed){"exec", USE_OPENED, .argv = call->argv},
+                 decide_exec(call->token, call->argv, &program, err), err));
     SCOPED_FD anchor = anchor_open(program.path);
     struct stat info;
     if (anchor < 0 || fstat(anchor, &info) != 0)
@@ -169,9 +193,10 @@ remit_status remit_open_exec(const remit_token *token, const char *const argv[],
 static remit_status try_mkdir(const struct call *call, remit_error *err)
 {
     SCOPED(place) place = {0};
-    TRY(place_resolve(call->path, PLACE_KEEP_LAST, &place, err));
+    TRY(resolve(call, KIND_WRITE, call->path, PLACE_KEEP_LAST, &place, err));
     place.type = S_IFDIR;
-    TRY(decide_path(call->token, KIND_WRITE, &place, err));
+    TRY(conclude_path(call, KIND_WRITE, "mkdir", &place,
+                      decide_path(call->token, KIND_WRITE, &place, err), err));
     SCOPED_FD parent = anchor_open_parent(place.path);
     if (parent < 0 || mkdirat(parent, path_base(place.path), call->mode) != 0)
         return fail("create", place.path, err);
@@ -184,11 +209,12 @@ remit_status remit_mkdir(const remit_token *token, const char *path, mode_t mode
 }
 
 /* Resolved, "link/." would be the link's target, which the caller never named. */
-static remit_status resolve_end(const char *path, struct place *out, remit_error *err)
+static remit_status resolve_end(const struct call *call, const char *path, struct place *out,
+                                remit_error *err)
 {
     if (ends_in_dots(path))
         return FAIL_INPUT(err, "%.512s ends in . or .., so it cannot be moved or removed", path);
-    return place_resolve(path, PLACE_KEEP_LAST, out, err);
+    return resolve(call, KIND_WRITE, path, PLACE_KEEP_LAST, out, err);
 }
 
 static remit_status check_ending(const char *path, const struct place *end, remit_error *err)
@@ -202,8 +228,9 @@ static remit_status check_ending(const char *path, const struct place *end, remi
 static remit_status try_unlink(const struct call *call, remit_error *err)
 {
     SCOPED(place) place = {0};
-    TRY(resolve_end(call->path, &place, err));
-    TRY(decide_removal(call->token, &place, err));
+    TRY(resolve_end(call, call->path, &place, err));
+    TRY(conclude_path(call, KIND_WRITE, "unlink", &place, decide_removal(call->token, &place, err),
+                      err));
     TRY(check_ending(call->path, &place, err));
     SCOPED_FD parent = anchor_open_parent(place.path);
     if (parent < 0 || unlinkat(parent, path_base(place.path), call->flags) != 0)
@@ -222,9 +249,11 @@ static remit_status try_rename(const struct call *call, remit_error *err)
 {
     SCOPED(place) from = {0};
     SCOPED(place) to = {0};
-    TRY(resolve_end(call->path, &from, err));
-    TRY(resolve_end(call->to, &to, err));
-    TRY(decide_rename(call->token, &from, &to, err));
+    TRY(resolve_end(call, call->path, &from, err));
+    TRY(resolve_end(call, call->to, &to, err));
+    TRY(conclude_path(call, KIND_WRITE, "rename from", &from,
+                      decide_rename(call->token, &from, &to, err), err));
+    TRY(conclude_path(call, KIND_WRITE, "rename to", &to, REMIT_OK, err));
     TRY(check_ending(call->path, &from, err));
     TRY(check_ending(call->to, &from, err));
     SCOPED_FD from_parent = anchor_open_parent(from.path);

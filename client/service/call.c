@@ -92,6 +92,11 @@ void remit_service_free(remit_service *service)
     free(service);
 }
 
+const char *service_key(const remit_service *service)
+{
+    return service->key;
+}
+
 void service_escape(struct buffer *out, const char *text)
 {
     for (; *text != '\0'; text++) {
@@ -147,6 +152,7 @@ static remit_status perform(const remit_service *service, const char *method, co
         secret_random_id(once);
         TRY(add_header(&headers, "Idempotency-Key: ", once, err));
         TRY(add_header(&headers, "Content-Type: ", "application/json", err));
+        TRY(add_header(&headers, "Expect:", "", err));
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     }
     /* A proxy would see the key, and could not reach a local service anyway. */
@@ -188,7 +194,7 @@ remit_status service_call(remit_service *service, const char *method, const char
     TRY(perform(service, method, target, body, &text, err));
     long code = 0;
     curl_easy_getinfo(service->curl, CURLINFO_RESPONSE_CODE, &code);
-    if (code == 204 && answer == NULL)
+    if (code == 204)
         return REMIT_OK;
 
     json_auto_t *document = NULL;

@@ -12,11 +12,14 @@ MUST_CHECK remit_status service_connect(const char *home, const char *url, const
                                         remit_error *err);
 
 /*
- * `body` and `answer` may be NULL. A problem document becomes an error of the matching class. A
- * POST carries a fresh Idempotency-Key, because libcurl may send it twice.
+ * `body` and `answer` may be NULL, and an empty answer leaves *answer alone. A problem document
+ * becomes an error of the matching class. A POST carries a fresh Idempotency-Key, because libcurl
+ * may send it twice.
  */
 MUST_CHECK remit_status service_call(remit_service *service, const char *method, const char *target,
                                      const char *body, json_t **answer, remit_error *err);
+
+const char *service_key(const remit_service *service);
 
 /* Adds `text` with all but the unreserved characters of a URL escaped. */
 void service_escape(struct buffer *out, const char *text);

@@ -1,5 +1,5 @@
 /* The public calls of libremit-service. */
-#include "service/call.h"
+#include "service/pages.h"
 
 #include "state/home.h"
 
@@ -40,27 +40,17 @@ remit_status remit_service_mint(remit_service *service, const char *request_json
     return status;
 }
 
-static remit_status fetch_page(remit_service *service, json_t *filter, json_t **page,
-                               remit_error *err)
+struct listing {
+    remit_grant_visitor *visit;
+    void *context;
+};
+
+static remit_status pass_on(json_t *grant, void *context, bool *stop, remit_error *err)
 {
-    SCOPED(buffer) target = {0};
-    buffer_add_string(&target, "/v1/grants");
-    char separator = '?';
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(filter, name, value) {
-        if (!json_is_string(value))
-            return FAIL_INPUT(err, "the filter's \"%.100s\" is not a string", name);
-        buffer_add(&target, &separator, 1);
-        service_escape(&target, name);
-        buffer_add_byte(&target, '=');
-        service_escape(&target, json_string_value(value));
-        separator = '&';
-    }
-    TRY(buffer_check(&target, err));
-    TRY(service_call(service, "GET", target.data, NULL, page, err));
-    if (!json_is_array(json_object_get(*page, "grants")))
-        return FAIL(err, REMIT_UNAVAILABLE, "the service's answer holds no grants");
+    const struct listing *listing = context;
+    SCOPED_STRING text = NULL;
+    TRY(document_to_string(grant, &text, err));
+    *stop = listing->visit(text, listing->context) != 0;
     return REMIT_OK;
 }
 
@@ -72,21 +62,15 @@ remit_status remit_service_list(remit_service *service, const char *filter_json,
     json_auto_t *filter = NULL;
     TRY_AT(document_parse_object(span_of(filter_json != NULL ? filter_json : "{}"), &filter, err),
            err, "the filter");
-    for (;;) {
-        json_auto_t *page = NULL;
-        TRY(fetch_page(service, filter, &page, err));
-        const json_t *grants = json_object_get(page, "grants");
-        for (size_t i = 0; i < json_array_size(grants); i++) {
-            SCOPED_STRING grant = NULL;
-            TRY(document_to_string(json_array_get(grants, i), &grant, err));
-            if (visit(grant, context) != 0)
-                return REMIT_OK;
-        }
-        json_t *next = document_field(page, "next");
-        if (next == NULL)
-            return REMIT_OK;
-        if (json_equal(next, json_object_get(filter, "cursor")))
-            return FAIL(err, REMIT_UNAVAILABLE, "the service's cursor does not move on");
-        TRY(document_set(filter, "cursor", json_incref(next), err));
-    }
+    return service_each(service, "/v1/grants", "grants", filter, pass_on,
+                        &(struct listing){visit, context}, err);
+}
+
+remit_status remit_service_revoke(remit_service *service, const char *grant_id, remit_error *err)
+{
+    if (service == NULL || grant_id == NULL)
+        return FAIL_NULL(err);
+    return service_post(service, "/v1/revocations",
+                        json_pack("{s:o}", "grant", document_safe_string(grant_id, DOCUMENT_MAX)),
+                        NULL, err);
 }

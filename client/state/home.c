@@ -1,5 +1,7 @@
 #include "state/home.h"
 
+#include "base/file.h"
+
 #include <pwd.h>
 
 enum {
@@ -64,4 +66,14 @@ remit_status home_path(const char *home, const char *name, char **out, remit_err
     SCOPED(buffer) path = {0};
     buffer_printf(&path, "%s%s%s", home, string_ends(home, "/") ? "" : "/", name);
     return buffer_take(&path, out, err);
+}
+
+remit_status home_save_line(const char *home, const char *name, const char *line, remit_error *err)
+{
+    SCOPED_STRING path = NULL;
+    SCOPED(buffer) text = {0};
+    TRY(home_path(home, name, &path, err));
+    buffer_printf(&text, "%s\n", line);
+    TRY(buffer_check(&text, err));
+    return file_replace(path, buffer_span(&text), err);
 }

@@ -9,7 +9,12 @@
 #define HOME_URL "service/url"
 #define HOME_ADMIN_KEY "keys/admin.key"
 #define HOME_HARNESS_KEY "keys/harness.key"
+#define HOME_VERIFIER "verifier"
 #define HOME_KEY_SET "verifier/keys"
+#define HOME_REVOCATIONS "verifier/revocations"
+#define HOME_RECEIPTS "verifier/receipts"
+#define HOME_SYNC_KEY "verifier/sync.key"
+#define HOME_SYNC_URL "verifier/sync.url"
 #define HOME_SCRATCH "tokens/.scratch"
 #define HOME_JOURNALS "tokens/.placeholders"
 
@@ -17,6 +22,10 @@
 MUST_CHECK remit_status home_find(const char *given, char **out, remit_error *err);
 
 MUST_CHECK remit_status home_path(const char *home, const char *name, char **out, remit_error *err);
+
+/* Replaces the private file `name` with one line. */
+MUST_CHECK remit_status home_save_line(const char *home, const char *name, const char *line,
+                                       remit_error *err);
 
 /* An environment variable, or NULL if it is unset or empty, or the process is privileged. */
 const char *home_setting(const char *name);

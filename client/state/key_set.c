@@ -32,13 +32,16 @@ static remit_status parse_line(struct span line, struct key_set *out, remit_erro
         return parse_key(line, &out->audience_keys, err);
     if (span_skip(&line, "seal-key "))
         return parse_key(line, &out->seal_keys, err);
+    if (span_skip(&line, "service-key "))
+        return parse_key(line, &out->service_keys, err);
     if (!span_skip(&line, "audience ") || out->audience[0] != '\0' || line.len >= AUDIENCE_SIZE)
-        return FAIL_INPUT(err, "expected one audience, then audience-key and seal-key lines");
+        return FAIL_INPUT(
+            err, "expected one audience, then audience-key, seal-key and service-key lines");
     memcpy(out->audience, line.data, line.len);
     return name_validate(out->audience, err);
 }
 
-static remit_status parse(struct span text, struct key_set *out, remit_error *err)
+remit_status key_set_parse(struct span text, struct key_set *out, remit_error *err)
 {
     struct span line;
     span_split(&text, '\n', &line);
@@ -60,14 +63,15 @@ remit_status key_set_load(const char *home, struct key_set *out, remit_error *er
     TRY(home_path(home, HOME_KEY_SET, &path, err));
     if (file_is_absent(path))
         return FAIL(err, REMIT_SETUP,
-                    "there are no verifier keys in %.512s: start remitd with this home once, or "
+                    "there are no verifier keys in %.512s: start remitd with this home or run "
+                    "remit enroll, or "
                     "name another with --home or REMIT_HOME",
                     home);
     SCOPED(buffer) text = {0};
     TRY(error_recast(file_read(path, FILE_MAX, &text, err), REMIT_SETUP, err));
     key_set_clear(out);
-    TRY_AT(error_recast(parse(buffer_span(&text), out, err), REMIT_SETUP, err), err, "%.512s",
-           path);
+    TRY_AT(error_recast(key_set_parse(buffer_span(&text), out, err), REMIT_SETUP, err), err,
+           "%.512s", path);
     return REMIT_OK;
 }
 
@@ -80,16 +84,22 @@ static void write_keys(struct buffer *out, const char *label, const struct key_l
     }
 }
 
+void key_set_write(const struct key_set *set, struct buffer *out)
+{
+    buffer_printf(out, HEADER "\naudience %s\n", set->audience);
+    write_keys(out, "audience-key", &set->audience_keys);
+    write_keys(out, "seal-key", &set->seal_keys);
+    write_keys(out, "service-key", &set->service_keys);
+}
+
 remit_status key_set_save(const char *home, const struct key_set *set, remit_error *err)
 {
     SCOPED(buffer) text = {0};
-    buffer_printf(&text, HEADER "\naudience %s\n", set->audience);
-    write_keys(&text, "audience-key", &set->audience_keys);
-    write_keys(&text, "seal-key", &set->seal_keys);
+    key_set_write(set, &text);
     TRY(buffer_check(&text, err));
     SCOPED_STRING path = NULL;
     TRY(home_path(home, HOME_KEY_SET, &path, err));
-    return file_replace(path, buffer_span(&text), err);
+    return file_replace_shared(path, buffer_span(&text), err);
 }
 
 void key_set_clear(struct key_set *set)

@@ -18,7 +18,12 @@ struct key_set {
     char audience[AUDIENCE_SIZE];
     struct key_list audience_keys;
     struct key_list seal_keys;
+    struct key_list service_keys; /* the one that signs feeds */
 };
+
+/* `out` starts zeroed. */
+MUST_CHECK remit_status key_set_parse(struct span text, struct key_set *out, remit_error *err);
+void key_set_write(const struct key_set *set, struct buffer *out);
 
 MUST_CHECK remit_status key_set_load(const char *home, struct key_set *out, remit_error *err);
 MUST_CHECK remit_status key_set_save(const char *home, const struct key_set *set, remit_error *err);

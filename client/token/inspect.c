@@ -1,7 +1,8 @@
 /* Describing a token as JSON. Nothing in the description is a credential. */
+#include "token/inspect.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "token/claims.h"
 #include "token/prefix.h"
 
 static json_t *describe_caveat(const struct caveat *caveat)
@@ -27,7 +28,7 @@ static json_t *describe_caveats(const struct macaroon *macaroon, size_t first, s
     return json_incref(list);
 }
 
-static json_t *describe_hops(const struct held *held)
+json_t *inspect_hops(const struct held *held)
 {
     const struct macaroon *token = &held->bundle.macaroons[0];
     const struct claims *claims = &held->claims;
@@ -38,10 +39,12 @@ static json_t *describe_hops(const struct held *held)
         /* Without a nonce, only the whole hop tells it from its siblings. */
         char id[ID_SIZE];
         prefix_id(token, hop->has_nonce ? hop->first + 1 : end, id);
-        json_t *item = json_pack("{s:I,s:s,s:b,s:s?,s:I,s:o}", "hop", (json_int_t)i, "id",
-                                 i == 0 ? claims->grant_id : id, "sealed", i == 0, "agent",
-                                 hop->agent, "first_caveat", (json_int_t)hop->first + 1, "caveats",
-                                 describe_caveats(token, hop->first, end));
+        char prefix[ID_SIZE];
+        prefix_id(token, end, prefix);
+        json_t *item = json_pack("{s:I,s:s,s:s,s:b,s:s?,s:I,s:o}", "hop", (json_int_t)i, "id",
+                                 i == 0 ? claims->grant_id : id, "prefix", prefix, "sealed", i == 0,
+                                 "agent", hop->agent, "first_caveat", (json_int_t)hop->first + 1,
+                                 "caveats", describe_caveats(token, hop->first, end));
         if (json_array_append_new(list, item) != 0)
             return NULL;
     }
@@ -108,7 +111,7 @@ remit_status remit_inspect(const char *text, size_t len, char **out, remit_error
         "{s:s,s:s,s:s,s:s?,s:s,s:s,s:s,s:b,s:o,s:o,s:o}", "id", claims->grant_id, "user",
         claims->user, "task", claims->task, "agent", claims->hops[0].agent, "audience",
         claims->audience, "key_id", claims->key_id, "expires_at", time_format(claims->expiry).text,
-        "expired", clock_now() >= claims->expiry, "hops", describe_hops(&held), "discharges",
+        "expired", clock_now() >= claims->expiry, "hops", inspect_hops(&held), "discharges",
         describe_discharges(&held.bundle), "remaining", describe_remaining(&claims->rules));
     return document_to_string(description, out, err);
 }

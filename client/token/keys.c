@@ -41,6 +41,24 @@ void mint_keys_derive(const unsigned char master[KEY_SIZE], const char *audience
     derive_id(out->seal.bytes, out->seal.id);
 }
 
+void service_key_derive(const unsigned char master[KEY_SIZE], struct key *public,
+                        unsigned char secret[SEAL_SECRET_SIZE])
+{
+    unsigned char seed[KEY_SIZE];
+    derive(master, "remit service key v1", "", 0, seed);
+    crypto_sign_seed_keypair(public->bytes, secret, seed);
+    sodium_memzero(seed, sizeof seed);
+    derive_id(public->bytes, public->id);
+}
+
+void log_tag_derive(const unsigned char master[KEY_SIZE], const char *hash,
+                    char out[2 * KEY_SIZE + 1])
+{
+    unsigned char tag[KEY_SIZE];
+    derive(master, "remit log tag v1", hash, 0, tag);
+    sodium_bin2hex(out, 2 * KEY_SIZE + 1, tag, sizeof tag);
+}
+
 void mint_keys_clear(struct mint_keys *keys)
 {
     sodium_memzero(keys, sizeof *keys);

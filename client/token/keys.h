@@ -32,6 +32,14 @@ void mint_keys_derive(const unsigned char master[KEY_SIZE], const char *audience
                       int64_t audience_generation, int64_t seal_generation, struct mint_keys *out);
 void mint_keys_clear(struct mint_keys *keys);
 
+/* The key pair that signs feeds and checkpoints. It never rotates. */
+void service_key_derive(const unsigned char master[KEY_SIZE], struct key *public,
+                        unsigned char secret[SEAL_SECRET_SIZE]);
+
+/* A tag on one of the log's hashes, which nobody can make with the database alone. */
+void log_tag_derive(const unsigned char master[KEY_SIZE], const char *hash,
+                    char out[2 * KEY_SIZE + 1]);
+
 /* Tells master secrets apart, and reveals nothing about them. */
 void master_fingerprint(const unsigned char master[KEY_SIZE], char out[KEY_ID_LEN + 1]);
 

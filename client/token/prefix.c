@@ -21,16 +21,27 @@ static void hash_framed(const struct span fields[], size_t count, unsigned char 
     crypto_hash_sha256_final(&state, out);
 }
 
+void prefix_start(const struct macaroon *token, struct prefix *out)
+{
+    const struct span head[] = {span_of(PREFIX_DOMAIN), buffer_span(&token->identifier)};
+    hash_framed(head, COUNT(head), out->link);
+    sodium_bin2hex(out->id, ID_SIZE, out->link, ID_BYTES);
+}
+
+void prefix_extend(struct prefix *prefix, const struct caveat *caveat)
+{
+    const struct span next[] = {{(const char *)prefix->link, LINK_SIZE},
+                                buffer_span(&caveat->id),
+                                buffer_span(&caveat->vid)};
+    hash_framed(next, COUNT(next), prefix->link);
+    sodium_bin2hex(prefix->id, ID_SIZE, prefix->link, ID_BYTES);
+}
+
 void prefix_id(const struct macaroon *token, size_t count, char out[ID_SIZE])
 {
-    unsigned char link[LINK_SIZE];
-    const struct span head[] = {span_of(PREFIX_DOMAIN), buffer_span(&token->identifier)};
-    hash_framed(head, COUNT(head), link);
-    for (size_t i = 0; i < count; i++) {
-        const struct span next[] = {{(const char *)link, sizeof link},
-                                    buffer_span(&token->caveats[i].id),
-                                    buffer_span(&token->caveats[i].vid)};
-        hash_framed(next, COUNT(next), link);
-    }
-    sodium_bin2hex(out, ID_SIZE, link, ID_BYTES);
+    struct prefix prefix;
+    prefix_start(token, &prefix);
+    for (size_t i = 0; i < count; i++)
+        prefix_extend(&prefix, &token->caveats[i]);
+    memcpy(out, prefix.id, ID_SIZE);
 }

@@ -1,6 +1,5 @@
 #include "verify/decision.h"
 
-#include "base/clock.h"
 #include "scope/denial.h"
 #include "scope/guarded.h"
 #include "scope/host.h"
@@ -55,14 +54,8 @@ static remit_status refuse_reserved(const remit_token *token, const struct actio
     return REMIT_OK;
 }
 
-remit_status decide_alive(const remit_token *token, remit_error *err)
-{
-    return claims_check_expiry(&token->held.claims, clock_now(), err);
-}
-
 static remit_status decide(const remit_token *token, const struct action *action, remit_error *err)
 {
-    TRY(decide_alive(token, err));
     TRY(refuse_reserved(token, action, err));
     return rules_permit(&token->held.claims.rules, action, err);
 }
@@ -157,59 +150,20 @@ remit_status decide_address(const remit_token *token, const char *host, const ch
     return REMIT_OK;
 }
 
-static remit_status check_path(const remit_token *token, enum kind kind, const char *path,
-                               remit_error *err)
+remit_status decide_net(const remit_token *token, const char *host, uint16_t port, remit_error *err)
 {
-    if (token == NULL || path == NULL)
-        return FAIL_NULL(err);
-    SCOPED(place) place = {0};
-    TRY(place_resolve(path, 0, &place, err));
-    return decide_path(token, kind, &place, err);
+    return decide(token, &(struct action){.kind = KIND_NET, .name = host, .port = port}, err);
 }
 
-remit_status remit_check_read(const remit_token *token, const char *path, remit_error *err)
+remit_status decide_env(const remit_token *token, const char *name, remit_error *err)
 {
-    return check_path(token, KIND_READ, path, err);
-}
-
-remit_status remit_check_write(const remit_token *token, const char *path, remit_error *err)
-{
-    return check_path(token, KIND_WRITE, path, err);
-}
-
-remit_status remit_check_exec(const remit_token *token, const char *const argv[], remit_error *err)
-{
-    if (token == NULL || argv == NULL)
-        return FAIL_NULL(err);
-    SCOPED(place) program = {0};
-    return decide_exec(token, argv, &program, err);
-}
-
-remit_status remit_check_net(const remit_token *token, const char *host, uint16_t port,
-                             remit_error *err)
-{
-    if (token == NULL || host == NULL)
-        return FAIL_NULL(err);
-    if (port == 0)
-        return FAIL_INPUT(err, "a port is a number from 1 to 65535");
-    char name[HOST_SIZE];
-    TRY_AT(host_normalize(span_of(host), name, err), err, "invalid host");
-    return decide(token, &(struct action){.kind = KIND_NET, .name = name, .port = port}, err);
-}
-
-remit_status remit_check_url(const remit_token *token, const char *url, remit_error *err)
-{
-    if (token == NULL || url == NULL)
-        return FAIL_NULL(err);
-    if (!host_is_url(url))
-        return FAIL_INPUT(err, "invalid URL: expected SCHEME://HOST");
-    struct endpoint endpoint;
-    TRY_AT(endpoint_parse(url, false, &endpoint, err), err, "invalid URL");
-    return remit_check_net(token, endpoint.host, endpoint_port(&endpoint), err);
+    TRY(env_check_name(name, err));
+    return decide(token, &(struct action){.kind = KIND_ENV, .name = name}, err);
 }
 
 struct tool_call {
     const remit_token *token;
+    json_t *reached;
     size_t checks;
 };
 
@@ -220,30 +174,35 @@ static remit_status check_argument(void *context, enum kind kind, const char *ta
     if (++call->checks > NESTED_CHECKS_MAX)
         return FAIL(err, REMIT_DENIED, "it needs more than %d path and URL checks",
                     NESTED_CHECKS_MAX);
-    return kind == KIND_NET ? remit_check_url(call->token, target, err)
-                            : check_path(call->token, kind, target, err);
+    SCOPED(buffer) action = {0};
+    buffer_printf(&action, "%s ", kind_name(kind));
+    if (kind == KIND_NET) {
+        struct endpoint endpoint;
+        TRY_AT(endpoint_parse(target, false, &endpoint, err), err, "invalid URL");
+        TRY(decide_net(call->token, endpoint.host, endpoint_port(&endpoint), err));
+        endpoint_write(&action, endpoint.host, endpoint_port(&endpoint));
+    } else {
+        SCOPED(place) place = {0};
+        TRY(place_resolve(target, 0, &place, err));
+        TRY(decide_path(call->token, kind, &place, err));
+        buffer_add_string(&action, place.path);
+    }
+    return !action.failed &&
+                   json_object_set_new_nocheck(call->reached, action.data, json_integer(kind)) == 0
+               ? REMIT_OK
+               : FAIL_MEMORY(err);
 }
 
-remit_status remit_check_tool(const remit_token *token, const char *name, const char *args_json,
-                              remit_error *err)
+remit_status decide_tool(const remit_token *token, const char *name, const char *args_json,
+                         json_t *reached, remit_error *err)
 {
-    if (token == NULL || name == NULL)
-        return FAIL_NULL(err);
     TRY_AT(tool_check_name(name, err), err, "tool \"%.200s\"", name);
     json_auto_t *args = NULL;
     if (args_json != NULL)
         TRY_AT(document_parse_object(span_of(args_json), &args, err), err, "the tool's arguments");
 
-    struct tool_call call = {.token = token};
+    struct tool_call call = {token, reached};
     const struct world world = {.check = check_argument, .context = &call};
     const struct action action = {.kind = KIND_TOOL, .name = name, .args = args, .world = &world};
     return decide(token, &action, err);
-}
-
-remit_status remit_check_env(const remit_token *token, const char *name, remit_error *err)
-{
-    if (token == NULL || name == NULL)
-        return FAIL_NULL(err);
-    TRY(env_check_name(name, err));
-    return decide(token, &(struct action){.kind = KIND_ENV, .name = name}, err);
 }

@@ -1,12 +1,12 @@
-/* The one decision: may this token do this action now? Every front end ends up here. */
+/*
+ * The one decision: does this token's scope permit this action? Every front end ends up here. These
+ * have no effect and leave no record; before anything is done, conclude() must have its say.
+ */
 #ifndef VERIFY_DECISION_H
 #define VERIFY_DECISION_H
 
 #include "verify/place.h"
-#include "verify/verifier.h"
-
-/* Has the token still any authority at all? */
-MUST_CHECK remit_status decide_alive(const remit_token *token, remit_error *err);
+#include "verify/receipt.h"
 
 MUST_CHECK remit_status decide_path(const remit_token *token, enum kind kind,
                                     const struct place *place, remit_error *err);
@@ -26,6 +26,23 @@ MUST_CHECK remit_status decide_builtin(const remit_token *token, const char *con
 /* For what needs no `read`, such as a program: is it free of any deny? */
 MUST_CHECK remit_status decide_not_hidden(const remit_token *token, const struct place *place,
                                           remit_error *err);
+
+/* `host` is normalised. */
+MUST_CHECK remit_status decide_net(const remit_token *token, const char *host, uint16_t port,
+                                   remit_error *err);
+MUST_CHECK remit_status decide_env(const remit_token *token, const char *name, remit_error *err);
+
+/* The object `reached` gets the kind of each path and URL that passed, under "KIND TARGET". */
+MUST_CHECK remit_status decide_tool(const remit_token *token, const char *name,
+                                    const char *args_json, json_t *reached, remit_error *err);
+
+/* conclude(), for a connection. */
+MUST_CHECK remit_status conclude_net(const remit_token *token, const char *host, uint16_t port,
+                                     const char *use, remit_status verdict, remit_error *err);
+
+/* remit_check_net for HOST[:PORT] or a URL. `err` is not NULL. */
+MUST_CHECK remit_status check_endpoint(const remit_token *token, const char *text,
+                                       remit_error *err);
 
 /* May a permitted `host` be reached at the address that it resolved to? Both are normalised. */
 MUST_CHECK remit_status decide_address(const remit_token *token, const char *host,

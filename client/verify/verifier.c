@@ -1,12 +1,12 @@
 #include "verify/verifier.h"
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "scope/denial.h"
 #include "state/home.h"
 #include "token/chain.h"
+#include "token/prefix.h"
 #include "token/wire.h"
 #include "verify/place.h"
+#include "verify/receipt.h"
 
 /* Room for the white space that may surround a token of the largest size. */
 enum {
@@ -43,7 +43,8 @@ static remit_status load_verifier(remit_verifier *verifier, const char *given, r
     SCOPED_STRING home = NULL;
     SCOPED_STRING keys = NULL;
     TRY(home_find(given, &home, err));
-    TRY(key_set_load(home, &verifier->keys, err));
+    SCOPED(key_set) present = {0};
+    TRY(key_set_load(home, &present, err));
     TRY(reserve(&verifier->reserved, home, err));
     TRY(string_copy(verifier->reserved.entries[verifier->reserved.count - 1].name, &verifier->home,
                     err));
@@ -76,7 +77,6 @@ void remit_verifier_free(remit_verifier *verifier)
 {
     if (verifier == NULL || atomic_fetch_sub(&verifier->references, 1) != 1)
         return;
-    key_set_clear(&verifier->keys);
     scope_clear(&verifier->reserved);
     free(verifier->home);
     free(verifier);
@@ -93,7 +93,8 @@ static remit_status authenticate(const struct key_set *keys, struct span text, s
     const struct key *key = key_list_find(&keys->audience_keys, claims->key_id);
     if (key == NULL)
         return FAIL_TOKEN(err,
-                          "its key %s is unknown here: it is from another service, or for another "
+                          "its key %s is unknown here: it was retired, or is from another service, "
+                          "or for another "
                           "audience than \"%s\"",
                           claims->key_id, keys->audience);
     TRY(chain_verify(&out->bundle, key_span(key), err));
@@ -109,33 +110,23 @@ static remit_status authenticate(const struct key_set *keys, struct span text, s
     return REMIT_OK;
 }
 
-static remit_status refuse_unenforced(const struct claims *claims, remit_error *err)
-{
-    if (claims->unenforced == NULL)
-        return REMIT_OK;
-    SCOPED(buffer) origin = {0};
-    denial_name_origin(&origin, &claims->unenforced_origin);
-    return FAIL(err, REMIT_DENIED,
-                "the token is denied: %s is \"%s\", which this version cannot enforce. It needs a "
-                "token made without --%s",
-                buffer_text(&origin), claims->unenforced, claims->unenforced);
-}
-
 static remit_status load_token(remit_token *token, struct span text, const char *path,
                                remit_error *err)
 {
     struct held *held = &token->held;
-    TRY_AT(authenticate(&token->verifier->keys, text, held, err), err, "invalid token");
+    /* The keys are read for each token, so that a rotation needs no restart. */
+    SCOPED(key_set) keys = {0};
+    TRY(key_set_load(token->verifier->home, &keys, err));
+    TRY_AT(authenticate(&keys, text, held, err), err, "invalid token");
     /* Checks need no signature, and without one this memory cannot be made into a token. */
     for (size_t i = 0; i < held->bundle.count; i++)
         explicit_bzero(held->bundle.macaroons[i].signature, SIGNATURE_SIZE);
-    TRY(claims_check_expiry(&held->claims, clock_now(), err));
-    TRY(refuse_unenforced(&held->claims, err));
+    prefix_id(&held->bundle.macaroons[0], held->bundle.macaroons[0].count, token->prefix);
     return reserve(&token->reserved, path, err);
 }
 
-static remit_status verify(remit_verifier *verifier, struct span text, const char *path,
-                           remit_token **out, remit_error *err)
+remit_status token_authenticate(remit_verifier *verifier, struct span text, const char *path,
+                                remit_token **out, remit_error *err)
 {
     remit_token *token = calloc(1, sizeof *token);
     if (token == NULL)
@@ -150,6 +141,25 @@ static remit_status verify(remit_verifier *verifier, struct span text, const cha
     return status;
 }
 
+static remit_status note_if_invalid(const remit_verifier *verifier, remit_status status,
+                                    const remit_error *err)
+{
+    if (status == REMIT_INVALID_TOKEN)
+        receipt_write_unverified(verifier, err);
+    return status;
+}
+
+static remit_status refuse_if_dead(remit_token **token, remit_error *err)
+{
+    remit_status status = decide_alive(*token, err);
+    if (status == REMIT_OK)
+        return REMIT_OK;
+    status = conclude(*token, &(struct deed){"verify", .target = ""}, status, err);
+    remit_token_free(*token);
+    *token = NULL;
+    return status;
+}
+
 remit_status remit_verify(remit_verifier *verifier, const char *text, size_t len, remit_token **out,
                           remit_error *err)
 {
@@ -157,7 +167,10 @@ remit_status remit_verify(remit_verifier *verifier, const char *text, size_t len
         *out = NULL;
     if (verifier == NULL || text == NULL || out == NULL)
         return FAIL_NULL(err);
-    return verify(verifier, (struct span){text, len}, NULL, out, err);
+    err = ERROR_OR_SPARE(err);
+    TRY(note_if_invalid(
+        verifier, token_authenticate(verifier, (struct span){text, len}, NULL, out, err), err));
+    return refuse_if_dead(out, err);
 }
 
 static remit_status read_token_file(const char *path, struct buffer *out, remit_error *err)
@@ -191,6 +204,16 @@ void token_source_clear(struct token_source *source)
     buffer_clear(&source->text);
 }
 
+remit_status token_load_for_action(remit_verifier *verifier, const char *path, remit_token **out,
+                                   remit_error *err)
+{
+    SCOPED(token_source) source = {0};
+    TRY(note_if_invalid(verifier, token_source_read(path, &source, err), err));
+    return note_if_invalid(
+        verifier, token_authenticate(verifier, buffer_span(&source.text), source.path, out, err),
+        err);
+}
+
 remit_status remit_token_load(remit_verifier *verifier, const char *path, remit_token **out,
                               remit_error *err)
 {
@@ -198,9 +221,9 @@ remit_status remit_token_load(remit_verifier *verifier, const char *path, remit_
         *out = NULL;
     if (verifier == NULL || out == NULL)
         return FAIL_NULL(err);
-    SCOPED(token_source) source = {0};
-    TRY(token_source_read(path, &source, err));
-    return verify(verifier, buffer_span(&source.text), source.path, out, err);
+    err = ERROR_OR_SPARE(err);
+    TRY(token_load_for_action(verifier, path, out, err));
+    return refuse_if_dead(out, err);
 }
 
 void remit_token_free(remit_token *token)

@@ -1,6 +1,6 @@
 /*
- * libremit-service: mint and list grants through remitd. It is apart from libremit so that tools,
- * which only verify, link no HTTP client.
+ * libremit-service: mint, list and revoke grants through remitd. It is apart from libremit so that
+ * tools, which only verify, link no HTTP client.
  *
  * Requests and answers are the JSON documents of the HTTP API. Free each returned string with
  * remit_string_free. A handle keeps its connection, and serves one thread at a time.
@@ -35,6 +35,11 @@ REMIT_API void remit_service_free(remit_service *service);
 REMIT_API REMIT_MUST_CHECK remit_status remit_service_mint(remit_service *service,
                                                            const char *request_json, char **token,
                                                            char **grant_id, remit_error *err);
+
+/* Revokes a grant, and all that derives from it. A harness does this when its task ends. */
+REMIT_API REMIT_MUST_CHECK remit_status remit_service_revoke(remit_service *service,
+                                                             const char *grant_id,
+                                                             remit_error *err);
 
 /* Receives one grant as a JSON object. Returns 0 for more, or anything else to stop. */
 typedef int remit_grant_visitor(const char *grant_json, void *context);

@@ -1,7 +1,7 @@
 /* /v1/clients */
 #include "http/routes.h"
 
-#include "store/tables.h"
+#include "revocations.h"
 
 remit_status prepare_client(struct exchange *exchange, remit_error *err)
 {
@@ -16,7 +16,8 @@ remit_status add_client(struct sql *sql, void *context, remit_error *err)
     json_auto_t *client = NULL;
     TRY(client_describe(exchange->new_client.row, &client, err));
     TRY(document_set(client, "key", json_string(exchange->new_client.key), err));
-    TRY(client_insert(sql, &exchange->new_client, err));
+    TRY(client_insert(sql, exchange->service, &exchange->new_client,
+                      row_text(exchange->client, "name"), err));
     return reply_json(&exchange->reply, HTTP_CREATED, json_incref(client), err);
 }
 
@@ -38,7 +39,20 @@ remit_status list_clients(struct sql *sql, void *context, remit_error *err)
 remit_status remove_client(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
-    TRY(client_remove(sql, exchange->subject, err));
+    const char *revokes = row_text(exchange->query, "revoke");
+    if (revokes != NULL && !string_equal(revokes, "true"))
+        return FAIL_INPUT(err, "revoke: expected true, or leave it out");
+    json_auto_t *removed = NULL;
+    TRY(client_remove(sql, exchange->service, exchange->subject, row_text(exchange->client, "name"),
+                      &removed, err));
     exchange->reply.status = HTTP_NO_CONTENT;
-    return REMIT_OK;
+    if (revokes == NULL)
+        return REMIT_OK;
+
+    json_auto_t *revoked = json_array();
+    const struct revoking revoking = {sql, exchange->service, exchange->client,
+                                      "its harness was removed", revoked};
+    TRY(revoke_matching(&revoking, (struct grant_filter){.client_id = row_text(removed, "id")},
+                        err));
+    return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:O}", "revoked", revoked), err);
 }

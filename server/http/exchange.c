@@ -14,6 +14,7 @@ void exchange_clear(struct exchange *exchange)
 {
     json_decref(exchange->client);
     json_decref(exchange->query);
+    json_decref(exchange->request);
     buffer_clear(&exchange->body);
     reply_clear(&exchange->reply);
     mint_clear(&exchange->mint);

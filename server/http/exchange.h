@@ -24,12 +24,13 @@ enum http_status {
 struct reply {
     enum http_status status; /* 0 until there is a reply */
     struct buffer body;
-    const char *header_name; /* of one further header, or NULL */
+    const char *content_type; /* NULL: JSON */
+    const char *header_name;  /* of one further header, or NULL */
     struct buffer header_value;
 };
 
 struct exchange {
-    const struct service *service;
+    struct service *service;
     const struct route *route;
     json_t *client;      /* the caller's row */
     const char *subject; /* what stands for the route's {parameter} */
@@ -39,6 +40,8 @@ struct exchange {
     struct reply reply;
 
     /* What a handler hands from its preparation to its change. */
+    json_t *request;
+    int64_t wait_until; /* a read that sets no reply is tried again when the feed moves, or then */
     struct mint mint;
     struct new_client new_client;
 };

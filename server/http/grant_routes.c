@@ -3,13 +3,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "http/paging.h"
 #include "store/tables.h"
-
-#include <inttypes.h>
+#include "usage.h"
 
 enum {
-    PAGE_DEFAULT = 100,
-    PAGE_MAX = 1000,
     IDEMPOTENCY_KEY_MAX = 255
 };
 
@@ -55,68 +53,74 @@ static struct grant_filter visible_to(const json_t *client)
 
 static remit_status read_status(const char *text, enum grant_status *out, remit_error *err)
 {
-    static const char *const names[] = {[GRANTS_ISSUED] = "",
-                                        [GRANTS_ACTIVE] = "active",
-                                        [GRANTS_EXPIRED] = "expired",
-                                        [GRANTS_REFUSED] = "refused",
-                                        [GRANTS_ALL] = "all"};
+    static const char *const names[] = {
+        [GRANTS_ISSUED] = "",         [GRANTS_ACTIVE] = "active",   [GRANTS_EXPIRED] = "expired",
+        [GRANTS_REVOKED] = "revoked", [GRANTS_REFUSED] = "refused", [GRANTS_ALL] = "all"};
     for (*out = 0; *out < COUNT(names); ++*out)
         if (string_equal(text, names[*out]))
             return REMIT_OK;
-    return FAIL_INPUT(err, "status: expected active, expired, refused or all");
+    return FAIL_INPUT(err, "status: expected active, expired, revoked, refused or all");
 }
 
-static remit_status read_time(const json_t *query, const char *name, int64_t *out, remit_error *err)
+/* A tool's name and a command may be JSON, as they may in a scope. */
+static remit_status read_wanted(const json_t *query, struct scope *out, remit_error *err)
 {
-    if (row_text(query, name) == NULL)
+    const char *target = row_text(query, "target");
+    enum kind kind = KIND_COUNT;
+    if ((row_text(query, "could") == NULL) != (target == NULL))
+        return FAIL_INPUT(err, "could and target go together");
+    if (target == NULL)
         return REMIT_OK;
-    TRY_AT(time_parse(row_text(query, name), out, err), err, "%s", name);
-    /* To the filter, 0 is no time at all. */
-    if (*out == 0)
-        *out = -1;
+    TRY_AT(kind_parse(row_text(query, "could"), &kind, err), err, "could");
+    json_auto_t *value = NULL;
+    if (kind == KIND_NET || strchr("[{", target[0]) == NULL ||
+        document_parse(span_of(target), 0, &value, NULL) != REMIT_OK)
+        value = json_string(target);
+    TRY_AT(scope_add(out, kind, EFFECT_ALLOW, value, err), err, "target");
     return REMIT_OK;
 }
 
-static remit_status read_filter(const json_t *query, struct grant_filter *filter, remit_error *err)
+static remit_status add_grant(json_t *grants, const json_t *row, int64_t now,
+                              const struct scope *wanted, remit_error *err)
 {
-    const char *limit = row_text(query, "limit");
-    const char *cursor = row_text(query, "cursor");
-    filter->user = row_text(query, "user");
-    filter->task = row_text(query, "task");
-    filter->limit = PAGE_DEFAULT;
-    if (limit != NULL &&
-        (!text_to_number(span_of(limit), PAGE_MAX, &filter->limit) || filter->limit == 0))
-        return FAIL_INPUT(err, "limit: expected a whole number from 1 to %d", PAGE_MAX);
-    if (cursor != NULL && (!text_to_number(span_of(cursor), INT64_MAX, &filter->before_seq) ||
-                           filter->before_seq == 0))
-        return FAIL_INPUT(err, "cursor: expected the \"next\" of an earlier page");
-    TRY(read_time(query, "since", &filter->since, err));
-    TRY(read_time(query, "until", &filter->until, err));
-    return read_status(document_text(query, "status"), &filter->status, err);
+    json_auto_t *grant = NULL;
+    const char *how = NULL;
+    TRY(grant_describe(row, now, &grant, err));
+    if (wanted->count > 0) {
+        TRY(usage_could(grant, wanted->entries, &how, err));
+        if (how == NULL)
+            return REMIT_OK;
+        TRY(document_set(grant, "could", json_string(how), err));
+    }
+    return document_append(grants, json_incref(grant), err);
 }
 
 remit_status list_grants(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     struct grant_filter filter = visible_to(exchange->client);
-    TRY(read_filter(exchange->query, &filter, err));
-    /* One row more tells whether there is a next page. */
-    const size_t page = (size_t)filter.limit++;
-    json_auto_t *rows = NULL;
-    TRY(grant_rows(sql, &filter, &rows, err));
+    struct paging paging;
+    SCOPED(scope) wanted = {0};
+    TRY(paging_read(exchange->query, &paging, err));
+    TRY(read_status(document_text(exchange->query, "status"), &filter.status, err));
+    TRY(read_wanted(exchange->query, &wanted, err));
+    filter.user = row_text(exchange->query, "user");
+    filter.task = row_text(exchange->query, "task");
+    filter.text = row_text(exchange->query, "q");
+    /* Who could do a thing in a period includes whoever was given it earlier. */
+    *(wanted.count > 0 ? &filter.alive_since : &filter.since) = paging.since;
+    filter.until = paging.until;
+    filter.before_seq = paging.cursor;
+    filter.limit = paging.limit + 1;
 
+    json_auto_t *rows = NULL;
     json_auto_t *grants = json_array();
-    for (size_t i = 0; i < page && i < json_array_size(rows); i++) {
-        json_t *grant = NULL;
-        TRY(grant_describe(json_array_get(rows, i), filter.now, &grant, err));
-        TRY(document_append(grants, grant, err));
-    }
-    json_t *next =
-        json_array_size(rows) <= page
-            ? json_null()
-            : json_sprintf("%" PRId64, row_number(json_array_get(rows, page - 1), "seq"));
+    TRY(grant_rows(sql, &filter, &rows, err));
+    for (size_t i = 0; i < (size_t)paging.limit && i < json_array_size(rows); i++)
+        TRY(add_grant(grants, json_array_get(rows, i), filter.now, &wanted, err));
     return reply_json(&exchange->reply, HTTP_OK,
-                      json_pack("{s:O,s:o}", "grants", grants, "next", next), err);
+                      json_pack("{s:O,s:o}", "grants", grants, "next", paging_next(&paging, rows)),
+                      err);
 }
 
 remit_status show_grant(struct sql *sql, void *context, remit_error *err)
@@ -131,7 +135,8 @@ remit_status show_grant(struct sql *sql, void *context, remit_error *err)
         TRY(grant_rows(sql, &filter, &rows, err));
     if (json_array_size(rows) == 0)
         return FAIL(err, REMIT_NOT_FOUND, "there is no grant %.100s", filter.id);
-    json_t *grant = NULL;
+    json_auto_t *grant = NULL;
     TRY(grant_describe(json_array_get(rows, 0), filter.now, &grant, err));
-    return reply_json(&exchange->reply, HTTP_OK, grant, err);
+    TRY(usage_describe(sql, grant, err));
+    return reply_json(&exchange->reply, HTTP_OK, json_incref(grant), err);
 }

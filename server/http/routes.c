@@ -1,6 +1,7 @@
 #include "http/routes.h"
 
 #include "base/text.h"
+#include "own_host.h"
 #include "store/tables.h"
 
 #include <strings.h>
@@ -13,22 +14,76 @@ static remit_status check_health(struct sql *sql, void *context, remit_error *er
     return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:s}", "status", "ok"), err);
 }
 
+static remit_status show_caller(struct exchange *exchange, remit_error *err)
+{
+    return reply_json(&exchange->reply, HTTP_OK,
+                      json_pack("{s:s,s:s}", "name", row_text(exchange->client, "name"), "role",
+                                row_text(exchange->client, "role")),
+                      err);
+}
+
+static remit_status parse_body(struct exchange *exchange, remit_error *err)
+{
+    return document_parse_object(buffer_span(&exchange->body), &exchange->request, err);
+}
+
+/* What was done a moment ago should show. If it cannot be collected, the host's own time says so.
+ */
+static remit_status collect(struct exchange *exchange, remit_error *err)
+{
+    remit_status status = own_host_collect(exchange->service, true, err);
+    return status == REMIT_NO_MEMORY ? status : REMIT_OK;
+}
+
+static remit_status parse_and_collect(struct exchange *exchange, remit_error *err)
+{
+    TRY(parse_body(exchange, err));
+    /* A hop is known by its id alone only from its receipts. */
+    return document_field(exchange->request, "hop") != NULL &&
+                   document_field(exchange->request, "grant") == NULL
+               ? collect(exchange, err)
+               : REMIT_OK;
+}
+
 enum {
-    GRANT_READERS = ROLE_HARNESS | ROLE_AUDITOR | ROLE_ADMIN
+    AUDITORS = ROLE_AUDITOR | ROLE_ADMIN,
+    GRANT_READERS = ROLE_HARNESS | AUDITORS,
+    ANY_ROLE = GRANT_READERS | ROLE_VERIFIER | ROLE_APPROVER
 };
 
 static const char *const no_query[] = {NULL};
-static const char *const grant_query[] = {"user",  "task",  "status", "since",
-                                          "until", "limit", "cursor", NULL};
+static const char *const grant_query[] = {"user",  "task",  "status", "q",      "could", "target",
+                                          "since", "until", "limit",  "cursor", NULL};
+static const char *const audit_query[] = {"type",  "user",   "task",   "agent",   "grant", "hop",
+                                          "host",  "action", "path",   "verdict", "since", "until",
+                                          "order", "limit",  "cursor", NULL};
+static const char *const activity_query[] = {"grant", "since", "until", "bucket", NULL};
+static const char *const cursor_query[] = {"cursor", NULL};
+static const char *const feed_query[] = {"after", "wait", NULL};
+static const char *const removal_query[] = {"revoke", NULL};
 
 const struct route routes[] = {
+    {"GET", "/", 0, no_query, show_console},
+    {"GET", "/console/{file}", 0, no_query, show_console},
     {"GET", "/healthz", 0, no_query, .read = check_health},
+    {"GET", "/v1/whoami", ANY_ROLE, no_query, show_caller},
     {"POST", "/v1/grants", ROLE_HARNESS, no_query, prepare_mint, .change = record_mint},
     {"GET", "/v1/grants", GRANT_READERS, grant_query, .read = list_grants},
-    {"GET", "/v1/grants/{id}", GRANT_READERS, no_query, .read = show_grant},
+    {"GET", "/v1/grants/{id}", GRANT_READERS, no_query, collect, show_grant},
+    {"POST", "/v1/revocations", ROLE_HARNESS | ROLE_ADMIN, no_query, parse_and_collect, NULL,
+     add_revocation, true},
     {"POST", "/v1/clients", ROLE_ADMIN, no_query, prepare_client, .change = add_client},
-    {"GET", "/v1/clients", ROLE_AUDITOR | ROLE_ADMIN, no_query, .read = list_clients},
-    {"DELETE", "/v1/clients/{name}", ROLE_ADMIN, no_query, .change = remove_client},
+    {"GET", "/v1/clients", AUDITORS, no_query, .read = list_clients},
+    {"DELETE", "/v1/clients/{name}", ROLE_ADMIN, removal_query, NULL, NULL, remove_client, true},
+    {"GET", "/v1/keys", AUDITORS, no_query, .read = list_keys},
+    {"POST", "/v1/keys", ROLE_ADMIN, no_query, parse_body, NULL, rotate_key, true},
+    {"GET", "/v1/feed", ROLE_VERIFIER, feed_query, .read = show_feed},
+    {"POST", "/v1/receipts", ROLE_VERIFIER, no_query, parse_body, .change = take_receipts},
+    {"GET", "/v1/hosts", AUDITORS, no_query, collect, list_hosts},
+    {"GET", "/v1/audit", AUDITORS, audit_query, collect, list_records},
+    {"GET", "/v1/audit/activity", AUDITORS, activity_query, collect, show_activity},
+    {"GET", "/v1/audit/verify", AUDITORS, cursor_query, .read = verify_records},
+    {"GET", "/v1/audit/checkpoint", AUDITORS, no_query, collect, show_checkpoint},
     {0},
 };
 

@@ -14,6 +14,7 @@ struct route {
     remit_status (*prepare)(struct exchange *exchange, remit_error *err);
     store_work *read;   /* its context is the exchange */
     store_work *change; /* the same; the reply waits until the change is durable */
+    bool moves_feed;    /* then the own home is brought up to date before the reply, too */
 };
 
 /* It ends with a NULL method. */
@@ -28,5 +29,9 @@ store_work record_mint, list_grants, show_grant;
 
 MUST_CHECK remit_status prepare_client(struct exchange *exchange, remit_error *err);
 store_work add_client, list_clients, remove_client;
+
+store_work list_records, show_activity, verify_records, show_checkpoint;
+store_work show_feed, take_receipts, list_hosts, add_revocation, list_keys, rotate_key;
+MUST_CHECK remit_status show_console(struct exchange *exchange, remit_error *err);
 
 #endif

@@ -1,8 +1,10 @@
 #include "http/server.h"
 
+#include "base/clock.h"
 #include "http/head.h"
 #include "http/routes.h"
 #include "http/socket.h"
+#include "own_host.h"
 
 #include <sys/resource.h>
 
@@ -22,7 +24,9 @@ struct call {
     bool path_is_escaped;
     bool started;
     bool left_unread;
-    bool submitted;
+    bool has_waited;
+    bool must_publish;
+    struct call *next_waiting;
     size_t received;
     struct change change;
 };
@@ -51,9 +55,9 @@ static void close_call(void *context, struct MHD_Connection *connection, void **
     if (call->left_unread)
         socket_linger(
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
-    if (call->submitted) {
+    if (call->has_waited) {
         pthread_mutex_lock(&server->lock);
-        server->changing--;
+        server->suspended--;
         pthread_cond_signal(&server->idle);
         pthread_mutex_unlock(&server->lock);
     }
@@ -72,7 +76,9 @@ static enum MHD_Result send_reply(struct call *call)
         MHD_create_response_from_buffer(reply->body.len, reply->body.data, MHD_RESPMEM_PERSISTENT);
     if (response == NULL)
         return MHD_NO;
-    if (reply->body.len > 0)
+    if (reply->content_type != NULL)
+        MHD_add_response_header(response, "Content-Type", reply->content_type);
+    else if (reply->body.len > 0)
         MHD_add_response_header(response, "Content-Type",
                                 reply->status >= HTTP_BAD_REQUEST ? "application/problem+json"
                                                                   : "application/json");
@@ -121,7 +127,21 @@ static void resume(struct change *change)
     struct call *call = (struct call *)(void *)((char *)change - offsetof(struct call, change));
     if (change->status != REMIT_OK)
         reply_error(&call->exchange.reply, &change->error);
+    call->must_publish = change->status == REMIT_OK && call->exchange.route->moves_feed;
     MHD_resume_connection(call->connection);
+}
+
+/* Under the lock. False once the server is stopping, when nothing may be suspended any more. */
+static bool suspend(struct call *call)
+{
+    if (call->server->stopping) {
+        reply_problem(&call->exchange.reply, HTTP_UNAVAILABLE, "the service is stopping");
+        return false;
+    }
+    call->server->suspended += !call->has_waited;
+    call->has_waited = true;
+    MHD_suspend_connection(call->connection);
+    return true;
 }
 
 /* While the change waits for its commit, this thread serves other connections. */
@@ -129,18 +149,56 @@ static enum MHD_Result submit(struct call *call)
 {
     struct server *server = call->server;
     pthread_mutex_lock(&server->lock);
-    call->submitted = !server->stopping;
-    server->changing += call->submitted;
+    bool waits = suspend(call);
     pthread_mutex_unlock(&server->lock);
-    if (!call->submitted) {
-        reply_problem(&call->exchange.reply, HTTP_UNAVAILABLE, "the service is stopping");
+    if (!waits)
         return send_reply(call);
-    }
     call->change = (struct change){
         .apply = call->exchange.route->change, .done = resume, .context = &call->exchange};
-    MHD_suspend_connection(call->connection);
     store_submit(server->service->store, &call->change);
     return MHD_YES;
+}
+
+/* Under the lock. Each poll that is resumed looks at the feed again. */
+static void wake(struct server *server, int64_t due)
+{
+    for (struct call **link = &server->waiting; *link != NULL;) {
+        struct call *call = *link;
+        if (call->exchange.wait_until > due) {
+            link = &call->next_waiting;
+            continue;
+        }
+        *link = call->next_waiting;
+        MHD_resume_connection(call->connection);
+    }
+}
+
+static enum MHD_Result wait_for_feed(struct call *call, uint64_t seen)
+{
+    struct server *server = call->server;
+    pthread_mutex_lock(&server->lock);
+    bool waits = suspend(call);
+    if (waits) {
+        call->next_waiting = server->waiting;
+        server->waiting = call;
+    }
+    if (server->feed_changes != seen)
+        wake(server, INT64_MAX);
+    pthread_mutex_unlock(&server->lock);
+    return waits ? MHD_YES : send_reply(call);
+}
+
+static void publish(struct call *call)
+{
+    struct server *server = call->server;
+    call->must_publish = false;
+    pthread_mutex_lock(&server->lock);
+    server->feed_changes++;
+    wake(server, INT64_MAX);
+    pthread_mutex_unlock(&server->lock);
+    remit_error error;
+    if (own_host_publish(server->service, &error) != REMIT_OK)
+        reply_error(&call->exchange.reply, &error);
 }
 
 static remit_status prepare_and_read(struct exchange *exchange, remit_error *err)
@@ -155,10 +213,15 @@ static remit_status prepare_and_read(struct exchange *exchange, remit_error *err
 static enum MHD_Result answer(struct call *call)
 {
     struct exchange *exchange = &call->exchange;
+    const uint64_t seen = call->server->feed_changes;
     remit_error error;
+    if (call->must_publish)
+        publish(call);
     if (exchange->reply.status == 0 && prepare_and_read(exchange, &error) != REMIT_OK)
         reply_error(&exchange->reply, &error);
-    return exchange->reply.status == 0 ? submit(call) : send_reply(call);
+    if (exchange->reply.status != 0)
+        return send_reply(call);
+    return exchange->route->change != NULL ? submit(call) : wait_for_feed(call, seen);
 }
 
 /* It is called for the head, for each part of the body, at the end, and again after a resume. */
@@ -193,7 +256,7 @@ static unsigned connection_limit(void)
                           : files.rlim_cur / 2);
 }
 
-remit_status server_start(struct server *server, const struct service *service, int listener,
+remit_status server_start(struct server *server, struct service *service, int listener,
                           remit_error *err)
 {
     *server = (struct server){
@@ -210,12 +273,20 @@ remit_status server_start(struct server *server, const struct service *service, 
                                   : FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
 }
 
+void server_tick(struct server *server)
+{
+    pthread_mutex_lock(&server->lock);
+    wake(server, clock_now());
+    pthread_mutex_unlock(&server->lock);
+}
+
 /* libmicrohttpd aborts if it is stopped while a connection is suspended. */
 void server_stop(struct server *server)
 {
     pthread_mutex_lock(&server->lock);
     server->stopping = true;
-    while (server->changing > 0)
+    wake(server, INT64_MAX);
+    while (server->suspended > 0)
         pthread_cond_wait(&server->idle, &server->lock);
     pthread_mutex_unlock(&server->lock);
     MHD_stop_daemon(server->daemon);

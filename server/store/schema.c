@@ -11,17 +11,21 @@ static const struct {
     int64_t version;
     const char *statement;
 } steps[] = {
-    {1, "CREATE TABLE service (master_fingerprint TEXT NOT NULL, seal_generation BIGINT NOT NULL)"},
-    {1, "CREATE TABLE audiences (name TEXT PRIMARY KEY, generation BIGINT NOT NULL)"},
+    {1, "CREATE TABLE service (master_fingerprint TEXT NOT NULL)"},
+    /* Keys are derived, so a row says only which generations exist. */
+    {1, "CREATE TABLE ring_keys ("
+        " ring TEXT NOT NULL, generation BIGINT NOT NULL, is_active BIGINT NOT NULL,"
+        " is_revoked BIGINT NOT NULL DEFAULT 0, needed_until BIGINT NOT NULL DEFAULT 0,"
+        " created_at BIGINT, feed_seq BIGINT, PRIMARY KEY (ring, generation))"},
     {1, "CREATE TABLE clients ("
         " id TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,"
-        " key_hash TEXT NOT NULL UNIQUE, audience TEXT REFERENCES audiences, policy TEXT,"
+        " key_hash TEXT NOT NULL UNIQUE, audience TEXT, policy TEXT,"
         " created_at BIGINT NOT NULL, removed_at BIGINT)"},
     {1, "CREATE UNIQUE INDEX clients_by_name ON clients (name) WHERE removed_at IS NULL"},
-    /* A refused request is a row with a refusal, and with no expiry or generations. */
+    /* A refused request is a row with a refusal, and with no audience, expiry or generations. */
     {1, "CREATE TABLE grants ("
         " seq " SERIAL_KEY ", id TEXT NOT NULL UNIQUE, client_id TEXT NOT NULL REFERENCES clients,"
-        " user_name TEXT, task TEXT, request TEXT NOT NULL, refusal TEXT,"
+        " user_name TEXT, task TEXT, audience TEXT, request TEXT NOT NULL, refusal TEXT,"
         " created_at BIGINT NOT NULL, expires_at BIGINT,"
         " audience_generation BIGINT, seal_generation BIGINT,"
         " idempotency_hash TEXT, body_hash TEXT)"},
@@ -30,6 +34,23 @@ static const struct {
     {1, "CREATE INDEX grants_by_client ON grants (client_id, seq)"},
     {1, "CREATE UNIQUE INDEX grants_by_idempotency ON grants (client_id, idempotency_hash)"
         " WHERE idempotency_hash IS NOT NULL"},
+    {1, "CREATE TABLE feed ("
+        " seq " SERIAL_KEY ", audience TEXT, grant_id TEXT, hop_id TEXT,"
+        " revoked_at BIGINT, expires_at BIGINT, UNIQUE (grant_id, hop_id))"},
+    /* The id is a verifier's, or empty for the service's own home. */
+    {1, "CREATE TABLE hosts ("
+        " id TEXT PRIMARY KEY, name TEXT NOT NULL, audience TEXT NOT NULL,"
+        " feed_seq BIGINT NOT NULL, seen_at BIGINT NOT NULL, complete_until BIGINT NOT NULL)"},
+    /* Only the record is hashed; the columns after the tag repeat its fields, for searches. */
+    {1, "CREATE TABLE log ("
+        " seq " SERIAL_KEY ", record TEXT NOT NULL, hash TEXT NOT NULL, tag TEXT NOT NULL,"
+        " once TEXT UNIQUE, time TEXT NOT NULL, type TEXT NOT NULL, grant_id TEXT,"
+        " user_name TEXT, task TEXT, agent TEXT, host TEXT, hop TEXT, action TEXT,"
+        " target TEXT, use_made TEXT, verdict TEXT)"},
+    {1, "CREATE INDEX log_by_grant ON log (grant_id, type, seq)"},
+    {1, "CREATE INDEX log_by_task ON log (task, seq)"},
+    {1, "CREATE INDEX log_by_time ON log (time)"},
+    {1, "CREATE INDEX log_by_hop_id ON log (target) WHERE type = 'hop'"},
 };
 
 static remit_status apply(struct sql *sql, const char *statement, remit_error *err)

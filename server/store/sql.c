@@ -1,5 +1,7 @@
 #include "store/sql.h"
 
+#include "base/clock.h"
+
 remit_status sql_do(struct sql *sql, const char *statement, remit_error *err)
 {
     return sql->driver->run(sql, statement, NULL, NULL, err);
@@ -25,6 +27,12 @@ remit_status sql_find(struct sql *sql, const char *statement, json_t *params, js
     TRY(sql_run(sql, statement, params, &rows, err));
     *row = json_incref(json_array_get(rows, 0));
     return REMIT_OK;
+}
+
+json_t *row_time(const json_t *row, const char *column)
+{
+    int64_t time = row_number(row, column);
+    return time == 0 ? json_null() : json_string(time_format(time).text);
 }
 
 remit_status row_document(const json_t *row, const char *column, json_t **out, remit_error *err)

@@ -47,6 +47,9 @@ static inline const char *row_text(const json_t *row, const char *column)
     return json_string_value(json_object_get(row, column));
 }
 
+/* A time as RFC 3339, or JSON's null if it is NULL or 0. */
+json_t *row_time(const json_t *row, const char *column);
+
 /* Parses a column that holds a JSON object. */
 MUST_CHECK remit_status row_document(const json_t *row, const char *column, json_t **out,
                                      remit_error *err);

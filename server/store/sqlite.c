@@ -5,7 +5,7 @@
 
 enum {
     BUSY_TIMEOUT_MS = 5000,
-    CACHED_STATEMENTS = 32
+    CACHED_STATEMENTS = 64
 };
 
 struct connection {

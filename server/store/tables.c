@@ -1,26 +1,12 @@
 #include "store/tables.h"
 
-#define LIVE_CLIENTS "SELECT * FROM clients WHERE removed_at IS NULL"
+#include "store/query.h"
 
-/* `table` and `columns` are literals of this file; values only ever travel as parameters. */
-static remit_status insert(struct sql *sql, const char *table, const char *const columns[],
-                           const json_t *row, remit_error *err)
-{
-    SCOPED(buffer) names = {0};
-    SCOPED(buffer) places = {0};
-    json_auto_t *params = json_array();
-    for (size_t i = 0; columns[i] != NULL; i++) {
-        json_t *value = json_object_get(row, columns[i]);
-        buffer_printf(&names, "%s%s", i == 0 ? "" : ",", columns[i]);
-        buffer_printf(&places, "%s$%zu", i == 0 ? "" : ",", i + 1);
-        TRY(document_append(params, value == NULL ? json_null() : json_incref(value), err));
-    }
-    SCOPED(buffer) statement = {.failed = names.failed || places.failed};
-    buffer_printf(&statement, "INSERT INTO %s (%s) VALUES (%s)", table, buffer_text(&names),
-                  buffer_text(&places));
-    TRY(buffer_check(&statement, err));
-    return sql_run(sql, statement.data, json_incref(params), NULL, err);
-}
+#define LIVE_CLIENTS "SELECT * FROM clients WHERE removed_at IS NULL"
+#define CURRENT(ring)                                                                              \
+    "(SELECT max(generation) FROM ring_keys WHERE ring = " ring                                    \
+    " AND is_active = 1 AND is_revoked = 0)"
+#define LAST_SEQ "(SELECT coalesce(max(seq), 0) FROM feed)"
 
 remit_status service_row_find(struct sql *sql, json_t **row, remit_error *err)
 {
@@ -29,29 +15,15 @@ remit_status service_row_find(struct sql *sql, json_t **row, remit_error *err)
 
 remit_status service_row_insert(struct sql *sql, const char *master_fingerprint, remit_error *err)
 {
-    return sql_run(sql, "INSERT INTO service VALUES ($1, 1)", json_pack("[s]", master_fingerprint),
+    return sql_run(sql, "INSERT INTO service VALUES ($1)", json_pack("[s]", master_fingerprint),
                    NULL, err);
-}
-
-remit_status audience_row_ensure(struct sql *sql, const char *name, remit_error *err)
-{
-    return sql_run(sql, "INSERT INTO audiences VALUES ($1, 1) ON CONFLICT DO NOTHING",
-                   json_pack("[s]", name), NULL, err);
-}
-
-remit_status audience_row_find(struct sql *sql, const char *name, json_t **row, remit_error *err)
-{
-    return sql_find(sql,
-                    "SELECT generation AS audience_generation, seal_generation"
-                    " FROM audiences, service WHERE name = $1",
-                    json_pack("[s]", name), row, err);
 }
 
 remit_status client_row_insert(struct sql *sql, const json_t *row, remit_error *err)
 {
     static const char *const columns[] = {"id",       "name",   "role",       "key_hash",
                                           "audience", "policy", "created_at", NULL};
-    return insert(sql, "clients", columns, row, err);
+    return query_insert(sql, "clients", columns, row, err);
 }
 
 remit_status client_row_by_key(struct sql *sql, const char *key_hash, json_t **row,
@@ -76,80 +48,131 @@ remit_status client_row_remove(struct sql *sql, const char *id, int64_t now, rem
                    json_pack("[I,s]", (json_int_t)now, id), NULL, err);
 }
 
-remit_status grant_row_insert(struct sql *sql, const json_t *row, remit_error *err)
+remit_status ring_ensure(struct sql *sql, const char *ring, remit_error *err)
 {
-    static const char *const columns[] = {"id",
-                                          "client_id",
-                                          "user_name",
-                                          "task",
-                                          "request",
-                                          "refusal",
-                                          "created_at",
-                                          "expires_at",
-                                          "audience_generation",
-                                          "seal_generation",
-                                          "idempotency_hash",
-                                          "body_hash",
-                                          NULL};
-    return insert(sql, "grants", columns, row, err);
+    return sql_run(sql,
+                   "INSERT INTO ring_keys (ring, generation, is_active) VALUES ($1, 1, 1) ON "
+                   "CONFLICT DO NOTHING",
+                   json_pack("[s]", ring), NULL, err);
 }
 
-remit_status grant_row_by_idempotency(struct sql *sql, const char *client_id, const char *hash,
-                                      json_t **row, remit_error *err)
+remit_status ring_generations(struct sql *sql, const char *audience, json_t **row, remit_error *err)
 {
-    return sql_find(sql, "SELECT * FROM grants WHERE client_id = $1 AND idempotency_hash = $2",
-                    json_pack("[s,s]", client_id, hash), row, err);
+    return sql_find(sql,
+                    "SELECT " CURRENT("$1") " AS audience_generation, " CURRENT(
+                        "''") " AS seal_generation"
+                              " WHERE EXISTS (SELECT 1 FROM ring_keys WHERE ring = $1)",
+                    json_pack("[s]", audience), row, err);
 }
 
-struct query {
-    struct buffer text;
-    json_t *params;
-};
-
-static void query_clear(struct query *query)
+remit_status key_rows(struct sql *sql, const char *ring, int64_t now, json_t **rows,
+                      remit_error *err)
 {
-    buffer_clear(&query->text);
-    json_decref(query->params);
+    SCOPED(query)
+    query = query_start(
+        "SELECT k.*, " CURRENT("k.ring") " AS current FROM ring_keys k WHERE is_revoked = 0");
+    query_add(&query, " AND (needed_until > ? OR generation >= " CURRENT("k.ring") ")",
+              json_integer(now));
+    query_add_text(&query, " AND ring = ?", ring);
+    buffer_add_string(&query.text, " ORDER BY ring, generation");
+    return query_run(sql, &query, rows, err);
 }
 
-/* Adds a clause that ends in a parameter. It consumes `value`. */
-static void add_clause(struct query *query, const char *clause, json_t *value)
+remit_status key_row_add(struct sql *sql, const char *ring, bool is_active, int64_t now,
+                         remit_error *err)
 {
-    query->text.failed |= json_array_append_new(query->params, value) != 0;
-    buffer_printf(&query->text, " %s $%zu", clause, json_array_size(query->params));
+    return sql_run(sql,
+                   "INSERT INTO ring_keys (ring, generation, is_active, created_at, feed_seq)"
+                   " SELECT $1, max(generation) + 1, $2, $3, " LAST_SEQ
+                   " FROM ring_keys WHERE ring = $1",
+                   json_pack("[s,i,I]", ring, (int)is_active, (json_int_t)now), NULL, err);
 }
 
-static void add_text(struct query *query, const char *clause, const char *value)
+remit_status key_row_need(struct sql *sql, const char *ring, int64_t generation, int64_t until,
+                          remit_error *err)
 {
-    if (value != NULL)
-        add_clause(query, clause, json_string(value));
+    return sql_run(sql,
+                   "UPDATE ring_keys SET needed_until = $3 WHERE ring = $1 AND generation = $2 AND "
+                   "needed_until < $3",
+                   json_pack("[s,I,I]", ring, (json_int_t)generation, (json_int_t)until), NULL,
+                   err);
 }
 
-static void add_number(struct query *query, const char *clause, int64_t value)
+remit_status key_row_revoke(struct sql *sql, const char *ring, int64_t generation, remit_error *err)
 {
-    if (value != 0)
-        add_clause(query, clause, json_integer(value));
+    return sql_run(sql, "UPDATE ring_keys SET is_revoked = 1 WHERE ring = $1 AND generation = $2",
+                   json_pack("[s,I]", ring, (json_int_t)generation), NULL, err);
 }
 
-remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, json_t **rows,
-                        remit_error *err)
+remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *err)
 {
-    SCOPED(query) query = {.params = json_array()};
-    buffer_add_string(&query.text, "SELECT g.*, (SELECT name FROM clients WHERE id = g.client_id)"
-                                   " AS client FROM grants g WHERE ");
-    buffer_add_string(&query.text, filter->status == GRANTS_ALL       ? "TRUE"
-                                   : filter->status == GRANTS_REFUSED ? "refusal IS NOT NULL"
-                                                                      : "refusal IS NULL");
-    add_number(&query, "AND expires_at >", filter->status == GRANTS_ACTIVE ? filter->now : 0);
-    add_number(&query, "AND expires_at <=", filter->status == GRANTS_EXPIRED ? filter->now : 0);
-    add_text(&query, "AND id =", filter->id);
-    add_text(&query, "AND client_id =", filter->client_id);
-    add_text(&query, "AND user_name =", filter->user);
-    add_text(&query, "AND task =", filter->task);
-    add_number(&query, "AND created_at >=", filter->since);
-    add_number(&query, "AND created_at <=", filter->until);
-    add_number(&query, "AND seq <", filter->before_seq);
-    add_clause(&query, "ORDER BY seq DESC LIMIT", json_integer(filter->limit));
-    TRY(buffer_check(&query.text, err));
-    return sql_run(sql, query.text.data, json_incref(query.params), rows, err);
+    return sql_run(
+        sql,
+        "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND (created_at < $1 OR NOT EXISTS "
+        "("
+        "SELECT 1 FROM hosts h WHERE ring IN ('', h.audience) AND h.feed_seq < ring_keys.feed_seq"
+        " AND h.id NOT IN (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
+        json_pack("[I]", (json_int_t)overdue), NULL, err);
+}
+
+remit_status feed_row_insert(struct sql *sql, const json_t *row, remit_error *err)
+{
+    static const char *const columns[] = {"audience",   "grant_id",   "hop_id",
+                                          "revoked_at", "expires_at", NULL};
+    return query_insert(sql, "feed", columns, row, err);
+}
+
+remit_status feed_last_seq(struct sql *sql, int64_t *seq, remit_error *err)
+{
+    json_auto_t *row = NULL;
+    TRY(sql_find(sql, "SELECT " LAST_SEQ " AS seq", json_array(), &row, err));
+    *seq = row_number(row, "seq");
+    return REMIT_OK;
+}
+
+remit_status feed_rows_after(struct sql *sql, const char *audience, int64_t after, int64_t last,
+                             int64_t now, int64_t limit, json_t **rows, remit_error *err)
+{
+    return sql_run(sql,
+                   "SELECT * FROM feed WHERE audience = $1 AND seq > $2 AND seq <= $3 AND "
+                   "expires_at > $4 ORDER BY seq LIMIT $5",
+                   json_pack("[s,I,I,I,I]", audience, (json_int_t)after, (json_int_t)last,
+                             (json_int_t)now, (json_int_t)limit),
+                   rows, err);
+}
+
+remit_status feed_row_find(struct sql *sql, const char *grant_id, const char *hop_id, json_t **row,
+                           remit_error *err)
+{
+    return sql_find(sql, "SELECT * FROM feed WHERE grant_id = $1 AND hop_id = $2",
+                    json_pack("[s,s]", grant_id, hop_id), row, err);
+}
+
+remit_status host_row_save(struct sql *sql, const json_t *row, remit_error *err)
+{
+    return sql_run(sql,
+                   "INSERT INTO hosts VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO UPDATE "
+                   "SET name = $2, seen_at = $5,"
+                   " feed_seq = CASE WHEN $4 > hosts.feed_seq THEN $4 ELSE hosts.feed_seq END,"
+                   " complete_until = CASE WHEN $6 > hosts.complete_until THEN $6 ELSE "
+                   "hosts.complete_until END",
+                   json_pack("[s,s,s,I,I,I]", row_text(row, "id"), row_text(row, "name"),
+                             row_text(row, "audience"), (json_int_t)row_number(row, "feed_seq"),
+                             (json_int_t)row_number(row, "seen_at"),
+                             (json_int_t)row_number(row, "complete_until")),
+                   NULL, err);
+}
+
+/* A verifier that has never reported is listed too, since it may have receipts all the same. */
+remit_status host_rows(struct sql *sql, const char *audience, json_t **rows, remit_error *err)
+{
+    SCOPED(query)
+    query = query_start("SELECT * FROM (SELECT h.name, h.audience, seen_at, complete_until, "
+                        "removed_at FROM hosts h LEFT JOIN clients c ON c.id = h.id"
+                        " UNION ALL SELECT name, audience, 0, 0, removed_at FROM clients"
+                        " WHERE role = 'verifier' AND removed_at IS NULL AND id NOT IN (SELECT id "
+                        "FROM hosts)) AS every_host");
+    query_add_text(&query, " WHERE audience = ?", audience);
+    buffer_add_string(&query.text, " ORDER BY name");
+    return query_run(sql, &query, rows, err);
 }

@@ -7,15 +7,11 @@
 
 #include "store/sql.h"
 
+/* ---- tables.c ---- */
+
 MUST_CHECK remit_status service_row_find(struct sql *sql, json_t **row, remit_error *err);
 MUST_CHECK remit_status service_row_insert(struct sql *sql, const char *master_fingerprint,
                                            remit_error *err);
-
-MUST_CHECK remit_status audience_row_ensure(struct sql *sql, const char *name, remit_error *err);
-
-/* Its row holds the current audience_generation and seal_generation. */
-MUST_CHECK remit_status audience_row_find(struct sql *sql, const char *name, json_t **row,
-                                          remit_error *err);
 
 /* A removed client keeps its row, for its grants' sake, but none of these finds it. */
 MUST_CHECK remit_status client_row_insert(struct sql *sql, const json_t *row, remit_error *err);
@@ -27,10 +23,52 @@ MUST_CHECK remit_status client_rows(struct sql *sql, json_t **rows, remit_error 
 MUST_CHECK remit_status client_row_remove(struct sql *sql, const char *id, int64_t now,
                                           remit_error *err);
 
+/* A key belongs to a ring: an audience's, or this one of the seal keys. */
+#define SEAL_RING ""
+
+/* Gives a ring that has no key its first. */
+MUST_CHECK remit_status ring_ensure(struct sql *sql, const char *ring, remit_error *err);
+
+/* The audience_generation and seal_generation that new tokens get. */
+MUST_CHECK remit_status ring_generations(struct sql *sql, const char *audience, json_t **row,
+                                         remit_error *err);
+
+/* The keys that are not revoked and are current, pending or needed. `ring` may be NULL for all. */
+MUST_CHECK remit_status key_rows(struct sql *sql, const char *ring, int64_t now, json_t **rows,
+                                 remit_error *err);
+MUST_CHECK remit_status key_row_add(struct sql *sql, const char *ring, bool is_active, int64_t now,
+                                    remit_error *err);
+MUST_CHECK remit_status key_row_need(struct sql *sql, const char *ring, int64_t generation,
+                                     int64_t until, remit_error *err);
+MUST_CHECK remit_status key_row_revoke(struct sql *sql, const char *ring, int64_t generation,
+                                       remit_error *err);
+
+/* Activates each pending key that all its hosts have, or that was made before `overdue`. */
+MUST_CHECK remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *err);
+
+/* A row without a grant only moves the feed on, for a change of keys. */
+MUST_CHECK remit_status feed_row_insert(struct sql *sql, const json_t *row, remit_error *err);
+MUST_CHECK remit_status feed_last_seq(struct sql *sql, int64_t *seq, remit_error *err);
+MUST_CHECK remit_status feed_rows_after(struct sql *sql, const char *audience, int64_t after,
+                                        int64_t last, int64_t now, int64_t limit, json_t **rows,
+                                        remit_error *err);
+
+/* `hop_id` is "" for the grant itself. */
+MUST_CHECK remit_status feed_row_find(struct sql *sql, const char *grant_id, const char *hop_id,
+                                      json_t **row, remit_error *err);
+
+/* Its complete_until never goes back. */
+MUST_CHECK remit_status host_row_save(struct sql *sql, const json_t *row, remit_error *err);
+MUST_CHECK remit_status host_rows(struct sql *sql, const char *audience, json_t **rows,
+                                  remit_error *err);
+
+/* ---- grant_table.c ---- */
+
 enum grant_status {
-    GRANTS_ISSUED, /* active or expired */
+    GRANTS_ISSUED, /* all but the refused */
     GRANTS_ACTIVE,
     GRANTS_EXPIRED,
+    GRANTS_REVOKED,
     GRANTS_REFUSED,
     GRANTS_ALL
 };
@@ -41,10 +79,15 @@ struct grant_filter {
     const char *client_id;
     const char *user;
     const char *task;
+    const char *audience;
+    const char *text; /* anywhere in the id or the request, in any case */
     enum grant_status status;
     int64_t now;
-    int64_t since;
+    int64_t since; /* of its creation, as `until` is */
     int64_t until;
+    int64_t alive_since;
+    int64_t audience_generation;
+    int64_t seal_generation;
     int64_t before_seq;
     int64_t limit;
 };
@@ -53,8 +96,49 @@ MUST_CHECK remit_status grant_row_insert(struct sql *sql, const json_t *row, rem
 MUST_CHECK remit_status grant_row_by_idempotency(struct sql *sql, const char *client_id,
                                                  const char *hash, json_t **row, remit_error *err);
 
-/* Newest first, each with the name of its `client`. */
+/* Newest first, each with the name of its `client`, and its `revoked_at`. */
 MUST_CHECK remit_status grant_rows(struct sql *sql, const struct grant_filter *filter,
                                    json_t **rows, remit_error *err);
+MUST_CHECK remit_status grant_row_by_id(struct sql *sql, const char *id, json_t **row,
+                                        remit_error *err);
+
+/* ---- log_table.c ---- */
+
+/* A field of a record that has a column of its own, to filter by. The list ends with a NULL field.
+ */
+extern const struct log_column {
+    const char *field;
+    const char *column;
+} log_columns[];
+
+struct log_filter {
+    const json_t *equal; /* values by the fields of log_columns; other keys are ignored */
+    const char *path;    /* clean and absolute */
+    const char *since;   /* in the records' own form */
+    const char *until;
+    bool newest_first;
+    int64_t cursor; /* the seq to go on from */
+    int64_t limit;
+};
+
+MUST_CHECK remit_status log_row_insert(struct sql *sql, const json_t *row, remit_error *err);
+MUST_CHECK remit_status log_row_last(struct sql *sql, int64_t at_most, json_t **row,
+                                     remit_error *err);
+MUST_CHECK remit_status log_row_by_once(struct sql *sql, const char *once, json_t **row,
+                                        remit_error *err);
+MUST_CHECK remit_status log_rows(struct sql *sql, const struct log_filter *filter, json_t **rows,
+                                 remit_error *err);
+
+/* Counts of a grant's receipts by hop, action, target, use and verdict. */
+MUST_CHECK remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit,
+                                  json_t **rows, remit_error *err);
+
+/* Counts of receipts by the first `time_len` characters of their time. */
+MUST_CHECK remit_status log_activity(struct sql *sql, const struct log_filter *filter,
+                                     int64_t time_len, json_t **rows, remit_error *err);
+
+/* The `id` and `kind` of grants and revocations that the log has no record of. */
+MUST_CHECK remit_status log_unrecorded(struct sql *sql, int64_t limit, json_t **rows,
+                                       remit_error *err);
 
 #endif

@@ -6,6 +6,7 @@
 #include "scope/host.h"
 #include "scope/kind.h"
 #include "state/key_set.h"
+#include "state/revocations.h"
 #include "token/chain.h"
 #include "token/issue.h"
 #include "token/wire.h"
@@ -162,6 +163,8 @@ remit_verifier *verifier(void)
             "local", {{service_keys()->audience}, 1}, {{service_keys()->seal}, 1}};
         TREE("home/verifier/");
         OK(key_set_save(expand("$W/home"), &set, &error));
+        OK(revocation_list_update(expand("$W/home"), &(struct revocation_list){.fd = -1},
+                                  (struct feed_mark){0, clock_now(), DAY}, NULL, &error));
         OK(remit_verifier_open(expand("$W/home"), &opened, &error));
     }
     return opened;

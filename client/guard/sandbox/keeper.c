@@ -1,7 +1,6 @@
 /* The keeper: the sandbox's parent, outside its namespaces. */
 #include "guard/sandbox/launch.h"
 
-#include "base/clock.h"
 #include "guard/channel.h"
 #include "state/scratch.h"
 
@@ -10,6 +9,10 @@
 #include <sys/pidfd.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
+
+enum {
+    REVOCATION_POLL_MS = 100
+};
 
 /* A copy of the caller's other descriptors would keep its pipes and locks open. */
 static remit_status drop_descriptors(const struct launch *launch, int requests, remit_error *err)
@@ -32,7 +35,7 @@ static remit_status drop_descriptors(const struct launch *launch, int requests, 
     return REMIT_OK;
 }
 
-/* Returns when init or the caller has gone, or the token has expired. */
+/* Returns when init or the caller has gone, or the token has expired or been revoked. */
 static remit_status watch(struct launch *launch, pid_t init, int requests, remit_error *err)
 {
     /* Signals for the caller's whole group, SIGKILL and SIGSTOP among them, must miss the keeper.
@@ -49,14 +52,14 @@ static remit_status watch(struct launch *launch, pid_t init, int requests, remit
     channel_send(requests, MESSAGE_START, 0, -1);
 
     struct pollfd events[] = {{process, POLLIN}, {launch->reports, POLLRDHUP}, {timer, POLLIN}};
-    while (poll(events, COUNT(events), -1) < 0)
-        continue;
-    if (events[0].revents != 0 || events[1].revents != 0)
-        return REMIT_OK;
-    int64_t now = clock_now();
-    TRY_AT(claims_check_expiry(claims, now > claims->expiry ? now : claims->expiry, err), err,
-           "the command was ended");
-    return REMIT_OK;
+    for (;;) {
+        if (poll(events, COUNT(events), REVOCATION_POLL_MS) > 0 && events[2].revents == 0)
+            return REMIT_OK;
+        TRY_AT(decide_alive(launch->view.token, err), err, "the command was ended");
+        /* The timer can be a tick ahead of the clock that a check reads. */
+        if (events[2].revents != 0)
+            TRY_AT(claims_check_expiry(claims, claims->expiry, err), err, "the command was ended");
+    }
 }
 
 static remit_status run(struct launch *launch, remit_error *err)
@@ -83,8 +86,6 @@ static remit_status run(struct launch *launch, remit_error *err)
 
 void keeper_main(struct launch *launch)
 {
-    /* Neither this copy of the caller, nor the one in the sandbox, has any use for the keys. */
-    key_set_clear(&launch->view.token->verifier->keys);
     (void)signal(SIGCHLD, SIG_DFL);
     remit_error error;
     if (run(launch, &error) != REMIT_OK)

@@ -6,8 +6,13 @@
 #include "state/scratch.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 
 #define SHELL "/bin/bash"
+
+enum {
+    SIGNALLED = 128
+};
 
 static void launch_clear(struct launch *launch)
 {
@@ -52,8 +57,49 @@ static const char *choose_path(const struct view *view, const struct place *prog
     return keeps_name ? program->aliases[0] : program->path;
 }
 
-static remit_status finish(struct launch *launch, const struct place *program, int *wait_status,
-                           remit_error *err)
+/* Which files a command touches is not observed, so each tree that it could touch is put on record.
+ */
+static remit_status record_start(const struct view *view, struct deed deed, remit_error *err)
+{
+    const char *root = NULL;
+    json_t *access = NULL;
+    json_auto_t *writable = json_array();
+    json_object_foreach(view->roots, root, access)
+        if (json_integer_value(access) == ACCESS_WRITE)
+            TRY(document_append(writable, document_safe_string(root, PATH_MAX), err));
+    json_auto_t *details =
+        json_pack("{s:s,s:O}", "run", json_string_value(json_object_get(deed.details, "run")),
+                  "writable", writable);
+    if (details == NULL)
+        return FAIL_MEMORY(err);
+    TRY(conclude(view->token,
+                 &(struct deed){deed.action, deed.use, deed.target, deed.argv, details}, REMIT_OK,
+                 err));
+    json_object_foreach(view->roots, root, access) {
+        const char *action = json_integer_value(access) == ACCESS_WRITE ? "write" : "read";
+        TRY(conclude(view->token, &(struct deed){action, USE_RAN, root, .details = deed.details},
+                     REMIT_OK, err));
+    }
+    return REMIT_OK;
+}
+
+static void record_end(const struct view *view, struct deed deed, const int *wait_status,
+                       const remit_error *failure)
+{
+    remit_error error;
+    if (failure == NULL)
+        json_object_set_new(deed.details, "status",
+                            json_integer(WIFEXITED(*wait_status)
+                                             ? WEXITSTATUS(*wait_status)
+                                             : SIGNALLED + WTERMSIG(*wait_status)));
+    deed.action = "exit";
+    deed.use = NULL;
+    if (receipt_write(view->token, &deed, failure, &error) != REMIT_OK)
+        run_notify(view->options, "the command's end is not on record: %s", error.message);
+}
+
+static remit_status finish(struct launch *launch, struct deed deed, const struct place *program,
+                           int *wait_status, remit_error *err)
 {
     SCOPED_FD checked = anchor_open(program->path);
     if (checked < 0 || fstat(checked, &launch->checked) != 0)
@@ -69,25 +115,39 @@ static remit_status finish(struct launch *launch, const struct place *program, i
         view_access(&launch->view, "/etc/ssh", S_IFDIR) != ACCESS_NONE ||
         view_access(&launch->view, "/etc", S_IFDIR) != ACCESS_NONE;
     TRY(environment_build(launch, err));
-    /* Past its expiry a token permits nothing, and a view planned across that moment is not sound.
-     */
-    TRY(decide_alive(launch->view.token, err));
 
+    char id[ID_SIZE];
+    secret_random_id(id);
+    json_auto_t *details = json_pack("{s:s}", "run", id);
+    deed.details = details;
+    TRY(record_start(&launch->view, deed, err));
     remit_status status = supervise(launch, wait_status, err);
+    record_end(&launch->view, deed, wait_status, status == REMIT_OK ? NULL : err);
     view_report_new_guarded(&launch->view);
     return status;
+}
+
+/* What is allowed gets its receipt only once the sandbox is planned, and a dead token plans
+ * nothing. */
+static remit_status refuse_early(const remit_token *token, const struct deed *deed,
+                                 remit_status verdict, remit_error *err)
+{
+    verdict = verdict == REMIT_OK ? decide_alive(token, err) : verdict;
+    return verdict == REMIT_OK ? REMIT_OK : conclude(token, deed, verdict, err);
 }
 
 remit_status remit_run(const remit_token *token, const char *const argv[],
                        const remit_run_options *options, int *wait_status, remit_error *err)
 {
+    err = ERROR_OR_SPARE(err);
     if (token == NULL || argv == NULL || wait_status == NULL)
         return FAIL_NULL(err);
     SCOPED(launch) launch = {.argv = argv};
     SCOPED(place) program = {0};
     TRY(begin(&launch, token, options, err));
-    TRY(decide_exec(token, argv, &program, err));
-    return finish(&launch, &program, wait_status, err);
+    const struct deed deed = {"exec", USE_OPENED, .argv = argv};
+    TRY(refuse_early(token, &deed, decide_exec(token, argv, &program, err), err));
+    return finish(&launch, deed, &program, wait_status, err);
 }
 
 static const char *const no_words[] = {NULL};
@@ -121,6 +181,7 @@ static program_visitor *choose_visitor(const remit_token *token)
 remit_status remit_run_shell(const remit_token *token, const char *line,
                              const remit_run_options *options, int *wait_status, remit_error *err)
 {
+    err = ERROR_OR_SPARE(err);
     if (token == NULL || line == NULL || wait_status == NULL)
         return FAIL_NULL(err);
     /* Without --norc, bash reads ~/.bashrc when its input is a socket. */
@@ -128,10 +189,13 @@ remit_status remit_run_shell(const remit_token *token, const char *line,
     SCOPED(launch) launch = {.argv = argv};
     SCOPED(place) shell = {0};
     TRY(begin(&launch, token, options, err));
-    TRY(may_run_anything(token)
-            ? decide_alive(token, err)
-            : decide_line(token, line, choose_visitor(token), &launch.view, err));
+    const struct deed deed = {"shell", USE_OPENED, line};
+    TRY(refuse_early(token, &deed,
+                     may_run_anything(token)
+                         ? REMIT_OK
+                         : decide_line(token, line, choose_visitor(token), &launch.view, err),
+                     err));
     TRY(error_recast(place_find_program(SHELL, &shell, err), REMIT_SETUP, err));
     TRY_AT(decide_not_hidden(token, &shell, err), err, "the shell is hidden");
-    return finish(&launch, &shell, wait_status, err);
+    return finish(&launch, deed, &shell, wait_status, err);
 }

@@ -1,7 +1,6 @@
 #include "guard/shell/line.h"
 
 #include "guard/shell/steps.h"
-#include "scope/host.h"
 
 struct judge {
     const remit_token *token;
@@ -27,7 +26,6 @@ static remit_status judge_command(const struct judge *judge, const struct step *
 static remit_status judge_step(const struct step *step, void *context, remit_error *err)
 {
     const struct judge *judge = context;
-    struct endpoint endpoint;
     switch (step->kind) {
     case KIND_EXEC:
         return judge_command(judge, step, err);
@@ -36,8 +34,7 @@ static remit_status judge_step(const struct step *step, void *context, remit_err
     case KIND_WRITE:
         return remit_check_write(judge->token, step->target, err);
     case KIND_NET:
-        TRY_AT(endpoint_parse(step->target, false, &endpoint, err), err, "/dev/tcp");
-        return remit_check_net(judge->token, endpoint.host, endpoint_port(&endpoint), err);
+        return check_endpoint(judge->token, step->target, err);
     default:
         return remit_check_env(judge->token, step->target, err);
     }
@@ -46,7 +43,6 @@ static remit_status judge_step(const struct step *step, void *context, remit_err
 remit_status decide_line(const remit_token *token, const char *line, program_visitor *visit,
                          void *context, remit_error *err)
 {
-    TRY(decide_alive(token, err));
     remit_status status =
         shell_visit(line, judge_step, &(struct judge){token, visit, context}, err);
     return status == REMIT_INVALID_INPUT ? error_recast(status, REMIT_DENIED, err) : status;
@@ -54,6 +50,9 @@ remit_status decide_line(const remit_token *token, const char *line, program_vis
 
 remit_status remit_check_shell(const remit_token *token, const char *line, remit_error *err)
 {
-    return token == NULL || line == NULL ? FAIL_NULL(err)
-                                         : decide_line(token, line, NULL, NULL, err);
+    err = ERROR_OR_SPARE(err);
+    if (token == NULL || line == NULL)
+        return FAIL_NULL(err);
+    return conclude(token, &(struct deed){"shell", USE_CHECKED, line},
+                    decide_line(token, line, NULL, NULL, err), err);
 }

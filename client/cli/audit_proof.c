@@ -1,0 +1,290 @@
+/* Checkpoints, exports and verification. */
+#include "cli/audit.h"
+
+#include "base/base64.h"
+#include "base/secret.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/remote.h"
+#include "cli/terms.h"
+#include "service/pages.h"
+#include "state/record.h"
+
+#include <stdio.h>
+
+enum {
+    LINE_BYTES_MAX = 4 * DOCUMENT_MAX,
+    PROGRESS_ON_TERMINAL = 1000,
+    PROGRESS_IN_FILE = 100000
+};
+
+struct proof {
+    const struct options *options;
+    struct key key;
+    json_t *kept;     /* the auditor's own checkpoint, or NULL */
+    json_int_t seq;   /* of the last record seen */
+    json_int_t shown; /* as progress */
+    char hash[HASH_HEX_SIZE];
+    size_t problems;
+};
+
+static void proof_clear(struct proof *proof)
+{
+    json_decref(proof->kept);
+}
+
+static json_int_t seq_of(const json_t *object)
+{
+    return json_integer_value(json_object_get(object, "seq"));
+}
+
+static remit_status fetch_checkpoint(const struct options *options, struct remote *remote,
+                                     json_t **out, remit_error *err)
+{
+    TRY(remote_open(options, HOME_ADMIN_KEY, remote, err));
+    return service_get(remote->service, "/v1/audit/checkpoint", NULL, out, err);
+}
+
+remit_status audit_checkpoint(const struct options *options, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    json_auto_t *checkpoint = NULL;
+    TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
+    return output_json(checkpoint, err);
+}
+
+remit_status audit_public_key(const struct options *options, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    json_auto_t *checkpoint = NULL;
+    TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
+    json_auto_t *result = json_pack("{s:s}", "key", document_text(checkpoint, "key"));
+    SCOPED(table) line = {.columns = 1};
+    table_add(&line, "%s", document_text(checkpoint, "key"));
+    return options_has(options, "json") ? output_json(result, err) : table_print(&line, err);
+}
+
+static remit_status export_record(json_t *record, void *checkpoint, bool *stop, remit_error *err)
+{
+    *stop = seq_of(record) >= seq_of(checkpoint);
+    return output_json(record, err);
+}
+
+remit_status audit_export(const struct options *options, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    json_auto_t *checkpoint = NULL;
+    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
+    TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
+    TRY(service_each(remote.service, "/v1/audit", "records", filter, export_record, checkpoint,
+                     err));
+    json_auto_t *last = json_pack("{s:O}", "checkpoint", checkpoint);
+    return output_json(last, err);
+}
+
+/* A `seq` of 0 is a problem of no one record. It consumes `text`. */
+static remit_status report(struct proof *proof, json_int_t seq, json_t *text, remit_error *err)
+{
+    json_auto_t *problem =
+        json_pack("{s:o,s:o}", "seq", seq > 0 ? json_integer(seq) : json_null(), "problem", text);
+    proof->problems++;
+    if (options_has(proof->options, "json"))
+        return output_json(problem, err);
+    SCOPED(table) line = {.columns = 1};
+    if (seq > 0)
+        table_add(&line, "record %" JSON_INTEGER_FORMAT ": %s", seq,
+                  document_text(problem, "problem"));
+    else
+        table_add(&line, "%s", document_text(problem, "problem"));
+    return table_print(&line, err);
+}
+
+static void show_progress(struct proof *proof, json_int_t done)
+{
+    const bool on_terminal = isatty(STDERR_FILENO);
+    if (llabs(done - proof->shown) < (on_terminal ? PROGRESS_ON_TERMINAL : PROGRESS_IN_FILE))
+        return;
+    proof->shown = done;
+    (void)fprintf(stderr, "checked %" JSON_INTEGER_FORMAT " records%s", done,
+                  on_terminal ? "\r" : "\n");
+}
+
+/* After a problem the chain goes on from the hash that the record claims, to find any others. */
+static remit_status check_record(json_t *record, void *context, bool *stop, remit_error *err)
+{
+    struct proof *proof = context;
+    char claimed[HASH_HEX_SIZE];
+    char actual[HASH_HEX_SIZE];
+    SCOPED_STRING text = NULL;
+    (void)snprintf(claimed, sizeof claimed, "%s", document_text(record, "hash"));
+    json_object_del(record, "hash");
+    TRY(record_canonical(record, &text, err));
+    TRY(record_hash(proof->hash, text, actual, err));
+
+    const json_int_t seq = seq_of(record);
+    if (seq - 1 != proof->seq)
+        TRY(report(proof, seq,
+                   json_sprintf("it follows record %" JSON_INTEGER_FORMAT
+                                ": records were removed or reordered",
+                                proof->seq),
+                   err));
+    else if (!string_equal(claimed, actual))
+        TRY(report(proof, seq,
+                   json_string("its hash is wrong: it, or the hash before it, was edited"), err));
+    if (seq == seq_of(proof->kept) && !string_equal(claimed, document_text(proof->kept, "hash")))
+        TRY(report(
+            proof, seq,
+            json_string(
+                "it is not the record that the kept checkpoint signed: the log was rewritten"),
+            err));
+    proof->seq = seq < 0 ? 0 : seq;
+    memcpy(proof->hash, claimed, sizeof claimed);
+    show_progress(proof, seq);
+    *stop = false;
+    return REMIT_OK;
+}
+
+static remit_status check_reaches_kept(struct proof *proof, remit_error *err)
+{
+    if (proof->seq >= seq_of(proof->kept))
+        return REMIT_OK;
+    return report(proof, 0,
+                  json_sprintf("the tail was cut: the log ends at record %" JSON_INTEGER_FORMAT
+                               ", and the kept checkpoint is at %" JSON_INTEGER_FORMAT,
+                               proof->seq, seq_of(proof->kept)),
+                  err);
+}
+
+/* Hashes need no key to recompute, so only a signature at the end makes them worth anything. */
+static remit_status check_line(struct proof *proof, struct span line, size_t number,
+                               bool *is_signed, remit_error *err)
+{
+    json_auto_t *record = NULL;
+    remit_error cause;
+    bool stop = false;
+    *is_signed = false;
+    if (document_parse_object(line, &record, &cause) != REMIT_OK)
+        return report(proof, 0, json_sprintf("line %zu is no record: %s", number, cause.message),
+                      err);
+    const json_t *checkpoint =
+        json_object_size(record) == 1 ? json_object_get(record, "checkpoint") : NULL;
+    if (checkpoint == NULL)
+        return check_record(record, proof, &stop, err);
+    *is_signed = true;
+    if (checkpoint_verify(checkpoint, &proof->key, &cause) != REMIT_OK)
+        return report(proof, 0, json_string(cause.message), err);
+    if (seq_of(checkpoint) != proof->seq ||
+        !string_equal(document_text(checkpoint, "hash"), proof->hash))
+        return report(proof, seq_of(checkpoint),
+                      json_string("the export's checkpoint does not match it: the tail was cut, or "
+                                  "the log rewritten"),
+                      err);
+    return REMIT_OK;
+}
+
+static remit_status check_lines(struct proof *proof, FILE *file, remit_error *err)
+{
+    SCOPED(buffer) line = {0};
+    if (buffer_extend(&line, LINE_BYTES_MAX) == NULL)
+        return FAIL_MEMORY(err);
+    bool is_signed = false;
+    for (size_t number = 1; fgets(line.data, LINE_BYTES_MAX, file) != NULL; number++) {
+        if (number == 1)
+            TRY(text_refuse_utf16(span_of(line.data), err));
+        if (text_trim(span_of(line.data)).len > 0)
+            TRY(check_line(proof, span_of(line.data), number, &is_signed, err));
+    }
+    if (ferror(file))
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot read the export");
+    if (!is_signed && !(proof->seq > 0 && proof->seq == seq_of(proof->kept)))
+        TRY(report(proof, 0,
+                   json_string("no checkpoint signs the last records: the tail was cut, or this is "
+                               "not from remit audit export"),
+                   err));
+    return check_reaches_kept(proof, err);
+}
+
+static remit_status verify_file(struct proof *proof, const char *typed, remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    TRY(home_expand_tilde(string_equal(typed, "-") ? "/dev/stdin" : typed, &path, err));
+    FILE *file = fopen(path.data, "re");
+    if (file == NULL)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %.512s", path.data);
+    remit_status status = check_lines(proof, file, err);
+    (void)fclose(file);
+    return status;
+}
+
+static remit_status verify_service(struct proof *proof, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    json_auto_t *query = json_object();
+    json_int_t checked = 0;
+    TRY(remote_open(proof->options, HOME_ADMIN_KEY, &remote, err));
+    for (bool more = true; more;) {
+        json_auto_t *page = NULL;
+        TRY(service_get(remote.service, "/v1/audit/verify", query, &page, err));
+        const json_t *problems = json_object_get(page, "problems");
+        if (!json_is_array(problems))
+            return FAIL(err, REMIT_UNAVAILABLE, "the service's answer holds no verdict");
+        for (size_t i = 0; i < json_array_size(problems); i++)
+            TRY(report(proof, seq_of(json_array_get(problems, i)),
+                       json_incref(json_object_get(json_array_get(problems, i), "problem")), err));
+        checked = json_integer_value(json_object_get(page, "checked"));
+        show_progress(proof, checked);
+        more = document_field(page, "next") != NULL;
+        if (more)
+            TRY(document_set(query, "cursor", json_incref(document_field(page, "next")), err));
+    }
+
+    /* A checkpoint is kept so as not to take the service's word, so the chain is followed here too.
+     */
+    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
+    if (proof->kept != NULL && proof->problems == 0)
+        TRY(service_each(remote.service, "/v1/audit", "records", filter, check_record, proof, err));
+    else
+        proof->seq = checked;
+    return check_reaches_kept(proof, err);
+}
+
+static remit_status read_trust(struct proof *proof, remit_error *err)
+{
+    const char *key = options_value(proof->options, "public-key");
+    const char *path = options_value(proof->options, "checkpoint");
+    if (path != NULL)
+        TRY(terms_read_file(path, &proof->kept, err));
+    /* The kept checkpoint came from the auditor's own hands, and so did the key inside it. */
+    if (key == NULL && path != NULL)
+        key = document_text(proof->kept, "key");
+    if (key == NULL)
+        return options_has(proof->options, "file")
+                   ? FAIL_INPUT(err, "--file needs --public-key or --checkpoint")
+                   : REMIT_OK;
+    if (!base64_decode_exact(text_trim(span_of(key)), proof->key.bytes, sizeof proof->key.bytes))
+        return FAIL_INPUT(
+            err, "expected the public key that remit audit key prints, or a checkpoint with it");
+    if (path == NULL && !options_has(proof->options, "file"))
+        return FAIL_INPUT(err, "--public-key needs --file or --checkpoint to check");
+    if (path != NULL)
+        TRY_AT(checkpoint_verify(proof->kept, &proof->key, err), err, "%.512s", path);
+    return REMIT_OK;
+}
+
+remit_status audit_verify(const struct options *options, remit_error *err)
+{
+    SCOPED(proof) proof = {options};
+    TRY(secret_init(err));
+    TRY(read_trust(&proof, err));
+    TRY(options_has(options, "file") ? verify_file(&proof, options_value(options, "file"), err)
+                                     : verify_service(&proof, err));
+    if (proof.problems > 0)
+        return FAIL(err, REMIT_DENIED, "the log does not verify: %zu problem%s", proof.problems,
+                    proof.problems == 1 ? "" : "s");
+    json_auto_t *result = json_pack("{s:b,s:I}", "verified", true, "records", proof.seq);
+    SCOPED(buffer) line = {0};
+    buffer_printf(&line, "verified %" JSON_INTEGER_FORMAT " records%s\n", proof.seq,
+                  proof.kept != NULL ? ", and the kept checkpoint"
+                                     : "; only a kept checkpoint would show a cut tail");
+    return options_has(options, "json") ? output_json(result, err) : output_text(&line, err);
+}

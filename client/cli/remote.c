@@ -1,0 +1,76 @@
+#include "cli/remote.h"
+
+#include "base/clock.h"
+#include "cli/output.h"
+
+remit_status remote_open(const struct options *options, const char *home_key, struct remote *out,
+                         remit_error *err)
+{
+    return service_connect(options_value(options, "home"), NULL, NULL, home_key, &out->service,
+                           err);
+}
+
+void remote_clear(struct remote *remote)
+{
+    remit_service_free(remote->service);
+}
+
+static remit_status set_time(json_t *filter, const struct options *options, const char *name,
+                             remit_error *err)
+{
+    const char *typed = options_value(options, name);
+    if (typed == NULL)
+        return REMIT_OK;
+    SCOPED(buffer) text = {0};
+    int64_t time = 0;
+    buffer_add_string(&text, typed);
+    if (text.len == strlen("2026-01-31") && typed[4] == '-')
+        buffer_add_string(&text, string_equal(name, "until") ? "T23:59:59Z" : "T00:00:00Z");
+    if (duration_parse(typed, &time, NULL) == REMIT_OK)
+        time = clock_now() - time;
+    else if (time_parse(buffer_text(&text), &time, NULL) != REMIT_OK)
+        return FAIL_INPUT(err, "--%s %.100s: expected 2h, 2026-01-31 or 2026-01-31T12:00:00Z", name,
+                          typed);
+    return document_set(filter, name, json_string(time_format(time).text), err);
+}
+
+remit_status remote_set_period(json_t *filter, const struct options *options, remit_error *err)
+{
+    TRY(set_time(filter, options, "since", err));
+    return set_time(filter, options, "until", err);
+}
+
+remit_status remote_print_revoked(const json_t *answer, remit_error *err)
+{
+    const json_t *revoked = json_object_get(answer, "revoked");
+    SCOPED(table) lines = {.columns = 1};
+    for (size_t i = 0; i < json_array_size(revoked); i++) {
+        const json_t *item = json_array_get(revoked, i);
+        const char *hop = document_text(item, "hop");
+        table_add(&lines, "revoked %s%s%sgrant %s", hop[0] != '\0' ? "hop " : "", hop,
+                  hop[0] != '\0' ? " of " : "", document_text(item, "grant"));
+    }
+    if (json_array_size(revoked) == 0)
+        table_add(&lines, "no live grant matched");
+    return table_print(&lines, err);
+}
+
+remit_status remote_print_hosts(const json_t *hosts, remit_error *err)
+{
+    SCOPED(table) table = {.columns = 1};
+    table_add(&table, "%s", "");
+    for (size_t i = 0; i < json_array_size(hosts); i++) {
+        const json_t *host = json_array_get(hosts, i);
+        const char *note =
+            document_field(host, "removed_at") != NULL ? "; its key was removed" : "";
+        int64_t until = 0;
+        if (time_parse(document_text(host, "complete_until"), &until, NULL) == REMIT_OK)
+            table_add(&table, "Receipts from %s are complete until %s (%s)%s.",
+                      document_text(host, "name"), time_format(until).text,
+                      time_relative(until, clock_now()).text, note);
+        else
+            table_add(&table, "Receipts from %s may be missing: it has never reported%s.",
+                      document_text(host, "name"), note);
+    }
+    return table_print(&table, err);
+}

@@ -1,0 +1,143 @@
+#include "service/sync.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/remote.h"
+#include "state/scratch.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+
+enum {
+    URL_MAX = 1024,
+    TICK_MICROSECONDS = 100000,
+    BACKOFF_TICKS_MAX = 10,
+    REPORT_SECONDS = 5
+};
+
+static const struct flag flags[] = {
+    {"once", .help = "bring the host up to date, and exit"},
+    {0},
+};
+
+/* One errand's connection, and how it has been faring. */
+struct errand {
+    const char *name;
+    const char *home;
+    struct remote remote;
+    unsigned failures;
+    remit_error told;
+};
+
+static void errand_clear(struct errand *errand)
+{
+    remote_clear(&errand->remote);
+}
+
+static remit_status errand_open(struct errand *errand, remit_error *err)
+{
+    SCOPED_STRING path = NULL;
+    SCOPED(buffer) url = {0};
+    TRY(home_path(errand->home, HOME_SYNC_URL, &path, err));
+    if (file_is_absent(path))
+        return FAIL(err, REMIT_SETUP,
+                    "%.512s is not enrolled: run remit enroll. A service's own home needs no sync",
+                    errand->home);
+    TRY(file_read(path, URL_MAX, &url, err));
+    buffer_truncate(&url, (size_t)(text_trim(buffer_span(&url)).data - url.data) +
+                              text_trim(buffer_span(&url)).len);
+    string_clear(&path);
+    TRY(home_path(errand->home, HOME_SYNC_KEY, &path, err));
+    return service_connect(errand->home, text_trim(buffer_span(&url)).data, path, NULL,
+                           &errand->remote.service, err);
+}
+
+/* A trouble is told once, and so is its end. */
+static void settle(struct errand *errand, remit_status status, const remit_error *error)
+{
+    if (status == REMIT_OK && errand->failures > 0)
+        (void)fprintf(stderr, "remit: %s: working again\n", errand->name);
+    if (status != REMIT_OK &&
+        (errand->failures == 0 || !string_equal(error->message, errand->told.message)))
+        (void)fprintf(stderr, "remit: %s: %s; still trying\n", errand->name, error->message);
+    if (status != REMIT_OK)
+        errand->told = *error;
+    errand->failures =
+        status == REMIT_OK ? 0 : errand->failures + (errand->failures < BACKOFF_TICKS_MAX);
+    for (unsigned i = 0; i < errand->failures; i++)
+        usleep(TICK_MICROSECONDS);
+}
+
+static remit_status ship(struct errand *errand, bool report, remit_error *err)
+{
+    int64_t rejected = 0;
+    remit_status status =
+        sync_receipts(errand->remote.service, errand->home, report, &rejected, err);
+    if (rejected > 0)
+        output_warning("the service rejected %" PRId64
+                       " receipts as malformed, or as not of this audience's grants",
+                       rejected);
+    return status;
+}
+
+/* A thread of its own, so that a backlog of receipts never delays a revocation. */
+static void *keep_shipping(void *context)
+{
+    struct errand *errand = context;
+    for (int64_t reported = 0;; usleep(TICK_MICROSECONDS)) {
+        remit_error error;
+        bool is_due = llabs(clock_now() - reported) >= REPORT_SECONDS;
+        settle(errand, ship(errand, is_due, &error), &error);
+        if (is_due) {
+            reported = clock_now();
+            scratch_sweep(errand->home);
+        }
+    }
+    return NULL;
+}
+
+/* Every step can be repeated, so a signal may end the process anywhere. */
+static void end(int signal)
+{
+    (void)signal;
+    _exit(EXIT_SUCCESS);
+}
+
+static remit_status run(const struct options *options, remit_error *err)
+{
+    SCOPED_STRING home = NULL;
+    TRY(home_find(options_value(options, "home"), &home, err));
+    SCOPED(errand) feed = {"revocations", home};
+    SCOPED(errand) receipts = {"receipts", home};
+    TRY(errand_open(&feed, err));
+    TRY(errand_open(&receipts, err));
+    if (options_has(options, "once")) {
+        TRY(sync_feed(feed.remote.service, home, FEED_ONWARD, false, err));
+        return ship(&receipts, true, err);
+    }
+
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGTERM, end);
+    (void)signal(SIGINT, end);
+    pthread_t thread;
+    if ((errno = pthread_create(&thread, NULL, keep_shipping, &receipts)) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
+    /* After a start or an outage the list may be stale, so the first answer is not waited for. */
+    for (bool waits = false;; waits = feed.failures == 0)
+        settle(&feed, sync_feed(feed.remote.service, home, FEED_ONWARD, waits, err), err);
+}
+
+const struct command sync_command = {
+    .name = "sync",
+    .usage = "[OPTIONS]",
+    .about =
+        "Keeps an enrolled host's keys and revocations current, and ships its receipts. It runs\n"
+        "until it is stopped, and outlasts outages. Without it, the host soon denies every token.",
+    .example = "remit sync --home /var/lib/remit",
+    .flags = {flags},
+    .run = run,
+};

@@ -1,0 +1,16 @@
+/* A tool host's two errands to the service. */
+#ifndef SERVICE_SYNC_H
+#define SERVICE_SYNC_H
+
+#include "service/pages.h"
+#include "state/feed.h"
+
+/* Fetches the feed to its end. With `waits`, it first waits some seconds for news. */
+MUST_CHECK remit_status sync_feed(remit_service *service, const char *home, enum feed_source source,
+                                  bool waits, remit_error *err);
+
+/* Ships the receipts. With `report`, even a quiet host says that it is complete. */
+MUST_CHECK remit_status sync_receipts(remit_service *service, const char *home, bool report,
+                                      int64_t *rejected, remit_error *err);
+
+#endif

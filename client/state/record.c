@@ -1,0 +1,66 @@
+#include "state/record.h"
+
+#include "base/base64.h"
+#include "base/clock.h"
+#include "token/signer.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+
+#define RECORD_DOMAIN "remit log v1"
+#define CHECKPOINT_DOMAIN "remit checkpoint v1"
+
+remit_status record_canonical(const json_t *record, char **out, remit_error *err)
+{
+    *out = json_dumps(record, JSON_COMPACT | JSON_SORT_KEYS);
+    return *out == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+}
+
+remit_status record_hash(const char *previous, const char *canonical, char out[HASH_HEX_SIZE],
+                         remit_error *err)
+{
+    SCOPED(buffer) framed = {0};
+    buffer_add_framed(&framed, span_of(RECORD_DOMAIN));
+    buffer_add_framed(&framed, span_of(previous));
+    buffer_add_framed(&framed, span_of(canonical));
+    hash_hex(buffer_span(&framed), out);
+    return buffer_check(&framed, err);
+}
+
+static void write_statement(int64_t seq, const char *hash, const char *time, struct buffer *out)
+{
+    buffer_printf(out, "%" PRId64 " %s %s", seq, hash, time);
+}
+
+json_t *checkpoint_make(const unsigned char master[KEY_SIZE], int64_t seq, const char *hash,
+                        int64_t now)
+{
+    SCOPED(buffer) statement = {0};
+    SCOPED(buffer) signature = {0};
+    SCOPED(buffer) key_text = {0};
+    struct key key;
+    unsigned char secret[SEAL_SECRET_SIZE];
+    service_key_derive(master, &key, secret);
+    sodium_memzero(secret, sizeof secret);
+    base64_encode(&key_text, key.bytes, sizeof key.bytes);
+    write_statement(seq, hash, time_format(now).text, &statement);
+    signer_sign(master, CHECKPOINT_DOMAIN, buffer_span(&statement), &signature);
+    if (statement.failed || signature.failed || key_text.failed)
+        return NULL;
+    return json_pack("{s:I,s:s,s:s,s:s,s:s}", "seq", (json_int_t)seq, "hash", hash, "time",
+                     time_format(now).text, "key", key_text.data, "signature", signature.data);
+}
+
+remit_status checkpoint_verify(const json_t *checkpoint, const struct key *key, remit_error *err)
+{
+    SCOPED(buffer) statement = {0};
+    write_statement(json_integer_value(json_object_get(checkpoint, "seq")),
+                    document_text(checkpoint, "hash"), document_text(checkpoint, "time"),
+                    &statement);
+    TRY(buffer_check(&statement, err));
+    if (!signer_verify(key, CHECKPOINT_DOMAIN, buffer_span(&statement),
+                       document_text(checkpoint, "signature")))
+        return FAIL(err, REMIT_DENIED,
+                    "the checkpoint's signature is wrong: it was altered, or is another service's");
+    return REMIT_OK;
+}

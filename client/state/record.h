@@ -1,0 +1,23 @@
+/* The log's records and checkpoints, as the service writes them and as an auditor checks them. */
+#ifndef STATE_RECORD_H
+#define STATE_RECORD_H
+
+#include "base/document.h"
+#include "state/api_key.h"
+#include "token/keys.h"
+
+/* Compact JSON with sorted keys: the text that is hashed. */
+MUST_CHECK remit_status record_canonical(const json_t *record, char **out, remit_error *err);
+
+/* `previous` is the hash of the record before, or "" for the first. */
+MUST_CHECK remit_status record_hash(const char *previous, const char *canonical,
+                                    char out[HASH_HEX_SIZE], remit_error *err);
+
+/* {"seq","hash","time","key","signature"}. NULL if memory ran out. */
+json_t *checkpoint_make(const unsigned char master[KEY_SIZE], int64_t seq, const char *hash,
+                        int64_t now);
+
+MUST_CHECK remit_status checkpoint_verify(const json_t *checkpoint, const struct key *key,
+                                          remit_error *err);
+
+#endif

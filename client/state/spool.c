@@ -1,0 +1,221 @@
+#include "state/spool.h"
+
+#include "base/file.h"
+#include "base/tree.h"
+#include "state/home.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#define LINES "lines"
+#define SENDING ".sending"
+
+enum {
+    ATTEMPTS_MAX = 200,
+    RETRY_MICROSECONDS = 500,
+    /* Together these keep a batch below the service's limit on a body. */
+    BATCH_BYTES = 400 * 1024,
+    LINE_BYTES_MAX = 500 * 1024
+};
+
+void spool_add_line(struct buffer *out, const json_t *value)
+{
+    buffer_add_byte(out, '\n');
+    document_write(out, value);
+    buffer_add_byte(out, '\n');
+}
+
+static int open_spool(const char *home)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/%s", home, HOME_RECEIPTS) >= (int)sizeof path)
+        return -1;
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && (mkdir(path, 0700) == 0 || errno == EEXIST))
+        fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd;
+}
+
+/* What is made here takes the spool's own permissions, whatever the umask, for tools of other
+ * users. */
+static int open_lines(int spool, const char *grant, int *directory)
+{
+    struct stat shared;
+    if (fstat(spool, &shared) != 0)
+        return -1;
+    bool is_new = mkdirat(spool, grant, shared.st_mode & 0770) == 0;
+    *directory = openat(spool, grant, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (*directory < 0 || (is_new && fchmod(*directory, shared.st_mode & (S_ISGID | 0770)) != 0))
+        return -1;
+    const int flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    int fd = openat(*directory, LINES, flags);
+    if (fd < 0 && errno == ENOENT &&
+        (fd = openat(*directory, LINES, flags | O_CREAT | O_EXCL, 0600)) >= 0)
+        fchmod(fd, shared.st_mode & 0660);
+    return fd;
+}
+
+/* Under the lock the shipper cannot read the file, so one that is still in place will be sent. */
+static bool is_in_place(int spool, const char *grant, int fd, struct stat *info)
+{
+    char path[NAME_MAX + sizeof "/" LINES];
+    struct stat named;
+    (void)snprintf(path, sizeof path, "%s/" LINES, grant);
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0 || fstat(fd, info) != 0 ||
+        fstatat(spool, path, &named, 0) != 0)
+        return false;
+    errno = ESTALE;
+    return S_ISREG(info->st_mode) && named.st_ino == info->st_ino && named.st_dev == info->st_dev;
+}
+
+/* One write, because only then do the lines of several processes never mix. */
+static remit_status write_entry(int directory, int fd, const struct spool_entry *entry,
+                                remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    bool needs_chain =
+        entry->chain_id != NULL && faccessat(directory, entry->chain_id, F_OK, AT_EACCESS) != 0;
+    if (needs_chain)
+        entry->write_chain(entry->context, &text);
+    buffer_add(&text, entry->lines.data, entry->lines.len);
+    TRY(buffer_check(&text, err));
+    errno = ENOSPC;
+    if (write(fd, text.data, text.len) != (ssize_t)text.len)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to %s", HOME_RECEIPTS);
+    if (needs_chain)
+        mknodat(directory, entry->chain_id, S_IFREG | 0600, 0);
+    return REMIT_OK;
+}
+
+remit_status spool_append(const char *home, const struct spool_entry *entry, remit_error *err)
+{
+    for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
+        SCOPED_FD spool = open_spool(home);
+        SCOPED_FD directory = -1;
+        SCOPED_FD fd = spool < 0 ? -1 : open_lines(spool, entry->grant, &directory);
+        struct stat info;
+        if (fd >= 0 && is_in_place(spool, entry->grant, fd, &info)) {
+            remit_status status = info.st_size < SPOOL_QUOTA
+                                      ? write_entry(directory, fd, entry, err)
+                                      : FAIL(err, REMIT_SYSTEM,
+                                             "this grant has %d MiB of receipts that remitd or "
+                                             "remit sync has not collected",
+                                             SPOOL_QUOTA / (1024 * 1024));
+            /* A child that another thread has just forked would keep the lock past the close. */
+            flock(fd, LOCK_UN);
+            return status;
+        }
+        /* The shipper has just taken it, or another writer is just making it. */
+        if (spool < 0 || (errno != ENOENT && errno != ESTALE && errno != EEXIST &&
+                          errno != EAGAIN && errno != EACCES))
+            break;
+        int cause = errno;
+        usleep(attempt == 0 ? 0 : RETRY_MICROSECONDS);
+        errno = cause;
+    }
+    return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to %s", HOME_RECEIPTS);
+}
+
+struct shipment {
+    int spool;
+    spool_sender *send;
+    void *context;
+    bool *complete;
+    remit_error *err;
+};
+
+static remit_status send_lines(const struct shipment *shipment, struct span text)
+{
+    while (text.len > 0) {
+        json_auto_t *batch = json_array();
+        const size_t start = text.len;
+        for (struct span line; text.len > 0 && start - text.len < BATCH_BYTES;) {
+            json_auto_t *receipt = NULL;
+            span_split(&text, '\n', &line);
+            remit_status status = line.len == 0 || line.len > LINE_BYTES_MAX
+                                      ? REMIT_INVALID_INPUT
+                                      : document_parse_object(line, &receipt, NULL);
+            /* Anything else that fails is a line that its writer did not live to finish. */
+            if (status == REMIT_OK || status == REMIT_NO_MEMORY)
+                TRY(document_append(batch, json_incref(receipt), shipment->err));
+        }
+        if (json_array_size(batch) > 0)
+            TRY(shipment->send(batch, shipment->context, shipment->err));
+    }
+    return REMIT_OK;
+}
+
+/* *done is false if a writer still holds the file. */
+static remit_status ship_directory(const struct shipment *shipment, const char *name, bool *done)
+{
+    SCOPED_FD directory =
+        openat(shipment->spool, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    SCOPED_FD fd = directory < 0
+                       ? -1
+                       : openat(directory, LINES, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    *done = true;
+    if (fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        return FAIL_ERRNO(shipment->err, REMIT_SYSTEM, "cannot read %s/%s", HOME_RECEIPTS, name);
+    for (int attempt = 0;
+         fd >= 0 && !(*done = flock(fd, LOCK_EX | LOCK_NB) == 0) && attempt < ATTEMPTS_MAX;
+         attempt++)
+        usleep(RETRY_MICROSECONDS);
+    if (!*done)
+        return REMIT_OK;
+
+    SCOPED(buffer) text = {0};
+    if (fd >= 0)
+        TRY_AT(file_read_fd(fd, (size_t)2 * SPOOL_QUOTA, &text, shipment->err), shipment->err,
+               "%s/%s", HOME_RECEIPTS, name);
+    TRY(send_lines(shipment, buffer_span(&text)));
+    tree_remove(shipment->spool, name);
+    return REMIT_OK;
+}
+
+/* What an earlier attempt left goes first, so a grant's receipts arrive in order. */
+static remit_status ship_grant(const struct shipment *shipment, const char *name)
+{
+    char grant[NAME_MAX + 1];
+    char sending[sizeof grant + sizeof SENDING];
+    (void)snprintf(grant, sizeof grant, "%.*s", (int)strcspn(name, "."), name);
+    (void)snprintf(sending, sizeof sending, "%s" SENDING, grant);
+    bool done = false;
+    TRY(ship_directory(shipment, sending, &done));
+    if (done && renameat(shipment->spool, grant, shipment->spool, sending) == 0)
+        TRY(ship_directory(shipment, sending, &done));
+    else if (done && errno != ENOENT)
+        return FAIL_ERRNO(shipment->err, REMIT_SYSTEM, "cannot take %s/%s", HOME_RECEIPTS, grant);
+    *shipment->complete &= done;
+    return REMIT_OK;
+}
+
+remit_status spool_ship(const char *home, spool_sender *send, void *context, bool *complete,
+                        remit_error *err)
+{
+    SCOPED_FD spool = open_spool(home);
+    struct dirent **names = NULL;
+    /* The names are read first, so that a busy grant cannot keep this call going. */
+    int count =
+        spool < 0 || flock(spool, LOCK_EX) != 0 ? -1 : scandirat(spool, ".", &names, NULL, NULL);
+    if (count < 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %s in %.512s", HOME_RECEIPTS, home);
+
+    *complete = true;
+    const struct shipment shipment = {spool, send, context, complete, err};
+    remit_status status = REMIT_OK;
+    for (int i = 0; i < count; i++) {
+        /* One grant's trouble must not hold back the others, unless it is the service that is away.
+         */
+        remit_status shipped = names[i]->d_name[0] == '.' || status == REMIT_UNAVAILABLE
+                                   ? REMIT_OK
+                                   : ship_grant(&shipment, names[i]->d_name);
+        status = shipped != REMIT_OK ? shipped : status;
+        free(names[i]);
+    }
+    free((void *)names);
+    *complete &= status == REMIT_OK;
+    return status;
+}

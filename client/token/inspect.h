@@ -1,0 +1,11 @@
+/* Describing a token's hops, for `inspect` and for receipts. */
+#ifndef TOKEN_INSPECT_H
+#define TOKEN_INSPECT_H
+
+#include "token/claims.h"
+
+/* Each hop's `id`, which revokes it, its `prefix`, which tells it from any other, and its caveats.
+ */
+json_t *inspect_hops(const struct held *held);
+
+#endif

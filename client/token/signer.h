@@ -1,0 +1,15 @@
+/* The service key: it signs revocation feeds and the log's checkpoints, each under its own domain.
+ */
+#ifndef TOKEN_SIGNER_H
+#define TOKEN_SIGNER_H
+
+#include "token/keys.h"
+
+/* Adds the signature in base64url. */
+void signer_sign(const unsigned char master[KEY_SIZE], const char *domain, struct span message,
+                 struct buffer *out);
+
+MUST_CHECK bool signer_verify(const struct key *key, const char *domain, struct span message,
+                              const char *signature);
+
+#endif

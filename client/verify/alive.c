@@ -1,0 +1,69 @@
+/* Whether a verified token still has any authority. It is asked anew for every action. */
+#include "verify/receipt.h"
+
+#include "base/clock.h"
+#include "scope/denial.h"
+#include "state/revocations.h"
+#include "token/prefix.h"
+
+static remit_status refuse_unenforced(const struct claims *claims, remit_error *err)
+{
+    if (claims->unenforced == NULL)
+        return REMIT_OK;
+    SCOPED(buffer) origin = {0};
+    denial_name_origin(&origin, &claims->unenforced_origin);
+    return FAIL(err, REMIT_DENIED,
+                "the token is denied: %s is \"%s\", which this version cannot enforce. It needs a "
+                "token made without --%s",
+                buffer_text(&origin), claims->unenforced, claims->unenforced);
+}
+
+/* Every prefix is looked up, because another library may have ended a hop anywhere. */
+static remit_status refuse_revoked(const struct held *held, const struct revocation_list *list,
+                                   remit_error *err)
+{
+    const char *grant = held->claims.grant_id;
+    const struct macaroon *token = &held->bundle.macaroons[0];
+    bool found = false;
+    TRY(revocation_list_has(list, grant, NULL, &found, err));
+    if (!found)
+        return REMIT_OK;
+    TRY(revocation_list_has(list, grant, "", &found, err));
+    if (found)
+        return FAIL(err, REMIT_DENIED,
+                    "the token is denied: its grant %s was revoked. It needs a new token", grant);
+
+    struct prefix prefix;
+    prefix_start(token, &prefix);
+    for (size_t i = 0; i < token->count; i++) {
+        prefix_extend(&prefix, &token->caveats[i]);
+        TRY(revocation_list_has(list, grant, prefix.id, &found, err));
+        if (found)
+            return FAIL(
+                err, REMIT_DENIED,
+                "the token is denied: its hop %s, at caveat %zu, was revoked. It needs a new token",
+                prefix.id, i + 1);
+    }
+    return REMIT_OK;
+}
+
+remit_status decide_alive(const remit_token *token, remit_error *err)
+{
+    const struct claims *claims = &token->held.claims;
+    SCOPED(revocation_list) list = {.fd = -1};
+    TRY_AT(error_recast(revocation_list_open(token->verifier->home, &list, err), REMIT_DENIED, err),
+           err, "the token is denied, because this host cannot tell whether it was revoked");
+
+    /* A clock that is set back must not revive a token whose revocation has left the list. */
+    int64_t now = clock_now();
+    now = list.mark.time > now ? list.mark.time : now;
+    TRY(claims_check_expiry(claims, now, err));
+    TRY(error_recast(refuse_revoked(&token->held, &list, err), REMIT_DENIED, err));
+    if (now - list.mark.time > list.mark.stale_after)
+        return FAIL(err, REMIT_DENIED,
+                    "the token is denied: this host's revocation list is stale. It dates from %s, "
+                    "and the limit is "
+                    "%s; remitd, or remit sync on a tool host, must be running",
+                    time_format(list.mark.time).text, duration_format(list.mark.stale_after).text);
+    return refuse_unenforced(claims, err);
+}

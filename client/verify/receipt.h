@@ -1,0 +1,37 @@
+/* The end of every decision: the token must still be alive, and the verdict must be on record. */
+#ifndef VERIFY_RECEIPT_H
+#define VERIFY_RECEIPT_H
+
+#include "verify/verifier.h"
+
+/* What became of an action that was allowed. */
+#define USE_CHECKED "checked" /* a tool was told that it may */
+#define USE_OPENED "opened"   /* Remit itself went on to open, change, start or connect to it */
+#define USE_RAN "ran" /* a sandboxed command had access to this tree, and was not observed */
+
+struct deed {
+    const char *action; /* a kind's name, or "shell", "verify" or "exit" */
+    const char *use;
+    const char *target;
+    const char *const *argv; /* in place of a target */
+    json_t *details;         /* further fields, or NULL; borrowed */
+};
+
+/* A receipt holds the reason, so one is worded even for a caller that does not want it. */
+#define ERROR_OR_SPARE(err) ((err) != NULL ? (err) : &(remit_error){REMIT_OK})
+
+/* Is the token neither expired nor revoked, by a list that is fresh, and can it be enforced? */
+MUST_CHECK remit_status decide_alive(const remit_token *token, remit_error *err);
+
+/* Gives the final verdict, once its receipt is written. `err` holds the reason for `verdict`. */
+MUST_CHECK remit_status conclude(const remit_token *token, const struct deed *deed,
+                                 remit_status verdict, remit_error *err);
+
+/* Only writes the receipt. `refusal` is NULL for what was allowed. */
+MUST_CHECK remit_status receipt_write(const remit_token *token, const struct deed *deed,
+                                      const remit_error *refusal, remit_error *err);
+
+/* For text that failed verification. Nothing in it is believed, so no grant is named. */
+void receipt_write_unverified(const remit_verifier *verifier, const remit_error *refusal);
+
+#endif

@@ -1,0 +1,131 @@
+/* /v1/audit */
+#include "http/routes.h"
+
+#include "base/clock.h"
+#include "http/paging.h"
+#include "log.h"
+#include "scope/path.h"
+#include "state/record.h"
+#include "store/tables.h"
+
+enum {
+    BUCKETS_MAX = 10000
+};
+
+/* A filter, and the text that it points into. */
+struct search {
+    struct log_filter filter;
+    struct paging paging;
+    struct time_text since;
+    struct time_text until;
+    struct buffer path;
+};
+
+static void search_clear(struct search *search)
+{
+    buffer_clear(&search->path);
+}
+
+/* A misspelt value would match nothing, and pass for an all-clear. */
+static remit_status check_choice(const json_t *query, const char *name, const char *const choices[],
+                                 remit_error *err)
+{
+    if (row_text(query, name) == NULL || string_among(row_text(query, name), choices))
+        return REMIT_OK;
+    SCOPED(buffer) list = {0};
+    for (size_t i = 0; choices[i] != NULL; i++)
+        buffer_printf(&list, "%s%s", i == 0 ? "" : ", ", choices[i]);
+    return FAIL_INPUT(err, "%s: expected one of %s", name, buffer_text(&list));
+}
+
+static remit_status read_search(const json_t *query, struct search *out, remit_error *err)
+{
+    static const char *const types[] = {"grant",   "refusal", "revocation", "hop",
+                                        "receipt", "client",  "key",        NULL};
+    static const char *const actions[] = {"read", "write", "exec",   "net",  "tool",
+                                          "env",  "shell", "verify", "exit", NULL};
+    TRY(check_choice(query, "type", types, err));
+    TRY(check_choice(query, "action", actions, err));
+    TRY(check_choice(query, "verdict", (const char *const[]){"allowed", "denied", NULL}, err));
+    TRY(check_choice(query, "order", (const char *const[]){"asc", "desc", NULL}, err));
+    TRY(paging_read(query, &out->paging, err));
+    const char *path = row_text(query, "path");
+    if (path != NULL && path_is_pattern(path))
+        return FAIL_INPUT(err, "path: expected an absolute path");
+    if (path != NULL)
+        TRY_AT(path_clean(path, &out->path, err), err, "path");
+    out->since = time_format(out->paging.since);
+    out->until = time_format(out->paging.until);
+    out->filter = (struct log_filter){query,
+                                      out->path.data,
+                                      out->paging.since != 0 ? out->since.text : NULL,
+                                      out->paging.until != 0 ? out->until.text : NULL,
+                                      string_equal(document_text(query, "order"), "desc"),
+                                      out->paging.cursor,
+                                      out->paging.limit + 1};
+    return REMIT_OK;
+}
+
+remit_status list_records(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    SCOPED(search) search = {0};
+    json_auto_t *rows = NULL;
+    json_auto_t *records = json_array();
+    TRY(read_search(exchange->query, &search, err));
+    TRY(log_rows(sql, &search.filter, &rows, err));
+    for (size_t i = 0; i < (size_t)search.paging.limit && i < json_array_size(rows); i++)
+        TRY(document_append(records, log_describe(json_array_get(rows, i)), err));
+    return reply_json(
+        &exchange->reply, HTTP_OK,
+        json_pack("{s:O,s:o}", "records", records, "next", paging_next(&search.paging, rows)), err);
+}
+
+remit_status show_activity(struct sql *sql, void *context, remit_error *err)
+{
+    static const char start[] = "0000-00-00T00:00:00Z";
+    struct exchange *exchange = context;
+    const char *bucket = document_text(exchange->query, "bucket");
+    const int len =
+        (int)strlen(string_equal(bucket, "day")
+                        ? "0000-00-00"
+                        : (string_equal(bucket, "minute") ? "0000-00-00T00:00" : "0000-00-00T00"));
+    SCOPED(search) search = {0};
+    json_auto_t *rows = NULL;
+    TRY(check_choice(exchange->query, "bucket",
+                     (const char *const[]){"minute", "hour", "day", NULL}, err));
+    TRY(read_search(exchange->query, &search, err));
+    search.filter.limit = BUCKETS_MAX;
+    TRY(log_activity(sql, &search.filter, len, &rows, err));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        TRY(document_set(row, "time", json_sprintf("%s%s", document_text(row, "time"), &start[len]),
+                         err));
+    }
+    return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:O}", "buckets", rows), err);
+}
+
+remit_status verify_records(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    struct paging paging;
+    json_t *result = NULL;
+    TRY(paging_read(exchange->query, &paging, err));
+    TRY(log_verify(sql, exchange->service, paging.cursor, &result, err));
+    return reply_json(&exchange->reply, HTTP_OK, result, err);
+}
+
+remit_status show_checkpoint(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    json_auto_t *head = NULL;
+    TRY(log_row_last(sql, INT64_MAX, &head, err));
+    if (!log_has_true_tag(exchange->service, head))
+        return FAIL(err, REMIT_CONFLICT,
+                    "the service did not write the log's last record, and will not sign it; run "
+                    "remit audit verify");
+    return reply_json(&exchange->reply, HTTP_OK,
+                      checkpoint_make(exchange->service->master, row_number(head, "seq"),
+                                      document_text(head, "hash"), clock_now()),
+                      err);
+}

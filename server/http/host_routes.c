@@ -1,0 +1,86 @@
+/* /v1/feed, /v1/receipts, /v1/hosts, /v1/revocations and /v1/keys */
+#include "http/routes.h"
+
+#include "base/clock.h"
+#include "hosts.h"
+#include "http/paging.h"
+#include "keyring.h"
+
+enum {
+    WAIT_MAX = 25
+};
+
+remit_status show_feed(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    int64_t after = 0;
+    int64_t wait = 0;
+    int64_t seq = 0;
+    TRY(paging_read_number(exchange->query, "after", 0, INT64_MAX, &after, err));
+    TRY(paging_read_number(exchange->query, "wait", 0, WAIT_MAX, &wait, err));
+    TRY(feed_last_seq(sql, &seq, err));
+    /* A host must hear from the service several times within its limit. */
+    if (exchange->wait_until == 0)
+        exchange->wait_until = clock_now() + (wait < service_heartbeat(exchange->service)
+                                                  ? wait
+                                                  : service_heartbeat(exchange->service));
+    if (seq == after && clock_now() < exchange->wait_until)
+        return REMIT_OK;
+
+    /* The client may have been removed while it waited, and the answer holds new keys. */
+    json_auto_t *still = NULL;
+    json_t *feed = NULL;
+    TRY(host_make_feed(sql, exchange->service, row_text(exchange->client, "audience"), after, &feed,
+                       &seq, err));
+    TRY(reply_json(&exchange->reply, HTTP_OK, feed, err));
+    TRY(client_row_by_key(sql, row_text(exchange->client, "key_hash"), &still, err));
+    return still != NULL ? REMIT_OK : FAIL(err, REMIT_DENIED, "this client was removed");
+}
+
+remit_status take_receipts(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    json_auto_t *counts = NULL;
+    TRY(host_take_report(sql, exchange->service, exchange->client, exchange->request, &counts,
+                         err));
+    return reply_json(&exchange->reply, HTTP_OK, json_incref(counts), err);
+}
+
+remit_status list_hosts(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    json_t *hosts = NULL;
+    TRY(hosts_describe(sql, NULL, &hosts, err));
+    return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:o}", "hosts", hosts), err);
+}
+
+remit_status add_revocation(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    json_auto_t *revoked = json_array();
+    struct revoking revoking = {sql, exchange->service, exchange->client, .revoked = revoked};
+    TRY(revoke_requested(&revoking, exchange->request, err));
+    return reply_json(&exchange->reply, HTTP_CREATED, json_pack("{s:O}", "revoked", revoked), err);
+}
+
+remit_status list_keys(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    json_t *keys = NULL;
+    TRY(keyring_describe(sql, exchange->service, &keys, err));
+    return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:o}", "keys", keys), err);
+}
+
+remit_status rotate_key(struct sql *sql, void *context, remit_error *err)
+{
+    static const char *const fields[] = {"audience", "seal", NULL};
+    struct exchange *exchange = context;
+    const char *audience = document_text(exchange->request, "audience");
+    TRY(document_check_fields(exchange->request, fields, err));
+    if (json_object_size(exchange->request) != 1 ||
+        (audience[0] == '\0' && !json_is_true(json_object_get(exchange->request, "seal"))))
+        return FAIL_INPUT(err, "expected {\"audience\":NAME} or {\"seal\":true}");
+    TRY(keyring_rotate(sql, exchange->service, audience[0] != '\0' ? audience : SEAL_RING,
+                       row_text(exchange->client, "name"), err));
+    return reply_json(&exchange->reply, HTTP_CREATED, json_incref(exchange->request), err);
+}

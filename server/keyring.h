@@ -1,0 +1,29 @@
+/*
+ * The generations of audience and seal keys. A new one is first published, and signs only once
+ * every host has it, or once a host without it would be too stale to accept any token. An old one
+ * retires when its last token has expired.
+ */
+#ifndef SERVER_KEYRING_H
+#define SERVER_KEYRING_H
+
+#include "revocations.h"
+#include "state/key_set.h"
+
+MUST_CHECK remit_status keyring_make_set(struct sql *sql, const struct service *service,
+                                         const char *audience, struct key_set *out,
+                                         remit_error *err);
+
+/* Each key that has not retired, as the API shows it. */
+MUST_CHECK remit_status keyring_describe(struct sql *sql, const struct service *service,
+                                         json_t **out, remit_error *err);
+
+MUST_CHECK remit_status keyring_rotate(struct sql *sql, const struct service *service,
+                                       const char *ring, const char *by, remit_error *err);
+MUST_CHECK remit_status keyring_activate(struct sql *sql, const struct service *service,
+                                         remit_error *err);
+
+/* Withdraws a key at once, with every grant that was made with it. */
+MUST_CHECK remit_status keyring_revoke(const struct revoking *revoking, const char *key_id,
+                                       remit_error *err);
+
+#endif

@@ -1,0 +1,87 @@
+#include "store/tables.h"
+
+#include "store/query.h"
+
+#define REVOKED_AT "(SELECT revoked_at FROM feed WHERE grant_id = g.id AND hop_id = '')"
+#define GRANTS                                                                                     \
+    "SELECT g.*, (SELECT name FROM clients WHERE id = g.client_id) AS client, " REVOKED_AT         \
+    " AS revoked_at FROM grants g WHERE "
+
+remit_status grant_row_insert(struct sql *sql, const json_t *row, remit_error *err)
+{
+    static const char *const columns[] = {"id",
+                                          "client_id",
+                                          "user_name",
+                                          "task",
+                                          "audience",
+                                          "request",
+                                          "refusal",
+                                          "created_at",
+                                          "expires_at",
+                                          "audience_generation",
+                                          "seal_generation",
+                                          "idempotency_hash",
+                                          "body_hash",
+                                          NULL};
+    return query_insert(sql, "grants", columns, row, err);
+}
+
+remit_status grant_row_by_idempotency(struct sql *sql, const char *client_id, const char *hash,
+                                      json_t **row, remit_error *err)
+{
+    return sql_find(sql, GRANTS "client_id = $1 AND idempotency_hash = $2",
+                    json_pack("[s,s]", client_id, hash), row, err);
+}
+
+remit_status grant_row_by_id(struct sql *sql, const char *id, json_t **row, remit_error *err)
+{
+    return sql_find(sql, GRANTS "id = $1", json_pack("[s]", id), row, err);
+}
+
+static void add_search(struct query *query, const char *text)
+{
+    SCOPED(buffer) pattern = {0};
+    buffer_add_byte(&pattern, '%');
+    for (; *text != '\0'; text++) {
+        buffer_add_string(&pattern, strchr("%_!", *text) != NULL ? "!" : "");
+        buffer_add(&pattern, text, 1);
+    }
+    buffer_add_byte(&pattern, '%');
+    query_add(query,
+              " AND lower(id || ' ' || coalesce(user_name, '') || ' ' || coalesce(task, '') || ' ' "
+              "|| request) LIKE lower(?) ESCAPE '!'",
+              pattern.failed ? NULL : json_string(pattern.data));
+}
+
+remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, json_t **rows,
+                        remit_error *err)
+{
+    static const char *const statuses[] = {
+        [GRANTS_ISSUED] = "refusal IS NULL",
+        [GRANTS_ACTIVE] = "expires_at > ? AND " REVOKED_AT " IS NULL",
+        [GRANTS_EXPIRED] = "expires_at <= ? AND " REVOKED_AT " IS NULL",
+        [GRANTS_REVOKED] = REVOKED_AT " IS NOT NULL",
+        [GRANTS_REFUSED] = "refusal IS NOT NULL",
+        [GRANTS_ALL] = "TRUE"};
+    SCOPED(query) query = query_start(GRANTS);
+    if (strchr(statuses[filter->status], '?') != NULL)
+        query_add(&query, statuses[filter->status], json_integer(filter->now));
+    else
+        buffer_add_string(&query.text, statuses[filter->status]);
+    query_add_text(&query, " AND id = ?", filter->id);
+    query_add_text(&query, " AND client_id = ?", filter->client_id);
+    query_add_text(&query, " AND user_name = ?", filter->user);
+    query_add_text(&query, " AND task = ?", filter->task);
+    query_add_text(&query, " AND audience = ?", filter->audience);
+    if (filter->text != NULL)
+        add_search(&query, filter->text);
+    query_add_number(&query, " AND created_at >= ?", filter->since);
+    query_add_number(&query, " AND created_at <= ?", filter->until);
+    query_add_number(&query, " AND expires_at > ? AND coalesce(" REVOKED_AT ", expires_at) >= ?",
+                     filter->alive_since);
+    query_add_number(&query, " AND audience_generation = ?", filter->audience_generation);
+    query_add_number(&query, " AND seal_generation = ?", filter->seal_generation);
+    query_add_number(&query, " AND seq < ?", filter->before_seq);
+    query_add(&query, " ORDER BY seq DESC LIMIT ?", json_integer(filter->limit));
+    return query_run(sql, &query, rows, err);
+}

@@ -1,0 +1,117 @@
+#include "store/tables.h"
+
+#include "store/query.h"
+
+const struct log_column log_columns[] = {
+    {"time", "time"},
+    {"type", "type"},
+    {"grant", "grant_id"},
+    {"user", "user_name"},
+    {"task", "task"},
+    {"agent", "agent"},
+    {"host", "host"},
+    {"hop", "hop"},
+    {"action", "action"},
+    {"target", "target"},
+    {"use", "use_made"},
+    {"verdict", "verdict"},
+    {0},
+};
+
+remit_status log_row_insert(struct sql *sql, const json_t *row, remit_error *err)
+{
+    static const char *const own[] = {"seq", "once", "record", "hash", "tag"};
+    const char *columns[COUNT(own) + COUNT(log_columns)];
+    memcpy((void *)columns, (const void *)own, sizeof own);
+    for (size_t i = 0; i < COUNT(log_columns); i++)
+        columns[COUNT(own) + i] = log_columns[i].column;
+    return query_insert(sql, "log", columns, row, err);
+}
+
+remit_status log_row_last(struct sql *sql, int64_t at_most, json_t **row, remit_error *err)
+{
+    return sql_find(sql, "SELECT seq, hash, tag FROM log WHERE seq <= $1 ORDER BY seq DESC LIMIT 1",
+                    json_pack("[I]", (json_int_t)at_most), row, err);
+}
+
+remit_status log_row_by_once(struct sql *sql, const char *once, json_t **row, remit_error *err)
+{
+    return sql_find(sql, "SELECT seq FROM log WHERE once = $1", json_pack("[s]", once), row, err);
+}
+
+/* Below the path; or above it, for a tree that a command ran with or that was renamed. */
+static void add_path(struct query *query, const char *path)
+{
+    query_add_text(query,
+                   " AND action IN ('read', 'write') AND (target = ? OR substr(target, 1, "
+                   "length(?) + 1) = ? || '/'"
+                   " OR (substr(?, 1, length(target) + 1) = target || '/'"
+                   " AND (use_made = 'ran' OR record LIKE '%\"operation\":\"rename %')))",
+                   string_equal(path, "/") ? "" : path);
+}
+
+static void add_filter(struct query *query, const struct log_filter *filter)
+{
+    for (const struct log_column *column = log_columns; column->field != NULL; column++) {
+        const char *value = row_text(filter->equal, column->field);
+        if (value != NULL)
+            buffer_printf(&query->text, " AND %s", column->column);
+        query_add_text(query, " = ?", value);
+    }
+    if (filter->path != NULL)
+        add_path(query, filter->path);
+    query_add_text(query, " AND time >= ?", filter->since);
+    query_add_text(query, " AND time <= ?", filter->until);
+}
+
+remit_status log_rows(struct sql *sql, const struct log_filter *filter, json_t **rows,
+                      remit_error *err)
+{
+    SCOPED(query) query = query_start("SELECT * FROM log WHERE TRUE");
+    add_filter(&query, filter);
+    query_add_number(&query, filter->newest_first ? " AND seq < ?" : " AND seq > ?",
+                     filter->cursor);
+    query_add(&query, filter->newest_first ? " ORDER BY seq DESC LIMIT ?" : " ORDER BY seq LIMIT ?",
+              json_integer(filter->limit));
+    return query_run(sql, &query, rows, err);
+}
+
+remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit, json_t **rows,
+                       remit_error *err)
+{
+    return sql_run(
+        sql,
+        "SELECT hop, action, target, use_made AS use, verdict, count(*) AS count, max(time) AS "
+        "last FROM log"
+        " WHERE grant_id = $1 AND type = 'receipt' GROUP BY hop, action, target, use_made, verdict"
+        " ORDER BY min(seq) LIMIT $2",
+        json_pack("[s,I]", grant_id, (json_int_t)limit), rows, err);
+}
+
+remit_status log_activity(struct sql *sql, const struct log_filter *filter, int64_t time_len,
+                          json_t **rows, remit_error *err)
+{
+    SCOPED(query) query = query_start("");
+    query_add(
+        &query,
+        "SELECT substr(time, 1, ?) AS time, count(CASE WHEN verdict = 'allowed' THEN 1 END) AS "
+        "allowed,"
+        " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log WHERE type = 'receipt'"
+        " AND action <> 'exit' AND coalesce(use_made, '') <> 'ran'",
+        json_integer(time_len));
+    add_filter(&query, filter);
+    query_add(&query, " GROUP BY 1 ORDER BY 1 LIMIT ?", json_integer(filter->limit));
+    return query_run(sql, &query, rows, err);
+}
+
+remit_status log_unrecorded(struct sql *sql, int64_t limit, json_t **rows, remit_error *err)
+{
+    return sql_run(
+        sql,
+        "SELECT id, 'row' AS kind FROM grants g WHERE NOT EXISTS"
+        " (SELECT 1 FROM log WHERE grant_id = g.id AND type IN ('grant', 'refusal'))"
+        " UNION ALL SELECT grant_id, 'revocation' FROM feed f WHERE grant_id IS NOT NULL AND NOT "
+        "EXISTS"
+        " (SELECT 1 FROM log WHERE once = f.grant_id || ':revoked:' || f.hop_id) LIMIT $1",
+        json_pack("[I]", (json_int_t)limit), rows, err);
+}

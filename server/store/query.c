@@ -1,0 +1,62 @@
+#include "store/query.h"
+
+struct query query_start(const char *text)
+{
+    struct query query = {.params = json_array()};
+    buffer_add_string(&query.text, text);
+    return query;
+}
+
+void query_clear(struct query *query)
+{
+    buffer_clear(&query->text);
+    json_decref(query->params);
+}
+
+void query_add(struct query *query, const char *clause, json_t *value)
+{
+    query->text.failed |= json_array_append_new(query->params, value) != 0;
+    bool more = true;
+    for (struct span rest = span_of(clause), part; more;) {
+        more = span_split(&rest, '?', &part);
+        buffer_add(&query->text, part.data, part.len);
+        if (more)
+            buffer_printf(&query->text, "$%zu", json_array_size(query->params));
+    }
+}
+
+void query_add_text(struct query *query, const char *clause, const char *value)
+{
+    if (value != NULL)
+        query_add(query, clause, json_string(value));
+}
+
+void query_add_number(struct query *query, const char *clause, int64_t value)
+{
+    if (value != 0)
+        query_add(query, clause, json_integer(value));
+}
+
+remit_status query_run(struct sql *sql, const struct query *query, json_t **rows, remit_error *err)
+{
+    TRY(buffer_check(&query->text, err));
+    return sql_run(sql, query->text.data, json_incref(query->params), rows, err);
+}
+
+remit_status query_insert(struct sql *sql, const char *table, const char *const columns[],
+                          const json_t *row, remit_error *err)
+{
+    SCOPED(query) query = query_start("INSERT INTO ");
+    buffer_add_string(&query.text, table);
+    for (size_t i = 0; columns[i] != NULL; i++) {
+        buffer_add_string(&query.text, i == 0 ? " (" : ",");
+        buffer_add_string(&query.text, columns[i]);
+    }
+    for (size_t i = 0; columns[i] != NULL; i++) {
+        json_t *value = json_object_get(row, columns[i]);
+        query_add(&query, i == 0 ? ") VALUES (?" : ",?",
+                  value == NULL ? json_null() : json_incref(value));
+    }
+    buffer_add_byte(&query.text, ')');
+    return query_run(sql, &query, NULL, err);
+}

@@ -1,0 +1,28 @@
+/* Putting statements together. Only literals become SQL; values always travel as parameters. */
+#ifndef STORE_QUERY_H
+#define STORE_QUERY_H
+
+#include "store/sql.h"
+
+struct query {
+    struct buffer text;
+    json_t *params;
+};
+
+struct query query_start(const char *text);
+void query_clear(struct query *query);
+
+/* Each `?` in the clause stands for the value, which the first consumes. NULL and 0 add nothing. */
+void query_add(struct query *query, const char *clause, json_t *value);
+void query_add_text(struct query *query, const char *clause, const char *value);
+void query_add_number(struct query *query, const char *clause, int64_t value);
+
+MUST_CHECK remit_status query_run(struct sql *sql, const struct query *query, json_t **rows,
+                                  remit_error *err);
+
+/* Inserts those fields of `row` that the NULL-terminated `columns` names. */
+MUST_CHECK remit_status query_insert(struct sql *sql, const char *table,
+                                     const char *const columns[], const json_t *row,
+                                     remit_error *err);
+
+#endif
