@@ -80,31 +80,54 @@ static remit_status name_address(const struct addrinfo *address, char out[HOST_S
     return host_normalize((struct span){text, strcspn(text, "%")}, out, err);
 }
 
-/* Dials, or with no `fd` only checks, the addresses that the token permits. */
-static remit_status try_addresses(const struct egress *egress, const struct endpoint *target,
-                                  const struct addrinfo *list, int *fd, bool *is_loopback,
+static remit_status check_address(const struct egress *egress, const struct endpoint *target,
+                                  const struct addrinfo *address, bool *is_loopback,
                                   remit_error *err)
 {
-    remit_status status = REMIT_DENIED;
+    char text[HOST_SIZE];
+    TRY(name_address(address, text, err));
+    TRY(decide_address(egress->token, target->host, text, endpoint_port(target), err));
+    *is_loopback |= host_is_loopback(text);
+    return REMIT_OK;
+}
+
+/* One permitted address is enough to dial. An upstream proxy might pick any, so it needs them all.
+ */
+static remit_status check_addresses(const struct egress *egress, const struct endpoint *target,
+                                    const struct addrinfo *list, const struct upstream **via,
+                                    remit_error *err)
+{
+    size_t refused = 0;
+    size_t permitted = 0;
+    bool is_loopback = false;
+    for (const struct addrinfo *address = list; address != NULL; address = address->ai_next)
+        if (check_address(egress, target, address, &is_loopback, refused == 0 ? err : NULL) ==
+            REMIT_OK)
+            permitted++;
+        else
+            refused++;
+    if (refused > 0 && (permitted == 0 || *via != NULL))
+        return error_recast(REMIT_DENIED, REMIT_DENIED, err);
+    if (is_loopback)
+        *via = NULL;
+    return REMIT_OK;
+}
+
+static remit_status dial_directly(const struct egress *egress, const struct endpoint *target,
+                                  const struct addrinfo *list, int *fd, remit_error *err)
+{
+    bool is_loopback = false;
+    int cause = 0;
     for (const struct addrinfo *address = list; address != NULL; address = address->ai_next) {
-        char text[HOST_SIZE];
-        remit_error *why = status == REMIT_DENIED ? err : NULL;
-        bool permitted = name_address(address, text, why) == REMIT_OK &&
-                         decide_address(egress->token, target->host, text, endpoint_port(target),
-                                        why) == REMIT_OK;
-        *is_loopback |= permitted && host_is_loopback(text);
-        /* An upstream proxy might pick any of them. */
-        if (!permitted && fd == NULL)
-            return REMIT_DENIED;
-        if (!permitted || fd == NULL)
+        if (check_address(egress, target, address, &is_loopback, NULL) != REMIT_OK)
             continue;
-        *fd = connect_to(NULL, address);
-        if (*fd >= 0)
+        if ((*fd = connect_to(NULL, address)) >= 0)
             return REMIT_OK;
-        status = FAIL_ERRNO(err, REMIT_UNAVAILABLE, "cannot connect to %s port %u", target->host,
-                            endpoint_port(target));
+        cause = errno;
     }
-    return fd == NULL ? REMIT_OK : status;
+    errno = cause;
+    return FAIL_ERRNO(err, REMIT_UNAVAILABLE, "cannot connect to %s port %u", target->host,
+                      endpoint_port(target));
 }
 
 static remit_status dial_upstream(const struct upstream *upstream, int *fd, remit_error *err)
@@ -117,22 +140,24 @@ static remit_status dial_upstream(const struct upstream *upstream, int *fd, remi
 remit_status dial(struct egress *egress, const struct endpoint *target, const struct upstream **via,
                   int *fd, remit_error *err)
 {
-    TRY(remit_check_net(egress->token, target->host, endpoint_port(target), err));
+    err = ERROR_OR_SPARE(err);
     if (host_is_loopback(target->host))
         *via = NULL;
-
+    /* A look-up is a message too, so only a name that a live token permits is resolved. */
     SCOPED(addresses) addresses = {0};
-    bool is_loopback = false;
-    int failure = resolve(target, &addresses);
+    remit_status verdict = decide_alive(egress->token, err);
+    if (verdict == REMIT_OK)
+        verdict = decide_net(egress->token, target->host, endpoint_port(target), err);
+    int failure = verdict == REMIT_OK ? resolve(target, &addresses) : 0;
+    if (verdict == REMIT_OK)
+        verdict = check_addresses(egress, target, addresses.list, via, err);
+    TRY(conclude_net(egress->token, target->host, endpoint_port(target), USE_OPENED, verdict, err));
+
     /* Behind a proxy, outside names often do not resolve at all, and the proxy is left to do it. */
-    if (*via != NULL) {
-        TRY(try_addresses(egress, target, addresses.list, NULL, &is_loopback, err));
-        if (!is_loopback)
-            return dial_upstream(*via, fd, err);
-        *via = NULL;
-    }
+    if (*via != NULL)
+        return dial_upstream(*via, fd, err);
     if (failure != 0)
         return FAIL(err, REMIT_UNAVAILABLE, "cannot resolve %s: %s", target->host,
                     gai_strerror(failure));
-    return try_addresses(egress, target, addresses.list, fd, &is_loopback, err);
+    return dial_directly(egress, target, addresses.list, fd, err);
 }
