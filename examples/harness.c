@@ -1,5 +1,5 @@
 /*
- * A harness: it mints a token for one task, and narrows it for a sub-agent.
+ * A harness: it mints a token for one task, narrows it for a sub-agent, and revokes it at the end.
  *
  *   harness USER TASK PROJECT COMMAND...
  *
@@ -24,21 +24,17 @@ static remit_status resolve(json_t *request, char **out, remit_error *err)
     return status;
 }
 
-static remit_status mint(const char *user, const char *task, const char *project, char **token,
-                         char **grant_id, remit_error *err)
+static remit_status mint(remit_service *service, const char *user, const char *task,
+                         const char *project, char **token, char **grant_id, remit_error *err)
 {
     char *request = NULL;
-    remit_service *service = NULL;
     remit_status status =
         resolve(json_pack("{s:s,s:s,s:s,s:i,s:{s:[s],s:[s+]},s:{s:[s]}}", "user", user, "task",
                           task, "agent", "coder", "ttl", 900, "allow", "read", project, "write",
                           project, "/src", "deny", "read", "**/.env"),
                 &request, err);
     if (status == REMIT_OK)
-        status = remit_service_open(NULL, NULL, NULL, &service, err);
-    if (status == REMIT_OK)
         status = remit_service_mint(service, request, token, grant_id, err);
-    remit_service_free(service);
     remit_string_free(request);
     return status;
 }
@@ -86,16 +82,21 @@ int main(int argc, char *argv[])
     char *grant_id = NULL;
     char *coder = NULL;
     char *reviewer = NULL;
-    remit_status status = mint(argv[1], argv[2], argv[3], &coder, &grant_id, &err);
+    remit_service *service = NULL;
+    remit_status status = remit_service_open(NULL, NULL, NULL, &service, &err);
+    if (status == REMIT_OK)
+        status = mint(service, argv[1], argv[2], argv[3], &coder, &grant_id, &err);
     if (status == REMIT_OK)
         status = narrow(coder, argv[3], &reviewer, &err);
     if (status == REMIT_OK) {
         (void)printf("grant %s\n", grant_id);
         run_as("coder", coder, argv + 4);
         run_as("reviewer", reviewer, argv + 4);
-    } else {
-        (void)fprintf(stderr, "harness: %s\n", err.message);
+        status = remit_service_revoke(service, grant_id, &err);
     }
+    if (status != REMIT_OK)
+        (void)fprintf(stderr, "harness: %s\n", err.message);
+    remit_service_free(service);
     remit_string_free(reviewer);
     remit_string_free(coder);
     remit_string_free(grant_id);

@@ -11,10 +11,29 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from collections.abc import Mapping
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from pymacaroons import Macaroon
+
+
+def post(path: str, body: Mapping[str, object]) -> dict[str, str]:
+    key = Path(os.environ["REMIT_KEY_FILE"]).read_text(encoding="utf-8-sig").strip()
+    request = urllib.request.Request(
+        os.environ["REMIT_URL"].rstrip("/") + path,
+        data=json.dumps(body).encode(),
+        headers={
+            "Authorization": f"Bearer {key}",
+            "Content-Type": "application/json",
+            "Idempotency-Key": secrets.token_hex(16),
+        },
+    )
+    # A proxy named in the environment would see the key.
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(request, timeout=30) as response:
+        answer: dict[str, str] = json.load(response)
+    return answer
 
 
 def mint(user: str, task: str, project: Path) -> dict[str, str]:
@@ -27,21 +46,7 @@ def mint(user: str, task: str, project: Path) -> dict[str, str]:
         "allow": {"read": [str(project)], "write": [str(project / "src")]},
         "deny": {"read": ["**/.env"]},
     }
-    key = Path(os.environ["REMIT_KEY_FILE"]).read_text(encoding="utf-8-sig").strip()
-    request = urllib.request.Request(
-        os.environ["REMIT_URL"].rstrip("/") + "/v1/grants",
-        data=json.dumps(body).encode(),
-        headers={
-            "Authorization": f"Bearer {key}",
-            "Content-Type": "application/json",
-            "Idempotency-Key": secrets.token_hex(16),
-        },
-    )
-    # A proxy named in the environment would see the key.
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(request, timeout=30) as response:
-        grant: dict[str, str] = json.load(response)
-    return grant
+    return post("/v1/grants", body)
 
 
 def narrow(token: str, project: Path) -> str:
@@ -75,15 +80,16 @@ def main(arguments: list[str]) -> int:
     project = Path(directory).resolve()
     try:
         grant = mint(user, task, project)
+        print(f"grant {grant['id']}", flush=True)
+        run_as("coder", grant["token"], command)
+        run_as("reviewer", narrow(grant["token"], project), command)
+        post("/v1/revocations", {"grant": grant["id"]})
     except urllib.error.HTTPError as refusal:
         print(f"harness: {json.load(refusal)['detail']}", file=sys.stderr)
         return 1
     except OSError as failure:
         print(f"harness: {failure}", file=sys.stderr)
         return 1
-    print(f"grant {grant['id']}", flush=True)
-    run_as("coder", grant["token"], command)
-    run_as("reviewer", narrow(grant["token"], project), command)
     return 0
 
 

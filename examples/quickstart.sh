@@ -101,4 +101,16 @@ ok harness bob fix-5678 . file-tool read dist/app.tar
 say "Admin: see every delegation"
 ok remit grants
 
+say "Admin: who could write to src, and who did?"
+ok remit grants --could write src --since 1h
+ok remit audit --action write --path src --since 1h
+
+say "Admin: take one delegation back; its parent lives on"
+ok remit revoke --token-file ../reviewer.token
+denied remit check --token-file ../reviewer.token read src/main.c
+ok remit check --token-file ../coder.token read src/main.c
+[[ $(remit grants --task fix-1234 --json) =~ \"id\":\"([0-9a-f]+) ]]
+ok remit grants "${BASH_REMATCH[1]}"
+ok remit audit verify
+
 say "Done. The programs are in $build/bin; README.md says how to install them."

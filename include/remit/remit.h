@@ -3,8 +3,9 @@
  *
  * A call that can fail returns REMIT_OK or the class of its failure, and explains the failure in
  * `err`, which may be NULL. Anything but REMIT_OK means that the action must not go ahead.
- * Verifiers and tokens may be shared between threads. Nothing here prints or exits, and
- * no check uses the network.
+ * Each check and action looks up the token's revocation and leaves a receipt in the home. Verifiers
+ * and tokens may be shared between threads. Nothing here prints or exits, and no check uses the
+ * network.
  */
 #ifndef REMIT_REMIT_H
 #define REMIT_REMIT_H
@@ -58,7 +59,8 @@ REMIT_API void remit_string_free(char *string);
 /* ---- Verifying ---- */
 
 /*
- * Loads the keys in `home`. NULL means REMIT_HOME, else $XDG_STATE_HOME/remit, else
+ * Verifies with the keys that `home` has at the time of each call. NULL means REMIT_HOME, else
+ * $XDG_STATE_HOME/remit, else
  * ~/.local/state/remit. A tool whose caller controls its environment must pass a fixed home.
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_verifier_open(const char *home, remit_verifier **out,
@@ -145,8 +147,9 @@ typedef struct remit_run_options {
 
 /*
  * Checks `argv`, runs it with only what the token allows, and waits. `options` may be NULL. On
- * REMIT_OK the command has ended with `wait_status`, as from waitpid(2). REMIT_EXPIRED may mean
- * that it was ended midway, and REMIT_SETUP that this host cannot enforce the token.
+ * REMIT_OK the command has ended with `wait_status`, as from waitpid(2). REMIT_EXPIRED or
+ * REMIT_DENIED may mean that it was ended midway, and REMIT_SETUP that this host cannot enforce the
+ * token.
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_run(const remit_token *token,
                                                   const char *const argv[],

@@ -28,6 +28,12 @@ PATIENCE = 120
 SANITIZER_STATUS = 99
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
+# A token's identifier at each alignment of base64 and in JSON, a seal, and an API key.
+SECRET = re.compile(
+    rb"(cmVtaXQxO|JlbWl0MT|yZW1pdDE6)[\w+/-]{60}|remit1:\w{16}:"
+    rb"|seal \w{16} [\w-]{86}|remit_key_[\w-]{43}"
+)
+
 
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
@@ -215,13 +221,32 @@ class World:
         self.services.append(Service(self, *arguments, **options))
         return self.services[-1]
 
+    def leaks(self):
+        """The databases, spools, logs and exports that hold a token, a seal or a key."""
+        files = [Path(top, name) for top, _, names in os.walk(self.root) for name in names]
+        files = [path for path in files if len(str(path)) < 4096 and os.path.isfile(path)]
+        keys = set()
+        for path in files:
+            if path.match("verifier/keys") or path.match("service/master.key"):
+                found = re.findall(rb"^(?:audience-key \S+ )?([\w-]{43})$", path.read_bytes(), re.M)
+                keys.update(found, (decode(key.decode()) for key in found))
+        records = ("*.db", "*.db-wal", "receipts/*/*", "*.log", "*.jsonl", "*.csv")
+        contents = {path: path.read_bytes() for path in files if any(map(path.match, records))}
+        return [
+            path
+            for path, content in contents.items()
+            if SECRET.search(content) or any(key in content for key in keys)
+        ]
+
     def close(self):
-        """Stops every remitd, even if one of them fails to stop cleanly."""
+        """Stops every remitd, even if one of them fails to, and then looks for leaks."""
         if self.services:
             try:
                 self.services.pop().stop()
             finally:
                 self.close()
+        else:
+            assert self.leaks() == []
 
     def run(self, *command, status=0, token=None, env=None, cwd=None, stdin="", timeout=PATIENCE):
         """Fails unless the command ends with `status`; None accepts 0, 1 or 2."""

@@ -63,7 +63,8 @@ def test_listing_follows_every_page(world, service):
 
 def test_one_grant_in_full(world, service):
     grant = world.inspect(world.mint("--write", "src", "--deny-net", "b.test"))["id"]
-    assert json.loads(world.remit("grants", "--json", grant).stdout) == service.grants()[0]
+    in_full = json.loads(world.remit("grants", "--json", grant).stdout)
+    assert in_full.items() > service.grants()[0].items()
     text = world.remit("grants", grant).stdout
     for line in (
         "user +alice",

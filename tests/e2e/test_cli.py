@@ -10,6 +10,7 @@ import pytest
 from support import decode, encode, wait_until
 
 COMMANDS = ["mint", "attenuate", "scope", "check", "inspect", "grants", "client"]
+COMMANDS += ["run", "doctor", "audit", "revoke", "keys", "enroll", "sync"]
 
 
 def expiry(world, token, **options):

@@ -5,6 +5,7 @@ import socket
 import pytest
 import egress_support
 from egress_support import Sandbox, allow, answer, read_head, read_reply, request
+from support import json_lines
 
 serve = egress_support.serve
 
@@ -205,3 +206,17 @@ def test_the_proxy_makes_way_for_a_granted_port(box):
     with Sandbox(box, box.grant(*flags)) as sandbox:
         assert sandbox.proxy_port not in (usual, usual + 1)
         sandbox.refusal("a.test:443")
+
+
+def test_each_connection_leaves_one_receipt(box, site):
+    token = box.grant(*allow(site.port, "a.test", "127.0.0.1", "private.test"))
+    with Sandbox(box, token, f"{HOSTS} private.test=10.0.0.1") as sandbox:
+        sandbox.get(f"a.test:{site.port}")
+        sandbox.refusal(f"b.test:{site.port}")
+        sandbox.refusal(f"private.test:{site.port}")
+    receipts = json_lines(box.remit("audit", "--json", "--action", "net").stdout)
+    assert [(r["target"].split(":")[0], r["verdict"], r.get("use")) for r in receipts] == [
+        ("a.test", "allowed", "opened"),
+        ("b.test", "denied", None),
+        ("private.test", "denied", None),
+    ]

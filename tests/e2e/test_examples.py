@@ -100,7 +100,7 @@ def harness(request, world, service):
 def test_harness_gives_the_reviewer_less(service, harness, action, coder, reviewer):
     lines = harness("file-tool", *action.split()).stdout.splitlines()
     (grant,) = service.grants(user="bob", task="fix-1")
-    assert lines[0] == f"grant {grant['id']}"
+    assert lines[0] == f"grant {grant['id']}" and grant["status"] == "revoked"
     assert f"coder: exit {coder}" in lines and lines[-1] == f"reviewer: exit {reviewer}"
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from support import grant_request
+from support import SOURCE, grant_request
 
 MIB = 1024 * 1024
 POLICY = {"users": ["*"], "allow": {"read": ["/w"]}}
@@ -18,17 +18,39 @@ def head(world, *lines):
     return "\r\n".join([*start, *lines, "", ""]).encode()
 
 
-@pytest.mark.parametrize(
-    "method, target, body, success, roles",
-    [
-        ("POST", "/v1/grants", grant_request(), 201, "harness"),
-        ("GET", "/v1/grants", None, 200, "harness auditor admin"),
-        ("GET", "/v1/grants/00", None, 404, "harness auditor admin"),
-        ("POST", "/v1/clients", {"name": "new", "role": "admin"}, 201, "admin"),
-        ("GET", "/v1/clients", None, 200, "auditor admin"),
-        ("DELETE", "/v1/clients/harness", None, 204, "admin"),
-    ],
-)
+ROUTES = [
+    ("GET", "/v1/whoami", None, 200, "harness verifier auditor approver admin"),
+    ("POST", "/v1/grants", grant_request(), 201, "harness"),
+    ("GET", "/v1/grants", None, 200, "harness auditor admin"),
+    ("GET", "/v1/grants/00", None, 404, "harness auditor admin"),
+    ("POST", "/v1/revocations", {"user": "alice"}, 201, "harness admin"),
+    ("POST", "/v1/clients", {"name": "new", "role": "admin"}, 201, "admin"),
+    ("GET", "/v1/clients", None, 200, "auditor admin"),
+    ("DELETE", "/v1/clients/harness", None, 204, "admin"),
+    ("GET", "/v1/keys", None, 200, "auditor admin"),
+    ("POST", "/v1/keys", {"seal": True}, 201, "admin"),
+    ("GET", "/v1/feed", None, 200, "verifier"),
+    ("POST", "/v1/receipts", {"receipts": []}, 200, "verifier"),
+    ("GET", "/v1/hosts", None, 200, "auditor admin"),
+    ("GET", "/v1/audit", None, 200, "auditor admin"),
+    ("GET", "/v1/audit/activity", None, 200, "auditor admin"),
+    ("GET", "/v1/audit/verify", None, 200, "auditor admin"),
+    ("GET", "/v1/audit/checkpoint", None, 200, "auditor admin"),
+]
+
+
+def test_every_route_of_the_api_is_tried():
+    paths = json.loads((SOURCE / "docs/openapi.json").read_text())["paths"]
+    described = {
+        (method.upper(), path.replace("{id}", "00").replace("{name}", "harness"))
+        for path, operations in paths.items()
+        for method in operations.keys() - {"parameters"}
+        if path.startswith("/v1/")
+    }
+    assert described == {route[:2] for route in ROUTES}
+
+
+@pytest.mark.parametrize("method, target, body, success, roles", ROUTES)
 def test_each_route_admits_only_its_roles(world, service, method, target, body, success, roles):
     for key in (None, world.key()[:-1], world.mint("--read", ".")):
         reply = service.call(method, target, body, key=key)
@@ -77,7 +99,8 @@ def test_a_harness_sees_only_its_own_grants(service):
 @pytest.mark.parametrize(
     "target, status, cause",
     [
-        ("/", 404, "no route"),
+        ("/v2", 404, "no route"),
+        ("/console/absent.js", 404, "no file"),
         ("/v1/grants/", 404, "no route"),
         ("/v1/grants/a/b", 404, "no route"),
         ("/v1/grants/'--", 404, "no grant"),

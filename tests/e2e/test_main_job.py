@@ -35,7 +35,8 @@ def test_harness_tool_and_admin(world, service):
 
 def test_a_tool_host_needs_only_the_verifier_directory(world):
     token = world.mint("--read", ".")
-    world.write("host/verifier/keys", (world.home / "verifier/keys").read_bytes())
+    for name in ("verifier/keys", "verifier/revocations"):
+        world.write(f"host/{name}", (world.home / name).read_bytes())
     assert world.verdict(token, "read", "README", env={"REMIT_HOME": world.root / "host"}) == "ok"
 
 

@@ -220,3 +220,17 @@ def test_no_secret_is_stored_logged_listed_or_echoed(world, service):
     secrets += [seal, decode(token)[-32:], decode(master), world.audience_key()]
     for name, content in places.items():
         assert not [secret for secret in secrets if secret.lower() in content.lower()], name
+
+
+def test_the_search_for_leaks_that_ends_every_test_finds_each_kind(world):
+    token = world.mint("--read", ".")
+    world.remit("check", "exec", "ls", token, world.key(), token=token, status=1)
+    world.write("export.jsonl", world.remit("audit", "export").stdout)
+    world.write("export.csv", world.remit("audit", "--csv").stdout)
+    assert world.leaks() == []
+    seal = re.search(rb"seal \w+ [\w-]+", decode(token))[0]
+    master = (world.home / "service/master.key").read_bytes()
+    for secret in (token, seal, world.key(), world.audience_key(), master):
+        planted = world.write("planted.log", secret)
+        assert world.leaks() == [planted]
+    planted.unlink()

@@ -45,12 +45,12 @@ START_TEST(migrations_run_once_and_never_backwards)
     open_store();
     int64_t versions = count_rows("migrations");
     ck_assert_int_ge(versions, 1);
-    OK(store_write(store, run_statement, "INSERT INTO audiences VALUES ('a', 1)", &error));
+    OK(store_write(store, run_statement, "INSERT INTO service VALUES ('a')", &error));
     store_close(store);
 
     open_store();
     ck_assert_int_eq(count_rows("migrations"), versions);
-    ck_assert_int_eq(count_rows("audiences"), 1);
+    ck_assert_int_eq(count_rows("service"), 1);
     OK(store_write(store, run_statement, "INSERT INTO migrations VALUES (9999, 0)", &error));
     store_close(store);
     EXPECT(store_open("remit.db", &store, &error), REMIT_SETUP, "version 9999");
@@ -91,14 +91,14 @@ struct probe {
 static remit_status apply_probe(struct sql *sql, void *context, remit_error *err)
 {
     struct probe *probe = context;
-    probe->visible_when_applied = count_rows("audiences");
+    probe->visible_when_applied = count_rows("service");
     return probe->statement == NULL ? FAIL(err, REMIT_CONFLICT, "its own failure")
                                     : sql_do(sql, probe->statement, err);
 }
 
 static void finish_probe(struct change *change)
 {
-    ((struct probe *)change)->visible_when_done = count_rows("audiences");
+    ((struct probe *)change)->visible_when_done = count_rows("service");
     sem_post(&done);
 }
 
@@ -108,7 +108,7 @@ static const struct {
     remit_status others_status;
     int64_t rows;
 } batches[] = {
-    {"INSERT INTO audiences VALUES ('b', 1)", REMIT_OK, REMIT_OK, 3},
+    {"INSERT INTO service VALUES ('b')", REMIT_OK, REMIT_OK, 3},
     {NULL, REMIT_CONFLICT, REMIT_OK, 2},
     {"INSERT INTO absent VALUES (1)", REMIT_UNAVAILABLE, REMIT_UNAVAILABLE, 0},
 };
@@ -122,9 +122,9 @@ START_TEST(changes_that_wait_share_a_commit)
     struct probe holder = {{hold_writer, finish_probe}};
     store_submit(store, &holder.change);
     sem_wait(&entered);
-    struct probe probes[] = {{.statement = "INSERT INTO audiences VALUES ('a', 1)"},
+    struct probe probes[] = {{.statement = "INSERT INTO service VALUES ('a')"},
                              {.statement = batches[_i].middle},
-                             {.statement = "INSERT INTO audiences VALUES ('c', 1)"}};
+                             {.statement = "INSERT INTO service VALUES ('c')"}};
     for (size_t i = 0; i < COUNT(probes); i++) {
         probes[i].change = (struct change){apply_probe, finish_probe, &probes[i]};
         store_submit(store, &probes[i].change);
@@ -139,8 +139,8 @@ START_TEST(changes_that_wait_share_a_commit)
         ck_assert_int_eq(probes[i].visible_when_applied, 0);
         ck_assert_int_eq(probes[i].visible_when_done, batches[_i].rows);
     }
-    OK(store_write(store, run_statement, "INSERT INTO audiences VALUES ('d', 1)", &error));
-    ck_assert_int_eq(count_rows("audiences"), batches[_i].rows + 1);
+    OK(store_write(store, run_statement, "INSERT INTO service VALUES ('d')", &error));
+    ck_assert_int_eq(count_rows("service"), batches[_i].rows + 1);
     store_close(store);
 }
 END_TEST
