@@ -230,6 +230,8 @@ class World:
             if path.match("verifier/keys") or path.match("service/master.key"):
                 found = re.findall(rb"^(?:audience-key \S+ )?([\w-]{43})$", path.read_bytes(), re.M)
                 keys.update(found, (decode(key.decode()) for key in found))
+        # A test may have overwritten a key with filler.
+        keys = {key for key in keys if len(set(key)) > 2}
         records = ("*.db", "*.db-wal", "receipts/*/*", "*.log", "*.jsonl", "*.csv")
         contents = {path: path.read_bytes() for path in files if any(map(path.match, records))}
         return [

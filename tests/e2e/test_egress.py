@@ -215,8 +215,9 @@ def test_each_connection_leaves_one_receipt(box, site):
         sandbox.refusal(f"b.test:{site.port}")
         sandbox.refusal(f"private.test:{site.port}")
     receipts = json_lines(box.remit("audit", "--json", "--action", "net").stdout)
+    # A refusal is asked for both as a plain request and as a tunnel.
     assert [(r["target"].split(":")[0], r["verdict"], r.get("use")) for r in receipts] == [
         ("a.test", "allowed", "opened"),
-        ("b.test", "denied", None),
-        ("private.test", "denied", None),
+        *[("b.test", "denied", None)] * 2,
+        *[("private.test", "denied", None)] * 2,
     ]

@@ -234,3 +234,15 @@ def test_the_search_for_leaks_that_ends_every_test_finds_each_kind(world):
         planted = world.write("planted.log", secret)
         assert world.leaks() == [planted]
     planted.unlink()
+
+
+def test_a_restored_database_revives_no_token_in_the_own_home(world, service):
+    token, database = world.mint("--read", "."), world.home / "service/remit.db"
+    service.stop()
+    backup = database.read_bytes()
+    service = world.start()
+    world.remit("revoke", "--task", "t")
+    service.stop()
+    database.write_bytes(backup)
+    assert [grant["status"] for grant in world.start().grants()] == ["active"]
+    assert world.verdict(token, "read", "README") == "denied"
