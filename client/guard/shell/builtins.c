@@ -1,5 +1,4 @@
-/* Bash's builtins: which are harmless, and the arguments that would make one run or assign things.
- */
+/* Bash's builtins: which are harmless, and which arguments would make one run or assign things. */
 #include "guard/shell/walk.h"
 
 #include "base/text.h"
@@ -24,18 +23,17 @@ static remit_status refuse(struct walk *walk, const struct call *call)
 /* Could its value start with `byte`? */
 static bool may_start(const struct word *word, size_t offset, char byte)
 {
-    bool unknown =
-        word->computed && (word->is_variable || word->text.len <= offset ||
-                           word->source.data[0] == '$' || string_starts(word->source.data, "\"$"));
-    return unknown || (word->text.len > offset && word->text.data[offset] == byte);
+    if (word->is_variable || word->text.len <= offset)
+        return word->computed;
+    return word->text.data[offset] == byte;
 }
 
 static remit_status assign_named(struct walk *walk, const struct call *call,
-                                 const struct word *name)
+                                 const struct word *name, unsigned traits)
 {
     if (name->computed)
         return refuse_word(walk, call, name);
-    return walk_assign(walk, buffer_span(&name->text), false, false);
+    return walk_variable(walk, buffer_span(&name->text), traits);
 }
 
 /*
@@ -60,52 +58,53 @@ static remit_status take_options(struct walk *walk, const struct call *call, con
         if (*letter == '\0' || word->splits || (!names && strchr(valued, *letter) == NULL) ||
             (word->computed && (names || !attached)))
             return refuse_word(walk, call, word);
+        unsigned traits = TRAITS_OF_TEXT | (*letter == 'a' ? TRAIT_ARRAY : 0);
         if (names && attached)
-            TRY(walk_assign(walk, span_of(letter + 1), false, false));
+            TRY(walk_variable(walk, span_of(letter + 1), traits));
         if (attached || ++*at == call->count)
             continue;
         if (word[1].splits)
             return refuse_word(walk, call, &word[1]);
         if (names)
-            TRY(assign_named(walk, call, &word[1]));
+            TRY(assign_named(walk, call, &word[1], traits));
     }
     return REMIT_OK;
 }
 
-static remit_status assign_operands(struct walk *walk, const struct call *call, const char *plain,
-                                    const char *valued, const char *naming)
+static remit_status assign_operands(struct walk *walk, const struct call *call, size_t at,
+                                    unsigned traits)
 {
-    size_t at = 0;
-    TRY(take_options(walk, call, plain, valued, naming, &at));
     for (; at < call->count; at++)
-        TRY(assign_named(walk, call, &call->words[at]));
+        TRY(assign_named(walk, call, &call->words[at], traits));
     return REMIT_OK;
 }
 
 static remit_status check_read(struct walk *walk, const struct call *call)
 {
-    for (size_t i = 1; i < call->count; i++)
-        walk->has_array |=
-            text_of(&call->words[i])[0] == '-' && strchr(text_of(&call->words[i]), 'a') != NULL;
-    return assign_operands(walk, call, "ers", "dinNptu", "a");
+    size_t at = 0;
+    TRY(take_options(walk, call, "ers", "dinNptu", "a", &at));
+    return assign_operands(walk, call, at, TRAITS_OF_TEXT);
 }
 
 static remit_status check_mapfile(struct walk *walk, const struct call *call)
 {
-    walk->has_array = true;
-    return assign_operands(walk, call, "t", "dnOsu", "");
+    size_t at = 0;
+    TRY(take_options(walk, call, "t", "dnOsu", "", &at));
+    return assign_operands(walk, call, at, TRAITS_OF_TEXT | TRAIT_ARRAY);
 }
 
 static remit_status check_unset(struct walk *walk, const struct call *call)
 {
-    return assign_operands(walk, call, "vf", "", "");
+    size_t at = 0;
+    TRY(take_options(walk, call, "vf", "", "", &at));
+    return assign_operands(walk, call, at, TRAIT_ASSIGNED);
 }
 
 static remit_status check_getopts(struct walk *walk, const struct call *call)
 {
     if (call->count < 3 || call->words[1].splits || may_start(&call->words[1], 0, '-'))
         return refuse_word(walk, call, &call->words[call->count - 1]);
-    return assign_named(walk, call, &call->words[2]);
+    return assign_named(walk, call, &call->words[2], TRAITS_OF_TEXT);
 }
 
 static remit_status check_printf(struct walk *walk, const struct call *call)
@@ -134,7 +133,7 @@ static remit_status check_wait(struct walk *walk, const struct call *call)
     for (size_t i = 1; i < call->count; i++) {
         const struct word *word = &call->words[i];
         if (word->is_variable)
-            TRY(walk_need_number(walk, text_of(word)));
+            TRY(walk_variable(walk, buffer_span(&word->text), TRAIT_EVALUATED));
         else if (!word->is_number && !word_is(word, "-n") && may_start(word, 0, '-'))
             return refuse_word(walk, call, word);
     }
@@ -147,7 +146,7 @@ static remit_status check_test(struct walk *walk, const struct call *call)
     for (size_t i = 1; i < call->count; i++) {
         const struct word *word = &call->words[i];
         if (word->splits && word->is_variable)
-            TRY(walk_need_number(walk, text_of(word)));
+            TRY(walk_variable(walk, buffer_span(&word->text), TRAIT_EVALUATED));
         else if (word->splits && !word->is_number)
             return FAIL_UNJUDGED(walk->err, "unquoted in a test, %.*s can run commands; quote it",
                                  WORD_SHOWN(word));
@@ -161,15 +160,15 @@ static remit_status check_test(struct walk *walk, const struct call *call)
 
 static remit_status check_declaration(struct walk *walk, const struct call *call)
 {
-    bool exports = word_is(call->words, "export");
+    unsigned common = word_is(call->words, "export") ? TRAIT_EXPORTED : 0;
     for (size_t i = 1; i < call->count; i++) {
         const struct word *word = &call->words[i];
         const char *text = text_of(word);
         if (!word->computed && text[0] == '-') {
             if (text[1 + strspn(text + 1, "-aAglprux")] != '\0')
                 return refuse_word(walk, call, word);
-            exports |= strchr(text, 'x') != NULL;
-            walk->has_array |= strpbrk(text, "aA") != NULL;
+            common |= strchr(text, 'x') != NULL ? TRAIT_EXPORTED : 0;
+            common |= strpbrk(text, "aA") != NULL ? TRAIT_ARRAY : 0;
             continue;
         }
         size_t name_len = word->name_len > 0 ? word->name_len : strcspn(text, "=");
@@ -177,11 +176,12 @@ static remit_status check_declaration(struct walk *walk, const struct call *call
                              (text[name_len] != '=' || may_start(word, 0, '-'))))
             return refuse_word(walk, call, word);
         size_t value_at = strcspn(text, "=") + 1;
-        walk->has_array |= word->is_array;
-        walk->declares_unknown |=
-            !word->is_array && value_at <= word->text.len && may_start(word, value_at, '(');
-        TRY(walk_assign(walk, (struct span){text, name_len},
-                        word->name_len > 0 ? word->is_number : value_at > word->text.len, exports));
+        unsigned traits = TRAIT_ASSIGNED;
+        if (word->name_len > 0 || value_at <= word->text.len)
+            traits = word->name_len > 0 ? assignment_traits(word) : TRAITS_OF_TEXT;
+        if ((traits & TRAIT_TEXT) != 0 && !word->has_elements && may_start(word, value_at, '('))
+            traits |= TRAIT_REPARSED;
+        TRY(walk_variable(walk, (struct span){text, name_len}, traits | common));
     }
     return REMIT_OK;
 }

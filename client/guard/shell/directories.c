@@ -3,10 +3,11 @@
 
 #include "scope/path.h"
 #include "state/home.h"
+#include "verify/place.h"
 
 #include <sys/stat.h>
 
-remit_status walk_enter(struct walk *walk, const char *path, whereabouts *into)
+static remit_status enter(struct walk *walk, const char *path, whereabouts *into)
 {
     size_t index = 0;
     while (index < walk->directory_count && !string_equal(walk->directories[index], path))
@@ -17,11 +18,45 @@ remit_status walk_enter(struct walk *walk, const char *path, whereabouts *into)
     return REMIT_OK;
 }
 
+static bool same_file(const char *one, const char *other)
+{
+    struct stat first;
+    struct stat second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_ino == second.st_ino &&
+           first.st_dev == second.st_dev;
+}
+
+remit_status walk_start(struct walk *walk, whereabouts *here)
+{
+    char directory[PATH_MAX];
+    if (getcwd(directory, sizeof directory) == NULL)
+        return FAIL_ERRNO(walk->err, REMIT_SYSTEM, "cannot find the working directory");
+    TRY(enter(walk, directory, here));
+    /* Bash keeps an inherited name that leads here by a link, and `cd ..` starts from it. */
+    const char *named = getenv("PWD");
+    return named != NULL && named[0] == '/' && same_file(named, ".") ? enter(walk, named, here)
+                                                                     : REMIT_OK;
+}
+
+/* Such a path would be resolved for the process that checks, and not for the shell. */
+static bool depends_on_process(const char *path)
+{
+    SCOPED(place) place = {0};
+    if (place_resolve(path, 0, &place, NULL) != REMIT_OK)
+        return false;
+    for (char *const *alias = place.aliases; *alias != NULL; alias++)
+        if (string_starts(*alias, "/proc/self/") || string_starts(*alias, "/proc/thread-self/"))
+            return true;
+    return false;
+}
+
 static remit_status spell(struct walk *walk, const struct word *word, struct buffer *out)
 {
-    if (word->tilde)
+    if (word->tilde) {
+        TRY(walk_variable(walk, span_of("HOME"), TRAIT_LOCATES));
         return error_recast(home_expand_tilde(word->text.data, out, walk->err), REMIT_DENIED,
                             walk->err);
+    }
     buffer_add_string(out, buffer_text(&word->text));
     return buffer_check(out, walk->err);
 }
@@ -44,6 +79,9 @@ remit_status walk_path(struct walk *walk, const struct word *word, whereabouts h
         buffer_printf(&path, "%s%s%s", is_absolute ? "" : walk->directories[i],
                       is_absolute ? "" : "/", typed.data);
         TRY(buffer_check(&path, walk->err));
+        if (depends_on_process(path.data))
+            return FAIL_UNJUDGED(walk->err, "what %.*s leads to is not known until the line runs",
+                                 WORD_SHOWN(word));
         *(slot_in_argv != NULL ? slot_in_argv : &step.target) = path.data;
         TRY(walk->visit(&step, walk->context, walk->err));
     }
@@ -72,14 +110,10 @@ static remit_status move(struct walk *walk, const char *from, const char *to,
     buffer_add_string(&logical, logical.len == 0 ? "/" : "");
     TRY(buffer_check(&real, walk->err));
     TRY(buffer_check(&logical, walk->err));
-    TRY(walk_enter(walk, logical.data, &call->outcome->succeeded));
+    TRY(enter(walk, logical.data, &call->outcome->succeeded));
 
-    struct stat by_name;
-    struct stat by_links;
-    if (stat(real.data, &by_links) == 0 &&
-        (stat(logical.data, &by_name) != 0 || by_name.st_ino != by_links.st_ino ||
-         by_name.st_dev != by_links.st_dev))
-        TRY(walk_enter(walk, real.data, &call->outcome->succeeded));
+    if (access(real.data, F_OK) == 0 && !same_file(real.data, logical.data))
+        TRY(enter(walk, real.data, &call->outcome->succeeded));
     if (walk->disturbed || call->may_be_skipped || !can_enter(real.data) ||
         !can_enter(logical.data))
         call->outcome->failed = call->here;
@@ -100,6 +134,8 @@ remit_status walk_cd(struct walk *walk, const struct call *call)
         *call->outcome = (struct outcome){ANYWHERE, call->here};
         return REMIT_OK;
     }
+    if (to.data[0] != '/')
+        TRY(walk_variable(walk, span_of("CDPATH"), TRAIT_LOCATES));
     *call->outcome = (struct outcome){0};
     for (size_t i = 0, count = walk->directory_count; i < count; i++)
         if ((call->here >> i & 1) != 0 || (i == 0 && to.data[0] == '/'))

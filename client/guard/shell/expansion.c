@@ -34,7 +34,7 @@ remit_status require_number(struct parser *in, struct node *owner, const struct 
         return REMIT_OK;
     if (word->is_variable ||
         (!word->computed && text[0] != '\0' && text[shell_name_len(text)] == '\0'))
-        return node_add_variable(in, owner, NODE_NUMBER, span_of(text), false);
+        return node_add_variable(in, owner, span_of(text), TRAIT_EVALUATED);
     return FAIL_UNJUDGED(in->err, "bash evaluates %.*s as arithmetic, which can run commands",
                          WORD_SHOWN(word));
 }
@@ -69,7 +69,7 @@ static remit_status take_operand(struct parser *in, struct node *owner, bool ste
         return parser_fail(in, "an operator");
     TRY(require_number(in, owner, &word));
     if (!word.computed && !word.is_number && (stepped || sees_assignment(in)))
-        return node_add_variable(in, owner, NODE_ASSIGN, buffer_span(&word.text), true);
+        return node_add_variable(in, owner, buffer_span(&word.text), TRAIT_ASSIGNED | TRAIT_ARRAY);
     return REMIT_OK;
 }
 
@@ -77,21 +77,19 @@ remit_status parse_arithmetic(struct parser *in, struct node *owner, const char 
 {
     TRY(parser_descend(in));
     bool stepped = false;
-    for (size_t open = 0; open > 0 || !parser_accept(in, end);) {
+    while (!parser_accept(in, end)) {
         char byte = parser_peek(in);
         if (byte != '\0' && strchr(TEXT_ALNUM "_$`", byte) != NULL) {
             TRY(take_operand(in, owner, stepped));
             stepped = false;
             continue;
         }
-        bool closes = byte == ')' || byte == ']';
-        if (byte == '\0' || strchr(" \t\n+-*/%<>=!~&|^?:,;()[]", byte) == NULL ||
-            (closes && open == 0))
+        if (byte == '\0' || strchr(" \t\n+-*/%<>=!~&|^?:,;([", byte) == NULL)
             return parser_fail(in, "plain arithmetic");
         stepped |= parser_sees(in, "++") || parser_sees(in, "--");
-        open += byte == '(' || byte == '[';
-        open -= closes;
         in->at++;
+        if (byte == '(' || byte == '[')
+            TRY(parse_arithmetic(in, owner, byte == '(' ? ")" : "]"));
     }
     in->depth--;
     return REMIT_OK;
@@ -137,17 +135,20 @@ static remit_status parse_backticks(struct parser *in, struct node *owner, bool 
                : parser_fail(&inner, "a command in backticks");
 }
 
-/* In "${x:-'$(command)'}" the single quotes hide the brace but not the command. */
+/*
+ * In "${x:-'$(command)'}" the single quotes hide the brace but not the command. Bash may also
+ * expand what $'...' gives, if there are double quotes anywhere around it.
+ */
 static remit_status take_inner_quotes(struct parser *in, bool in_quotes)
 {
     SCOPED(word) content = {0};
-    if (parser_accept(in, "$'"))
-        TRY(parse_escaped_quoted(in, &content));
-    else if (parser_accept(in, "'"))
-        TRY(parse_single_quoted(in, &content));
+    bool escapes = parser_accept(in, "$'");
+    in->at += !escapes;
+    TRY(escapes ? parse_escaped_quoted(in, &content) : parse_single_quoted(in, &content));
     TRY(buffer_check(&content.text, in->err));
-    if (in_quotes && (content.computed || strpbrk(buffer_text(&content.text), "$`\"'\\{}") != NULL))
-        return parser_fail(in, "plain text in single quotes inside \"${...}\"");
+    if ((in_quotes || escapes) &&
+        (content.computed || strpbrk(buffer_text(&content.text), "$`\"'\\{}(") != NULL))
+        return parser_fail(in, "plain text in single quotes inside ${...}");
     return REMIT_OK;
 }
 
@@ -155,6 +156,7 @@ static remit_status take_inner_quotes(struct parser *in, bool in_quotes)
 static remit_status take_operator_text(struct parser *in, struct node *owner, bool in_quotes)
 {
     SCOPED(word) ignored = {.computed = true};
+    const char *start = in->at;
     while (!parser_accept(in, "}")) {
         char byte = parser_peek(in);
         if (byte == '\0')
@@ -170,6 +172,10 @@ static remit_status take_operator_text(struct parser *in, struct node *owner, bo
         else
             in->at += byte == '\\' && in->at[1] != '\0' ? 2 : 1;
     }
+    /* Bash drops the inner quotes and backslashes first, so "${x:-"$"(command)}" runs it. */
+    size_t len = (size_t)(in->at - start);
+    if (in_quotes && (memmem(start, len, "$\"", 2) != NULL || memmem(start, len, "$\\", 2) != NULL))
+        return parser_fail(in, "no quote or backslash after a $ inside \"${...}\"");
     return REMIT_OK;
 }
 
@@ -182,7 +188,7 @@ static remit_status take_operator(struct parser *in, struct node *owner, bool in
     if (colon && !ends_or_among(parser_peek(in), "-=?+"))
         return parse_arithmetic(in, owner, "}");
     if (parser_peek(in) == '=')
-        TRY(node_add_variable(in, owner, NODE_ASSIGN, name, false));
+        TRY(node_add_variable(in, owner, name, TRAITS_OF_TEXT | TRAIT_ARRAY));
     if (!ends_or_among(*in->at, "-=?+#%/^,@"))
         return parser_fail(in, "an operator of ${...}");
     return take_operator_text(in, owner, in_quotes);
@@ -201,7 +207,9 @@ static remit_status parse_braced(struct parser *in, struct node *owner, bool in_
     if (name.len == 0 || name.failed)
         return parser_fail(in, "a name after ${");
 
-    bool all = parser_accept(in, "[@]") || parser_accept(in, "[*]");
+    /* The first character of IFS, which can be any, comes between the elements of [*]. */
+    bool joined = parser_accept(in, "[*]");
+    bool all = joined || parser_accept(in, "[@]");
     if (indirect && !(all && parser_sees(in, "}")))
         return FAIL_UNJUDGED(in->err, "%s", "${!NAME} evaluates a value, which can run commands");
     if (!all && parser_accept(in, "["))
@@ -215,7 +223,7 @@ static remit_status parse_braced(struct parser *in, struct node *owner, bool in_
         return REMIT_OK;
     }
     value->is_number = counts || strchr(NUMERIC_SPECIALS, name.data[0]) != NULL;
-    if (!counts && !indirect && shell_name_len(name.data) > 0)
+    if (!counts && !indirect && !joined && shell_name_len(name.data) > 0)
         buffer_add_string(&value->name, name.data);
     return REMIT_OK;
 }
@@ -266,6 +274,7 @@ remit_status parse_expansion(struct parser *in, struct node *owner, bool in_quot
         return parse_escaped_quoted(in, word);
     /* $"..." is looked up in a message catalogue, and what is found there is expanded. */
     if (!in_quotes && parser_accept(in, "$\"")) {
+        word_extend(word);
         word->computed = true;
         word->is_number = false;
         return parse_double_quoted(in, owner, '"', word);
@@ -279,12 +288,12 @@ remit_status parse_expansion(struct parser *in, struct node *owner, bool in_quot
     TRY(parser_descend(in));
     TRY(parse_value(in, owner, in_quotes, &value));
     in->depth--;
+    word_extend(word);
     word->is_variable = !word->computed && word->text.len == 0 && value.name.len > 0;
     if (word->is_variable)
         buffer_add_string(&word->text, value.name.data);
     word->computed = true;
     word->splits |= !in_quotes || value.is_list;
     word->is_number &= value.is_number;
-    word->is_pipe = false;
     return buffer_check(&value.name, in->err);
 }

@@ -88,7 +88,7 @@ static remit_status parse_for(struct parser *in, struct node *node)
     bool is_number = has_list;
     for (parser_skip_blanks(in); has_list && !ends_or_among(parser_peek(in), ";\n");)
         TRY(skip_word(in, node, &is_number));
-    TRY(node_add_variable(in, node, NODE_ASSIGN, name, is_number));
+    TRY(node_add_variable(in, node, name, is_number ? TRAIT_ASSIGNED : TRAITS_OF_TEXT));
     return parse_loop_body(in, node);
 }
 
@@ -113,46 +113,6 @@ static remit_status parse_case(struct parser *in, struct node *node)
     }
 }
 
-static remit_status check_test_operands(struct parser *in, struct node *node,
-                                        const struct node *operands)
-{
-    static const char *const comparisons[] = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge", NULL};
-    for (size_t i = 0; i + 1 < operands->count; i++) {
-        const struct word *word = &operands->words[i];
-        const char *next = buffer_text(&word[1].text);
-        if (word_is(word, "-v") && (word[1].computed || next[shell_name_len(next)] != '\0'))
-            return FAIL_UNJUDGED(in->err, "-v evaluates %.*s, which can run commands",
-                                 WORD_SHOWN(&word[1]));
-        if (i > 0 && !word->computed && string_among(buffer_text(&word->text), comparisons)) {
-            TRY(require_number(in, node, word - 1));
-            TRY(require_number(in, node, word + 1));
-        }
-    }
-    return REMIT_OK;
-}
-
-/* [[ ... ]], where < and > compare and redirect nothing. */
-static remit_status parse_test(struct parser *in, struct node *node)
-{
-    struct node *operands = NULL;
-    TRY(node_add(in, NULL, NODE_SEQUENCE, &operands));
-    for (enum word_place place = WORD_PLAIN;;) {
-        TRY(parser_skip_lines(in));
-        if (parser_accept_keyword(in, "]]"))
-            return check_test_operands(in, node, operands);
-        bool is_pipe = parser_sees(in, "<(") || parser_sees(in, ">(");
-        if (place == WORD_PLAIN && !is_pipe &&
-            (parser_accept(in, "&&") || parser_accept(in, "||") || parser_accept(in, "(") ||
-             parser_accept(in, ")") || parser_accept(in, "<") || parser_accept(in, ">") ||
-             parser_accept_keyword(in, "!")))
-            continue;
-        struct word *word = NULL;
-        TRY(node_add_word(in, operands, &word));
-        TRY(parse_word(in, node, place, word));
-        place = word_is(word, "=~") && !word->quoted ? WORD_REGEX : WORD_PLAIN;
-    }
-}
-
 static const struct compound {
     const char *opener;
     enum node_type type;
@@ -161,7 +121,7 @@ static const struct compound {
     {"((", NODE_BRANCHES, parse_calculation},
     {"(", NODE_SUBSHELL, parse_subshell},
     {"{", NODE_SEQUENCE, parse_group},
-    {"[[", NODE_BRANCHES, parse_test},
+    {"[[", NODE_BRANCHES, parse_condition},
     {"if", NODE_BRANCHES, parse_if},
     {"case", NODE_BRANCHES, parse_case},
     {"while", NODE_LOOP, parse_while},
@@ -232,7 +192,8 @@ static remit_status take_command_word(struct parser *in, struct node *node)
     TRY(parse_word(in, node, assignable ? WORD_ASSIGNABLE : WORD_PLAIN, word));
     node->assignments += leading && word->name_len > 0;
     word->splits &= !assignable || word->name_len == 0;
-    if (word->source.data[0] == '{' && in->at[-1] == '}' && parser_sees_redirect(in))
+    if (word->source.data[0] == '{' && word->source.data[word->source.len - 1] == '}' &&
+        parser_sees_redirect(in))
         return FAIL_UNJUDGED(in->err, "the redirect after %.*s assigns to a variable",
                              WORD_SHOWN(word));
     return REMIT_OK;
@@ -326,11 +287,14 @@ static bool sees_list_end(struct parser *in)
 remit_status parse_list(struct parser *in, struct node *parent)
 {
     for (;;) {
+        parser_skip_blanks(in);
+        bool starts_line = parent == in->script->root && parser_peek(in) == '\n';
         TRY(parser_skip_lines(in));
         if (sees_list_end(in))
             return REMIT_OK;
         struct node *chain = NULL;
         TRY(node_add(in, parent, NODE_SEQUENCE, &chain));
+        chain->starts_line = starts_line;
         TRY(parse_chain(in, chain));
         if (parser_accept(in, "&"))
             chain->type = NODE_SUBSHELL;

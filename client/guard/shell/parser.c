@@ -117,14 +117,14 @@ remit_status node_add_word(struct parser *in, struct node *node, struct word **o
     return REMIT_OK;
 }
 
-remit_status node_add_variable(struct parser *in, struct node *parent, enum node_type type,
-                               struct span name, bool is_number)
+remit_status node_add_variable(struct parser *in, struct node *parent, struct span name,
+                               unsigned traits)
 {
     struct node *node = NULL;
     struct word *word = NULL;
-    TRY(node_add(in, parent, type, &node));
+    TRY(node_add(in, parent, NODE_VARIABLE, &node));
     TRY(node_add_word(in, node, &word));
-    word->is_number = is_number;
+    node->traits = traits;
     buffer_add(&word->text, name.data, name.len);
     return buffer_check(&word->text, in->err);
 }

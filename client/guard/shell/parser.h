@@ -56,12 +56,14 @@ MUST_CHECK remit_status node_add(struct parser *in, struct node *parent, enum no
                                  struct node **out);
 MUST_CHECK remit_status node_add_word(struct parser *in, struct node *node, struct word **out);
 
-/* Adds a NODE_ASSIGN or a NODE_NUMBER. */
-MUST_CHECK remit_status node_add_variable(struct parser *in, struct node *parent,
-                                          enum node_type type, struct span name, bool is_number);
+MUST_CHECK remit_status node_add_variable(struct parser *in, struct node *parent, struct span name,
+                                          unsigned traits);
 
 /* grammar.c: commands up to a closing keyword, bracket or the end. */
 MUST_CHECK remit_status parse_list(struct parser *in, struct node *parent);
+
+/* condition.c: what follows [[. */
+MUST_CHECK remit_status parse_condition(struct parser *in, struct node *owner);
 
 /* redirect.c */
 bool parser_sees_redirect(struct parser *in);
@@ -81,6 +83,9 @@ MUST_CHECK remit_status parse_double_quoted(struct parser *in, struct node *owne
                                             struct word *word);
 MUST_CHECK remit_status parse_single_quoted(struct parser *in, struct word *word);
 MUST_CHECK remit_status parse_escaped_quoted(struct parser *in, struct word *word);
+
+/* To be called before anything is added to a word. */
+void word_extend(struct word *word);
 void word_add(struct word *word, char byte);
 void word_clear(struct word *word);
 
@@ -89,7 +94,7 @@ MUST_CHECK remit_status parse_expansion(struct parser *in, struct node *owner, b
                                         struct word *word);
 MUST_CHECK remit_status parse_substitution(struct parser *in, struct node *owner);
 
-/* Up to and including `end`, which is "))", "]" or "}". */
+/* Up to and including `end`, which is a closing bracket or "))". */
 MUST_CHECK remit_status parse_arithmetic(struct parser *in, struct node *owner, const char *end);
 
 /* Notes that a whole word is evaluated as arithmetic. */

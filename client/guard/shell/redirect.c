@@ -3,12 +3,17 @@
 
 #include "base/text.h"
 
-/* The descriptor before an operator, or -1. Any above 9 gives 10. */
+enum {
+    DESCRIPTOR_MAX = 9999
+};
+
+/* The descriptor before an operator, or -1. It stops growing once it is past the most. */
 static int take_descriptor(struct parser *in)
 {
     int fd = -1;
     for (; parser_peek(in) >= '0' && *in->at <= '9'; in->at++)
-        fd = fd <= 0 ? *in->at - '0' : 10;
+        if (fd <= DESCRIPTOR_MAX)
+            fd = (fd < 0 ? 0 : fd * 10) + (*in->at - '0');
     return fd;
 }
 
@@ -49,9 +54,7 @@ static remit_status start_heredoc(struct parser *in, struct node *owner, bool st
 {
     struct word *delimiter = NULL;
     TRY(take_target(in, owner, &delimiter));
-    if (delimiter->computed ||
-        memchr(delimiter->source.data, '\n', delimiter->source.len) != NULL ||
-        memchr(delimiter->source.data, '$', delimiter->source.len) != NULL)
+    if (delimiter->computed || span_holds_any(delimiter->source, "\n$"))
         return FAIL_UNJUDGED(in->err, "the here-document's delimiter %.*s is not plain",
                              WORD_SHOWN(delimiter));
     if (in->heredoc_count == HEREDOCS_MAX)
@@ -86,6 +89,10 @@ remit_status parse_redirect(struct parser *in, struct node *owner)
     static const char *const writers[] = {"&>>", "&>", ">>", ">|", "<>", ">"};
     struct word *target = NULL;
     int fd = take_descriptor(in);
+    /* Bash takes a number that overflows for one of the command's words. */
+    if (fd > DESCRIPTOR_MAX)
+        return parser_fail(in, "a smaller descriptor");
+    owner->redirected = true;
     if (parser_accept(in, "<<<"))
         return take_target(in, owner, &target);
     if (parser_accept(in, "<<"))

@@ -15,13 +15,26 @@ struct word {
     struct span source; /* as it was written */
     size_t name_len;    /* if it has the form NAME=VALUE */
     bool quoted;
-    bool computed;    /* its value is not known until the line runs */
-    bool splits;      /* it may become any number of words */
-    bool tilde;       /* `text` starts with a ~ that bash will expand */
-    bool is_variable; /* it is one $NAME and nothing else, and `text` is that name */
-    bool is_pipe;     /* it is one <(...) or >(...) */
-    bool is_number;   /* its value, or the VALUE that it assigns, can only be a number */
-    bool is_array;    /* NAME=(...) or NAME[...]=VALUE */
+    bool computed;     /* its value is not known until the line runs */
+    bool splits;       /* it may become any number of words */
+    bool tilde;        /* `text` starts with a ~ that bash will expand */
+    bool is_variable;  /* it is one $NAME and nothing else, and `text` is that name */
+    bool is_pipe;      /* it is one <(...) or >(...) */
+    bool is_number;    /* its value, or the VALUE that it assigns, can only be a number */
+    bool is_array;     /* NAME=(...) or NAME[...]=VALUE */
+    bool has_elements; /* the first of those */
+};
+
+/* What a line may do with a variable. */
+enum trait {
+    TRAIT_ASSIGNED = 1 << 0,
+    TRAIT_TEXT = 1 << 1, /* it may hold something other than a number */
+    TRAIT_EXPORTED = 1 << 2,
+    TRAIT_ARRAY = 1 << 3,
+    TRAIT_EVALUATED = 1 << 4, /* as arithmetic */
+    TRAIT_REPARSED = 1 << 5,  /* declared with a value that an array would take for (...) */
+    TRAIT_LOCATES = 1 << 6,   /* a path was judged by the value that it has now */
+    TRAITS_OF_TEXT = TRAIT_ASSIGNED | TRAIT_TEXT
 };
 
 enum node_type {
@@ -33,8 +46,7 @@ enum node_type {
     NODE_COMMAND,  /* its children, the substitutions and redirects, come first */
     NODE_READ,     /* a redirect from words[0] */
     NODE_WRITE,    /* a redirect to words[0] */
-    NODE_ASSIGN,   /* to the variable words[0], by a loop or an expansion */
-    NODE_NUMBER    /* the variable words[0] is evaluated as arithmetic */
+    NODE_VARIABLE  /* a loop or an expansion gives `traits` to the variable words[0] */
 };
 
 enum joint {
@@ -49,6 +61,9 @@ struct node {
     struct word *words;
     size_t count;
     size_t assignments; /* how many of a command's words are leading assignments */
+    unsigned traits;
+    bool redirected;
+    bool starts_line; /* a newline that no command encloses comes before it */
     struct node *first;
     struct node *last;
     struct node *next;
@@ -69,9 +84,23 @@ void script_clear(struct script *script);
 /* How many bytes at the start of `text` are a variable's name. */
 size_t shell_name_len(const char *text);
 
+static inline bool span_holds_any(struct span span, const char *set)
+{
+    for (; *set != '\0'; set++)
+        if (memchr(span.data, *set, span.len) != NULL)
+            return true;
+    return false;
+}
+
 static inline bool word_is(const struct word *word, const char *text)
 {
     return !word->computed && string_equal(buffer_text(&word->text), text);
+}
+
+/* For a word of the form NAME=VALUE. */
+static inline unsigned assignment_traits(const struct word *word)
+{
+    return (word->is_number ? TRAIT_ASSIGNED : TRAITS_OF_TEXT) | (word->is_array ? TRAIT_ARRAY : 0);
 }
 
 /* For "%.*s". */

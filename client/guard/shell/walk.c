@@ -48,10 +48,8 @@ static remit_status walk_redirect(struct walk *walk, const struct node *node, wh
     if (string_among(text, devices) || (string_among(text, writes ? outputs : inputs) &&
                                         !(writes && walk->script->swaps_descriptors)))
         return REMIT_OK;
-    /* These would be resolved for the process that checks, and not for the shell. */
     if (string_among(text, outputs) || string_among(text, inputs) ||
-        string_starts(text, "/dev/fd/") || string_starts(text, "/proc/self/") ||
-        string_starts(text, "/proc/thread-self/"))
+        string_starts(text, "/dev/fd/"))
         return FAIL_UNJUDGED(walk->err, "what %.*s leads to is not known until the line runs",
                              WORD_SHOWN(word));
     return walk_path(walk, word, here, (struct step){.kind = writes ? KIND_WRITE : KIND_READ},
@@ -103,24 +101,46 @@ static remit_status walk_call(struct walk *walk, struct call call, bool *runs_co
     return REMIT_OK;
 }
 
+/* A later assignment's substitution gets the earlier ones too, even before a builtin. */
+static remit_status walk_assignments(struct walk *walk, const struct node *node, bool exported)
+{
+    for (size_t i = node->assignments; i-- > 0;) {
+        const struct word *word = &node->words[i];
+        TRY(walk_variable(walk, (struct span){word->text.data, word->name_len},
+                          assignment_traits(word) | (exported ? TRAIT_EXPORTED : 0)));
+        exported |= node->assignments < node->count && span_holds_any(word->source, "(`");
+    }
+    return REMIT_OK;
+}
+
+/*
+ * After an error in an expansion, an assignment or a builtin's arguments, bash drops the rest of
+ * the line and goes on with the next. These few commands, which scripts lean on, cannot cause that.
+ */
+static bool is_steady(const struct node *node)
+{
+    static const char *const names[] = {"cd", "set", "exit", NULL};
+    for (size_t i = 0; i < node->count; i++)
+        if (node->words[i].computed)
+            return false;
+    return !node->redirected && node->count > 0 &&
+           string_among(buffer_text(&node->words[0].text), names) &&
+           (node->count <= 2 || word_is(node->words, "set"));
+}
+
 static remit_status walk_command(struct walk *walk, const struct node *node, whereabouts here,
                                  struct outcome *out)
 {
+    walk->stranded |= is_steady(node) ? 0 : here;
     for (const struct node *child = node->first; child != NULL; child = child->next)
         TRY(walk_node(walk, child, here, &(struct outcome){0}));
     bool runs_code = false;
     if (node->assignments < node->count) {
         const struct call call = {node->words + node->assignments, node->count - node->assignments,
-                                  node->first != NULL || node->assignments > 0, here, out};
+                                  node->redirected || node->assignments > 0, here, out};
         TRY(walk_call(walk, call, &runs_code));
     }
-    for (const struct word *word = node->words;
-         word != NULL && word < node->words + node->assignments; word++) {
-        walk->has_array |= word->is_array;
-        TRY(walk_assign(walk, (struct span){word->text.data, word->name_len}, word->is_number,
-                        runs_code));
-    }
-    return REMIT_OK;
+    return walk_assignments(walk, node, runs_code);
 }
 
 static remit_status walk_doubtful(struct walk *walk, const struct node *node, whereabouts here,
@@ -141,6 +161,11 @@ static remit_status walk_sequence(struct walk *walk, const struct node *node, wh
                                         child->joint == JOINT_AND ? out->failed : 0};
         whereabouts from = (child->joint != JOINT_OR ? out->succeeded : 0) |
                            (child->joint != JOINT_AND ? out->failed : 0);
+        if (child->starts_line) {
+            from |= walk->stranded;
+            walk->stranded = 0;
+            walk->lines_left--;
+        }
         /* What seems out of reach is judged all the same, but leads nowhere. */
         TRY((child->joint == JOINT_ALWAYS ? walk_node : walk_doubtful)(
             walk, child, from != 0 ? from : here, out));
@@ -150,9 +175,20 @@ static remit_status walk_sequence(struct walk *walk, const struct node *node, wh
     return REMIT_OK;
 }
 
+static remit_status walk_subshell(struct walk *walk, const struct node *node, whereabouts here)
+{
+    whereabouts stranded = walk->stranded;
+    walk->doubts++;
+    TRY(walk_sequence(walk, node, here, &(struct outcome){0}));
+    walk->doubts--;
+    walk->stranded = stranded;
+    return REMIT_OK;
+}
+
 static remit_status walk_branches(struct walk *walk, const struct node *node, whereabouts here,
                                   struct outcome *out)
 {
+    walk->stranded |= here;
     for (const struct node *child = node->first; child != NULL; child = child->next) {
         TRY(walk_doubtful(walk, child, here, out));
         here |= out->succeeded | out->failed;
@@ -168,10 +204,10 @@ static remit_status walk_function(struct walk *walk, const struct node *node, wh
         return FAIL_UNJUDGED(walk->err, "a function replaces the builtin %.*s", WORD_SHOWN(name));
     walk->adrift |= moves(node);
     /* A definition that may not run leaves its name to be judged as a program. */
-    if (walk->doubts == 0 && !walk->unsets &&
+    if (walk->doubts == 0 && !walk->unsets && (walk->stranded == 0 || walk->lines_left == 0) &&
         shell_name_len(buffer_text(&name->text)) == name->text.len)
         TRY(document_set(walk->functions, buffer_text(&name->text), json_true(), walk->err));
-    return walk_branches(walk, node, walk->line_moves ? ANYWHERE : here, &(struct outcome){0});
+    return walk_subshell(walk, node, walk->line_moves ? ANYWHERE : here);
 }
 
 static remit_status walk_node(struct walk *walk, const struct node *node, whereabouts here,
@@ -182,10 +218,7 @@ static remit_status walk_node(struct walk *walk, const struct node *node, wherea
     case NODE_SEQUENCE:
         return walk_sequence(walk, node, here, out);
     case NODE_SUBSHELL:
-        walk->doubts++;
-        TRY(walk_sequence(walk, node, here, &(struct outcome){0}));
-        walk->doubts--;
-        return REMIT_OK;
+        return walk_subshell(walk, node, here);
     case NODE_BRANCHES:
         return walk_branches(walk, node, here, out);
     case NODE_LOOP:
@@ -195,11 +228,8 @@ static remit_status walk_node(struct walk *walk, const struct node *node, wherea
         return walk_function(walk, node, here);
     case NODE_COMMAND:
         return walk_command(walk, node, here, out);
-    case NODE_ASSIGN:
-        return walk_assign(walk, buffer_span(&node->words[0].text), node->words[0].is_number,
-                           false);
-    case NODE_NUMBER:
-        return walk_need_number(walk, node->words[0].text.data);
+    case NODE_VARIABLE:
+        return walk_variable(walk, buffer_span(&node->words[0].text), node->traits);
     default:
         return walk_redirect(walk, node, here);
     }
@@ -210,33 +240,25 @@ static void walk_clear(struct walk *walk)
     for (size_t i = 0; i < walk->directory_count; i++)
         free(walk->directories[i]);
     json_decref(walk->functions);
-    json_decref(walk->texts);
-    json_decref(walk->numbers);
+    json_decref(walk->variables);
 }
 
 remit_status shell_visit(const char *line, step_visitor *visit, void *context, remit_error *err)
 {
     SCOPED(script) script = {0};
     TRY(script_parse(line, &script, err));
-    SCOPED(walk)
-    walk = {&script,
-            visit,
-            context,
-            err,
-            .functions = json_object(),
-            .texts = json_object(),
-            .numbers = json_object()};
+    SCOPED(walk) walk = {.script = &script, .visit = visit, .context = context, .err = err};
+    walk.functions = json_object();
+    walk.variables = json_object();
     for (const struct node *node = script.newest; node != NULL; node = node->made_before) {
+        walk.lines_left += node->starts_line;
         walk.line_moves |= node->type == NODE_COMMAND && moves(node);
         for (size_t i = 0; i < node->count; i++)
             walk.unsets |= word_is(&node->words[i], "unset");
     }
 
-    char directory[PATH_MAX];
     whereabouts here = 0;
-    if (getcwd(directory, sizeof directory) == NULL)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find the working directory");
-    TRY(walk_enter(&walk, directory, &here));
+    TRY(walk_start(&walk, &here));
     TRY(walk_node(&walk, script.root, here, &(struct outcome){0}));
     return walk_check_variables(&walk);
 }

@@ -33,12 +33,11 @@ struct walk {
     bool disturbed;  /* a program may have changed the file system by now */
     size_t doubts;   /* how many conditions and subshells enclose this point */
 
-    /* Sets of names, as the keys of objects. */
-    json_t *functions;
-    json_t *texts;   /* variables that may be given something other than a number */
-    json_t *numbers; /* variables that are evaluated as arithmetic */
-    bool has_array;
-    bool declares_unknown;
+    whereabouts stranded; /* where an error may have made bash drop the rest of a line */
+    size_t lines_left;
+
+    json_t *functions; /* a set of names, as an object's keys */
+    json_t *variables; /* each name's traits */
 };
 
 /* A command's words from its name on. */
@@ -51,13 +50,11 @@ struct call {
 };
 
 /* variables.c */
-MUST_CHECK remit_status walk_assign(struct walk *walk, struct span name, bool is_number,
-                                    bool exported);
-MUST_CHECK remit_status walk_need_number(struct walk *walk, const char *name);
+MUST_CHECK remit_status walk_variable(struct walk *walk, struct span name, unsigned traits);
 MUST_CHECK remit_status walk_check_variables(struct walk *walk);
 
 /* directories.c */
-MUST_CHECK remit_status walk_enter(struct walk *walk, const char *path, whereabouts *into);
+MUST_CHECK remit_status walk_start(struct walk *walk, whereabouts *here);
 MUST_CHECK remit_status walk_cd(struct walk *walk, const struct call *call);
 
 /* Visits `step` for each path that `word` may mean: as its target, or as its program. */

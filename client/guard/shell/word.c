@@ -3,13 +3,19 @@
 
 #include "base/text.h"
 
+void word_extend(struct word *word)
+{
+    if (word->is_variable)
+        buffer_truncate(&word->text, 0);
+    word->is_variable = word->is_pipe = false;
+}
+
 void word_add(struct word *word, char byte)
 {
+    word_extend(word);
     if (!word->computed)
         buffer_add(&word->text, &byte, 1);
     word->is_number &= strchr(TEXT_DIGITS "-", byte) != NULL;
-    word->is_variable = false;
-    word->is_pipe = false;
 }
 
 void word_clear(struct word *word)
@@ -95,6 +101,11 @@ static bool is_letter(char byte, bool upper)
 static void take_plain(struct parser *in, struct word *word, struct patterns *seen)
 {
     char byte = *in->at++;
+    word_extend(word);
+    /* A tilde after the = or a colon is expanded, even in an argument. */
+    word->computed |=
+        byte == '~' && word->name_len > 0 &&
+        (string_ends(buffer_text(&word->text), "=") || string_ends(buffer_text(&word->text), ":"));
     if ((byte == '[' || byte == '{') && !seen->opened) {
         seen->opened = true;
         seen->known_len = word->text.len;
@@ -133,9 +144,10 @@ static remit_status take_part(struct parser *in, struct node *owner, struct word
     if (parser_accept(in, "\""))
         return parse_double_quoted(in, owner, '"', word);
     if (parser_accept(in, "<(") || parser_accept(in, ">(")) {
+        word_extend(word);
         word->is_pipe = !word->computed && word->text.len == 0;
         word->computed = true;
-        word->is_number = word->is_variable = false;
+        word->is_number = false;
         return parse_substitution(in, owner);
     }
     if (*in->at == '$' || *in->at == '`') {
@@ -171,7 +183,9 @@ static bool continues(struct parser *in, enum word_place place, const struct pat
 
 static remit_status parse_elements(struct parser *in, struct node *owner, struct word *word)
 {
-    word->is_array = word->computed = true;
+    word->is_array = word->has_elements = word->computed = true;
+    if (in->heredoc_count > 0)
+        return parser_fail(in, "the here-document before an array");
     for (;;) {
         TRY(parser_skip_lines(in));
         if (parser_accept(in, ")"))
@@ -181,7 +195,7 @@ static remit_status parse_elements(struct parser *in, struct node *owner, struct
             return FAIL_UNJUDGED(in->err, "%s", "an array's [KEY]= may be evaluated as code");
         SCOPED(word) element = {0};
         TRY(parse_word(in, owner, WORD_PLAIN, &element));
-        word->is_number &= element.is_number;
+        word->is_number &= element.is_number && element.name_len == 0;
     }
 }
 
@@ -196,7 +210,11 @@ static remit_status take_name(struct parser *in, struct node *owner, enum word_p
         return REMIT_OK;
     if (place == WORD_ASSIGNABLE && parser_accept(in, "[")) {
         word->is_array = word->computed = true;
+        const char *subscript = in->at;
         TRY(parse_arithmetic(in, owner, "]"));
+        /* After `declare` or a redirect, bash would end the word at one of these. */
+        if (span_holds_any((struct span){subscript, (size_t)(in->at - subscript)}, " \t\n;&|<>"))
+            return parser_fail(in, "NAME[...]= without blanks or any of ;&|<>");
         if (!parser_sees(in, "=") && !parser_sees(in, "+="))
             return parser_fail(in, "= after NAME[...]");
     }
@@ -207,8 +225,6 @@ static remit_status take_name(struct parser *in, struct node *owner, enum word_p
     word_add(word, '=');
     word->name_len = len;
     word->is_number = true;
-    /* What follows the = may be tilde-expanded, even in an argument. */
-    word->computed |= parser_peek(in) == '~';
     return place == WORD_ASSIGNABLE && parser_accept(in, "(") ? parse_elements(in, owner, word)
                                                               : REMIT_OK;
 }
@@ -238,6 +254,8 @@ remit_status parse_word(struct parser *in, struct node *owner, enum word_place p
         TRY(take_part(in, owner, out, &seen));
     in->depth--;
     out->source = (struct span){start, (size_t)(in->at - start)};
+    while (out->source.len > 2 && start[out->source.len - 1] == '\n')
+        out->source.len -= strlen("\\\n");
     if (seen.groups > 0)
         return parser_fail(in, "a closing )");
     if (seen.expands && seen.stray)
