@@ -292,6 +292,9 @@ remit_status parse_list(struct parser *in, struct node *parent)
         TRY(parser_skip_lines(in));
         if (sees_list_end(in))
             return REMIT_OK;
+        /* Bash 5.2 prints a substitution and parses it again, and loses a ; on the way. */
+        if (in->in_substitution && in->had_heredoc)
+            return parser_fail(in, "the substitution to end after its here-document");
         struct node *chain = NULL;
         TRY(node_add(in, parent, NODE_SEQUENCE, &chain));
         chain->starts_line = starts_line;

@@ -23,6 +23,7 @@ struct parser {
     const char *at;
     size_t depth;
     bool in_substitution;
+    bool had_heredoc;
     struct heredoc heredocs[HEREDOCS_MAX];
     size_t heredoc_count;
     remit_error *err;
@@ -73,6 +74,7 @@ MUST_CHECK remit_status parse_heredoc_bodies(struct parser *in);
 enum word_place {
     WORD_PLAIN,
     WORD_ASSIGNABLE, /* NAME=(...) and NAME[...]= mean something here */
+    WORD_ELEMENT,    /* inside NAME=(...) */
     WORD_REGEX       /* after =~, where ( | ) belong to the word */
 };
 

@@ -59,6 +59,7 @@ static remit_status start_heredoc(struct parser *in, struct node *owner, bool st
                              WORD_SHOWN(delimiter));
     if (in->heredoc_count == HEREDOCS_MAX)
         return FAIL_UNJUDGED(in->err, "one line starts more than %d here-documents", HEREDOCS_MAX);
+    in->had_heredoc = true;
     in->heredocs[in->heredoc_count++] = (struct heredoc){owner, delimiter, strips_tabs};
     return REMIT_OK;
 }

@@ -83,6 +83,8 @@ struct patterns {
     bool expands;
     bool stray; /* something that brace expansion could turn into syntax */
     size_t groups;
+    bool grouped;
+    bool blurred; /* bash ends a group by counting brackets, those of an expansion too */
 };
 
 static void mark_pattern(struct word *word, const struct patterns *seen)
@@ -112,6 +114,7 @@ static void take_plain(struct parser *in, struct word *word, struct patterns *se
     }
     seen->bracket |= byte == '[';
     seen->brace |= byte == '{';
+    seen->grouped |= byte == '(';
     seen->groups += byte == '(';
     seen->groups -= byte == ')';
     bool range = seen->brace && byte == '.' && parser_peek(in) == '.';
@@ -144,6 +147,7 @@ static remit_status take_part(struct parser *in, struct node *owner, struct word
     if (parser_accept(in, "\""))
         return parse_double_quoted(in, owner, '"', word);
     if (parser_accept(in, "<(") || parser_accept(in, ">(")) {
+        seen->blurred |= seen->groups > 0;
         word_extend(word);
         word->is_pipe = !word->computed && word->text.len == 0;
         word->computed = true;
@@ -153,6 +157,8 @@ static remit_status take_part(struct parser *in, struct node *owner, struct word
     if (*in->at == '$' || *in->at == '`') {
         const char *start = in->at;
         TRY(parse_expansion(in, owner, false, word));
+        seen->blurred |= seen->groups > 0 &&
+                         span_holds_any((struct span){start, (size_t)(in->at - start)}, "()");
         /* {$,}{x@P} and {$x,}[0] are put together before they are read. */
         seen->stray |= seen->brace && *start == '$' && in->at[-1] == '$';
         return REMIT_OK;
@@ -194,7 +200,7 @@ static remit_status parse_elements(struct parser *in, struct node *owner, struct
         if (parser_peek(in) == '[')
             return FAIL_UNJUDGED(in->err, "%s", "an array's [KEY]= may be evaluated as code");
         SCOPED(word) element = {0};
-        TRY(parse_word(in, owner, WORD_PLAIN, &element));
+        TRY(parse_word(in, owner, WORD_ELEMENT, &element));
         word->is_number &= element.is_number && element.name_len == 0;
     }
 }
@@ -258,6 +264,10 @@ remit_status parse_word(struct parser *in, struct node *owner, enum word_place p
         out->source.len -= strlen("\\\n");
     if (seen.groups > 0)
         return parser_fail(in, "a closing )");
+    /* Without extglob that is an error, after which bash reads on from the next newline. */
+    if (seen.blurred || (seen.grouped && place == WORD_ELEMENT))
+        return FAIL_UNJUDGED(in->err, "bash may read the brackets in %.*s another way",
+                             WORD_SHOWN(out));
     if (seen.expands && seen.stray)
         return FAIL_UNJUDGED(in->err, "the braces in %.*s may expand to shell syntax",
                              WORD_SHOWN(out));
