@@ -320,6 +320,11 @@ const struct builtin *builtin_find(const struct word *name)
     return NULL;
 }
 
+bool builtin_declares(const struct builtin *builtin)
+{
+    return builtin->check == check_declaration;
+}
+
 remit_status builtin_unwrap(struct walk *walk, struct call *call, bool *unwrapped)
 {
     const struct word *next = &call->words[1];

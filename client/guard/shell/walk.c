@@ -74,8 +74,8 @@ static remit_status visit_call(struct walk *walk, const struct call *call, enum 
     return status;
 }
 
-/* `runs_code` tells whether anything but a builtin gets the command's leading assignments. */
-static remit_status walk_call(struct walk *walk, struct call call, bool *runs_code)
+/* `exports` tells whether leading assignments may reach a program, as in `x=1 readonly x; a`. */
+static remit_status walk_call(struct walk *walk, struct call call, bool *exports)
 {
     bool may_be_function = true;
     for (bool may_be_builtin = true, unwrapped = true; unwrapped; may_be_function = false) {
@@ -83,7 +83,7 @@ static remit_status walk_call(struct walk *walk, struct call call, bool *runs_co
             return FAIL_UNJUDGED(walk->err, "the command's name %.*s is computed",
                                  WORD_SHOWN(call.words));
         const struct builtin *builtin = may_be_builtin ? builtin_find(call.words) : NULL;
-        *runs_code = builtin == NULL;
+        *exports = builtin == NULL || builtin_declares(builtin);
         if (builtin == NULL) {
             /* A function's body has been judged where it was defined. */
             bool is_function =
@@ -134,13 +134,13 @@ static remit_status walk_command(struct walk *walk, const struct node *node, whe
     walk->stranded |= is_steady(node) ? 0 : here;
     for (const struct node *child = node->first; child != NULL; child = child->next)
         TRY(walk_node(walk, child, here, &(struct outcome){0}));
-    bool runs_code = false;
+    bool exports = false;
     if (node->assignments < node->count) {
         const struct call call = {node->words + node->assignments, node->count - node->assignments,
                                   node->redirected || node->assignments > 0, here, out};
-        TRY(walk_call(walk, call, &runs_code));
+        TRY(walk_call(walk, call, &exports));
     }
-    return walk_assignments(walk, node, runs_code);
+    return walk_assignments(walk, node, exports);
 }
 
 static remit_status walk_doubtful(struct walk *walk, const struct node *node, whereabouts here,
