@@ -20,3 +20,7 @@ add_executable(e2e_driver driver.c)
 target_link_libraries(e2e_driver PRIVATE remit::service)
 set_target_properties(e2e_driver PROPERTIES
   OUTPUT_NAME driver RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(shell_steps shell_steps.c)
+target_link_libraries(shell_steps PRIVATE remit_internal)
+set_target_properties(shell_steps PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
