@@ -71,13 +71,23 @@ static bool is_in_place(int spool, const char *grant, int fd, struct stat *info)
     return S_ISREG(info->st_mode) && named.st_ino == info->st_ino && named.st_dev == info->st_dev;
 }
 
+/* A chain's mark is a link to the file that holds it, so it says nothing of a file made anew. */
+static bool holds_chain(int directory, const char *chain_id, const struct stat *file)
+{
+    struct stat marked;
+    if (fstatat(directory, chain_id, &marked, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    if (marked.st_ino != file->st_ino)
+        unlinkat(directory, chain_id, 0);
+    return marked.st_ino == file->st_ino;
+}
+
 /* One write, because only then do the lines of several processes never mix. */
-static remit_status write_entry(int directory, int fd, const struct spool_entry *entry,
-                                remit_error *err)
+static remit_status write_entry(int directory, int fd, const struct stat *file,
+                                const struct spool_entry *entry, remit_error *err)
 {
     SCOPED(buffer) text = {0};
-    bool needs_chain =
-        entry->chain_id != NULL && faccessat(directory, entry->chain_id, F_OK, AT_EACCESS) != 0;
+    bool needs_chain = entry->chain_id != NULL && !holds_chain(directory, entry->chain_id, file);
     if (needs_chain)
         entry->write_chain(entry->context, &text);
     buffer_add(&text, entry->lines.data, entry->lines.len);
@@ -85,8 +95,9 @@ static remit_status write_entry(int directory, int fd, const struct spool_entry 
     errno = ENOSPC;
     if (write(fd, text.data, text.len) != (ssize_t)text.len)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to %s", HOME_RECEIPTS);
-    if (needs_chain)
-        mknodat(directory, entry->chain_id, S_IFREG | 0600, 0);
+    /* Without its mark, a chain is only written again. */
+    if (needs_chain && linkat(directory, LINES, directory, entry->chain_id, 0) != 0)
+        errno = 0;
     return REMIT_OK;
 }
 
@@ -99,7 +110,7 @@ remit_status spool_append(const char *home, const struct spool_entry *entry, rem
         struct stat info;
         if (fd >= 0 && is_in_place(spool, entry->grant, fd, &info)) {
             remit_status status = info.st_size < SPOOL_QUOTA
-                                      ? write_entry(directory, fd, entry, err)
+                                      ? write_entry(directory, fd, &info, entry, err)
                                       : FAIL(err, REMIT_SYSTEM,
                                              "this grant has %d MiB of receipts that remitd or "
                                              "remit sync has not collected",
@@ -110,7 +121,7 @@ remit_status spool_append(const char *home, const struct spool_entry *entry, rem
         }
         /* The shipper has just taken it, or another writer is just making it. */
         if (spool < 0 || (errno != ENOENT && errno != ESTALE && errno != EEXIST &&
-                          errno != EAGAIN && errno != EACCES))
+                          errno != EAGAIN && errno != EACCES && errno != EPERM))
             break;
         int cause = errno;
         usleep(attempt == 0 ? 0 : RETRY_MICROSECONDS);
@@ -207,8 +218,7 @@ remit_status spool_ship(const char *home, spool_sender *send, void *context, boo
     const struct shipment shipment = {spool, send, context, complete, err};
     remit_status status = REMIT_OK;
     for (int i = 0; i < count; i++) {
-        /* One grant's trouble must not hold back the others, unless it is the service that is away.
-         */
+        /* One grant's trouble must not hold back the others, unless the service is away. */
         remit_status shipped = names[i]->d_name[0] == '.' || status == REMIT_UNAVAILABLE
                                    ? REMIT_OK
                                    : ship_grant(&shipment, names[i]->d_name);
