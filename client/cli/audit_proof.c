@@ -33,9 +33,11 @@ static void proof_clear(struct proof *proof)
     json_decref(proof->kept);
 }
 
+/* 0 for anything that is no place in a log. */
 static json_int_t seq_of(const json_t *object)
 {
-    return json_integer_value(json_object_get(object, "seq"));
+    const json_int_t seq = json_integer_value(json_object_get(object, "seq"));
+    return seq > 0 ? seq : 0;
 }
 
 static remit_status fetch_checkpoint(const struct options *options, struct remote *remote,
@@ -131,13 +133,14 @@ static remit_status check_record(json_t *record, void *context, bool *stop, remi
     else if (!string_equal(claimed, actual))
         TRY(report(proof, seq,
                    json_string("its hash is wrong: it, or the hash before it, was edited"), err));
-    if (seq == seq_of(proof->kept) && !string_equal(claimed, document_text(proof->kept, "hash")))
+    if (proof->kept != NULL && seq == seq_of(proof->kept) &&
+        !string_equal(claimed, document_text(proof->kept, "hash")))
         TRY(report(
             proof, seq,
             json_string(
                 "it is not the record that the kept checkpoint signed: the log was rewritten"),
             err));
-    proof->seq = seq < 0 ? 0 : seq;
+    proof->seq = seq;
     memcpy(proof->hash, claimed, sizeof claimed);
     show_progress(proof, seq);
     *stop = false;
@@ -182,18 +185,26 @@ static remit_status check_line(struct proof *proof, struct span line, size_t num
     return REMIT_OK;
 }
 
+/* Not fgets, because a NUL must not hide the rest of its line from the check. */
+static bool read_line(FILE *file, struct buffer *line)
+{
+    buffer_truncate(line, 0);
+    for (int byte = 0; byte != '\n' && line->len < LINE_BYTES_MAX && (byte = getc(file)) != EOF;)
+        buffer_add_byte(line, (unsigned char)byte);
+    return line->len > 0 && !line->failed;
+}
+
 static remit_status check_lines(struct proof *proof, FILE *file, remit_error *err)
 {
     SCOPED(buffer) line = {0};
-    if (buffer_extend(&line, LINE_BYTES_MAX) == NULL)
-        return FAIL_MEMORY(err);
     bool is_signed = false;
-    for (size_t number = 1; fgets(line.data, LINE_BYTES_MAX, file) != NULL; number++) {
+    for (size_t number = 1; read_line(file, &line); number++) {
         if (number == 1)
-            TRY(text_refuse_utf16(span_of(line.data), err));
-        if (text_trim(span_of(line.data)).len > 0)
-            TRY(check_line(proof, span_of(line.data), number, &is_signed, err));
+            TRY(text_refuse_utf16(buffer_span(&line), err));
+        if (text_trim(buffer_span(&line)).len > 0)
+            TRY(check_line(proof, buffer_span(&line), number, &is_signed, err));
     }
+    TRY(buffer_check(&line, err));
     if (ferror(file))
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot read the export");
     if (!is_signed && !(proof->seq > 0 && proof->seq == seq_of(proof->kept)))
@@ -238,8 +249,7 @@ static remit_status verify_service(struct proof *proof, remit_error *err)
             TRY(document_set(query, "cursor", json_incref(document_field(page, "next")), err));
     }
 
-    /* A checkpoint is kept so as not to take the service's word, so the chain is followed here too.
-     */
+    /* Whoever keeps a checkpoint does not take the service's word, so follow the chain here too. */
     json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
     if (proof->kept != NULL && proof->problems == 0)
         TRY(service_each(remote.service, "/v1/audit", "records", filter, check_record, proof, err));
