@@ -93,7 +93,7 @@ static json_t *clean_item(const json_t *item)
                         : string_equal(type, "receipt") &&
                               string_among(document_text(item, "verdict"), verdicts);
     if (!is_sound || !is_id(item, "id", false) || !is_id(item, "grant", true) ||
-        !is_id(item, "hop", true) || !is_id(item, "parent", true) ||
+        !is_id(item, "hop", true) || !is_id(item, "parent", true) || !is_id(item, "run", true) ||
         time_parse(document_text(item, "time"), &time, NULL) != REMIT_OK)
         return NULL;
 
@@ -106,7 +106,8 @@ static json_t *clean_item(const json_t *item)
             clean = document_safe_string(json_string_value(value), FIELD_MAX);
         else if (string_among(key, lists))
             clean = clean_strings(value);
-        else if (string_equal(key, "status") && json_is_integer(value))
+        else if ((string_equal(key, "status") && json_is_integer(value)) ||
+                 (string_equal(key, "agent_is_claimed") && json_is_true(value)))
             clean = json_incref(value);
         else
             continue;

@@ -13,6 +13,12 @@ static json_t *make_once(const json_t *record)
     if (string_equal(type, "revocation"))
         return json_sprintf("%s:revoked:%s", document_text(record, "grant"),
                             document_text(record, "hop_id"));
+    /* The key of a run's end is the start of its other receipts' keys, so a search can find it. */
+    if (string_equal(type, "receipt") && document_field(record, "run") != NULL)
+        return json_sprintf(
+            "%s:run:%s%s", document_text(record, "grant"), document_text(record, "run"),
+            string_equal(document_text(record, "action"), "exit") ? ""
+                                                                  : document_text(record, "id"));
     if (string_equal(type, "receipt") || string_equal(type, "hop"))
         return json_sprintf("%s:%s:%s", document_text(record, "grant"), type,
                             document_text(record, "id"));

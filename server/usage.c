@@ -43,8 +43,12 @@ remit_status usage_could(const json_t *grant, const struct entry *wanted, const 
     SCOPE_FOREACH(entry, &allow)
         if (reaches_into(entry, wanted, &deny))
             *how = "part";
-    if (scope_allows(&allow, &action, NULL))
-        *how = "all";
+    if (!scope_allows(&allow, &action, NULL))
+        return REMIT_OK;
+    *how = "all";
+    SCOPE_FOREACH(entry, &deny)
+        if (entry_overlaps(entry, wanted))
+            *how = "part";
     return REMIT_OK;
 }
 

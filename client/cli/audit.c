@@ -39,9 +39,9 @@ static const struct flag verify_flags[] = {
     {0},
 };
 
-static const char *const csv_fields[] = {"seq",   "time",   "type", "user",   "task",   "agent",
-                                         "grant", "hop",    "host", "action", "target", "verdict",
-                                         "use",   "reason", "by",   "hash"};
+static const char *const csv_fields[] = {"seq",   "time",   "type",   "user",   "task",   "agent",
+                                         "grant", "hop",    "host",   "action", "target", "verdict",
+                                         "use",   "reason", "status", "by",     "hash"};
 
 struct printer {
     const struct options *options;
@@ -59,9 +59,9 @@ static void add_csv_cell(struct buffer *line, const char *text)
 {
     SCOPED(buffer) cell = {0};
     text_escape(&cell, text);
+    line->failed |= cell.failed;
     const char *start = buffer_text(&cell) + strspn(buffer_text(&cell), " ");
-    buffer_printf(line, "%s\"%s", line->len > 0 ? "," : "",
-                  start[0] != '\0' && strchr("=+-@", start[0]) != NULL ? "'" : "");
+    buffer_printf(line, "\"%s", start[0] != '\0' && strchr("=+-@", start[0]) != NULL ? "'" : "");
     for (const char *at = buffer_text(&cell); *at != '\0'; at++)
         buffer_add(line, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
     buffer_add_byte(line, '"');
@@ -71,11 +71,15 @@ static void add_csv_cell(struct buffer *line, const char *text)
 static remit_status print_csv(const json_t *record, remit_error *err)
 {
     SCOPED(buffer) line = {0};
-    if (record != NULL)
-        buffer_printf(&line, "%" JSON_INTEGER_FORMAT,
-                      json_integer_value(json_object_get(record, "seq")));
-    for (size_t i = record != NULL; i < COUNT(csv_fields); i++)
-        add_csv_cell(&line, record != NULL ? document_text(record, csv_fields[i]) : csv_fields[i]);
+    for (size_t i = 0; i < COUNT(csv_fields); i++) {
+        const json_t *value = json_object_get(record, csv_fields[i]);
+        buffer_add_string(&line, i > 0 ? "," : "");
+        if (json_is_integer(value))
+            document_write(&line, value);
+        else
+            add_csv_cell(&line,
+                         record != NULL ? document_text(record, csv_fields[i]) : csv_fields[i]);
+    }
     buffer_add_string(&line, "\r\n");
     return output_text(&line, err);
 }
@@ -103,8 +107,12 @@ static void add_row(struct table *table, const json_t *record)
     static const char *const fields[] = {"time", "grant", "user", "task", "agent", "host"};
     SCOPED(buffer) event = {0};
     describe_event(record, &event);
+    const bool is_claimed = document_field(record, "agent") != NULL &&
+                            (json_is_true(json_object_get(record, "agent_is_claimed")) ||
+                             string_equal(document_text(record, "type"), "hop"));
     for (size_t i = 0; i < COUNT(fields); i++)
-        table_add(table, "%s", field_or_dash(record, fields[i]));
+        table_add(table, "%s%s", field_or_dash(record, fields[i]),
+                  is_claimed && string_equal(fields[i], "agent") ? " (claimed)" : "");
     if (json_is_integer(json_object_get(record, "status")))
         table_add(table, "status %" JSON_INTEGER_FORMAT,
                   json_integer_value(json_object_get(record, "status")));

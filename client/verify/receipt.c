@@ -1,6 +1,7 @@
 #include "verify/receipt.h"
 
 #include "base/clock.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "state/spool.h"
 #include "token/inspect.h"
@@ -35,8 +36,31 @@ static void write_chain(const void *context, struct buffer *out)
     }
 }
 
+/* A secret is cut out with the slashes around it, and a name that looks like one must not hide
+ * where a file is. So the directories before it are kept apart. */
+static json_t *describe_path(const char *path)
+{
+    SCOPED(buffer) probe = {0};
+    size_t kept = 0;
+    for (const char *slash = path; slash != NULL && slash - path < TARGET_MAX;
+         slash = strchr(slash + 1, '/')) {
+        /* The padding completes a secret that has only begun. */
+        buffer_truncate(&probe, 0);
+        buffer_printf(&probe, "%.*s/%064d", (int)(slash - path), path, 0);
+        if (probe.failed || secret_appears_in(probe.data))
+            break;
+        kept = (size_t)(slash - path) + 1;
+    }
+    json_auto_t *rest = document_safe_string(path + kept, TARGET_MAX);
+    buffer_truncate(&probe, kept);
+    buffer_add_string(&probe, rest != NULL ? json_string_value(rest) : "");
+    return probe.failed ? NULL : document_safe_string(probe.data, TARGET_MAX);
+}
+
 static json_t *describe_target(const struct deed *deed)
 {
+    if (deed->target != NULL && deed->target[0] == '/' && secret_appears_in(deed->target))
+        return describe_path(deed->target);
     SCOPED(buffer) command = {0};
     for (size_t i = 0;
          deed->argv != NULL && deed->argv[i] != NULL && command.len < (size_t)2 * TARGET_MAX; i++) {
@@ -67,15 +91,16 @@ remit_status receipt_write(const remit_token *token, const struct deed *deed,
                            const remit_error *refusal, remit_error *err)
 {
     const struct claims *claims = &token->held.claims;
-    const char *agent = NULL;
+    size_t named = 0;
     for (size_t i = 0; i < claims->hop_count; i++)
-        agent = claims->hops[i].agent != NULL ? claims->hops[i].agent : agent;
+        named = claims->hops[i].agent != NULL ? i : named;
     const char *hop = claims->hop_count > 1 ? token->prefix : NULL;
 
     json_auto_t *receipt = describe(deed, refusal);
-    if (json_object_update_new(receipt,
-                               json_pack("{s:s,s:s*,s:o*}", "grant", claims->grant_id, "hop", hop,
-                                         "agent", document_safe_string(agent, TARGET_MAX))) != 0)
+    if (json_object_update_new(
+            receipt, json_pack("{s:s,s:s*,s:o*,s:o*}", "grant", claims->grant_id, "hop", hop,
+                               "agent", document_safe_string(claims->hops[named].agent, TARGET_MAX),
+                               "agent_is_claimed", named > 0 ? json_true() : NULL)) != 0)
         return FAIL_MEMORY(err);
     SCOPED(buffer) line = {0};
     spool_add_line(&line, receipt);

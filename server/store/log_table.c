@@ -1,5 +1,6 @@
 #include "store/tables.h"
 
+#include "base/clock.h"
 #include "store/query.h"
 
 const struct log_column log_columns[] = {
@@ -39,28 +40,59 @@ remit_status log_row_by_once(struct sql *sql, const char *once, json_t **row, re
     return sql_find(sql, "SELECT seq FROM log WHERE once = $1", json_pack("[s]", once), row, err);
 }
 
-/* Below the path; or above it, for a tree that a command ran with or that was renamed. */
+/* Below the path; or above it, for a tree that was renamed or whose use was not observed. */
 static void add_path(struct query *query, const char *path)
 {
     query_add_text(query,
-                   " AND action IN ('read', 'write') AND (target = ? OR substr(target, 1, "
-                   "length(?) + 1) = ? || '/'"
-                   " OR (substr(?, 1, length(target) + 1) = target || '/'"
-                   " AND (use_made = 'ran' OR record LIKE '%\"operation\":\"rename %')))",
+                   " AND action IN ('read', 'write')"
+                   " AND (target = ? OR substr(target, 1, length(?) + 1) = ? || '/'"
+                   " OR ((target = '/' OR substr(?, 1, length(target) + 1) = target || '/')"
+                   " AND (use_made IN ('ran', 'checked')"
+                   " OR record LIKE '%\"operation\":\"rename %')))",
                    string_equal(path, "/") ? "" : path);
+}
+
+/* A command that started earlier kept its access until its end, or else until its grant's. */
+static void add_since_or_running(struct query *query, const char *since, int64_t seconds)
+{
+    query_add_text(query,
+                   " AND (time >= ? OR (use_made = 'ran' AND NOT EXISTS (SELECT 1 FROM log e"
+                   " WHERE e.once = substr(log.once, 1, length(log.once) - 32) AND e.time < ?)",
+                   since);
+    query_add(query, " AND (SELECT expires_at FROM grants WHERE id = log.grant_id) >= ?))",
+              json_integer(seconds));
+}
+
+static void add_equal(struct query *query, const char *column, const char *value)
+{
+    /* A holder must not drop out of a search for its sealed name by claiming another. */
+    if (string_equal(column, "agent")) {
+        query_add_text(query,
+                       " AND (agent = ? OR grant_id IN"
+                       " (SELECT grant_id FROM log WHERE type = 'grant' AND agent = ?))",
+                       value);
+    } else if (string_equal(column, "action") && string_equal(value, "read")) {
+        /* A command can read the trees that it can write. */
+        query_add_text(query, " AND (action = ? OR use_made = 'ran')", value);
+    } else {
+        buffer_printf(&query->text, " AND %s", column);
+        query_add_text(query, " = ?", value);
+    }
 }
 
 static void add_filter(struct query *query, const struct log_filter *filter)
 {
-    for (const struct log_column *column = log_columns; column->field != NULL; column++) {
-        const char *value = row_text(filter->equal, column->field);
-        if (value != NULL)
-            buffer_printf(&query->text, " AND %s", column->column);
-        query_add_text(query, " = ?", value);
-    }
+    for (const struct log_column *column = log_columns; column->field != NULL; column++)
+        if (row_text(filter->equal, column->field) != NULL)
+            add_equal(query, column->column, row_text(filter->equal, column->field));
     if (filter->path != NULL)
         add_path(query, filter->path);
-    query_add_text(query, " AND time >= ?", filter->since);
+    int64_t since = 0;
+    if (filter->path != NULL && filter->since != NULL &&
+        time_parse(filter->since, &since, NULL) == REMIT_OK)
+        add_since_or_running(query, filter->since, since);
+    else
+        query_add_text(query, " AND time >= ?", filter->since);
     query_add_text(query, " AND time <= ?", filter->until);
 }
 
@@ -81,8 +113,8 @@ remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit, jso
 {
     return sql_run(
         sql,
-        "SELECT hop, action, target, use_made AS use, verdict, count(*) AS count, max(time) AS "
-        "last FROM log"
+        "SELECT hop, action, target, use_made AS use, verdict, count(*) AS count,"
+        " max(time) AS last FROM log"
         " WHERE grant_id = $1 AND type = 'receipt' GROUP BY hop, action, target, use_made, verdict"
         " ORDER BY min(seq) LIMIT $2",
         json_pack("[s,I]", grant_id, (json_int_t)limit), rows, err);
@@ -94,8 +126,8 @@ remit_status log_activity(struct sql *sql, const struct log_filter *filter, int6
     SCOPED(query) query = query_start("");
     query_add(
         &query,
-        "SELECT substr(time, 1, ?) AS time, count(CASE WHEN verdict = 'allowed' THEN 1 END) AS "
-        "allowed,"
+        "SELECT substr(time, 1, ?) AS time,"
+        " count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
         " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log WHERE type = 'receipt'"
         " AND action <> 'exit' AND coalesce(use_made, '') <> 'ran'",
         json_integer(time_len));
@@ -110,8 +142,8 @@ remit_status log_unrecorded(struct sql *sql, int64_t limit, json_t **rows, remit
         sql,
         "SELECT id, 'row' AS kind FROM grants g WHERE NOT EXISTS"
         " (SELECT 1 FROM log WHERE grant_id = g.id AND type IN ('grant', 'refusal'))"
-        " UNION ALL SELECT grant_id, 'revocation' FROM feed f WHERE grant_id IS NOT NULL AND NOT "
-        "EXISTS"
+        " UNION ALL SELECT grant_id, 'revocation' FROM feed f WHERE grant_id IS NOT NULL"
+        " AND NOT EXISTS"
         " (SELECT 1 FROM log WHERE once = f.grant_id || ':revoked:' || f.hop_id) LIMIT $1",
         json_pack("[I]", (json_int_t)limit), rows, err);
 }
