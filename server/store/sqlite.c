@@ -78,6 +78,16 @@ static int bind(sqlite3_stmt *statement, const json_t *params)
     return result;
 }
 
+/* A blob, or text with a NUL, is equal to no text in a search, so it must not read as any. */
+static json_t *read_text(sqlite3_stmt *statement, int column, int type)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    bool is_damaged =
+        text != NULL &&
+        (type == SQLITE_BLOB || strlen(text) != (size_t)sqlite3_column_bytes(statement, column));
+    return json_string(is_damaged ? "(damaged)" : text);
+}
+
 static json_t *read_row(sqlite3_stmt *statement)
 {
     json_auto_t *row = json_object();
@@ -85,9 +95,8 @@ static json_t *read_row(sqlite3_stmt *statement)
         int type = sqlite3_column_type(statement, i);
         if (type == SQLITE_NULL)
             continue;
-        json_t *value = type == SQLITE_INTEGER
-                            ? json_integer(sqlite3_column_int64(statement, i))
-                            : json_string((const char *)sqlite3_column_text(statement, i));
+        json_t *value = type == SQLITE_INTEGER ? json_integer(sqlite3_column_int64(statement, i))
+                                               : read_text(statement, i, type);
         if (json_object_set_new(row, sqlite3_column_name(statement, i), value) != 0)
             return NULL;
     }
