@@ -8,7 +8,7 @@
 
 static const struct {
     const char *mark;
-    const char *alphabet; /* of the whole secret around the mark; NULL: all that follows it */
+    const char *alphabet; /* of the whole secret around the mark; NULL: all from the first { on */
 } signs[] = {
     {SECRET_API_KEY_PREFIX, TEXT_ALNUM "-_"},
     /* The identifier's prefix in base64, at each of its three alignments. */
@@ -17,6 +17,7 @@ static const struct {
     {"yZW1pdDE6", TEXT_ALNUM "-_+/="},
     /* The JSON form, as it is and inside a JSON string. */
     {"\"" SECRET_TOKEN_PREFIX, NULL},
+    {"\"s64", NULL},
 };
 
 /* An API key's prefix alone is only a word. */
@@ -40,8 +41,12 @@ static bool find_sign(const char *text, size_t sign, size_t *offset, size_t *len
 {
     const char *alphabet = signs[sign].alphabet;
     for (const char *at = text; (at = strstr(at, signs[sign].mark)) != NULL; at++) {
-        const char *start = at;
-        while (alphabet != NULL && start > text && strchr(alphabet, start[-1]) != NULL)
+        /* JSON's fields come in any order. Before a slash there may be a path, which is worth
+         * keeping. */
+        const char *brace = alphabet == NULL ? memchr(text, '{', (size_t)(at - text)) : NULL;
+        const char *start = brace != NULL ? brace : at;
+        while (alphabet != NULL && start > text && start[-1] != '/' &&
+               strchr(alphabet, start[-1]) != NULL)
             start--;
         size_t tail = alphabet == NULL ? strlen(at) : strspn(at, alphabet);
         *offset = (size_t)(start - text);

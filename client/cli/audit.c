@@ -41,7 +41,7 @@ static const struct flag verify_flags[] = {
 
 static const char *const csv_fields[] = {"seq",   "time",   "type",   "user",   "task",   "agent",
                                          "grant", "hop",    "host",   "action", "target", "verdict",
-                                         "use",   "reason", "status", "by",     "hash"};
+                                         "use",   "reason", "status", "by",     "hop_id", "hash"};
 
 struct printer {
     const struct options *options;

@@ -109,6 +109,8 @@ static size_t shown_width(const json_t *cell)
 
 remit_status table_print(const struct table *table, remit_error *err)
 {
+    if (table->columns == 0 || table->columns > COLUMNS_MAX)
+        return FAIL_INPUT(err, "a table has 1 to %d columns", COLUMNS_MAX);
     /* Only wcwidth depends on it, and the cells are UTF-8 whatever the user's locale is. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     size_t widths[COLUMNS_MAX] = {0};

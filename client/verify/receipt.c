@@ -36,31 +36,8 @@ static void write_chain(const void *context, struct buffer *out)
     }
 }
 
-/* A secret is cut out with the slashes around it, and a name that looks like one must not hide
- * where a file is. So the directories before it are kept apart. */
-static json_t *describe_path(const char *path)
-{
-    SCOPED(buffer) probe = {0};
-    size_t kept = 0;
-    for (const char *slash = path; slash != NULL && slash - path < TARGET_MAX;
-         slash = strchr(slash + 1, '/')) {
-        /* The padding completes a secret that has only begun. */
-        buffer_truncate(&probe, 0);
-        buffer_printf(&probe, "%.*s/%064d", (int)(slash - path), path, 0);
-        if (probe.failed || secret_appears_in(probe.data))
-            break;
-        kept = (size_t)(slash - path) + 1;
-    }
-    json_auto_t *rest = document_safe_string(path + kept, TARGET_MAX);
-    buffer_truncate(&probe, kept);
-    buffer_add_string(&probe, rest != NULL ? json_string_value(rest) : "");
-    return probe.failed ? NULL : document_safe_string(probe.data, TARGET_MAX);
-}
-
 static json_t *describe_target(const struct deed *deed)
 {
-    if (deed->target != NULL && deed->target[0] == '/' && secret_appears_in(deed->target))
-        return describe_path(deed->target);
     SCOPED(buffer) command = {0};
     for (size_t i = 0;
          deed->argv != NULL && deed->argv[i] != NULL && command.len < (size_t)2 * TARGET_MAX; i++) {

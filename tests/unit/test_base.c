@@ -271,7 +271,10 @@ START_TEST(keys_and_json_tokens_never_reach_a_message)
     error_locate(&error, "%s", SECRET_API_KEY_PREFIX);
     ck_assert_str_eq(error.message, "remit_key_: Bearer [secret].");
     error_set(&error, REMIT_DENIED, 0, "%s", expand("{'i':'remit1:" GRANT_ID "','s64':'x'}"));
-    ck_assert_str_eq(error.message, "{\"i\":[secret]");
+    ck_assert_str_eq(error.message, "[secret]");
+    error_set(&error, REMIT_DENIED, 0, "%s",
+              expand("got {'c':['seal'],'s64':'" GRANT_ID "','i64':'x'}"));
+    ck_assert_str_eq(error.message, "got [secret]");
 }
 END_TEST
 
