@@ -34,7 +34,8 @@ static remit_status judge_step(const struct step *step, void *context, remit_err
     case KIND_WRITE:
         return remit_check_write(judge->token, step->target, err);
     case KIND_NET:
-        return check_endpoint(judge->token, step->target, err);
+        TRY_AT(check_endpoint(judge->token, step->target, err), err, "/dev/tcp");
+        return REMIT_OK;
     default:
         return remit_check_env(judge->token, step->target, err);
     }
