@@ -78,8 +78,7 @@ remit_status keyring_describe(struct sql *sql, const struct service *service, js
     return REMIT_OK;
 }
 
-/* The empty row moves the feed on, which wakes every host and lets each say that it has the change.
- */
+/* The empty row moves the feed on, so every host wakes and can say that it has the change. */
 static remit_status announce(struct sql *sql, const struct service *service, const char *action,
                              const char *target, const char *by, remit_error *err)
 {

@@ -37,8 +37,10 @@ static remit_status deliver(struct service *service, json_t *report, remit_error
 static remit_status publish(struct sql *sql, void *context, remit_error *err)
 {
     struct service *service = context;
-    /* After a start, or if the list has gone, it is all read again. */
-    if (feed_position(service->home) != service->published_seq)
+    /* It is all read again if the list has gone, or lost entries to a clock that was ahead. */
+    SCOPED(revocation_list) list = {.fd = -1};
+    if (revocation_list_open(service->home, &list, NULL) != REMIT_OK ||
+        list.mark.seq != service->published_seq || list.mark.time > clock_now())
         service->published_seq = 0;
     for (bool more = true; more;) {
         json_auto_t *feed = NULL;
@@ -61,8 +63,10 @@ remit_status own_host_publish(struct service *service, remit_error *err)
     const int64_t seq = service->published_seq;
     pthread_mutex_unlock(&service->publishing);
     TRY(status);
-    return seq == before ? REMIT_OK
-                         : deliver(service, json_pack("{s:I}", "feed_seq", (json_int_t)seq), err);
+    /* A new key waits only for hosts that have reported, so this one does before any request. */
+    return seq == before && service->reported_at != 0
+               ? REMIT_OK
+               : deliver(service, json_pack("{s:I}", "feed_seq", (json_int_t)seq), err);
 }
 
 static remit_status send_receipts(json_t *receipts, void *context, remit_error *err)

@@ -1,5 +1,4 @@
-/* The service's own home is a tool host too, and the service does for it what `remit sync` would.
- */
+/* The service's own home is a tool host too, for which it does what `remit sync` would. */
 #ifndef SERVER_OWN_HOST_H
 #define SERVER_OWN_HOST_H
 
@@ -8,8 +7,7 @@
 /* Brings the home's keys and revocations up to date. Any thread may call these. */
 MUST_CHECK remit_status own_host_publish(struct service *service, remit_error *err);
 
-/* Puts the home's receipts into the log. With `report`, even a quiet host says that it is complete.
- */
+/* Logs the home's receipts. With `report`, even a quiet host says that it is complete. */
 MUST_CHECK remit_status own_host_collect(struct service *service, bool report, remit_error *err);
 
 #endif

@@ -8,7 +8,8 @@
 remit_status sync_feed(remit_service *service, const char *home, enum feed_source source,
                        bool waits, remit_error *err)
 {
-    const int64_t start = source == FEED_FIRST ? 0 : feed_position(home);
+    /* A service that was restored while out of sight has used the same numbers for other news. */
+    const int64_t start = waits ? feed_position(home) : 0;
     struct feed_mark mark = {start};
     for (bool more = true; more; source = FEED_ONWARD) {
         json_auto_t *query = json_pack("{s:o,s:s}", "after", json_sprintf("%" PRId64, mark.seq),
@@ -17,7 +18,10 @@ remit_status sync_feed(remit_service *service, const char *home, enum feed_sourc
         if (query == NULL)
             return FAIL_MEMORY(err);
         TRY(service_get(service, "/v1/feed", query, &feed, err));
+        const int64_t after = mark.seq;
         TRY(feed_apply(home, feed, source, &mark, &more, err));
+        if (more && mark.seq <= after)
+            return FAIL(err, REMIT_DENIED, "the feed repeats a page: it is a replay");
     }
     /* A new key signs nothing until every host has said that it has it. */
     return waits && mark.seq == start

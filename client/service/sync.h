@@ -5,7 +5,7 @@
 #include "service/pages.h"
 #include "state/feed.h"
 
-/* Fetches the feed to its end. With `waits`, it first waits some seconds for news. */
+/* Fetches the whole feed. With `waits`, it waits some seconds for news, and fetches only that. */
 MUST_CHECK remit_status sync_feed(remit_service *service, const char *home, enum feed_source source,
                                   bool waits, remit_error *err);
 

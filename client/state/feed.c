@@ -33,10 +33,12 @@ static remit_status check_signature(const json_t *feed, const struct key_set *se
 /* An old feed could bring back a retired key, and a gap could hide a revocation. */
 static remit_status check_order(const json_t *payload, struct feed_mark held, remit_error *err)
 {
-    if (number(payload, "seq") < held.seq || number(payload, "time") < held.time)
+    bool is_last = !json_is_true(json_object_get(payload, "more"));
+    if ((is_last && number(payload, "seq") < held.seq) || number(payload, "time") < held.time)
         return FAIL(err, REMIT_DENIED,
                     "the feed is older than this host's list, which is at number %" PRId64
-                    ": it is a replay, or the service's database or clock was set back",
+                    ": it is a replay, or the service's database or clock was set back. If it "
+                    "was, run remit enroll --force",
                     held.seq);
     if (number(payload, "after") > held.seq)
         return FAIL(err, REMIT_DENIED, "the feed leaves a gap after number %" PRId64, held.seq);
@@ -77,8 +79,7 @@ remit_status feed_apply(const char *home, const json_t *feed, enum feed_source s
         return FAIL(err, REMIT_DENIED, "the feed is for the audience \"%s\", not \"%s\"",
                     keys.audience, held.audience);
 
-    /* A list that is missing or damaged counts as empty, so only a feed from the start can follow
-     * it. */
+    /* A missing or damaged list counts as empty, so only a feed from the start can follow it. */
     SCOPED(revocation_list) old = {.fd = -1};
     if (revocation_list_open(home, &old, NULL) != REMIT_OK) {
         revocation_list_clear(&old);
@@ -92,10 +93,14 @@ remit_status feed_apply(const char *home, const json_t *feed, enum feed_source s
 
     /* Only the last page says that nothing is missing at its time. */
     *more = json_is_true(json_object_get(payload, "more"));
+    const int64_t time_so_far = source == FEED_FIRST ? 0 : old.mark.time;
     *mark =
-        (struct feed_mark){number(payload, "seq"), *more ? old.mark.time : number(payload, "time"),
+        (struct feed_mark){number(payload, "seq"), *more ? time_so_far : number(payload, "time"),
                            number(payload, "stale_after")};
-    if (has_keys != REMIT_OK || sodium_memcmp(&keys, &held, sizeof keys) != 0)
+    /* An early page of a feed that is read again may add entries, and change nothing else. */
+    bool is_behind = source == FEED_ONWARD && mark->seq < old.mark.seq;
+    if (!is_behind && (has_keys != REMIT_OK || sodium_memcmp(&keys, &held, sizeof keys) != 0))
         TRY(key_set_save(home, &keys, err));
-    return revocation_list_update(home, &old, *mark, json_object_get(payload, "revoked"), err);
+    return revocation_list_update(home, &old, is_behind ? old.mark : *mark,
+                                  json_object_get(payload, "revoked"), err);
 }

@@ -42,7 +42,7 @@ static bool read_at(int fd, void *out, size_t len, size_t offset)
 
 static remit_status fail_damaged(remit_error *err)
 {
-    return FAIL(err, REMIT_SETUP, "%s is damaged: delete it, and restart remit sync or remitd",
+    return FAIL(err, REMIT_SETUP, "%s is damaged; a running remitd or remit sync soon replaces it",
                 HOME_REVOCATIONS);
 }
 
@@ -60,6 +60,7 @@ remit_status revocation_list_open(const char *home, struct revocation_list *out,
         memcmp(header.magic, MAGIC, sizeof header.magic) != 0)
         return fail_damaged(err);
     out->mark = (struct feed_mark){load(header.seq), load(header.time), load(header.stale_after)};
+    out->written_at = info.st_mtime;
     out->count = ((size_t)info.st_size - sizeof header) / sizeof(struct item);
     bool is_whole =
         out->count == be64toh(header.count) && out->mark.time >= 0 && out->mark.stale_after > 0;

@@ -18,6 +18,7 @@ struct revocation_list {
     int fd; /* start it at -1 */
     struct feed_mark mark;
     size_t count;
+    int64_t written_at; /* by this host's clock */
 };
 
 /* REMIT_NOT_FOUND if the home has none. */

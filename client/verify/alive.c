@@ -55,15 +55,16 @@ remit_status decide_alive(const remit_token *token, remit_error *err)
            err, "the token is denied, because this host cannot tell whether it was revoked");
 
     /* A clock that is set back must not revive a token whose revocation has left the list. */
-    int64_t now = clock_now();
-    now = list.mark.time > now ? list.mark.time : now;
+    const int64_t clock = clock_now();
+    const int64_t now = list.mark.time > clock ? list.mark.time : clock;
     TRY(claims_check_expiry(claims, now, err));
     TRY(error_recast(refuse_revoked(&token->held, &list, err), REMIT_DENIED, err));
-    if (now - list.mark.time > list.mark.stale_after)
+    /* By its signed time alone, a list from a clock that is ahead would stay fresh for too long. */
+    const int64_t dated = list.written_at < list.mark.time ? list.written_at : list.mark.time;
+    if (clock - dated > list.mark.stale_after)
         return FAIL(err, REMIT_DENIED,
                     "the token is denied: this host's revocation list is stale. It dates from %s, "
-                    "and the limit is "
-                    "%s; remitd, or remit sync on a tool host, must be running",
-                    time_format(list.mark.time).text, duration_format(list.mark.stale_after).text);
+                    "and the limit is %s; remitd, or remit sync on a tool host, must be running",
+                    time_format(dated).text, duration_format(list.mark.stale_after).text);
     return refuse_unenforced(claims, err);
 }
