@@ -89,13 +89,16 @@ static remit_status revoke_by_id(const struct revoking *revoking, const char *id
 {
     if (hop != NULL && (strlen(hop) != ID_SIZE - 1 || !text_is_made_of(hop, TEXT_HEX)))
         return FAIL_INPUT(err, "hop: expected %d lower-case hex digits", ID_SIZE - 1);
+    /* In a host's list, zeros stand for the whole grant, which the log would not show as revoked.
+     */
+    if (hop != NULL && text_is_made_of(hop, "0"))
+        return FAIL(err, REMIT_NOT_FOUND, "no grant or hop has the id %s", hop);
     json_auto_t *ids = id != NULL ? json_pack("[{s:s}]", "grant_id", id) : NULL;
     json_auto_t *wanted = json_pack("{s:s,s:s*}", "type", "hop", "target", hop);
     if (id == NULL)
         TRY(log_rows(revoking->sql, &(struct log_filter){wanted, .limit = PAGE}, &ids, err));
 
-    /* A host may claim any hop for a grant of its own, so the first that is found need not be true.
-     */
+    /* A host may claim any hop for a grant of its own, so the first found need not be true. */
     json_auto_t *done = json_object();
     for (size_t i = 0; i < json_array_size(ids); i++) {
         const char *candidate = document_text(json_array_get(ids, i), "grant_id");

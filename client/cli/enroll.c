@@ -39,6 +39,11 @@ static remit_status share(const char *path, const struct group *group, mode_t mo
 static remit_status make_home(const char *home, const struct group *group, remit_error *err)
 {
     static const char *const files[] = {HOME_KEY_SET, HOME_REVOCATIONS};
+    /* A parent that was made here would be private, and shut the group out. */
+    if (group != NULL && mkdir(home, 0700) != 0 && errno != EEXIST)
+        return FAIL_ERRNO(err, REMIT_SETUP,
+                          "cannot create %.512s, whose parent must exist and let the group in",
+                          home);
     for (size_t i = 0; i < COUNT(directories); i++) {
         SCOPED_STRING path = NULL;
         TRY(home_path(home, directories[i].name, &path, err));

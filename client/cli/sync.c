@@ -91,7 +91,8 @@ static void *keep_shipping(void *context)
     for (int64_t reported = 0;; usleep(TICK_MICROSECONDS)) {
         remit_error error;
         bool is_due = llabs(clock_now() - reported) >= REPORT_SECONDS;
-        settle(errand, ship(errand, is_due, &error), &error);
+        /* Only an answer shows that a trouble is over. */
+        settle(errand, ship(errand, is_due || errand->failures > 0, &error), &error);
         if (is_due) {
             reported = clock_now();
             scratch_sweep(errand->home);
@@ -116,8 +117,10 @@ static remit_status run(const struct options *options, remit_error *err)
     TRY(errand_open(&feed, err));
     TRY(errand_open(&receipts, err));
     if (options_has(options, "once")) {
-        TRY(sync_feed(feed.remote.service, home, FEED_ONWARD, false, err));
-        return ship(&receipts, true, err);
+        /* A feed that is refused must not hold back the receipts. */
+        remit_status status = sync_feed(feed.remote.service, home, FEED_ONWARD, false, err);
+        remit_status shipped = ship(&receipts, true, status == REMIT_OK ? err : &receipts.told);
+        return status != REMIT_OK ? status : shipped;
     }
 
     (void)signal(SIGPIPE, SIG_IGN);
