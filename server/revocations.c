@@ -83,20 +83,34 @@ static remit_status find_grant(const struct revoking *revoking, const char *id, 
     return REMIT_OK;
 }
 
+/* The tree shows a hop's id, and its receipts show its prefix. Either names it. */
+static remit_status find_hop(const struct revoking *revoking, const char *hop, json_t **rows,
+                             remit_error *err)
+{
+    static const char *const fields[] = {"target", "hop"};
+    for (size_t i = 0; i < COUNT(fields) && json_array_size(*rows) == 0; i++) {
+        json_auto_t *wanted = json_pack("{s:s,s:s}", "type", "hop", fields[i], hop);
+        if (wanted == NULL)
+            return FAIL_MEMORY(err);
+        json_decref(*rows);
+        *rows = NULL;
+        TRY(log_rows(revoking->sql, &(struct log_filter){wanted, .limit = PAGE}, rows, err));
+    }
+    return REMIT_OK;
+}
+
 /* A hop that has left no receipt is not known by its id alone. */
 static remit_status revoke_by_id(const struct revoking *revoking, const char *id, const char *hop,
                                  remit_error *err)
 {
     if (hop != NULL && (strlen(hop) != ID_SIZE - 1 || !text_is_made_of(hop, TEXT_HEX)))
         return FAIL_INPUT(err, "hop: expected %d lower-case hex digits", ID_SIZE - 1);
-    /* In a host's list, zeros stand for the whole grant, which the log would not show as revoked.
-     */
+    /* In a host's list zeros stand for the whole grant, which the log would not show. */
     if (hop != NULL && text_is_made_of(hop, "0"))
         return FAIL(err, REMIT_NOT_FOUND, "no grant or hop has the id %s", hop);
     json_auto_t *ids = id != NULL ? json_pack("[{s:s}]", "grant_id", id) : NULL;
-    json_auto_t *wanted = json_pack("{s:s,s:s*}", "type", "hop", "target", hop);
     if (id == NULL)
-        TRY(log_rows(revoking->sql, &(struct log_filter){wanted, .limit = PAGE}, &ids, err));
+        TRY(find_hop(revoking, hop, &ids, err));
 
     /* A host may claim any hop for a grant of its own, so the first found need not be true. */
     json_auto_t *done = json_object();

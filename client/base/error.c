@@ -3,7 +3,6 @@
 #include "base/secret.h"
 #include "base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 /* Allocates nothing, so that running out of memory can be reported too. */
@@ -35,6 +34,11 @@ void error_set(remit_error *err, remit_status status, int os_error, const char *
     va_start(arguments, format);
     set_message(err, format, arguments, cause);
     va_end(arguments);
+}
+
+void error_format(remit_error *out, const char *format, va_list arguments)
+{
+    set_message(out, format, arguments, NULL);
 }
 
 void error_locate(remit_error *err, const char *format, ...)

@@ -7,6 +7,8 @@
 
 #include "base/common.h"
 
+#include <stdarg.h>
+
 /* Returns from the calling function unless `call` succeeds. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -36,6 +38,9 @@
 /* A non-zero `os_error` adds its description to the message. */
 PRINTF(4, 5)
 void error_set(remit_error *err, remit_status status, int os_error, const char *format, ...);
+
+/* Formats a line that is safe to show, for what is no failure: a warning, say. */
+PRINTF(2, 0) void error_format(remit_error *out, const char *format, va_list arguments);
 
 PRINTF(2, 3) void error_locate(remit_error *err, const char *format, ...);
 

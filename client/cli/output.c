@@ -35,13 +35,11 @@ remit_status output_json(const json_t *value, remit_error *err)
 
 void output_warning(const char *format, ...)
 {
-    char text[REMIT_MESSAGE_SIZE];
+    remit_error safe;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
+    error_format(&safe, format, arguments);
     va_end(arguments);
-    remit_error safe;
-    error_set(&safe, REMIT_INVALID_INPUT, 0, "%s", text);
     (void)fprintf(stderr, "remit: warning: %s\n", safe.message);
 }
 

@@ -32,6 +32,7 @@ static void write_chain(const void *context, struct buffer *out)
             json_object_get(hop, "prefix"), "target", json_object_get(hop, "id"), "parent", parent,
             "agent", document_safe_string(token->held.claims.hops[i].agent, TARGET_MAX), "caveats",
             caveats);
+        out->failed |= json_object_set(line, "hop", json_object_get(hop, "prefix")) != 0;
         spool_add_line(out, line);
     }
 }

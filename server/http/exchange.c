@@ -61,14 +61,11 @@ static const char *title(enum http_status status)
 
 void reply_problem(struct reply *reply, enum http_status status, const char *format, ...)
 {
-    char detail[REMIT_MESSAGE_SIZE];
+    remit_error safe;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(detail, sizeof detail, format, arguments);
+    error_format(&safe, format, arguments);
     va_end(arguments);
-    /* As an error it is made safe to show: valid UTF-8, and no secret. */
-    remit_error safe;
-    error_set(&safe, REMIT_INVALID_INPUT, 0, "%s", detail);
     set_body(reply, status,
              json_pack("{s:s,s:s,s:i,s:s}", "type", "about:blank", "title", title(status), "status",
                        (int)status, "detail", safe.message));

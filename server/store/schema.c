@@ -51,6 +51,7 @@ static const struct {
     {1, "CREATE INDEX log_by_task ON log (task, seq)"},
     {1, "CREATE INDEX log_by_time ON log (time)"},
     {1, "CREATE INDEX log_by_hop_id ON log (target) WHERE type = 'hop'"},
+    {1, "CREATE INDEX log_by_hop_prefix ON log (hop) WHERE type = 'hop'"},
 };
 
 static remit_status apply(struct sql *sql, const char *statement, remit_error *err)

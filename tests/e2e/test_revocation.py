@@ -229,3 +229,12 @@ def test_an_entry_comes_back_when_a_clock_that_was_ahead_is_corrected(world):
     os.truncate(home.list, home.list.stat().st_size - entry)
     revoke(world, "--task", "later")
     assert alive(world, token) == [False]
+
+
+def test_the_hop_that_a_receipt_names_can_be_revoked(world):
+    parent = mint(world)
+    child = world.attenuate(parent, "--agent", "child")
+    assert alive(world, child) == [True]
+    receipt = json.loads(world.remit("audit", "--json", "--type", "receipt").stdout)
+    revoke(world, receipt["hop"])
+    assert alive(world, parent, child) == [True, False]

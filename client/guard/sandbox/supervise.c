@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -14,13 +13,11 @@ static const int relayed_signals[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUS
 
 void run_notify(const remit_run_options *options, const char *format, ...)
 {
-    char text[REMIT_MESSAGE_SIZE];
+    remit_error safe;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
+    error_format(&safe, format, arguments);
     va_end(arguments);
-    remit_error safe;
-    error_set(&safe, REMIT_SYSTEM, 0, "%s", text);
     if (options->notify != NULL)
         options->notify(safe.message, options->context);
 }
