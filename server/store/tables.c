@@ -170,7 +170,7 @@ remit_status host_rows(struct sql *sql, const char *audience, json_t **rows, rem
     query = query_start("SELECT * FROM (SELECT h.name, h.audience, seen_at, complete_until, "
                         "removed_at FROM hosts h LEFT JOIN clients c ON c.id = h.id"
                         " UNION ALL SELECT name, audience, 0, 0, removed_at FROM clients"
-                        " WHERE role = 'verifier' AND removed_at IS NULL AND id NOT IN (SELECT id "
+                        " WHERE role = 'verifier' AND id NOT IN (SELECT id "
                         "FROM hosts)) AS every_host");
     query_add_text(&query, " WHERE audience = ?", audience);
     buffer_add_string(&query.text, " ORDER BY name");
