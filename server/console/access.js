@@ -1,0 +1,148 @@
+// Who could reach a path in a period, and who did.
+
+import { aside, code, h, label } from "./dom.js";
+import { gather } from "./evidence.js";
+import { filterForm, PERIOD } from "./filters.js";
+import { count, moment, number } from "./format.js";
+import { GRANT_COLUMNS, grantCells } from "./grants.js";
+import { hostTable } from "./hosts.js";
+import { deed, grantLink, outcome } from "./records.js";
+import { badge, card, empty, heading, load, notice, table } from "./widgets.js";
+
+/** @typedef {import("./api.js").LogRecord} LogRecord */
+/** @typedef {Awaited<ReturnType<typeof gather>>} Evidence */
+
+/** @type {import("./filters.js").Field[]} */
+const FIELDS = [
+  { name: "action", title: "Who could", choices: { write: "write", read: "read" } },
+  { name: "path", title: "Path", hint: "/srv/prod", wide: true, required: true },
+  ...PERIOD,
+];
+
+/** @param {Evidence} evidence @param {string | undefined} until */
+function coverage({ hosts, behind }, until) {
+  if (hosts.length === 0)
+    return notice("warn", "Receipts may be missing", "No tool host is enrolled.");
+  if (behind.length === 0) {
+    return notice(
+      "info",
+      "Receipts are complete for this period",
+      "Every enrolled host has reported up to its end.",
+    );
+  }
+  const reach = behind.map(({ name, complete_until: time }) =>
+    h(
+      "li",
+      {},
+      label(name),
+      time ? [" is complete until ", moment(time), " UTC"] : " has never reported in full",
+    ),
+  );
+  const title = until ? "Receipts may be missing" : "The latest receipts may be missing";
+  return notice("warn", title, h("ul", {}, reach));
+}
+
+/** @param {Evidence} evidence */
+function totals({ grants, receipts }) {
+  /** @param {string} title @param {number} value @param {string} meaning */
+  const tile = (title, value, meaning) =>
+    h("div", {}, h("dt", {}, title), h("dd", {}, h("strong", {}, number(value)), aside(meaning)));
+  const allowed = receipts.filter(({ verdict }) => verdict === "allowed");
+  const uses = (/** @type {string} */ kind) => allowed.filter(({ use }) => use === kind).length;
+  return h(
+    "dl",
+    { class: "card facts totals" },
+    tile("Could", grants.length, "Grants that covered it"),
+    tile("Opened", uses("opened"), "Remit performed it"),
+    tile("Only checked", uses("checked"), "The tool may have gone on"),
+    tile("Ran with access", uses("ran"), "Its use was not observed"),
+    tile("Denied", receipts.length - allowed.length, "Attempts that were stopped"),
+  );
+}
+
+/** @param {LogRecord[]} receipts */
+function didTable(receipts) {
+  if (receipts.length === 0) {
+    return empty(
+      "No receipt on record",
+      "That covers only what went through Remit, on hosts that have reported.",
+    );
+  }
+  const newestFirst = receipts.toSorted((a, b) => b.time.localeCompare(a.time) || b.seq - a.seq);
+  const groups = Map.groupBy(
+    newestFirst,
+    ({ grant, agent, host, action, operation, target, use, verdict }) =>
+      JSON.stringify([grant, agent, host, action, operation, target, use, verdict]),
+  );
+  return table(
+    ["Task", "Outcome", "What", "Agent", "Last (UTC)"],
+    [...groups.values()].map(([last, ...others]) => [
+      grantLink(last),
+      outcome(last),
+      deed(last),
+      [label(last.agent), aside("on ", label(last.host))],
+      [moment(last.time), aside(count(others.length + 1, "time"))],
+    ]),
+  );
+}
+
+/** @param {import("./api.js").Grant[]} grants */
+function couldTable(grants) {
+  if (grants.length === 0)
+    return empty("No grant covered it", "Denies, expiry and revocation are applied.");
+  const reach = (/** @type {string | undefined} */ could) =>
+    could === "part" ? badge("info", "only below it") : badge("warn", "the path itself");
+  return table(
+    [...GRANT_COLUMNS, "Reach"],
+    grants.map((grant) => [...grantCells(grant), reach(grant.could)]),
+  );
+}
+
+/** Receipts hold real paths, so any other spelling would find nothing. @param {string} path */
+function canonical(path) {
+  const names = path.split("/").filter((name) => name !== "" && name !== ".");
+  return path.startsWith("/") && !names.includes("..") ? `/${names.join("/")}` : null;
+}
+
+/** @param {import("./route.js").View} view */
+function answer({ query: { action = "write", path: typed, since, until }, signal }) {
+  if (!typed) {
+    const hint = "Give its real path, without symbolic links. An empty period means all time.";
+    return h("div", { class: "card" }, empty("Ask about a file or directory", hint));
+  }
+  const path = canonical(typed);
+  if (path === null)
+    return notice(
+      "bad",
+      "Give an absolute path",
+      "It starts with ",
+      code("/"),
+      " and has no ",
+      code(".."),
+    );
+  if (Date.parse(since ?? "") > Date.parse(until ?? ""))
+    return notice("bad", "The period ends before it starts");
+  return load(async () => {
+    const evidence = await gather({ action, path, since, until }, signal);
+    return [
+      evidence.isCut &&
+        notice(
+          "bad",
+          "This answer is cut short",
+          "There is more on record. Ask about a shorter period.",
+        ),
+      coverage(evidence, until),
+      totals(evidence),
+      card("could", "Who could", couldTable(evidence.grants)),
+      card("did", "Who did", didTable(evidence.receipts)),
+      card("hosts", "Tool hosts", hostTable(evidence.hosts)),
+    ];
+  });
+}
+
+/** @param {import("./route.js").View} view */
+export const accessPage = (view) => [
+  heading("Who could, who did", "The grants that covered a path, and the receipts that touch it."),
+  filterForm("access", FIELDS, view.query, "Ask"),
+  answer(view),
+];

@@ -1,0 +1,89 @@
+// The service's API, and the key that opens it.
+
+/**
+ * @typedef {Record<string, string | undefined>} Query
+ * @typedef {{name: string, role: string}} Client
+ * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>}} Entry
+ * @typedef {{one_of?: unknown[], min?: number, max?: number, path?: string, url?: boolean}} Constraint
+ * @typedef {Record<string, Entry[]>} Scope
+ * @typedef {{id: string, status: string, user: string | null, task: string | null,
+ *   agent: string | null, audience: string | null, client: string, created_at: string,
+ *   expires_at: string | null, revoked_at?: string | null, reason?: string, allow?: Scope,
+ *   deny?: Scope, pin?: object[], uses?: number, could?: string}} Grant
+ * @typedef {{id: string, prefix: string, parent: string | null, agent: string | null,
+ *   caveats: string[], time: string, revoked_at: string | null}} Hop
+ * @typedef {{hop?: string | null, action: string, target: string, use?: string | null,
+ *   verdict: string, count: number, last: string}} Use
+ * @typedef {Grant & {hops: Hop[], used: Use[], used_is_complete: boolean, hosts: Host[]}} Detail
+ * @typedef {{seq: number, time: string, type: string, grant?: string, user?: string, task?: string,
+ *   agent?: string, host?: string, action?: string, target?: string, verdict?: string,
+ *   reason?: string, use?: string, by?: string, hop_id?: string, run?: string,
+ *   operation?: string, status?: number}} LogRecord
+ * @typedef {{name: string, audience: string, seen_at: string | null,
+ *   complete_until: string | null}} Host
+ */
+
+const KEY_ITEM = "remit.key";
+const PAGE_MAX = 1000;
+
+/** Emits "refused" when the service no longer knows the stored key. */
+export const keyEvents = new EventTarget();
+
+export const storedKey = () => sessionStorage.getItem(KEY_ITEM);
+export const storeKey = (/** @type {string} */ key) => sessionStorage.setItem(KEY_ITEM, key);
+export const forgetKey = () => sessionStorage.removeItem(KEY_ITEM);
+
+/**
+ * @param {string} target
+ * @param {RequestInit} options
+ * @param {string | null} key
+ * @returns {Promise<any>}
+ */
+async function call(target, options, key = storedKey()) {
+  const headers = { Authorization: `Bearer ${key}`, "Content-Type": "application/json" };
+  const response = await fetch(target, { ...options, headers, cache: "no-store" }).catch(() => {
+    throw new Error("The service cannot be reached.");
+  });
+  const body = await response.json().catch(() => null);
+  if (response.ok && body !== null) return body;
+  if (response.status === 401 && key === storedKey()) keyEvents.dispatchEvent(new Event("refused"));
+  throw new Error(body?.detail ?? `The service's answer (${response.status}) cannot be read.`);
+}
+
+/** Leaves out what is empty. @param {Query} query */
+export function queryString(query) {
+  const parameters = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) if (value) parameters.set(name, value);
+  const text = parameters.toString().replaceAll("+", "%20");
+  return text && `?${text}`;
+}
+
+/** @param {string} key @returns {Promise<Client>} */
+export const whoami = (key) => call("/v1/whoami", {}, key);
+
+/** @param {string} path @param {Query} query @param {AbortSignal} signal */
+export const get = (path, query, signal) => call(path + queryString(query), { signal });
+
+/** @param {string} path @param {object} body */
+export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body) });
+
+/**
+ * Reads pages until it has `count` items, since a page may be short or empty before the end.
+ * @param {"grants" | "records"} list
+ * @param {Query} query
+ * @param {number} count
+ * @param {AbortSignal} signal
+ * @returns {Promise<{items: any[], next: string | null}>}
+ */
+export async function collect(list, query, count, signal) {
+  const path = list === "grants" ? "/v1/grants" : "/v1/audit";
+  const items = [];
+  let next = query.cursor ?? null;
+  do {
+    const limit = String(Math.min(count - items.length, PAGE_MAX));
+    const page = await get(path, { ...query, limit, cursor: next ?? undefined }, signal);
+    items.push(...page[list]);
+    next = page.next === null ? null : String(page.next);
+  } while (next !== null && items.length < count);
+  return { items, next };
+}

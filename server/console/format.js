@@ -1,0 +1,34 @@
+// Times are shown in UTC, so that they read the same here, in the log and in a shared link.
+
+import { h } from "./dom.js";
+
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+const RELATIVE = new Intl.RelativeTimeFormat("en");
+
+export const rfc3339 = (/** @type {number} */ time) =>
+  new Date(time).toISOString().replace(/\.\d+Z$/, "Z");
+
+export const plainTime = (/** @type {string} */ time) => time.replace("T", " ").replace("Z", "");
+
+/** @param {string} time */
+export function relative(time) {
+  const distance = Date.parse(time) - Date.now();
+  const size = Math.abs(distance);
+  if (!(size >= MINUTE)) return distance > 0 ? "within a minute" : "just now";
+  if (size < 2 * HOUR) return RELATIVE.format(Math.round(distance / MINUTE), "minute");
+  if (size < 2 * DAY) return RELATIVE.format(Math.round(distance / HOUR), "hour");
+  return RELATIVE.format(Math.round(distance / DAY), "day");
+}
+
+export const moment = (/** @type {string} */ time) =>
+  h("time", { datetime: time, title: relative(time) }, plainTime(time));
+
+export const number = (/** @type {number} */ value) => value.toLocaleString("en");
+
+/** @param {number} value @param {string} noun */
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+export const shortId = (/** @type {string} */ id) => id.slice(0, 8);

@@ -1,0 +1,76 @@
+// One grant: its facts, its tree and what was done with it.
+
+import { get } from "./api.js";
+import { activityChart } from "./chart.js";
+import { code, h, label, muted } from "./dom.js";
+import { moment } from "./format.js";
+import { statusBadge } from "./grants.js";
+import { hostTable } from "./hosts.js";
+import { timeline } from "./records.js";
+import { revokeButton } from "./revoke.js";
+import { href } from "./route.js";
+import { grantRules, rule } from "./scope.js";
+import { delegationTree } from "./tree.js";
+import { card, empty, heading, load, notice } from "./widgets.js";
+
+/** @typedef {import("./api.js").Detail} Detail */
+
+/** @param {Detail} grant */
+const facts = (grant) =>
+  h(
+    "dl",
+    { class: "card facts" },
+    rule("User", h("a", { href: href("grants", { user: grant.user ?? "" }) }, label(grant.user))),
+    rule("Harness", label(grant.client)),
+    rule("Audience", label(grant.audience)),
+    rule("Issued (UTC)", moment(grant.created_at)),
+    grant.expires_at && rule("Expiry (UTC)", moment(grant.expires_at)),
+    grant.revoked_at && rule("Revoked (UTC)", moment(grant.revoked_at)),
+  );
+
+/** @param {Detail} grant */
+const refusal = (grant) => [
+  notice("warn", "No token was issued", label(grant.reason)),
+  grant.allow &&
+    card("asked", "What was asked for", h("div", { class: "tree" }, grantRules(grant))),
+];
+
+/** @param {Detail} grant @param {import("./route.js").View} view */
+function history(grant, { client, signal }) {
+  const until = Math.min(Date.now(), Date.parse(grant.expires_at ?? grant.created_at));
+  const period = { grant: grant.id, since: Date.parse(grant.created_at), until };
+  const none = empty("Nothing on record", "The log holds nothing about this grant.");
+  const filter = h("a", { href: href("activity", { grant: grant.id }) }, "Filter");
+  return [
+    card(
+      "tree",
+      "Delegation tree",
+      delegationTree(grant, client),
+      muted("A hop appears once it is used"),
+    ),
+    card("chart", "Actions over time", activityChart(period, signal)),
+    card(
+      "timeline",
+      "Timeline",
+      timeline({ grant: grant.id }, { showsTask: false, none, signal }),
+      filter,
+    ),
+    card("hosts", "Tool hosts", hostTable(grant.hosts)),
+  ];
+}
+
+/** @param {import("./route.js").View} view */
+export const grantPage = (view) =>
+  load(async () => {
+    /** @type {Detail} */
+    const grant = await get(`/v1/grants/${encodeURIComponent(view.id)}`, {}, view.signal);
+    return [
+      heading(
+        [label(grant.task), statusBadge(grant)],
+        ["Grant ", code(grant.id)],
+        revokeButton(view.client, grant),
+      ),
+      facts(grant),
+      ...(grant.status === "refused" ? refusal(grant) : history(grant, view)),
+    ];
+  });

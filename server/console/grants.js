@@ -1,0 +1,70 @@
+// The list of delegations.
+
+import { aside, code, h, label } from "./dom.js";
+import { filterForm, pick } from "./filters.js";
+import { moment, relative } from "./format.js";
+import { grantLink } from "./records.js";
+import { scopeSummary } from "./scope.js";
+import { badge, empty, heading, pagedTable } from "./widgets.js";
+
+/** @typedef {import("./api.js").Grant} Grant */
+
+/** @type {import("./filters.js").Field[]} */
+const FIELDS = [
+  { name: "q", title: "Search", hint: "Task, user, agent or path", wide: true },
+  { name: "user", title: "User" },
+  {
+    name: "status",
+    title: "Status",
+    choices: {
+      "": "Live and past",
+      active: "Active",
+      expired: "Expired",
+      revoked: "Revoked",
+      refused: "Refused",
+      all: "All, with refused",
+    },
+  },
+];
+
+/** @type {Record<string, import("./widgets.js").Tone>} */
+const TONES = { active: "good", revoked: "bad", refused: "warn" };
+
+export const statusBadge = (/** @type {Grant} */ { status }) =>
+  badge(TONES[status] ?? "plain", status);
+
+export const GRANT_COLUMNS = ["Task", "Status", "Agent", "Scope", "Issued (UTC)"];
+
+/** @param {Grant} grant */
+export function grantCells(grant) {
+  const end = grant.revoked_at ?? grant.expires_at;
+  return [
+    grantLink({ ...grant, grant: grant.id }),
+    [statusBadge(grant), end && aside(grant.status === "active" && "ends ", relative(end))],
+    [label(grant.agent), aside(label(grant.audience))],
+    grant.status === "refused" ? aside(label(grant.reason)) : scopeSummary(grant.allow),
+    moment(grant.created_at),
+  ];
+}
+
+/** @param {import("./route.js").View} view */
+export function grantsPage({ query, signal }) {
+  const filters = pick(FIELDS, query);
+  const none =
+    Object.keys(filters).length > 0
+      ? empty("No delegation matches", "Try a shorter search, or another status.")
+      : empty("No delegations yet", "Make one with ", code("remit mint --task demo --read ."));
+  const list = pagedTable({
+    list: "grants",
+    query: filters,
+    signal,
+    columns: GRANT_COLUMNS,
+    cells: grantCells,
+    none,
+  });
+  return [
+    heading("Delegations", "The authority that agents hold now, and held before."),
+    filterForm("grants", FIELDS, query, "Search"),
+    h("section", { class: "card", id: "grants" }, list),
+  ];
+}

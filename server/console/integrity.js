@@ -1,0 +1,89 @@
+// Whether the log verifies, and how far each host has reported.
+
+import { get } from "./api.js";
+import { button, code, fill, h, label } from "./dom.js";
+import { count, moment, number, rfc3339 } from "./format.js";
+import { fetchHosts, hostTable } from "./hosts.js";
+import { refresh } from "./route.js";
+import { badge, card, heading, load, notice, table } from "./widgets.js";
+
+/** @typedef {{seq: number | null, problem: string}} Problem */
+
+const PROBLEMS_MAX = 200;
+
+/** The last result, beside the page's link. Verifying reads the whole log, so it waits for a visit. */
+export const logState = h("span", { id: "log-state" }, badge("plain", "unchecked"));
+
+/** @param {HTMLProgressElement} progress @param {AbortSignal} signal */
+async function verify(progress, signal) {
+  /** @type {Problem[]} */
+  const problems = [];
+  let page;
+  do {
+    page = await get("/v1/audit/verify", { cursor: page && String(page.next) }, signal);
+    problems.push(...page.problems);
+    progress.max = Math.max(page.total, 1);
+    progress.value = page.checked;
+  } while (page.next !== null && problems.length < PROBLEMS_MAX);
+  return { problems, total: page.total, isWhole: page.next === null };
+}
+
+/** @param {AbortSignal} signal */
+function verification(signal) {
+  const progress = h("progress", { "aria-label": "Records checked" });
+  const result = load(async () => {
+    progress.hidden = false;
+    fill(logState, badge("plain", "unchecked"));
+    const { problems, total, isWhole } = await verify(progress, signal).finally(() => {
+      progress.hidden = true;
+    });
+    if (problems.length === 0) {
+      fill(logState, badge("good", "verified"));
+      const now = moment(rfc3339(Date.now()));
+      return notice(
+        "good",
+        "The log verifies",
+        `${count(total, "record")}, checked at `,
+        now,
+        " UTC.",
+      );
+    }
+    fill(logState, badge("bad", "broken"));
+    return [
+      notice(
+        "bad",
+        "The log does not verify",
+        !isWhole && "At least ",
+        `${count(problems.length, "problem")} found.`,
+      ),
+      table(
+        ["Record", "Problem"],
+        problems.map(({ seq, problem }) => [seq ? number(seq) : "—", label(problem)]),
+      ),
+    ];
+  });
+  const limit = h(
+    "p",
+    { class: "footnote" },
+    "This is the service checking itself. To detect a cut tail or a dishonest service, run ",
+    code("remit audit verify"),
+    " against a checkpoint that is kept elsewhere.",
+  );
+  return [progress, result, limit];
+}
+
+/** @param {import("./route.js").View} view */
+export const integrityPage = ({ signal }) => [
+  heading("Integrity", "Whether the record is intact, and how much of it has arrived."),
+  card(
+    "verification",
+    "Hash chain",
+    verification(signal),
+    button("Verify again", refresh, "small"),
+  ),
+  card(
+    "hosts",
+    "Tool hosts",
+    load(async () => hostTable(await fetchHosts(signal))),
+  ),
+];

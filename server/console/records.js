@@ -1,0 +1,86 @@
+// Log records as rows of a timeline.
+
+import { aside, code, h, label, muted } from "./dom.js";
+import { moment, shortId } from "./format.js";
+import { grantHref } from "./route.js";
+import { badge, pagedTable } from "./widgets.js";
+
+/** @typedef {import("./api.js").LogRecord} LogRecord */
+
+/** How much a receipt proves. @type {Record<string, [import("./widgets.js").Tone, string]>} */
+const OUTCOMES = {
+  opened: ["good", "opened"],
+  checked: ["info", "only checked"],
+  ran: ["warn", "ran with access, not observed"],
+};
+
+/** @param {{verdict?: string, use?: string | null, action?: string}} receipt */
+export function outcome({ verdict, use, action }) {
+  if (action === "exit") return badge("plain", verdict === "allowed" ? "ended" : "failed");
+  if (verdict !== "allowed") return badge("bad", "denied");
+  // Of a command, "ran" is a fact; only its use of files is not observed.
+  if (use === "ran" && action !== "read" && action !== "write") return badge("good", "ran");
+  return badge(...(OUTCOMES[use ?? ""] ?? ["good", "allowed"]));
+}
+
+/** @param {{action?: string, target?: string, operation?: string}} receipt */
+export const deed = ({ action, target, operation = "open" }) =>
+  h("span", {}, muted(`${operation === "open" ? action : operation} `), target && code(target));
+
+/** @param {LogRecord} record @returns {[HTMLElement, import("./dom.js").Child]} */
+function describe(record) {
+  const by = record.by && muted(" by ", label(record.by));
+  switch (record.type) {
+    case "receipt":
+      return [
+        outcome(record),
+        [deed(record), record.status !== undefined && ` status ${record.status}`],
+      ];
+    case "grant":
+      return [badge("plain", "granted"), "A token was issued"];
+    case "refusal":
+      return [badge("bad", "refused"), "A token was asked for"];
+    case "hop":
+      return [badge("plain", "delegated"), "A narrowed token was first seen"];
+    case "revocation": {
+      const what = record.hop_id ? `Hop ${shortId(record.hop_id)}` : "The grant";
+      return [
+        badge("bad", "revoked"),
+        [record.target ? code(record.target) : what, " was revoked", by],
+      ];
+    }
+    default:
+      return [badge("plain", record.type), [deed(record), by]];
+  }
+}
+
+/** @param {{grant?: string, task?: string | null, user?: string | null}} record */
+export function grantLink({ grant, task, user }) {
+  if (!grant) return muted("no grant");
+  return [h("a", { href: grantHref(grant) }, label(task || shortId(grant))), aside(label(user))];
+}
+
+/**
+ * Newest first. A grant's own timeline needs no column for the task.
+ * @param {import("./api.js").Query} query
+ * @param {{showsTask: boolean, none: HTMLElement, signal: AbortSignal}} options
+ */
+export const timeline = (query, { showsTask, none, signal }) =>
+  pagedTable({
+    list: "records",
+    query: { ...query, order: "desc" },
+    signal,
+    none,
+    columns: ["Time (UTC)", "Outcome", "What", "Agent", "Host", ...(showsTask ? ["Task"] : [])],
+    cells(/** @type {LogRecord} */ record) {
+      const [result, what] = describe(record);
+      return [
+        moment(record.time),
+        result,
+        [h("div", {}, what), record.reason && aside(label(record.reason))],
+        label(record.agent),
+        label(record.host),
+        ...(showsTask ? [grantLink(record)] : []),
+      ];
+    },
+  });
