@@ -1,0 +1,62 @@
+// Drives headless Chromium for test_console.py: one JSON request a line in, one answer a line out.
+const readline = require("node:readline");
+const { chromium } = require("playwright-core");
+
+const [executablePath, patience] = process.argv.slice(2);
+let browser, page, complaints, requests;
+
+const steps = {
+  async start(origin, options) {
+    const context = await browser.newContext({ baseURL: origin, ...options });
+    context.setDefaultTimeout(patience * 1000);
+    complaints = [];
+    requests = [];
+    await context.route("**/*", (route) => {
+      const url = route.request().url();
+      requests.push(url);
+      if (url.startsWith(`${origin}/`)) return route.continue();
+      complaints.push(`a request to another origin: ${url}`);
+      return route.abort();
+    });
+    page = await context.newPage();
+    // Chromium reports a violation of the content security policy as a console error.
+    page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
+    page.on("pageerror", (error) => complaints.push(error.message));
+  },
+  stop: () => page.context().close(),
+  complaints: () => complaints.splice(0),
+  requests: () => requests,
+  // The page is drawn on hashchange, which comes a task after the address changes.
+  async settle() {
+    await page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
+    await page.waitForSelector("main:not(:has([aria-busy]))");
+  },
+  goto: (target) => page.goto(target).then(() => null),
+  reload: () => page.reload().then(() => null),
+  wait: (selector) => page.waitForSelector(selector).then(() => null),
+  click: (selector) => page.locator(selector).click(),
+  fill: (selector, text) => page.locator(selector).fill(text),
+  choose: (selector, value) => page.locator(selector).selectOption(value),
+  press: (key) => page.keyboard.press(key),
+  type: (text) => page.keyboard.type(text),
+  texts: (selector) => page.locator(selector).allInnerTexts(),
+  evaluate: (expression) => page.evaluate(expression),
+  resize: (width, height) => page.setViewportSize({ width, height }),
+  scheme: (colorScheme) => page.emulateMedia({ colorScheme }),
+  screenshot: (path, fullPage) => page.screenshot({ path, fullPage }).then(() => null),
+};
+
+async function main() {
+  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  for await (const line of readline.createInterface({ input: process.stdin })) {
+    const [step, ...values] = JSON.parse(line);
+    try {
+      console.log(JSON.stringify({ result: (await steps[step](...values)) ?? null }));
+    } catch (error) {
+      console.log(JSON.stringify({ error: error.message }));
+    }
+  }
+  await browser.close();
+}
+
+main();
