@@ -20,7 +20,7 @@
  *   reason?: string, use?: string, by?: string, hop_id?: string, run?: string,
  *   operation?: string, status?: number}} LogRecord
  * @typedef {{name: string, audience: string, seen_at: string | null,
- *   complete_until: string | null}} Host
+ *   complete_until: string | null, removed_at: string | null}} Host
  */
 
 const KEY_ITEM = "remit.key";

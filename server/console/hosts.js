@@ -20,7 +20,7 @@ export const hostTable = (hosts) =>
     : table(
         ["Host", "Audience", "Receipts complete until (UTC)", "Last heard from (UTC)"],
         hosts.map((host) => [
-          label(host.name),
+          [label(host.name), host.removed_at && muted(" removed ", relative(host.removed_at))],
           label(host.audience),
           when(host.complete_until, "unknown"),
           when(host.seen_at, "never"),
