@@ -235,6 +235,6 @@ def test_the_hop_that_a_receipt_names_can_be_revoked(world):
     parent = mint(world)
     child = world.attenuate(parent, "--agent", "child")
     assert alive(world, child) == [True]
-    (receipt,) = json_lines(world.remit("audit", "--json", "--type", "receipt").stdout)
+    (receipt,) = records(world, "--type", "receipt")
     revoke(world, receipt["hop"])
     assert alive(world, parent, child) == [True, False]
