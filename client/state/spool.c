@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define LINES "lines"
@@ -92,8 +93,12 @@ static remit_status write_entry(int directory, int fd, const struct stat *file,
         entry->write_chain(entry->context, &text);
     buffer_add(&text, entry->lines.data, entry->lines.len);
     TRY(buffer_check(&text, err));
-    errno = ENOSPC;
-    if (write(fd, text.data, text.len) != (ssize_t)text.len)
+    /* Writing past the process's own limit would kill it with SIGXFSZ. */
+    struct rlimit limit;
+    bool fits =
+        getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)file->st_size + text.len <= limit.rlim_cur;
+    errno = fits ? ENOSPC : EFBIG;
+    if (!fits || write(fd, text.data, text.len) != (ssize_t)text.len)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to %s", HOME_RECEIPTS);
     /* Without its mark, a chain is only written again. */
     if (needs_chain && linkat(directory, LINES, directory, entry->chain_id, 0) != 0)

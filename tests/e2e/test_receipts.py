@@ -200,3 +200,9 @@ def test_no_token_or_key_is_stored(world, service):
         assert secret[10:42].encode() not in stored and secret[-32:].encode() not in stored
     # A name that looks like a secret must not hide where the file is.
     assert len(receipts(world, "--action", "write", "--path", "src")) == 2
+
+
+def test_a_limit_on_file_size_denies_and_does_not_kill_the_tool(world):
+    line = "ulimit -f 0; file-tool read README"
+    result = world.run("bash", "-c", line, token=world.mint("--read", "."), status=1)
+    assert "its receipt cannot be written" in result.stderr and result.stdout == ""
