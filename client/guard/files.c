@@ -140,6 +140,9 @@ static remit_status try_open(const struct call *call, remit_error *err)
     place.type = S_IFREG;
     TRY(conclude_path(call, kind, "open", &place, decide_path(call->token, kind, &place, err),
                       err));
+    /* Whoever asks who has read the file must find this open too. */
+    if (writes && (call->flags & O_ACCMODE) != O_WRONLY)
+        TRY(conclude_path(call, KIND_READ, "open", &place, REMIT_OK, err));
     place.type = type;
     *call->fd = open_place(call, &place);
     return *call->fd >= 0 ? REMIT_OK : fail("open", place.path, err);

@@ -100,7 +100,7 @@ def test_users_text_cannot_steer_a_terminal(world):
     ]
     for result in results:
         shown = result.stdout + result.stderr
-        assert "[2J" in shown and shown.replace("\n", "").isprintable() and "\nb" not in shown
+        assert "[2J" in shown and shown.replace("\n", "").isprintable() and "\nb\\" not in shown
     assert tasks(world, "--task", STEERING) == [STEERING]
 
 

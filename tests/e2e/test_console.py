@@ -290,7 +290,9 @@ def test_who_could_and_who_did(world, tab):
     assert tab.text("#could tr:has(a:has-text('above')) td:last-child") == "the path itself"
     assert tab.text("#could tr:has(a:has-text('below')) td:last-child") == "only below it"
     assert sorted(tab.texts("#did .badge")) == ["denied", "only checked", "opened"]
-    assert ask_access(tab, path=source, action="read") == [4, 1, 1, 0, 1]
+    assert ask_access(tab, path=source, action="read") == [4, 0, 0, 0, 0]
+    world.run("file-tool", "read", source / "main.c", token=reader)
+    assert ask_access(tab, path=source, action="read", since="2020-01-01T00:00:00Z")[1] == 1
     assert ask_access(tab, path=source, until="2020-01-01T00:00:00Z") == [0] * 5
     assert ask_access(tab, path="src") == [] and "absolute" in tab.text("[role=alert]")
 

@@ -90,6 +90,17 @@ START_TEST(truncation_and_modes)
 }
 END_TEST
 
+START_TEST(an_open_for_both_is_on_record_as_both)
+{
+    SCOPED_FD fd = -1;
+    SCOPED(buffer) lines = {0};
+    OK(remit_open(plant(), "app/f", O_RDWR, 0, &fd, &error));
+    OK(file_read("home/verifier/receipts/" GRANT_ID "/lines", DOCUMENT_MAX, &lines, &error));
+    ck_assert_ptr_nonnull(strstr(lines.data, expand("'action':'write','target':'$W/app/f'")));
+    ck_assert_ptr_nonnull(strstr(lines.data, expand("'action':'read','target':'$W/app/f'")));
+}
+END_TEST
+
 START_TEST(open_exec_holds_the_file_that_was_checked)
 {
     const remit_token *token = plant();
@@ -321,6 +332,7 @@ bool add_tests(TCase *tests)
 {
     ADD_ROWS(tests, an_open_gives_the_file_or_changes_nothing, opens);
     tcase_add_test(tests, truncation_and_modes);
+    tcase_add_test(tests, an_open_for_both_is_on_record_as_both);
     tcase_add_test(tests, open_exec_holds_the_file_that_was_checked);
     ADD_ROWS(tests, a_change_happens_only_if_permitted, changes);
     ADD_ROWS(tests, an_ending_that_means_a_directory_is_not_dropped, endings);

@@ -66,7 +66,9 @@ START_TEST(every_line_of_many_writers_arrives_once_and_in_order)
     for (int writer = 0; writer < WRITERS; writer++) {
         pid_t child = fork();
         ck_assert_int_ge(child, 0);
-        for (int i = 0; child == 0; i++)
+        if (child > 0)
+            continue;
+        for (int i = 0;; i++)
             if (i == LINES_EACH ||
                 put(writer % 2 ? "a" : "b", format("%d", i * WRITERS + writer), NULL) != REMIT_OK)
                 _exit(i != LINES_EACH);
