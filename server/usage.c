@@ -2,6 +2,7 @@
 
 #include "hosts.h"
 #include "log.h"
+#include "scope/host.h"
 #include "scope/path.h"
 #include "store/tables.h"
 
@@ -9,19 +10,36 @@ enum {
     LISTED_MAX = 1000
 };
 
+/* Tries the host that is asked about, and then the one that was granted, on the ports of both. */
+static bool reaches_host(const struct entry *granted, const struct entry *wanted,
+                         const struct scope *deny)
+{
+    const char *const names[] = {wanted->name, granted->name};
+    /* A sandbox's forward for one name of loopback serves the others too. */
+    bool is_same_host = host_is_loopback(wanted->name) && host_is_loopback(granted->name);
+    for (size_t i = 0; granted->kind == KIND_NET && i < COUNT(names); i++) {
+        const struct action both = {KIND_NET, wanted->port != 0 ? wanted->port : granted->port,
+                                    .name = names[i]};
+        if (entry_allows(granted, &both, NULL) && (is_same_host || entry_denies(wanted, &both)) &&
+            scope_denier(deny, &both) == NULL)
+            return true;
+    }
+    return false;
+}
+
 /* Is some of what `granted` allows inside `wanted`, and not denied? */
 static bool reaches_into(const struct entry *granted, const struct entry *wanted,
                          const struct scope *deny)
 {
+    if (wanted->kind == KIND_NET)
+        return reaches_host(granted, wanted, deny);
     struct entry part = *granted;
     part.kind = wanted->kind;
     const struct action all_of_part = action_of_entry(&part);
     bool overlaps = kind_is_path(wanted->kind) ? kind_implies(granted->kind, wanted->kind) &&
                                                      path_is_within(granted->name, wanted->name)
                                                : entry_overlaps(wanted, granted);
-    /* Where a wildcard covers the host that is asked about, its guard has been applied already. */
-    bool is_wider = wanted->kind == KIND_NET && wanted->name[0] != '*' && granted->name[0] == '*';
-    return overlaps && !is_wider && scope_denier(deny, &all_of_part) == NULL;
+    return overlaps && scope_denier(deny, &all_of_part) == NULL;
 }
 
 remit_status usage_could(const json_t *grant, const struct entry *wanted, const char **how,

@@ -42,7 +42,8 @@ static remit_status set_wanted(const struct options *options, json_t *filter, re
     TRY(kind_parse(options_value(options, "could"), &kind, err));
     if (options->operand_count == 0)
         return FAIL_INPUT(err, "expected a target after the kind");
-    TRY(terms_add_entry(&wanted, kind, EFFECT_ALLOW, options->operands[0], err));
+    TRY(terms_add_entry(&wanted, kind, question_effect(kind, options->operands[0]),
+                        options->operands[0], err));
     json_auto_t *entry = entry_encode(wanted.entries);
     SCOPED_STRING text = NULL;
     TRY(document_to_string(entry, &text, err));

@@ -67,7 +67,8 @@ static void add_hops(struct table *table, const json_t *description)
         if (number == 0)
             table_add(table, "sealed by the service");
         else
-            table_add(table, "id %s, added by a holder%s%s", document_text(item, "id"),
+            table_add(table, "id %s, prefix %s, added by a holder%s%s", document_text(item, "id"),
+                      document_text(item, "prefix"),
                       agent[0] != '\0' ? " who claims it is for agent " : "", agent);
         add_caveats(table, item, (size_t)json_integer_value(json_object_get(item, "first_caveat")));
     }

@@ -78,20 +78,19 @@ static remit_status save(const char *path, const struct buffer *line, remit_erro
     return REMIT_OK;
 }
 
-static bool is_in_home(const struct options *options, const struct place *file)
+static bool is_in_home(const struct options *options, const char *path)
 {
     SCOPED_STRING home = NULL;
     SCOPED(place) place = {0};
     return home_find(options_value(options, "home"), &home, NULL) == REMIT_OK &&
-           place_resolve(home, 0, &place, NULL) == REMIT_OK &&
-           path_is_within(file->path, place.path);
+           place_resolve(home, 0, &place, NULL) == REMIT_OK && path_is_within(path, place.path);
 }
 
 static void warn_if_readable(const struct options *options, const struct claims *claims,
                              const char *path)
 {
     SCOPED(place) file = {0};
-    if (place_resolve(path, 0, &file, NULL) != REMIT_OK || is_in_home(options, &file))
+    if (place_resolve(path, 0, &file, NULL) != REMIT_OK || is_in_home(options, file.path))
         return;
     struct action read = action_on_path(KIND_READ, file.path, NULL, NULL);
     if (rules_permit(&claims->rules, &read, NULL) == REMIT_OK)
@@ -99,6 +98,23 @@ static void warn_if_readable(const struct options *options, const struct claims 
             "the token can read its own file, %.512s, and so can any token with the same "
             "paths; keep tokens outside the granted paths",
             file.path);
+}
+
+static void warn_of_idle_entries(const struct options *options, const struct claims *claims)
+{
+    const struct rules *rules = &claims->rules;
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        if (rule->effect != EFFECT_ALLOW || rule->origin.hop + 1 < claims->hop_count)
+            continue;
+        SCOPE_FOREACH(entry, &rule->scope) {
+            const struct action all = action_of_entry(entry);
+            bool is_denied = rules_refuse_denied(rules, &all, NULL) != REMIT_OK;
+            if (is_denied || (kind_is_path(entry->kind) && is_in_home(options, entry->name)))
+                output_warning("%s %.512s grants nothing, because %s", kind_name(entry->kind),
+                               entry->name,
+                               is_denied ? "a deny covers all of it" : "it lies in Remit's home");
+        }
+    }
 }
 
 static void warn_if_cut_short(const struct options *options, const struct claims *claims)
@@ -124,6 +140,7 @@ remit_status token_deliver(const struct options *options, const char *token, rem
         TRY(save(path.data, &line, err));
         warn_if_readable(options, &held.claims, path.data);
     }
+    warn_of_idle_entries(options, &held.claims);
     warn_if_cut_short(options, &held.claims);
     if (held.claims.unenforced != NULL)
         output_warning("this version cannot enforce \"%s\", so its tools deny the token",

@@ -1,6 +1,7 @@
 #include "scope/kind.h"
 
 #include "base/text.h"
+#include "scope/host.h"
 #include "scope/path.h"
 
 #include <stdarg.h>
@@ -14,6 +15,11 @@ static const struct {
     [KIND_EXEC] = {"exec", &exec_ops}, [KIND_NET] = {"net", &net_ops},
     [KIND_TOOL] = {"tool", &tool_ops}, [KIND_ENV] = {"env", &env_ops},
 };
+
+enum effect question_effect(enum kind kind, const char *text)
+{
+    return kind == KIND_NET && !host_is_url(text) ? EFFECT_DENY : EFFECT_ALLOW;
+}
 
 const char *kind_name(enum kind kind)
 {

@@ -57,6 +57,9 @@ struct action {
     const struct world *world;  /* NULL: compare names only */
 };
 
+/* How to read an entry that is asked about: as in a deny, a host without a port means any port. */
+enum effect question_effect(enum kind kind, const char *text);
+
 const char *kind_name(enum kind kind);
 MUST_CHECK remit_status kind_parse(const char *name, enum kind *out, remit_error *err);
 

@@ -39,6 +39,10 @@ def width(text):
         ("--could write .git/config", ""),
         ("--could net https://API.a.test/v1", "c"),
         ("--could net api.a.test:80", ""),
+        ("--could net db.test", "b"),
+        ("--could net *.test", "cb"),
+        ("--could net 127.0.0.1:8080", "b"),
+        ("--could net 127.0.0.1:8081", ""),
         ("--could exec make", "b"),
         ("--could tool db/q", "c"),
         ("--could write src --limit 1", "a"),
@@ -47,7 +51,8 @@ def width(text):
 )
 def test_filters(world, flags, expected):
     world.mint("--write", ".", "--deny-read", "**/.env", task="a")
-    world.mint("--read", ".", "--exec", "make", user="bob", task="b")
+    hosts = ["--net", "db.test:5432", "--net", "localhost:8080"]
+    world.mint("--read", ".", "--exec", "make", *hosts, user="bob", task="b")
     world.mint("--net", "*.a.test", "--tool", '{"name":"db/q","args":{"n":{"max":1}}}', task="c")
     world.mint("--read", ".", "--ttl", "2d", task="r", status=1)
     assert tasks(world, *flags.split()) == list(expected)

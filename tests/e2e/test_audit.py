@@ -124,8 +124,8 @@ def test_who_could(world, service):
         (["write", "/w/prod/logs/today"], dict(above="all", below="all")),
         (["write", "/w/prod/.git/config"], dict(named="all")),
         (["read", "/w/prod/x"], dict.fromkeys(["above", "reader", "denied", "holed"], "all")),
-        (["net", "a.test"], dict(wide="all", narrow="all")),
-        (["net", "127.0.0.1"], dict(narrow="all")),
+        (["net", "a.test:443"], dict(wide="all", narrow="all")),
+        (["net", "127.0.0.1:443"], dict(narrow="all")),
         (["exec", "git push"], dict(narrow="part")),
         (["tool", "db/drop"], dict(wide="all")),
     ]:

@@ -74,6 +74,13 @@ def test_hosts_as_people_type_them(world, typed, clean):
     assert world.verdict(world.mint("--net", "*", "--deny-net", typed), "net", clean) == "denied"
 
 
+def test_an_entry_that_grants_nothing_is_pointed_out(world):
+    mint = ["mint", "--task", "t", "--read", "."]
+    assert "a deny covers" in world.remit(*mint, "--deny-read", "..").stderr
+    assert "Remit's home" in world.remit(*mint, "--read", world.home / "keys").stderr
+    assert world.remit(*mint, "--deny-read", "src").stderr == ""
+
+
 def test_an_entry_that_grants_more_than_it_shows_is_pointed_out(world):
     (world.app / "out").symlink_to("../other")
     assert "user/other" in world.remit("scope", "--write", "out").stderr

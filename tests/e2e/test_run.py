@@ -84,6 +84,7 @@ def test_remits_own_failures_have_their_own_statuses(box):
     assert "--exec 'touch other'" in denial and not (box.app / "other").exists()
     box.remit("run", "--", "touch", "ok", token=token)
     box.remit("run", "--", "no-such-program", token=token, status=127)
+    box.remit("run", "--", "./README", token=box.grant("--read", "."), status=126)
     box.remit("run", "--", "touch", "ok", token=token[:-9], status=126)
     box.remit("run", "--", "touch", "ok", status=125)
     for usage in ([], ["--bogus"], ["-c", "true", "--", "true"]):
@@ -251,3 +252,12 @@ def test_what_is_sent_just_before_the_exit_arrives(box):
             with server.accept()[0] as connection, connection.makefile("rb") as stream:
                 assert len(stream.read()) == 1000000
             box.finish(child)
+
+
+def test_a_grant_of_the_whole_home_is_what_the_tilde_leads_to(box):
+    box.inside(box.grant("--write", "~"), "cat ~/other/notes >~/report")
+    assert (box.user_home / "report").read_text() == "not the task's\n"
+    box.write("user/.cache/real", "")
+    line = "cat ~/other/notes && mkdir -p ~/.cache && touch ~/.cache/own ~/app/new"
+    assert box.inside(box.grant("--read", "~", "--write", "."), line).stdout == "not the task's\n"
+    assert (box.app / "new").exists() and not (box.user_home / ".cache/own").exists()

@@ -119,7 +119,8 @@ def test_a_shell_inside_has_job_control_and_gives_the_terminal_back(terminal):
 
 
 def test_a_signal_for_the_commands_group_stays_inside(terminal):
-    line = "trap \\'echo hit-$((1+1))\\' USR1; remit run -- bash -c \"kill -USR1 0\"; echo end-$((1+1))"
+    trap = "trap \\'echo hit-$((1+1))\\' USR1"
+    line = f'{trap}; remit run -- bash -c "kill -USR1 0"; echo end-$((1+1))'
     terminal.type(f"bash -c $'{line.replace('remit run --', 'env')}'\n", "hit-2")
     terminal.expect("<prompt>")
     terminal.type(f"bash -c $'{line}'\n", "end-2", "<prompt>")

@@ -1,9 +1,12 @@
 /* What every sandbox holds, whatever its token. docs/sandbox.md lists the same. */
 #include "guard/sandbox/view.h"
 
+#include "base/tree.h"
 #include "scope/path.h"
 #include "state/home.h"
 #include "state/scratch.h"
+
+#include <fcntl.h>
 
 /* /etc goes by name, because root can read its secrets even without capabilities. */
 const char *const baseline_paths[] = {"/usr",
@@ -72,6 +75,19 @@ static remit_status link_into_home(struct view *view, const char *home, const ch
     return REMIT_OK;
 }
 
+/* Caches stay private, because the real ones could not be written. */
+static remit_status link_whole_home(struct view *view, const char *home, remit_error *err)
+{
+    static const char *const caches[] = {".cache", ".cargo", ".npm", "go", NULL};
+    SCOPED(listing) listing = {0};
+    if (!listing_open(&listing, AT_FDCWD, home))
+        return REMIT_OK;
+    for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;)
+        if (!string_among(entry->d_name, caches))
+            TRY(link_into_home(view, home, entry->d_name, err));
+    return REMIT_OK;
+}
+
 /* Programs look in $HOME, so the private one gets links to what is granted in the real one. */
 static remit_status add_home_links(struct view *view, remit_error *err)
 {
@@ -87,6 +103,13 @@ static remit_status add_home_links(struct view *view, remit_error *err)
     if (home_expand_tilde("~", &typed, NULL) != REMIT_OK ||
         place_resolve(typed.data, 0, &home, NULL) != REMIT_OK || string_equal(home.path, "/"))
         return REMIT_OK;
+    /* What is written to ~ must not be lost in a private home, if the real one may be written. */
+    enum access granted =
+        home.type == S_IFDIR ? view_access(view, home.path, S_IFDIR) : ACCESS_NONE;
+    if (granted == ACCESS_WRITE)
+        memcpy(view->home, home.path, strlen(home.path) + 1);
+    if (granted != ACCESS_NONE)
+        TRY(link_whole_home(view, home.path, err));
     const char *root = NULL;
     json_t *access = NULL;
     json_object_foreach(view->roots, root, access)
@@ -108,6 +131,7 @@ remit_status baseline_add(struct view *view, remit_error *err)
 
     view->tmp = view_access(view, "/tmp", S_IFDIR) == ACCESS_NONE ? "/tmp" : VIEW_SPARE_TMP;
     TRY(add_private(view, "tmp", view->tmp, err));
+    memcpy(view->home, VIEW_HOME, sizeof VIEW_HOME);
     TRY(add_private(view, "home", VIEW_HOME, err));
     TRY(mounts_add(&view->points, (struct mount){view->directory, NULL, MOUNT_DIRECTORY}, err));
     return add_home_links(view, err);

@@ -75,7 +75,7 @@ remit_status environment_build(struct launch *launch, remit_error *err)
 
     struct building building = {launch->environment, 0, err};
     TRY(add_search_path(&building));
-    TRY(add(&building, "HOME", VIEW_HOME));
+    TRY(add(&building, "HOME", launch->view.home));
     TRY(add(&building, "TMPDIR", launch->view.tmp));
     TRY(add(&building, "PWD", launch->view.directory));
     TRY(add(&building, "USER", getenv("USER")));

@@ -146,7 +146,11 @@ remit_status remit_run(const remit_token *token, const char *const argv[],
     SCOPED(place) program = {0};
     TRY(begin(&launch, token, options, err));
     const struct deed deed = {"exec", USE_OPENED, .argv = argv};
-    TRY(refuse_early(token, &deed, decide_exec(token, argv, &program, err), err));
+    remit_status verdict = decide_exec(token, argv, &program, err);
+    /* As in a shell, what is there and cannot be run is not "not found". */
+    if (verdict == REMIT_NOT_FOUND && program.type != 0)
+        verdict = error_recast(verdict, REMIT_DENIED, err);
+    TRY(refuse_early(token, &deed, verdict, err));
     return finish(&launch, deed, &program, wait_status, err);
 }
 

@@ -48,6 +48,7 @@ struct view {
     const remit_token *token;
     const remit_run_options *options;
     char directory[PATH_MAX];
+    char home[PATH_MAX];
     const char *tmp;
     struct mounts points; /* wishes, in any order */
     struct mounts mounts; /* what to do, parents first */
