@@ -18,7 +18,8 @@ set_target_properties(shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_B
 # A program, because Python cannot load a library that was built with a sanitizer.
 add_executable(e2e_driver driver.c)
 target_link_libraries(e2e_driver PRIVATE remit::service)
-set_target_properties(e2e_driver PROPERTIES
+# Its copy, which another user runs, must find the libraries that were copied with it.
+set_target_properties(e2e_driver PROPERTIES BUILD_RPATH "$ORIGIN/../lib"
   OUTPUT_NAME driver RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(shell_steps shell_steps.c)
