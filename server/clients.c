@@ -23,6 +23,11 @@ unsigned client_role(const json_t *row)
     return 0;
 }
 
+const char *client_confined_to(const json_t *row)
+{
+    return client_role(row) == ROLE_HARNESS ? row_text(row, "id") : NULL;
+}
+
 struct key_lookup {
     char hash[HASH_HEX_SIZE];
     json_t **row;

@@ -16,6 +16,9 @@ enum role {
 /* 0 for a role that this version does not know. */
 unsigned client_role(const json_t *row);
 
+/* A harness sees and revokes only its own grants: its id, or NULL for any other role. */
+const char *client_confined_to(const json_t *row);
+
 /* *row is NULL if no client has that key. */
 MUST_CHECK remit_status client_authenticate(struct store *store, struct span key, json_t **row,
                                             remit_error *err);

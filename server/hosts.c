@@ -74,8 +74,7 @@ static json_t *clean_strings(const json_t *list)
 static bool is_id(const json_t *item, const char *key, bool may_be_absent)
 {
     const char *id = document_text(item, key);
-    return (may_be_absent && json_object_get(item, key) == NULL) ||
-           (strlen(id) == ID_SIZE - 1 && text_is_made_of(id, TEXT_HEX));
+    return (may_be_absent && json_object_get(item, key) == NULL) || secret_is_id(id);
 }
 
 /* Only known fields are kept, so a host cannot write what the service itself vouches for. */

@@ -51,11 +51,6 @@ static remit_status revoke_one(const struct revoking *revoking, const json_t *gr
     return log_append(revoking->sql, revoking->service, json_incref(record), err);
 }
 
-static const char *own_only(const json_t *client)
-{
-    return client_role(client) == ROLE_HARNESS ? row_text(client, "id") : NULL;
-}
-
 remit_status revoke_matching(const struct revoking *revoking, struct grant_filter filter,
                              remit_error *err)
 {
@@ -78,7 +73,8 @@ static remit_status find_grant(const struct revoking *revoking, const char *id, 
 {
     json_auto_t *rows = NULL;
     TRY(grant_rows(revoking->sql,
-                   &(struct grant_filter){id, own_only(revoking->client), .limit = 1}, &rows, err));
+                   &(struct grant_filter){id, client_confined_to(revoking->client), .limit = 1},
+                   &rows, err));
     *grant = json_incref(json_array_get(rows, 0));
     return REMIT_OK;
 }
@@ -103,7 +99,7 @@ static remit_status find_hop(const struct revoking *revoking, const char *hop, j
 static remit_status revoke_by_id(const struct revoking *revoking, const char *id, const char *hop,
                                  remit_error *err)
 {
-    if (hop != NULL && (strlen(hop) != ID_SIZE - 1 || !text_is_made_of(hop, TEXT_HEX)))
+    if (hop != NULL && !secret_is_id(hop))
         return FAIL_INPUT(err, "hop: expected %d lower-case hex digits", ID_SIZE - 1);
     /* In a host's list zeros stand for the whole grant, which the log would not show. */
     if (hop != NULL && text_is_made_of(hop, "0"))
@@ -140,7 +136,7 @@ remit_status revoke_requested(struct revoking *revoking, const json_t *request, 
     const char *grant = row_text(request, "grant");
     const char *hop = row_text(request, "hop");
     const char *key = row_text(request, "key");
-    const struct grant_filter filter = {.client_id = own_only(revoking->client),
+    const struct grant_filter filter = {.client_id = client_confined_to(revoking->client),
                                         .user = row_text(request, "user"),
                                         .task = row_text(request, "task")};
     revoking->reason = row_text(request, "reason");

@@ -37,6 +37,11 @@ void secret_random_id(char id[ID_SIZE])
     sodium_bin2hex(id, ID_SIZE, bytes, sizeof bytes);
 }
 
+bool secret_is_id(const char *text)
+{
+    return strlen(text) == ID_SIZE - 1 && text_is_made_of(text, TEXT_HEX);
+}
+
 static bool find_sign(const char *text, size_t sign, size_t *offset, size_t *len)
 {
     const char *alphabet = signs[sign].alphabet;

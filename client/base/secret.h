@@ -17,6 +17,7 @@ enum {
 MUST_CHECK remit_status secret_init(remit_error *err);
 
 void secret_random_id(char id[ID_SIZE]);
+bool secret_is_id(const char *text);
 
 /* Does `text` hold a token, in any wire form, or an API key? */
 bool secret_appears_in(const char *text);

@@ -150,7 +150,7 @@ static remit_status show(const struct options *options, const char *id, remit_er
     for (const struct flag *flag = flags; flag->name != NULL; flag++)
         if (options_has(options, flag->name))
             return FAIL_INPUT(err, "give either a grant's id or --%s", flag->name);
-    if (!text_is_made_of(id, TEXT_HEX) || strlen(id) != ID_SIZE - 1)
+    if (!secret_is_id(id))
         return FAIL(err, REMIT_NOT_FOUND, "there is no grant \"%.100s\": an id is %d hex digits",
                     id, ID_SIZE - 1);
 

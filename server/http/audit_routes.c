@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
-#include "base/text.h"
 #include "http/paging.h"
 #include "log.h"
 #include "scope/path.h"
@@ -51,7 +50,7 @@ static remit_status read_search(const json_t *query, struct search *out, remit_e
     TRY(check_choice(query, "verdict", (const char *const[]){"allowed", "denied", NULL}, err));
     TRY(check_choice(query, "order", (const char *const[]){"asc", "desc", NULL}, err));
     const char *grant = row_text(query, "grant");
-    if (grant != NULL && (strlen(grant) != ID_SIZE - 1 || !text_is_made_of(grant, TEXT_HEX)))
+    if (grant != NULL && !secret_is_id(grant))
         return FAIL_INPUT(err, "grant: expected %d lower-case hex digits", ID_SIZE - 1);
     TRY(paging_read(query, &out->paging, err));
     const char *path = row_text(query, "path");

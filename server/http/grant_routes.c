@@ -43,12 +43,9 @@ remit_status record_mint(struct sql *sql, void *context, remit_error *err)
     return REMIT_OK;
 }
 
-/* A harness sees only its own grants. */
 static struct grant_filter visible_to(const json_t *client)
 {
-    return (struct grant_filter){
-        .client_id = client_role(client) == ROLE_HARNESS ? row_text(client, "id") : NULL,
-        .now = clock_now()};
+    return (struct grant_filter){.client_id = client_confined_to(client), .now = clock_now()};
 }
 
 static remit_status read_status(const char *text, enum grant_status *out, remit_error *err)
