@@ -2,7 +2,9 @@
 
 import fcntl
 import os
+import re
 import select
+import signal
 import struct
 import termios
 import time
@@ -101,6 +103,14 @@ def test_a_job_stops_and_continues(terminal, keys):
         terminal.type(f"{word}\n", f"<read {word}>")
     terminal.type("\x04", "<prompt>")
     terminal.type("echo status $?\n", "status 0")
+
+
+def test_ctrl_z_cannot_stop_remit_before_its_command(terminal):
+    terminal.type("remit run -- python3 reporter.py\n", "<ready>")
+    terminal.type("\x1a", "Stopped", "<prompt>")
+    terminal.type("grep SigBlk /proc/$(jobs -p)/status\n", "SigBlk:", "<prompt>")
+    blocked = int(re.search(r"SigBlk:\s+(\w+)", terminal.seen)[1], 16)
+    assert blocked >> (signal.SIGTSTP - 1) & 1
 
 
 def test_a_background_job_stops_when_it_reads(terminal):

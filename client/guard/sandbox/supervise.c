@@ -37,6 +37,11 @@ static void relay_signal(const struct launch *launch, int signals, int channel)
 /* The shell knows only this process, so it stops and continues with the command. */
 static void stop_too(int signal, int channel)
 {
+    /*
+     * SIGTSTP stays blocked. Otherwise a Ctrl-Z just after `fg` would stop this process before the
+     * command, which could then read what is typed at the shell's prompt.
+     */
+    signal = signal == SIGTSTP ? SIGSTOP : signal;
     sigset_t one;
     sigset_t before;
     sigemptyset(&one);
