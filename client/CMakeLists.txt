@@ -23,12 +23,13 @@ add_library(remit::service ALIAS remit_service)
 add_library(remit_cli_shared OBJECT
   cli/command.c cli/output.c cli/terms.c cli/token_io.c cli/toolchain.c)
 target_link_libraries(remit_cli_shared PUBLIC remit_internal)
+target_compile_definitions(remit_cli_shared PUBLIC
+  REMIT_HELPER_DIRECTORY="${REMIT_HELPER_DIRECTORY}")
 
 add_executable(remit_cli
-  cli/main.c cli/attenuate.c cli/check.c cli/doctor.c cli/inspect.c cli/run.c cli/scope.c)
+  cli/main.c cli/attenuate.c cli/check.c cli/doctor.c cli/inspect.c cli/run.c cli/scope.c
+  cli/tool.c)
 target_link_libraries(remit_cli PRIVATE remit_cli_shared)
-target_compile_definitions(remit_cli PRIVATE
-  REMIT_HELPER_PATH="../${REMIT_HELPER_DIRECTORY}/remit-remote")
 set_target_properties(remit_cli PROPERTIES OUTPUT_NAME remit)
 
 add_executable(remit_remote
@@ -37,4 +38,9 @@ add_executable(remit_remote
 target_link_libraries(remit_remote PRIVATE remit_cli_shared remit_service_objects)
 set_target_properties(remit_remote PROPERTIES
   OUTPUT_NAME remit-remote RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${REMIT_HELPER_DIRECTORY})
-add_dependencies(remit_cli remit_remote)
+
+add_executable(remit_shim cli/shim_main.c)
+target_link_libraries(remit_shim PRIVATE remit_internal)
+set_target_properties(remit_shim PROPERTIES
+  OUTPUT_NAME remit-shim RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${REMIT_HELPER_DIRECTORY})
+add_dependencies(remit_cli remit_remote remit_shim)

@@ -84,6 +84,7 @@ static json_t *clean_item(const json_t *item)
                                         "agent",  "action",    "target", "verdict", "use",
                                         "reason", "operation", "run",    NULL};
     static const char *const lists[] = {"caveats", "writable", NULL};
+    static const char *const marks[] = {"agent_is_claimed", "operator", NULL};
     static const char *const verdicts[] = {"allowed", "denied", NULL};
     const char *type = document_text(item, "type");
     int64_t time = 0;
@@ -106,7 +107,7 @@ static json_t *clean_item(const json_t *item)
         else if (string_among(key, lists))
             clean = clean_strings(value);
         else if ((string_equal(key, "status") && json_is_integer(value)) ||
-                 (string_equal(key, "agent_is_claimed") && json_is_true(value)))
+                 (string_among(key, marks) && json_is_true(value)))
             clean = json_incref(value);
         else
             continue;

@@ -173,3 +173,31 @@ void document_wipe_on_free(void)
 {
     json_set_alloc_funcs(malloc, wipe_and_free);
 }
+
+static bool is_whole(const json_t *value)
+{
+    const double real = json_real_value(value);
+    return json_is_real(value) && real >= -0x1p53 && real <= 0x1p53 &&
+           real == (double)(json_int_t)real;
+}
+
+remit_status document_make_integers(json_t *container, remit_error *err)
+{
+    size_t index = 0;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_array_foreach(container, index, value) {
+        TRY(document_make_integers(value, err));
+        if (is_whole(value) &&
+            json_array_set_new(container, index,
+                               json_integer((json_int_t)json_real_value(value))) != 0)
+            return FAIL_MEMORY(err);
+    }
+    json_object_foreach(container, key, value) {
+        TRY(document_make_integers(value, err));
+        if (is_whole(value))
+            TRY(document_set(container, key, json_integer((json_int_t)json_real_value(value)),
+                             err));
+    }
+    return REMIT_OK;
+}

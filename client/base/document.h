@@ -48,6 +48,15 @@ void document_write(struct buffer *out, const json_t *value);
 /* The same, as a string for the caller to free. */
 MUST_CHECK remit_status document_to_string(const json_t *value, char **out, remit_error *err);
 
+/* Is it a string with a NUL inside, of which C would see only the start? */
+static inline bool document_has_nul(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) != json_string_length(value);
+}
+
+/* Turns each real in an array or object into an integer, if it is a whole one up to 2^53. */
+MUST_CHECK remit_status document_make_integers(json_t *container, remit_error *err);
+
 /* Untrusted text as a value that is fit to keep: valid, clipped, and with no secret. NULL for NULL.
  */
 json_t *document_safe_string(const char *text, size_t limit);

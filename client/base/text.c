@@ -175,3 +175,31 @@ void text_clip(struct buffer *text, size_t start, size_t limit)
     buffer_truncate(text, end);
     buffer_add_string(text, "...");
 }
+
+bool text_is_space(int32_t point)
+{
+    static const int32_t others[] = {' ',    0x85,   0xa0,   0x1680, 0x2028,
+                                     0x2029, 0x202f, 0x205f, 0x3000, 0xfeff};
+    for (size_t i = 0; i < COUNT(others); i++)
+        if (point == others[i])
+            return true;
+    return (point >= '\t' && point <= '\r') || (point >= 0x2000 && point <= 0x200a);
+}
+
+bool text_decode_percent(const char *text, struct buffer *out)
+{
+    buffer_add_string(out, "");
+    for (; *text != '\0'; text++) {
+        unsigned char byte = (unsigned char)*text;
+        if (byte == '%') {
+            if (strspn(text + 1, TEXT_HEX "ABCDEF") < 2)
+                return false;
+            byte = (unsigned char)strtoul((const char[]){text[1], text[2], '\0'}, NULL, 16);
+            text += 2;
+        }
+        if (byte == '\0')
+            return false;
+        buffer_add_byte(out, byte);
+    }
+    return !out->failed;
+}

@@ -23,6 +23,12 @@ bool text_is_printable(const char *text);
 /* Not empty, and made only of `alphabet`. */
 bool text_is_made_of(const char *text, const char *alphabet);
 
+/* White space, Unicode's included, as other programs trim and split on it. */
+bool text_is_space(int32_t point);
+
+/* Adds `text` with each %XX decoded. False if one is malformed or NUL, or memory ran out. */
+MUST_CHECK bool text_decode_percent(const char *text, struct buffer *out);
+
 /* Refuses what starts with a UTF-16 byte-order mark, whose other errors would only puzzle. */
 MUST_CHECK remit_status text_refuse_utf16(struct span text, remit_error *err);
 

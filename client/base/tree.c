@@ -36,6 +36,16 @@ const struct dirent *listing_next(struct listing *listing)
     return entry;
 }
 
+mode_t listing_type(const struct listing *listing, const struct dirent *entry)
+{
+    struct stat info;
+    if (entry->d_type != DT_UNKNOWN)
+        return (mode_t)DTTOIF(entry->d_type);
+    return fstatat(dirfd(listing->stream), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0
+               ? info.st_mode & S_IFMT
+               : 0;
+}
+
 void listing_clear(struct listing *listing)
 {
     if (listing->stream != NULL)

@@ -18,6 +18,9 @@ MUST_CHECK bool listing_open(struct listing *listing, int directory, const char 
 
 /* Skips "." and "..". At the end it gives NULL, and errno is 0 unless something failed. */
 const struct dirent *listing_next(struct listing *listing);
+
+/* An entry's S_IFMT bits, or 0 if it has gone. */
+mode_t listing_type(const struct listing *listing, const struct dirent *entry);
 void listing_clear(struct listing *listing);
 
 /* Removes a tree, whatever its modes and depth, as far as it can. */

@@ -9,27 +9,17 @@ static const struct flag flags[] = {
     {0},
 };
 
-static remit_status check_path(const remit_token *token, enum kind kind, const char *typed,
-                               remit_error *err)
-{
-    SCOPED(buffer) path = {0};
-    TRY(home_expand_tilde(typed, &path, err));
-    return kind == KIND_READ ? remit_check_read(token, path.data, err)
-                             : remit_check_write(token, path.data, err);
-}
-
 static remit_status check(const remit_token *token, enum kind kind, const char *const words[],
                           remit_error *err)
 {
-    if (kind_is_path(kind))
-        return check_path(token, kind, words[0], err);
     if (kind == KIND_EXEC)
         return remit_check_exec(token, words, err);
-    if (kind == KIND_NET)
-        return check_endpoint(token, words[0], err);
     if (kind == KIND_TOOL)
         return remit_check_tool(token, words[0], words[1], err);
-    return remit_check_env(token, words[0], err);
+    SCOPED(buffer) path = {0};
+    if (kind_is_path(kind))
+        TRY(home_expand_tilde(words[0], &path, err));
+    return check_target(token, kind, kind_is_path(kind) ? path.data : words[0], false, err);
 }
 
 static bool is_shell(const struct options *options)
@@ -51,11 +41,12 @@ static remit_status read_kind(const struct options *options, enum kind *kind, re
 
 static remit_status judge(const struct options *options, enum kind kind, remit_error *err)
 {
-    remit_token *token = NULL;
-    TRY(token_load(options, &token, err));
+    SCOPED(loaded) loaded = {0};
+    TRY(token_load(options, &loaded, err));
+    remit_token *token = loaded.token;
+    token->only_asks = options_has(options, "dry-run") ? USE_ASKED : NULL;
     remit_status status = is_shell(options) ? remit_check_shell(token, options->operands[1], err)
                                             : check(token, kind, options->operands + 1, err);
-    remit_token_free(token);
     /* The target comes from the agent, so a malformed one is a denial and not a mistake of usage.
      */
     bool unjudged = status == REMIT_INVALID_INPUT || status == REMIT_SYSTEM;

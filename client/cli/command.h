@@ -7,8 +7,11 @@
 
 #include "base/options.h"
 
+#define COMMAND_MAIN "bin/remit"
+#define COMMAND_REMOTE REMIT_HELPER_DIRECTORY "/remit-remote"
+
 enum {
-    FLAG_TABLES_MAX = 4
+    FLAG_TABLES_MAX = 5
 };
 
 struct command {
@@ -23,7 +26,7 @@ struct command {
 };
 
 extern const struct command attenuate_command, check_command, inspect_command, scope_command;
-extern const struct command doctor_command, run_command;
+extern const struct command doctor_command, hook_command, mcp_command, run_command, tool_command;
 extern const struct command audit_command, enroll_command, keys_command, revoke_command,
     sync_command;
 extern const struct command client_command, grants_command, mint_command;
@@ -33,6 +36,14 @@ char **command_find_name(char *argv[]);
 
 /* Runs the named one of the NULL-terminated `commands`. False if there is none of that name. */
 bool command_run(const struct command *const commands[], char *argv[], int *exit_status);
+
+/* A file of this installation, such as "bin/remit". The tree can be moved, so it is found from
+ * here. */
+MUST_CHECK remit_status command_find_part(const char *part, char **out, remit_error *err);
+
+/* The real path of the home, which may not exist yet. */
+MUST_CHECK remit_status command_find_home(const struct options *options, char **out,
+                                          remit_error *err);
 
 /* Prints an error, and gives its exit status. */
 int command_report(const remit_error *error);

@@ -23,6 +23,7 @@ static const struct {
 } directories[] = {{".", 0710},
                    {HOME_VERIFIER, S_ISGID | 0750},
                    {HOME_RECEIPTS, S_ISGID | 0770},
+                   {HOME_USES, S_ISGID | 0770},
                    {"tokens", S_ISGID | S_ISVTX | 0770},
                    {HOME_SCRATCH, S_ISGID | S_ISVTX | 0770},
                    {HOME_JOURNALS, S_ISGID | S_ISVTX | 0770}};

@@ -20,6 +20,10 @@ const char *receipt_outcome(const json_t *receipt)
         return "ran with access, not observed";
     if (string_equal(use, "checked"))
         return "only checked";
+    if (string_equal(use, "asked"))
+        return "dry run";
+    if (string_equal(use, "handed"))
+        return "handed on";
     return is_exit ? "finished" : "opened";
 }
 

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/token_io.h"
+#include "state/uses.h"
 #include "verify/receipt.h"
 
 enum {
@@ -23,6 +24,8 @@ static remit_status try_verify(const struct options *options, const struct buffe
         status = token_authenticate(verifier, buffer_span(text), NULL, &token, err);
     if (status == REMIT_OK)
         status = decide_alive(token, err);
+    if (status == REMIT_OK)
+        status = uses_spend(verifier->home, &token->held.claims, SPEND_NONE, err);
     remit_token_free(token);
     remit_verifier_free(verifier);
     return status;

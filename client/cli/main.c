@@ -1,16 +1,11 @@
 /* remit: the command line. */
 #include "cli/command.h"
 
-#include <limits.h>
 #include <stdio.h>
 
-static const struct command *const local_commands[] = {&attenuate_command,
-                                                       &check_command,
-                                                       &doctor_command,
-                                                       &inspect_command,
-                                                       &run_command,
-                                                       &scope_command,
-                                                       NULL};
+static const struct command *const local_commands[] = {
+    &attenuate_command, &check_command, &doctor_command, &inspect_command,
+    &run_command,   &scope_command,  &tool_command, NULL};
 static const char *const remote_commands[] = {"audit", "client", "enroll", "grants", "keys",
                                               "mint",  "revoke", "sync",   NULL};
 
@@ -36,6 +31,7 @@ static const char overview[] =
     "For tool hosts:\n"
     "  enroll     set this host up to verify an audience's tokens\n"
     "  sync       keep it current, and ship its receipts\n"
+    "  tool       register a program with credentials of its own, for use from the sandbox\n"
     "  doctor     show what this host supports\n"
     "\n"
     "remit COMMAND --help describes each; remit --version shows the version.\n"
@@ -45,17 +41,12 @@ static const char overview[] =
     "  remit mint --task fix-1234 --write . --exec make -o ~/task.token\n"
     "  remit check --token-file ~/task.token write src/main.c\n";
 
-/* The helper is found from this program's own file, so the installed tree can be moved. */
 static remit_status hand_over(char *argv[], remit_error *err)
 {
-    char self[PATH_MAX] = {0};
-    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
-        return FAIL_ERRNO(err, REMIT_SETUP, "cannot find this program's own file");
-    SCOPED(buffer) helper = {0};
-    buffer_printf(&helper, "%.*s/%s", (int)(strrchr(self, '/') - self), self, REMIT_HELPER_PATH);
-    TRY(buffer_check(&helper, err));
-    execv(helper.data, argv);
-    return FAIL_ERRNO(err, REMIT_SETUP, "cannot run %.512s", helper.data);
+    SCOPED_STRING helper = NULL;
+    TRY(command_find_part(COMMAND_REMOTE, &helper, err));
+    execv(helper, argv);
+    return FAIL_ERRNO(err, REMIT_SETUP, "cannot run %.512s", helper);
 }
 
 int main(int argc, char *argv[])

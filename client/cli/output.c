@@ -166,3 +166,9 @@ const char *field_or_dash(const json_t *object, const char *key)
 {
     return document_text(object, key)[0] != '\0' ? document_text(object, key) : "-";
 }
+
+void output_notice(const char *message, void *context)
+{
+    (void)context;
+    (void)fprintf(stderr, "remit: %s\n", message);
+}

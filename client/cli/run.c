@@ -1,29 +1,21 @@
+#include "guard/sandbox/run.h"
+
+#include "base/file.h"
+#include "base/text.h"
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/token_io.h"
 #include "state/scratch.h"
-#include "verify/verifier.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/wait.h>
-
-enum {
-    EXIT_FAILED = 125,
-    EXIT_DENIED = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNALLED = 128
-};
 
 static const struct flag flags[] = {
     {"command", "LINE", .help = "judge this bash line, then run it", .letter = 'c'},
+    {"cwd-fd", "N", .help = "with -c: write the directory in which it ends to this descriptor"},
     {0},
 };
-
-static void print_notice(const char *message, void *context)
-{
-    (void)context;
-    (void)fprintf(stderr, "remit: %s\n", message);
-}
 
 static _Noreturn void exit_as(int wait_status)
 {
@@ -31,42 +23,50 @@ static _Noreturn void exit_as(int wait_status)
     if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGINT &&
         (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)))
         (void)raise(SIGINT);
-    exit(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
-                                : EXIT_SIGNALLED + WTERMSIG(wait_status));
+    exit(run_exit_status(wait_status));
+}
+
+static remit_status start(const struct options *options, char *final_directory, int *wait_status,
+                          remit_error *err)
+{
+    SCOPED(loaded) loaded = {0};
+    SCOPED_STRING shim = NULL;
+    TRY(token_load(options, &loaded, err));
+    TRY(command_find_part(REMIT_HELPER_DIRECTORY "/remit-shim", &shim, err));
+    const remit_run_options how = {.flags = REMIT_RUN_STAND_IN, .notify = output_notice};
+    struct run run = {loaded.token,
+                      options->operands,
+                      options_value(options, "command"),
+                      &how,
+                      shim,
+                      buffer_text(&loaded.source.text)};
+    run.final_directory = final_directory;
+    const remit_status status = run_start(&run, wait_status, err);
+    if (status == REMIT_EXPIRED)
+        scratch_sweep(loaded.token->verifier->home);
+    if (status != REMIT_SETUP)
+        return status;
+    const remit_error cause = *err;
+    return FAIL(err, status, "%s. remit doctor says what this host lacks", cause.message);
 }
 
 static remit_status run(const struct options *options, remit_error *err)
 {
-    const char *line = options_value(options, "command");
-    if ((line == NULL) == (options->operand_count == 0))
+    const bool has_line = options_has(options, "command");
+    if (has_line == (options->operand_count > 0))
         return FAIL_INPUT(err, "give either -- ARGV... or -c LINE; see remit run --help");
+    const char *typed = options_value(options, "cwd-fd");
+    int64_t fd = -1;
+    if (typed != NULL &&
+        (!has_line || !text_to_number(span_of(typed), INT_MAX, &fd) || fcntl((int)fd, F_GETFD) < 0))
+        return FAIL_INPUT(err, "--cwd-fd needs -c, and the number of an open descriptor");
 
-    remit_token *token = NULL;
-    TRY(token_load(options, &token, err));
-    const remit_run_options how = {.flags = REMIT_RUN_STAND_IN, .notify = print_notice};
+    char directory[PATH_MAX] = "";
     int wait_status = 0;
-    remit_status status = line != NULL
-                              ? remit_run_shell(token, line, &how, &wait_status, err)
-                              : remit_run(token, options->operands, &how, &wait_status, err);
-    if (status == REMIT_EXPIRED)
-        scratch_sweep(token->verifier->home);
-    remit_token_free(token);
-    if (status == REMIT_OK)
-        exit_as(wait_status);
-    if (status == REMIT_SETUP) {
-        const remit_error cause = *err;
-        return FAIL(err, status, "%s. remit doctor says what this host lacks", cause.message);
-    }
-    return status;
-}
-
-static int exit_status(remit_status failure)
-{
-    if (failure == REMIT_NOT_FOUND)
-        return EXIT_NOT_FOUND;
-    return failure == REMIT_DENIED || failure == REMIT_INVALID_TOKEN || failure == REMIT_EXPIRED
-               ? EXIT_DENIED
-               : EXIT_FAILED;
+    TRY(start(options, fd >= 0 ? directory : NULL, &wait_status, err));
+    if (fd >= 0 && !file_write_fd((int)fd, span_of(directory)))
+        output_warning("cannot write to --cwd-fd");
+    exit_as(wait_status);
 }
 
 const struct command run_command = {
@@ -80,5 +80,5 @@ const struct command run_command = {
     .flags = {flags, token_input_flags},
     .operands_max = SIZE_MAX,
     .run = run,
-    .exit_status = exit_status,
+    .exit_status = run_failure_status,
 };

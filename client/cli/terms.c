@@ -30,9 +30,9 @@ const struct flag scope_flags[] = {
     {"scope", "FILE", "add the entries of {\"allow\":...,\"deny\":...}", .repeatable = true},
     {"toolchain", "NAME", "add what git, ssh, node, python, rust or go needs on this host",
      .repeatable = true},
-    {"pin", "FILE", "bind to this file's content (this version denies such a token)",
+    {"pin", "FILE", "bind to this file's content, which can then not be written",
      .repeatable = true},
-    {"uses", "N", .help = "limit the uses (this version denies such a token)"},
+    {"uses", "N", .help = "allow at most N checks, runs or tool calls on each host"},
     {0},
 };
 

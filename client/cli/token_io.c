@@ -22,14 +22,20 @@ const struct flag token_output_flags[] = {
     {0},
 };
 
-remit_status token_load(const struct options *options, remit_token **out, remit_error *err)
+remit_status token_load(const struct options *options, struct loaded *out, remit_error *err)
 {
     remit_verifier *verifier = NULL;
     TRY(remit_verifier_open(options_value(options, "home"), &verifier, err));
-    remit_status status =
-        token_load_for_action(verifier, options_value(options, "token-file"), out, err);
+    remit_status status = token_load_for_action(verifier, options_value(options, "token-file"),
+                                                &out->source, &out->token, err);
     remit_verifier_free(verifier);
     return status;
+}
+
+void loaded_clear(struct loaded *loaded)
+{
+    remit_token_free(loaded->token);
+    token_source_clear(&loaded->source);
 }
 
 /* `path` stays empty for standard output. */
@@ -142,9 +148,6 @@ remit_status token_deliver(const struct options *options, const char *token, rem
     }
     warn_of_idle_entries(options, &held.claims);
     warn_if_cut_short(options, &held.claims);
-    if (held.claims.unenforced != NULL)
-        output_warning("this version cannot enforce \"%s\", so its tools deny the token",
-                       held.claims.unenforced);
 
     if (!options_has(options, "json"))
         return path.len > 0 ? REMIT_OK : output_text(&line, err);

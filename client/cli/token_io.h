@@ -3,13 +3,21 @@
 #define CLI_TOKEN_IO_H
 
 #include "base/options.h"
+#include "verify/verifier.h"
 
 extern const struct flag token_input_flags[];
 extern const struct flag token_output_flags[];
 
+/* A token that is authentic, and perhaps dead, with where it came from. */
+struct loaded {
+    remit_token *token;
+    struct token_source source;
+};
+
 /* Authenticates the token that the options or the environment name, for a decision to follow. */
-MUST_CHECK remit_status token_load(const struct options *options, remit_token **out,
+MUST_CHECK remit_status token_load(const struct options *options, struct loaded *out,
                                    remit_error *err);
+void loaded_clear(struct loaded *loaded);
 
 /* Refuses an -o that cannot be written, so that no token is minted only to be lost. */
 MUST_CHECK remit_status token_check_destination(const struct options *options, remit_error *err);

@@ -5,13 +5,16 @@
 #include "base/error.h"
 
 enum message_type {
-    MESSAGE_FAILED,  /* `error` says why the command did not start, or was ended */
-    MESSAGE_NOTICE,  /* `error` has something for the user to read */
-    MESSAGE_STOPPED, /* by the signal `number` */
-    MESSAGE_EXITED,  /* with the wait status `number` */
-    MESSAGE_SIGNAL,  /* pass `number` on to the command */
-    MESSAGE_SOCKET,  /* asks for, or carries, a socket of the family `number` in the sandbox */
-    MESSAGE_START    /* the keeper is ready for the command */
+    MESSAGE_FAILED,    /* `error` says why the command did not start, or was ended */
+    MESSAGE_NOTICE,    /* `error` has something for the user to read */
+    MESSAGE_STOPPED,   /* by the signal `number` */
+    MESSAGE_EXITED,    /* with the wait status `number` */
+    MESSAGE_SIGNAL,    /* pass `number` on to the command */
+    MESSAGE_SOCKET,    /* asks for, or carries, a socket of the family `number` in the sandbox */
+    MESSAGE_START,     /* the keeper is ready for the command */
+    MESSAGE_DIRECTORY, /* `error` has the path in which a shell line ended */
+    MESSAGE_STREAM,    /* carries a standard stream for a registered tool */
+    MESSAGE_CALL       /* carries the words of a call to one */
 };
 
 struct message {

@@ -25,10 +25,11 @@ struct call {
     int flags;
     mode_t mode;
     int *fd;
+    bool is_paid; /* its use is spent, so further receipts and attempts spend none */
 };
 
-static remit_status attempt(remit_status (*act)(const struct call *, remit_error *),
-                            const struct call *call, remit_error *err)
+static remit_status attempt(remit_status (*act)(struct call *, remit_error *), struct call *call,
+                            remit_error *err)
 {
     err = ERROR_OR_SPARE(err);
     if (call->fd != NULL)
@@ -67,13 +68,21 @@ static remit_status resolve(const struct call *call, enum kind kind, const char 
                           err);
 }
 
-static remit_status conclude_path(const struct call *call, enum kind kind, const char *operation,
+static remit_status conclude_step(struct call *call, struct deed deed, remit_status verdict,
+                                  remit_error *err)
+{
+    deed.is_part = call->is_paid;
+    call->is_paid = true;
+    return conclude(call->token, &deed, verdict, err);
+}
+
+static remit_status conclude_path(struct call *call, enum kind kind, const char *operation,
                                   const struct place *place, remit_status verdict, remit_error *err)
 {
     json_auto_t *details = json_pack("{s:s}", "operation", operation);
-    return conclude(call->token,
-                    &(struct deed){kind_name(kind), USE_OPENED, place->path, .details = details},
-                    verdict, err);
+    return conclude_step(
+        call, (struct deed){kind_name(kind), USE_OPENED, place->path, .details = details}, verdict,
+        err);
 }
 
 static bool ends_in_dots(const char *path)
@@ -127,7 +136,7 @@ static int open_place(const struct call *call, const struct place *place)
     return anchor < 0 ? -1 : anchor_reopen(anchor, flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW));
 }
 
-static remit_status try_open(const struct call *call, remit_error *err)
+static remit_status try_open(struct call *call, remit_error *err)
 {
     bool writes = (call->flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_APPEND)) != O_RDONLY;
     bool keeps_link =
@@ -138,13 +147,19 @@ static remit_status try_open(const struct call *call, remit_error *err)
     /* No directory can be opened for writing, so a .git that is one now may be a file by then. */
     mode_t type = place.type;
     place.type = S_IFREG;
-    TRY(conclude_path(call, kind, "open", &place, decide_path(call->token, kind, &place, err),
-                      err));
+    remit_status verdict = decide_path(call->token, kind, &place, err);
+    place.type = type;
+    SCOPED_FD pinned = -1;
+    if (verdict == REMIT_OK)
+        verdict = pin_check_file(call->token, &place, &pinned, err);
+    TRY(conclude_path(call, kind, "open", &place, verdict, err));
     /* Whoever asks who has read the file must find this open too. */
     if (writes && (call->flags & O_ACCMODE) != O_WRONLY)
         TRY(conclude_path(call, KIND_READ, "open", &place, REMIT_OK, err));
-    place.type = type;
-    *call->fd = open_place(call, &place);
+    *call->fd = pinned >= 0
+                    ? anchor_reopen(pinned, (call->flags & (O_DIRECTORY | O_NONBLOCK)) |
+                                                (means_directory(call->path) ? O_DIRECTORY : 0))
+                    : open_place(call, &place);
     return *call->fd >= 0 ? REMIT_OK : fail("open", place.path, err);
 }
 
@@ -157,17 +172,21 @@ remit_status remit_open(const remit_token *token, const char *path, int flags, m
     if ((flags & ~(OPEN_FLAGS | O_LARGEFILE)) != 0 || (flags & O_ACCMODE) == O_ACCMODE)
         return FAIL_INPUT(err, "the open flags %#x hold one that is not supported",
                           (unsigned)flags);
-    const struct call call = {token, path, .flags = flags,
-                              .mode = (flags & O_CREAT) != 0 ? mode : 0, .fd = fd};
+    struct call call = {token, path, .flags = flags, .mode = (flags & O_CREAT) != 0 ? mode : 0,
+                        .fd = fd};
     return attempt(try_open, &call, err);
 }
 
-static remit_status try_open_exec(const struct call *call, remit_error *err)
+static remit_status try_open_exec(struct call *call, remit_error *err)
 {
     SCOPED(place) program = {0};
-    TRY(conclude(call->token, &(struct deed){"exec", USE_OPENED, .argv = call->argv},
-                 decide_exec(call->token, call->argv, &program, err), err));
-    SCOPED_FD anchor = anchor_open(program.path);
+    SCOPED_FD anchor = -1;
+    remit_status verdict = decide_exec(call->token, call->argv, &program, err);
+    if (verdict == REMIT_OK)
+        verdict = pin_check_file(call->token, &program, &anchor, err);
+    TRY(conclude_step(call, (struct deed){"exec", USE_OPENED, .argv = call->argv}, verdict, err));
+    if (anchor < 0)
+        anchor = anchor_open(program.path);
     struct stat info;
     if (anchor < 0 || fstat(anchor, &info) != 0)
         return fail("open", program.path, err);
@@ -189,11 +208,11 @@ remit_status remit_open_exec(const remit_token *token, const char *const argv[],
 {
     if (fd == NULL)
         return FAIL_NULL(err);
-    const struct call call = {token, argv == NULL ? NULL : argv[0], .argv = argv, .fd = fd};
+    struct call call = {token, argv == NULL ? NULL : argv[0], .argv = argv, .fd = fd};
     return attempt(try_open_exec, &call, err);
 }
 
-static remit_status try_mkdir(const struct call *call, remit_error *err)
+static remit_status try_mkdir(struct call *call, remit_error *err)
 {
     SCOPED(place) place = {0};
     TRY(resolve(call, KIND_WRITE, call->path, PLACE_KEEP_LAST, &place, err));
@@ -228,7 +247,7 @@ static remit_status check_ending(const char *path, const struct place *end, remi
     return fail("use", path, err);
 }
 
-static remit_status try_unlink(const struct call *call, remit_error *err)
+static remit_status try_unlink(struct call *call, remit_error *err)
 {
     SCOPED(place) place = {0};
     TRY(resolve_end(call, call->path, &place, err));
@@ -248,7 +267,7 @@ remit_status remit_unlink(const remit_token *token, const char *path, int flags,
     return attempt(try_unlink, &(struct call){token, path, .flags = flags}, err);
 }
 
-static remit_status try_rename(const struct call *call, remit_error *err)
+static remit_status try_rename(struct call *call, remit_error *err)
 {
     SCOPED(place) from = {0};
     SCOPED(place) to = {0};

@@ -101,6 +101,8 @@ static remit_status check_value(const json_t *constraint, const json_t *value,
     const char *target = json_string_value(value);
     if (kind == KIND_COUNT)
         return REMIT_OK;
+    if (document_has_nul(value))
+        return FAIL(why, REMIT_DENIED, "it holds a NUL character");
     if (kind == KIND_NET && (target == NULL || !host_is_url(target)))
         return FAIL(why, REMIT_DENIED, "it must be a URL");
     if (kind != KIND_NET && (target == NULL || target[0] != '/'))
@@ -128,7 +130,7 @@ bool constraint_holds(const json_t *constraint, const json_t *value, const struc
 static bool value_may_hold(const json_t *constraint, const json_t *value)
 {
     const json_t *choices = json_object_get(constraint, "one_of");
-    if (choices == NULL)
+    if (choices == NULL || document_has_nul(value))
         return !json_is_number(value) || is_in_range(constraint, value);
     for (size_t i = 0; i < json_array_size(choices); i++) {
         const json_t *choice = json_array_get(choices, i);

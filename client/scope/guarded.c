@@ -39,6 +39,8 @@ static const struct guarded {
     {RUNS_LATER, 0, "**/.codex/rules"},
     {RUNS_LATER, 0, "**/.gemini/settings.json"},
     {RUNS_LATER, 0, "**/.gemini/extensions"},
+    {RUNS_LATER, 0, "**/.gemini/.env"},
+    {RUNS_LATER, 0, "**/.geminiignore"},
 
     {CREDENTIAL, 0, "**/.ssh"},
     {CREDENTIAL, 0, "**/.aws"},

@@ -26,6 +26,7 @@ PRINTF(2, 3) bool kind_miss(struct buffer *why, const char *format, ...);
 
 /* These validate what a request names. */
 MUST_CHECK remit_status tool_check_name(const char *name, remit_error *err);
+MUST_CHECK remit_status tool_check_pattern(const char *name, remit_error *err);
 MUST_CHECK remit_status env_check_name(const char *name, remit_error *err);
 
 /* Remit's own variables hold credentials, and never reach a command. */

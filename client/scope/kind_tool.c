@@ -21,6 +21,11 @@ remit_status tool_check_name(const char *name, remit_error *err)
     return check_name(name, false, err);
 }
 
+remit_status tool_check_pattern(const char *name, remit_error *err)
+{
+    return check_name(name, true, err);
+}
+
 static remit_status parse(const json_t *value, enum effect effect, struct entry *out,
                           remit_error *err)
 {

@@ -31,8 +31,11 @@ remit_status pin_validate(const json_t *pin, remit_error *err)
         return FAIL_INPUT(err, "sha256: expected %d lower-case hex digits", SHA256_HEX_LEN);
     if (json_object_size(pin) != 2)
         return FAIL_INPUT(err, "a pin names either a file or a tool");
+    const char *tool = document_text(pin, "tool");
+    if (string_ends(tool, "/*") && !text_is_made_of(digest, "0"))
+        return FAIL_INPUT(err, "the pin on a server's other tools has a sha256 of zeros");
     if (json_object_get(pin, "tool") != NULL)
-        return tool_check_name(document_text(pin, "tool"), err);
+        return tool_check_pattern(tool, err);
     if (document_text(pin, "file")[0] != '/')
         return FAIL_INPUT(err, "file: expected an absolute path");
     SCOPED(buffer) path = {0};

@@ -51,6 +51,45 @@ remit_status rules_permit(const struct rules *rules, const struct action *action
     return granted ? REMIT_OK : FAIL(err, REMIT_DENIED, "the token has no allow caveat");
 }
 
+remit_status rules_permit_by_name(const struct rules *rules, const struct action *action,
+                                  remit_error *err)
+{
+    TRY(rules_permit(rules, action, err));
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        bool is_named = rule->effect != EFFECT_ALLOW;
+        SCOPE_FOREACH(entry, &rule->scope)
+            is_named = is_named || (string_equal(entry->name, action->name) &&
+                                    entry_allows(entry, action, NULL));
+        if (!is_named)
+            TRY_AT(denial_by_allow(rules, rule, action, err), err, "a wildcard does not grant it");
+    }
+    return REMIT_OK;
+}
+
+/* An allow counts whatever its arguments, and a deny only if it has none. */
+static bool lists_name(const struct rule *rule, const struct action *bare, bool by_name)
+{
+    SCOPE_FOREACH(entry, &rule->scope) {
+        const struct entry any = {entry->kind, .name = entry->name, .words = (char **)bare->words};
+        const bool is_bare =
+            entry->constraints == NULL && (entry->words == NULL || entry->words[0] == NULL);
+        if (rule->effect == EFFECT_DENY ? is_bare && entry_denies(entry, bare)
+                                        : entry_allows(&any, bare, NULL) &&
+                                              (!by_name || string_equal(entry->name, bare->name)))
+            return true;
+    }
+    return false;
+}
+
+bool rules_may_permit(const struct rules *rules, enum kind kind, const char *name, bool by_name)
+{
+    const struct action bare = {kind, .name = name, .words = (const char *const[]){NULL}};
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (lists_name(rule, &bare, by_name) != (rule->effect == EFFECT_ALLOW))
+            return false;
+    return rules->count > 0;
+}
+
 remit_status rules_contain(const struct rules *rules, const struct scope *scope, remit_error *err)
 {
     SCOPE_FOREACH(entry, scope) {

@@ -34,11 +34,18 @@ void rules_clear(struct rules *rules);
 MUST_CHECK remit_status rules_permit(const struct rules *rules, const struct action *action,
                                      remit_error *err);
 
-/* The same, by the denies alone. */
+/* The same for what is granted only by name: no wildcard counts. */
+MUST_CHECK remit_status rules_permit_by_name(const struct rules *rules, const struct action *action,
+                                             remit_error *err);
+
+/* Might the command or tool `name` be permitted, with some arguments? */
+bool rules_may_permit(const struct rules *rules, enum kind kind, const char *name, bool by_name);
+
+/* rules_permit, by the denies alone. */
 MUST_CHECK remit_status rules_refuse_denied(const struct rules *rules, const struct action *action,
                                             remit_error *err);
 
-/* The same for every entry of `scope`: is it within each allow, and not wholly denied? */
+/* rules_permit for every entry of `scope`: is it within each allow, and not wholly denied? */
 MUST_CHECK remit_status rules_contain(const struct rules *rules, const struct scope *scope,
                                       remit_error *err);
 

@@ -1,5 +1,6 @@
 #include "state/feed.h"
 
+#include "base/clock.h"
 #include "state/home.h"
 #include "state/key_set.h"
 #include "token/signer.h"
@@ -101,6 +102,9 @@ remit_status feed_apply(const char *home, const json_t *feed, enum feed_source s
     bool is_behind = source == FEED_ONWARD && mark->seq < old.mark.seq;
     if (!is_behind && (has_keys != REMIT_OK || sodium_memcmp(&keys, &held, sizeof keys) != 0))
         TRY(key_set_save(home, &keys, err));
-    return revocation_list_update(home, &old, is_behind ? old.mark : *mark,
-                                  json_object_get(payload, "revoked"), err);
+    TRY(revocation_list_update(home, &old, is_behind ? old.mark : *mark,
+                               json_object_get(payload, "revoked"), err));
+    /* By the list's time and not by the clock, which could be set back to spend the uses again. */
+    home_sweep(home, HOME_USES, old.mark.time - MINUTE);
+    return REMIT_OK;
 }

@@ -1,7 +1,10 @@
 #include "state/home.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "base/tree.h"
 
+#include <fcntl.h>
 #include <pwd.h>
 
 enum {
@@ -76,4 +79,21 @@ remit_status home_save_line(const char *home, const char *name, const char *line
     buffer_printf(&text, "%s\n", line);
     TRY(buffer_check(&text, err));
     return file_replace(path, buffer_span(&text), err);
+}
+
+void home_sweep(const char *home, const char *name, int64_t time)
+{
+    SCOPED_STRING path = NULL;
+    if (home_path(home, name, &path, NULL) != REMIT_OK)
+        return;
+    SCOPED_FD directory = open(path, O_PATH | O_CLOEXEC);
+    SCOPED(listing) listing = {0};
+    if (directory < 0 || !listing_open(&listing, directory, "."))
+        return;
+    for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
+        int64_t expiry = 0;
+        if (text_to_number((struct span){entry->d_name, strcspn(entry->d_name, "-")}, time,
+                           &expiry))
+            tree_remove(directory, entry->d_name);
+    }
 }

@@ -13,8 +13,12 @@
 #define HOME_KEY_SET "verifier/keys"
 #define HOME_REVOCATIONS "verifier/revocations"
 #define HOME_RECEIPTS "verifier/receipts"
+#define HOME_USES "verifier/uses"
 #define HOME_SYNC_KEY "verifier/sync.key"
 #define HOME_SYNC_URL "verifier/sync.url"
+#define HOME_TOOLS "tools"
+#define HOME_HOOKS "hooks"
+#define HOME_TASKS "tokens/.tasks"
 #define HOME_SCRATCH "tokens/.scratch"
 #define HOME_JOURNALS "tokens/.placeholders"
 
@@ -26,6 +30,9 @@ MUST_CHECK remit_status home_path(const char *home, const char *name, char **out
 /* Replaces the private file `name` with one line. */
 MUST_CHECK remit_status home_save_line(const char *home, const char *name, const char *line,
                                        remit_error *err);
+
+/* Removes what is in the directory `name` under a name that starts with a time up to `time`. */
+void home_sweep(const char *home, const char *name, int64_t time);
 
 /* An environment variable, or NULL if it is unset or empty, or the process is privileged. */
 const char *home_setting(const char *name);

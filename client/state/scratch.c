@@ -2,14 +2,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "base/tree.h"
 #include "state/api_key.h"
 #include "state/home.h"
 #include "state/placeholder.h"
 #include "token/prefix.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
 remit_status scratch_make(const char *home, const struct held *token, const char *name, char **out,
@@ -37,17 +34,5 @@ remit_status scratch_make(const char *home, const struct held *token, const char
 void scratch_sweep(const char *home)
 {
     placeholders_sweep(home);
-    SCOPED_STRING path = NULL;
-    if (home_path(home, HOME_SCRATCH, &path, NULL) != REMIT_OK)
-        return;
-    SCOPED_FD directory = open(path, O_PATH | O_CLOEXEC);
-    SCOPED(listing) tokens = {0};
-    if (directory < 0 || !listing_open(&tokens, directory, "."))
-        return;
-    for (const struct dirent *entry; (entry = listing_next(&tokens)) != NULL;) {
-        int64_t expiry = 0;
-        if (text_to_number((struct span){entry->d_name, strcspn(entry->d_name, "-")}, clock_now(),
-                           &expiry))
-            tree_remove(directory, entry->d_name);
-    }
+    home_sweep(home, HOME_SCRATCH, clock_now());
 }

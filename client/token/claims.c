@@ -3,11 +3,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "scope/denial.h"
+#include "scope/path.h"
 #include "scope/request.h"
+#include "token/prefix.h"
 #include "token/wire.h"
 
 struct reading {
     struct claims *claims;
+    const struct macaroon *macaroon;
     struct origin origin; /* of the caveat being read */
     bool sealed;          /* the seal has been passed */
     bool has_expiry;
@@ -99,27 +102,39 @@ static remit_status read_deny(struct reading *in, const char *value, remit_error
     return read_rule(in, EFFECT_DENY, value, err);
 }
 
-static remit_status mark_unenforced(struct reading *in, const char *name)
-{
-    in->claims->unenforced = name;
-    in->claims->unenforced_origin = in->origin;
-    return REMIT_OK;
-}
-
 static remit_status read_pin(struct reading *in, const char *value, remit_error *err)
 {
-    json_auto_t *pin = NULL;
-    TRY(document_parse_object(span_of(value), &pin, err));
-    TRY(pin_validate(pin, err));
-    return mark_unenforced(in, "pin");
+    struct claims *claims = in->claims;
+    json_auto_t *object = NULL;
+    TRY(document_parse_object(span_of(value), &object, err));
+    TRY(pin_validate(object, err));
+    struct pin *pins = array_grow(claims->pins, claims->pin_count, sizeof *pins);
+    if (pins == NULL)
+        return FAIL_MEMORY(err);
+    claims->pins = pins;
+    struct pin *pin = &pins[claims->pin_count++];
+    *pin = (struct pin){json_object_get(object, "file") != NULL, .origin = in->origin};
+    memcpy(pin->sha256, document_text(object, "sha256"), sizeof pin->sha256);
+    if (!pin->is_file)
+        return string_copy(document_text(object, "tool"), &pin->name, err);
+    SCOPED(buffer) path = {0};
+    TRY(path_clean(document_text(object, "file"), &path, err));
+    return buffer_take(&path, &pin->name, err);
 }
 
 static remit_status read_uses(struct reading *in, const char *value, remit_error *err)
 {
-    int64_t uses = 0;
-    if (!text_to_number(span_of(value), USES_MAX, &uses) || uses == 0)
+    struct claims *claims = in->claims;
+    struct limit limit = {.origin = in->origin};
+    if (!text_to_number(span_of(value), USES_MAX, &limit.uses) || limit.uses == 0)
         return FAIL_TOKEN(err, "expected a whole number from 1 to %d", USES_MAX);
-    return mark_unenforced(in, "uses");
+    prefix_id(in->macaroon, in->origin.caveat, limit.id);
+    struct limit *limits = array_grow(claims->limits, claims->limit_count, sizeof *limits);
+    if (limits == NULL)
+        return FAIL_MEMORY(err);
+    claims->limits = limits;
+    limits[claims->limit_count++] = limit;
+    return REMIT_OK;
 }
 
 static remit_status read_seal(struct reading *in, const char *value, remit_error *err)
@@ -129,6 +144,7 @@ static remit_status read_seal(struct reading *in, const char *value, remit_error
         !in->has_expiry || !current_hop(in)->has_allow)
         return FAIL_TOKEN(err, "user, task, audience, time-before and allow must all precede it");
     in->sealed = true;
+    in->claims->sealed_expiry = claims->expiry;
     return seal_parse(value, in->origin.caveat - 1, &in->claims->seal, err);
 }
 
@@ -196,6 +212,7 @@ static remit_status read_caveat(struct reading *in, const struct caveat *caveat,
 static remit_status read_caveats(struct reading *in, const struct macaroon *macaroon,
                                  remit_error *err)
 {
+    in->macaroon = macaroon;
     for (size_t i = 0; i < macaroon->count; i++) {
         in->origin.caveat = i + 1;
         remit_status status = read_caveat(in, &macaroon->caveats[i], err);
@@ -242,6 +259,10 @@ remit_status claims_read(const struct bundle *bundle, struct claims *out, remit_
 void claims_clear(struct claims *claims)
 {
     rules_clear(&claims->rules);
+    for (size_t i = 0; i < claims->pin_count; i++)
+        free(claims->pins[i].name);
+    free(claims->pins);
+    free(claims->limits);
     free(claims->hops);
     explicit_bzero(claims, sizeof *claims);
 }

@@ -14,6 +14,20 @@ struct hop {
     bool has_allow;
 };
 
+struct pin {
+    bool is_file;
+    char *name; /* a clean path, or a tool */
+    char sha256[2 * 32 + 1];
+    struct origin origin;
+};
+
+/* A `uses` caveat. */
+struct limit {
+    int64_t uses;
+    char id[ID_SIZE]; /* of the prefix that it ends, which all that derives from it shares */
+    struct origin origin;
+};
+
 /* The strings belong to the bundle that was read. */
 struct claims {
     char key_id[KEY_ID_LEN + 1];
@@ -24,9 +38,12 @@ struct claims {
     struct seal seal;
     int64_t expiry;
     struct origin expiry_origin;
-    const char *unenforced; /* the name of a caveat that this version cannot enforce, or NULL */
-    struct origin unenforced_origin;
+    int64_t sealed_expiry; /* the grant's own */
     struct rules rules;
+    struct pin *pins;
+    size_t pin_count;
+    struct limit *limits;
+    size_t limit_count;
     struct hop *hops;
     size_t hop_count;
 };

@@ -2,21 +2,8 @@
 #include "verify/receipt.h"
 
 #include "base/clock.h"
-#include "scope/denial.h"
 #include "state/revocations.h"
 #include "token/prefix.h"
-
-static remit_status refuse_unenforced(const struct claims *claims, remit_error *err)
-{
-    if (claims->unenforced == NULL)
-        return REMIT_OK;
-    SCOPED(buffer) origin = {0};
-    denial_name_origin(&origin, &claims->unenforced_origin);
-    return FAIL(err, REMIT_DENIED,
-                "the token is denied: %s is \"%s\", which this version cannot enforce. It needs a "
-                "token made without --%s",
-                buffer_text(&origin), claims->unenforced, claims->unenforced);
-}
 
 /* Every prefix is looked up, because another library may have ended a hop anywhere. */
 static remit_status refuse_revoked(const struct held *held, const struct revocation_list *list,
@@ -66,5 +53,5 @@ remit_status decide_alive(const remit_token *token, remit_error *err)
                     "the token is denied: this host's revocation list is stale. It dates from %s, "
                     "and the limit is %s; remitd, or remit sync on a tool host, must be running",
                     time_format(dated).text, duration_format(list.mark.stale_after).text);
-    return refuse_unenforced(claims, err);
+    return REMIT_OK;
 }

@@ -65,6 +65,8 @@ remit_status decide_path(const remit_token *token, enum kind kind, const struct 
 {
     struct action action = action_on_path(kind, place->path, place_aliases(place), &this_host);
     TRY(decide(token, &action, err));
+    if (kind == KIND_WRITE)
+        TRY(pin_refuse_write(token, place, err));
     if (kind != KIND_WRITE || place->type == S_IFDIR)
         return REMIT_OK;
 
@@ -112,7 +114,7 @@ remit_status decide_command(const remit_token *token, const char *const argv[], 
     TRY(decide(token, &action, err));
     TRY(found);
     TRY_AT(decide_not_hidden(token, program, err), err, "the program is hidden");
-    return REMIT_OK;
+    return pin_check_file(token, program, NULL, err);
 }
 
 remit_status decide_exec(const remit_token *token, const char *const argv[], struct place *program,
@@ -128,6 +130,12 @@ remit_status decide_builtin(const remit_token *token, const char *const argv[], 
         .kind = KIND_EXEC, .name = argv[0], .words = argv + 1, .open_ended = open_ended};
     return is_harmless ? rules_refuse_denied(&token->held.claims.rules, &action, err)
                        : decide(token, &action, err);
+}
+
+remit_status decide_registered(const remit_token *token, const char *const argv[], remit_error *err)
+{
+    const struct action action = {.kind = KIND_EXEC, .name = argv[0], .words = argv + 1};
+    return rules_permit_by_name(&token->held.claims.rules, &action, err);
 }
 
 remit_status decide_address(const remit_token *token, const char *host, const char *address,
@@ -161,6 +169,47 @@ remit_status decide_env(const remit_token *token, const char *name, remit_error 
     return decide(token, &(struct action){.kind = KIND_ENV, .name = name}, err);
 }
 
+/* What is no host or name may hold a password or a value, so it is left unnamed. */
+remit_status decide_target(const remit_token *token, enum kind kind, const char *target,
+                           struct buffer *named, remit_error *err)
+{
+    if (kind == KIND_ENV) {
+        buffer_add_string(named, env_check_name(target, NULL) == REMIT_OK ? target : "");
+        TRY(decide_env(token, target, err));
+    } else if (kind == KIND_NET) {
+        struct endpoint endpoint;
+        TRY_AT(endpoint_parse(target, false, &endpoint, err), err, "invalid host or URL");
+        endpoint_write(named, endpoint.host, endpoint_port(&endpoint));
+        TRY(decide_net(token, endpoint.host, endpoint_port(&endpoint), err));
+    } else {
+        SCOPED(place) place = {0};
+        const remit_status resolved = place_resolve(target, 0, &place, err);
+        buffer_add_string(named, resolved == REMIT_OK ? place.path : target);
+        TRY(resolved);
+        TRY(decide_path(token, kind, &place, err));
+        TRY(pin_check_file(token, &place, NULL, err));
+    }
+    return buffer_check(named, err);
+}
+
+remit_status reached_add(json_t *reached, enum kind kind, const char *named, remit_error *err)
+{
+    SCOPED(buffer) action = {0};
+    buffer_printf(&action, "%s %s", kind_name(kind), named);
+    return !action.failed &&
+                   json_object_set_new_nocheck(reached, action.data, json_integer(kind)) == 0
+               ? REMIT_OK
+               : FAIL_MEMORY(err);
+}
+
+remit_status decide_part(const remit_token *token, enum kind kind, const char *target,
+                         json_t *reached, remit_error *err)
+{
+    SCOPED(buffer) named = {0};
+    TRY(decide_target(token, kind, target, &named, err));
+    return reached_add(reached, kind, named.data, err);
+}
+
 struct tool_call {
     const remit_token *token;
     json_t *reached;
@@ -174,35 +223,27 @@ static remit_status check_argument(void *context, enum kind kind, const char *ta
     if (++call->checks > NESTED_CHECKS_MAX)
         return FAIL(err, REMIT_DENIED, "it needs more than %d path and URL checks",
                     NESTED_CHECKS_MAX);
-    SCOPED(buffer) action = {0};
-    buffer_printf(&action, "%s ", kind_name(kind));
-    if (kind == KIND_NET) {
-        struct endpoint endpoint;
-        TRY_AT(endpoint_parse(target, false, &endpoint, err), err, "invalid URL");
-        TRY(decide_net(call->token, endpoint.host, endpoint_port(&endpoint), err));
-        endpoint_write(&action, endpoint.host, endpoint_port(&endpoint));
-    } else {
-        SCOPED(place) place = {0};
-        TRY(place_resolve(target, 0, &place, err));
-        TRY(decide_path(call->token, kind, &place, err));
-        buffer_add_string(&action, place.path);
-    }
-    return !action.failed &&
-                   json_object_set_new_nocheck(call->reached, action.data, json_integer(kind)) == 0
-               ? REMIT_OK
-               : FAIL_MEMORY(err);
+    return decide_part(call->token, kind, target, call->reached, err);
 }
 
-remit_status decide_tool(const remit_token *token, const char *name, const char *args_json,
-                         json_t *reached, remit_error *err)
+static remit_status decide_call(struct tool_call call, const char *name, const json_t *args,
+                                bool by_name, remit_error *err)
 {
     TRY_AT(tool_check_name(name, err), err, "tool \"%.200s\"", name);
-    json_auto_t *args = NULL;
-    if (args_json != NULL)
-        TRY_AT(document_parse_object(span_of(args_json), &args, err), err, "the tool's arguments");
-
-    struct tool_call call = {token, reached};
     const struct world world = {.check = check_argument, .context = &call};
     const struct action action = {.kind = KIND_TOOL, .name = name, .args = args, .world = &world};
-    return decide(token, &action, err);
+    return by_name ? rules_permit_by_name(&call.token->held.claims.rules, &action, err)
+                   : decide(call.token, &action, err);
+}
+
+remit_status decide_tool(const remit_token *token, const char *name, const json_t *args,
+                         json_t *reached, remit_error *err)
+{
+    return decide_call((struct tool_call){token, reached}, name, args, false, err);
+}
+
+remit_status decide_tool_by_name(const remit_token *token, const char *name, const json_t *args,
+                                 json_t *reached, remit_error *err)
+{
+    return decide_call((struct tool_call){token, reached}, name, args, true, err);
 }

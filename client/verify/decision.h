@@ -5,9 +5,11 @@
 #ifndef VERIFY_DECISION_H
 #define VERIFY_DECISION_H
 
+#include "verify/pin.h"
 #include "verify/place.h"
 #include "verify/receipt.h"
 
+/* By where it is. To judge what is in it too, call pin_check_file, or use decide_target. */
 MUST_CHECK remit_status decide_path(const remit_token *token, enum kind kind,
                                     const struct place *place, remit_error *err);
 
@@ -23,6 +25,10 @@ MUST_CHECK remit_status decide_command(const remit_token *token, const char *con
 MUST_CHECK remit_status decide_builtin(const remit_token *token, const char *const argv[],
                                        bool open_ended, bool is_harmless, remit_error *err);
 
+/* A registered tool has credentials, so it is granted only by its name, `argv[0]`. */
+MUST_CHECK remit_status decide_registered(const remit_token *token, const char *const argv[],
+                                          remit_error *err);
+
 /* For what needs no `read`, such as a program: is it free of any deny? */
 MUST_CHECK remit_status decide_not_hidden(const remit_token *token, const struct place *place,
                                           remit_error *err);
@@ -32,17 +38,42 @@ MUST_CHECK remit_status decide_net(const remit_token *token, const char *host, u
                                    remit_error *err);
 MUST_CHECK remit_status decide_env(const remit_token *token, const char *name, remit_error *err);
 
-/* The object `reached` gets the kind of each path and URL that passed, under "KIND TARGET". */
-MUST_CHECK remit_status decide_tool(const remit_token *token, const char *name,
-                                    const char *args_json, json_t *reached, remit_error *err);
+/*
+ * A read or write of a path, a connection to HOST[:PORT] or a URL, or a variable. `named` gets what
+ * a receipt calls it, even after a refusal.
+ */
+MUST_CHECK remit_status decide_target(const remit_token *token, enum kind kind, const char *target,
+                                      struct buffer *named, remit_error *err);
 
-/* conclude(), for a connection. */
-MUST_CHECK remit_status conclude_net(const remit_token *token, const char *host, uint16_t port,
-                                     const char *use, remit_status verdict, remit_error *err);
+/* By its name and arguments; see also pin_check_tool. `reached` gets each path and URL that passed.
+ */
+MUST_CHECK remit_status decide_tool(const remit_token *token, const char *name, const json_t *args,
+                                    json_t *reached, remit_error *err);
 
-/* remit_check_net for HOST[:PORT] or a URL. `err` is not NULL. */
-MUST_CHECK remit_status check_endpoint(const remit_token *token, const char *text,
-                                       remit_error *err);
+/* The same for what no wildcard grants. */
+MUST_CHECK remit_status decide_tool_by_name(const remit_token *token, const char *name,
+                                            const json_t *args, json_t *reached, remit_error *err);
+
+/* decide_target and reached_add. */
+MUST_CHECK remit_status decide_part(const remit_token *token, enum kind kind, const char *target,
+                                    json_t *reached, remit_error *err);
+
+/* Adds to the object `reached`, in which one call collects the actions that it consists of. */
+MUST_CHECK remit_status reached_add(json_t *reached, enum kind kind, const char *named,
+                                    remit_error *err);
+
+/* check.c: conclude() for a call, and then for each of its parts. With no `call`, the first is it.
+ */
+MUST_CHECK remit_status conclude_call(const remit_token *token, const struct deed *call,
+                                      remit_status verdict, json_t *reached, remit_error *err);
+
+/* decide_target and conclude. `err` is not NULL. */
+MUST_CHECK remit_status check_target(const remit_token *token, enum kind kind, const char *target,
+                                     bool is_part, remit_error *err);
+
+/* conclude(), for a connection that a run makes. */
+MUST_CHECK remit_status conclude_connection(const remit_token *token, const char *host,
+                                            uint16_t port, remit_status verdict, remit_error *err);
 
 /* May a permitted `host` be reached at the address that it resolved to? Both are normalised. */
 MUST_CHECK remit_status decide_address(const remit_token *token, const char *host,

@@ -5,8 +5,6 @@
 
 #include <fcntl.h>
 
-#define DEFAULT_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin"
-
 /* While it is built, the root is the empty path. */
 struct walk {
     struct place *place;

@@ -7,6 +7,8 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#define DEFAULT_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin"
+
 enum {
     LINKS_MAX = 40
 };

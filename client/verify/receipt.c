@@ -4,6 +4,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "state/spool.h"
+#include "state/uses.h"
 #include "token/inspect.h"
 
 enum {
@@ -100,17 +101,35 @@ void receipt_write_unverified(const remit_verifier *verifier, const remit_error 
         return;
 }
 
+static remit_status spend(const remit_token *token, const struct deed *deed, enum spending spending,
+                          remit_error *err)
+{
+    if (deed->is_part || token->is_paid)
+        return REMIT_OK;
+    return uses_spend(token->verifier->home, &token->held.claims,
+                      token->only_asks != NULL ? SPEND_NONE : spending, err);
+}
+
 remit_status conclude(const remit_token *token, const struct deed *deed, remit_status verdict,
                       remit_error *err)
 {
     remit_status alive = decide_alive(token, err);
     verdict = alive != REMIT_OK ? alive : verdict;
+    if (verdict == REMIT_OK)
+        verdict = spend(token, deed, SPEND_ONE, err);
     if (verdict != REMIT_OK) {
         remit_status ignored = receipt_write(token, deed, err, NULL);
         (void)ignored;
         return verdict;
     }
-    TRY_AT(error_recast(receipt_write(token, deed, NULL, err), REMIT_DENIED, err), err,
-           "the %s is denied, because its receipt cannot be written", deed->action);
-    return REMIT_OK;
+
+    struct deed done = *deed;
+    done.use = token->only_asks != NULL ? token->only_asks : deed->use;
+    verdict = error_recast(receipt_write(token, &done, NULL, err), REMIT_DENIED, err);
+    if (verdict != REMIT_OK) {
+        error_locate(err, "the %s is denied, because its receipt cannot be written", deed->action);
+        remit_status ignored = spend(token, deed, SPEND_BACK, NULL);
+        (void)ignored;
+    }
+    return verdict;
 }

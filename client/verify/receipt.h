@@ -7,7 +7,9 @@
 /* What became of an action that was allowed. */
 #define USE_CHECKED "checked" /* a tool was told that it may */
 #define USE_OPENED "opened"   /* Remit itself went on to open, change, start or connect to it */
-#define USE_RAN "ran" /* a sandboxed command had access to this tree, and was not observed */
+#define USE_RAN "ran"       /* a sandboxed command had access to this tree, and was not observed */
+#define USE_ASKED "asked"   /* a dry run */
+#define USE_HANDED "handed" /* a hook passed it on to a guard that decides again */
 
 struct deed {
     const char *action; /* a kind's name, or "shell", "verify" or "exit" */
@@ -15,15 +17,19 @@ struct deed {
     const char *target;
     const char *const *argv; /* in place of a target */
     json_t *details;         /* further fields, or NULL; borrowed */
+    bool is_part;            /* of another deed, which spends the one use for both */
 };
 
 /* A receipt holds the reason, so one is worded even for a caller that does not want it. */
 #define ERROR_OR_SPARE(err) ((err) != NULL ? (err) : &(remit_error){REMIT_OK})
 
-/* Is the token neither expired nor revoked, by a list that is fresh, and can it be enforced? */
+/* Is the token neither expired nor revoked, by a list that is fresh? */
 MUST_CHECK remit_status decide_alive(const remit_token *token, remit_error *err);
 
-/* Gives the final verdict, once its receipt is written. `err` holds the reason for `verdict`. */
+/*
+ * Gives the final verdict, once its use is spent and its receipt is written. `err` holds the reason
+ * for `verdict`.
+ */
 MUST_CHECK remit_status conclude(const remit_token *token, const struct deed *deed,
                                  remit_status verdict, remit_error *err);
 

@@ -8,6 +8,8 @@
 #include "verify/place.h"
 #include "verify/receipt.h"
 
+#include <sodium.h>
+
 /* Room for the white space that may surround a token of the largest size. */
 enum {
     TOKEN_FILE_MAX = TOKEN_TEXT_MAX + 4096
@@ -110,6 +112,26 @@ static remit_status authenticate(const struct key_set *keys, struct span text, s
     return REMIT_OK;
 }
 
+/* It is made with the audience key, so an agent that sets a tool's environment cannot make one. */
+static void check_pass(remit_token *token, const struct key *key)
+{
+    static const char domain[] = "remit pass v1";
+    const struct claims *claims = &token->held.claims;
+    unsigned char tag[crypto_generichash_BYTES];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, key->bytes, sizeof key->bytes, sizeof tag);
+    crypto_generichash_update(&state, (const unsigned char *)domain, sizeof domain);
+    for (size_t i = 0; i < claims->limit_count; i++)
+        crypto_generichash_update(&state, (const unsigned char *)claims->limits[i].id, ID_SIZE);
+    crypto_generichash_update(&state, (const unsigned char *)token->prefix, ID_SIZE);
+    crypto_generichash_final(&state, tag, sizeof tag);
+    sodium_bin2hex(token->pass, sizeof token->pass, tag, sizeof tag);
+    sodium_memzero(tag, sizeof tag);
+    const char *shown = home_setting(PASS_VARIABLE);
+    token->is_paid = shown != NULL && strlen(shown) == sizeof token->pass - 1 &&
+                     sodium_memcmp(shown, token->pass, sizeof token->pass) == 0;
+}
+
 static remit_status load_token(remit_token *token, struct span text, const char *path,
                                remit_error *err)
 {
@@ -122,6 +144,8 @@ static remit_status load_token(remit_token *token, struct span text, const char 
     for (size_t i = 0; i < held->bundle.count; i++)
         explicit_bzero(held->bundle.macaroons[i].signature, SIGNATURE_SIZE);
     prefix_id(&held->bundle.macaroons[0], held->bundle.macaroons[0].count, token->prefix);
+    if (held->claims.limit_count > 0)
+        check_pass(token, key_list_find(&keys.audience_keys, held->claims.key_id));
     return reserve(&token->reserved, path, err);
 }
 
@@ -185,9 +209,16 @@ static remit_status read_token_file(const char *path, struct buffer *out, remit_
     return status;
 }
 
+const char *token_source_path(const char *path)
+{
+    path = path != NULL ? path : home_setting("REMIT_TOKEN_FILE");
+    return path != NULL || home_setting("REMIT_TOKEN") != NULL ? path
+                                                               : home_setting(TASK_FILE_VARIABLE);
+}
+
 remit_status token_source_read(const char *path, struct token_source *out, remit_error *err)
 {
-    out->path = path != NULL ? path : home_setting("REMIT_TOKEN_FILE");
+    out->path = token_source_path(path);
     if (out->path != NULL)
         return read_token_file(out->path, &out->text, err);
     const char *text = home_setting("REMIT_TOKEN");
@@ -204,13 +235,12 @@ void token_source_clear(struct token_source *source)
     buffer_clear(&source->text);
 }
 
-remit_status token_load_for_action(remit_verifier *verifier, const char *path, remit_token **out,
-                                   remit_error *err)
+remit_status token_load_for_action(remit_verifier *verifier, const char *path,
+                                   struct token_source *source, remit_token **out, remit_error *err)
 {
-    SCOPED(token_source) source = {0};
-    TRY(note_if_invalid(verifier, token_source_read(path, &source, err), err));
+    TRY(note_if_invalid(verifier, token_source_read(path, source, err), err));
     return note_if_invalid(
-        verifier, token_authenticate(verifier, buffer_span(&source.text), source.path, out, err),
+        verifier, token_authenticate(verifier, buffer_span(&source->text), source->path, out, err),
         err);
 }
 
@@ -222,7 +252,8 @@ remit_status remit_token_load(remit_verifier *verifier, const char *path, remit_
     if (verifier == NULL || out == NULL)
         return FAIL_NULL(err);
     err = ERROR_OR_SPARE(err);
-    TRY(token_load_for_action(verifier, path, out, err));
+    SCOPED(token_source) source = {0};
+    TRY(token_load_for_action(verifier, path, &source, out, err));
     return refuse_if_dead(out, err);
 }
 
@@ -233,6 +264,7 @@ void remit_token_free(remit_token *token)
     held_clear(&token->held);
     scope_clear(&token->reserved);
     remit_verifier_free(token->verifier);
+    sodium_memzero(token->pass, sizeof token->pass);
     free(token);
 }
 

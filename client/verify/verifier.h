@@ -2,10 +2,15 @@
 #ifndef VERIFY_VERIFIER_H
 #define VERIFY_VERIFIER_H
 
+#include "state/api_key.h"
 #include "state/key_set.h"
 #include "token/claims.h"
 
 #include <stdatomic.h>
+
+/* `remit task` repeats REMIT_TOKEN_FILE in it, for harnesses that withhold any *TOKEN* variable. */
+#define TASK_FILE_VARIABLE "REMIT_TASK_FILE"
+#define PASS_VARIABLE "REMIT_PASS"
 
 struct remit_verifier {
     atomic_size_t references; /* its owner's, and one for each token */
@@ -18,6 +23,12 @@ struct remit_token {
     struct held held;
     char prefix[ID_SIZE];  /* the id of all of it */
     struct scope reserved; /* denies for the file that it came from */
+    /* The use that receipts get where nothing is done and so nothing is spent, or NULL. */
+    const char *only_asks;
+    /* With `uses`: the proof that a run gives to the tools that it starts, and whether it was
+     * shown. */
+    char pass[HASH_HEX_SIZE];
+    bool is_paid;
 };
 
 /*
@@ -27,19 +38,23 @@ struct remit_token {
 MUST_CHECK remit_status token_authenticate(remit_verifier *verifier, struct span text,
                                            const char *path, remit_token **out, remit_error *err);
 
-/* remit_token_load, but a dead token is left for the next decision to refuse, with its action. */
-MUST_CHECK remit_status token_load_for_action(remit_verifier *verifier, const char *path,
-                                              remit_token **out, remit_error *err);
-
 /* Where a token's text came from. */
 struct token_source {
     struct buffer text;
     const char *path; /* borrowed; NULL if it came from REMIT_TOKEN */
 };
 
+/* The file `path`, or the one that the environment names, or NULL. */
+const char *token_source_path(const char *path);
+
 /* The file `path`, else REMIT_TOKEN_FILE, else REMIT_TOKEN. The file "-" is standard input. */
 MUST_CHECK remit_status token_source_read(const char *path, struct token_source *out,
                                           remit_error *err);
 void token_source_clear(struct token_source *source);
+
+/* remit_token_load, but a dead token is left for the next decision to refuse, with its action. */
+MUST_CHECK remit_status token_load_for_action(remit_verifier *verifier, const char *path,
+                                              struct token_source *source, remit_token **out,
+                                              remit_error *err);
 
 #endif

@@ -65,8 +65,9 @@ static const struct {
     {"task other", REMIT_INVALID_TOKEN, "not valid after the seal"},
     {"audience local", REMIT_INVALID_TOKEN, "not valid after the seal"},
     {"uses 0", REMIT_INVALID_TOKEN, "whole number"},
-    {"uses 3", REMIT_DENIED, "cannot enforce"},
-    {"pin {'file':'/f','sha256':'" GRANT_ID GRANT_ID "'}", REMIT_DENIED, "cannot enforce"},
+    {"uses 3", REMIT_OK},
+    {"pin {'file':'/f','sha256':'" GRANT_ID GRANT_ID "'}", REMIT_OK},
+    {"pin {'tool':'fs/*','sha256':'" GRANT_ID GRANT_ID "'}", REMIT_INVALID_TOKEN, "zeros"},
 };
 
 START_TEST(appended_caveats_are_enforced_or_refused)

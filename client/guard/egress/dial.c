@@ -151,7 +151,7 @@ remit_status dial(struct egress *egress, const struct endpoint *target, const st
     int failure = verdict == REMIT_OK ? resolve(target, &addresses) : 0;
     if (verdict == REMIT_OK)
         verdict = check_addresses(egress, target, addresses.list, via, err);
-    TRY(conclude_net(egress->token, target->host, endpoint_port(target), USE_OPENED, verdict, err));
+    TRY(conclude_connection(egress->token, target->host, endpoint_port(target), verdict, err));
 
     /* Behind a proxy, outside names often do not resolve at all, and the proxy is left to do it. */
     if (*via != NULL)

@@ -3,6 +3,8 @@
 
 #include "scope/path.h"
 
+#include <sys/mman.h>
+
 enum {
     MOUNTS_MAX = 20000
 };
@@ -38,6 +40,9 @@ void view_clear(struct view *view)
     mounts_clear(&view->points);
     mounts_clear(&view->mounts);
     placeholders_clear(&view->placeholders);
+    for (size_t i = 0; i < view->copy_count; i++)
+        munmap((void *)view->copies[i].bytes.data, view->copies[i].bytes.len);
+    free(view->copies);
     json_decref(view->roots);
     json_decref(view->guarded);
     json_decref(view->home_links);
@@ -98,7 +103,7 @@ static remit_status arrange_limit(struct view *view, struct mount point, const s
     enum access around = host_access(outer);
     bool is_same_path = around != ACCESS_NONE && string_equal(outer->path, point.path);
     if (around == ACCESS_NONE || outer->is_program ||
-        (point.access >= around && (around != ACCESS_WRITE || is_same_path)))
+        (!point.is_copy && point.access >= around && (around != ACCESS_WRITE || is_same_path)))
         return REMIT_OK;
     /* A mount point cannot be renamed, so no ancestor can carry the limited path away. */
     if (around == ACCESS_WRITE)
@@ -110,7 +115,7 @@ static remit_status arrange_limit(struct view *view, struct mount point, const s
 static remit_status arrange_point(struct view *view, struct mount point, remit_error *err)
 {
     struct mount *outer = enclosing(&view->mounts, point.path);
-    if (point.type == MOUNT_SELF)
+    if (point.type == MOUNT_SELF || (point.is_copy && host_access(outer) != ACCESS_NONE))
         return arrange_limit(view, point, outer, err);
 
     bool is_own = point.type == MOUNT_PRIVATE || point.type == MOUNT_DEVICE;

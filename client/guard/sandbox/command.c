@@ -1,6 +1,7 @@
 /* The last steps, in the process that becomes the command. */
 #include "guard/sandbox/launch.h"
 
+#include "guard/process.h"
 #include "guard/sandbox/attach.h"
 #include "scope/path.h"
 
@@ -9,23 +10,6 @@
 #include <linux/securebits.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-
-static remit_status take_stdio(const int stdio[3], remit_error *err)
-{
-    /* They are copied aside first, because one may have another's number. */
-    int copies[3];
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        copies[fd] = stdio[fd] < 0 ? -1 : fcntl(stdio[fd], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        if (stdio[fd] < 0)
-            close(fd);
-        else if (dup2(copies[fd], fd) < 0)
-            return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot pass on descriptor %d", fd);
-    }
-    if (close_range(STDERR_FILENO + 1, UINT_MAX, CLOSE_RANGE_CLOEXEC) != 0)
-        return FAIL_ERRNO(err, REMIT_SETUP, "cannot close the other descriptors");
-    return REMIT_OK;
-}
 
 /* The secure bits keep root from getting its capabilities back when it runs a program. */
 static remit_status drop_capabilities(remit_error *err)
@@ -59,10 +43,12 @@ static void link_home(json_t *links)
 static remit_status run_program(const struct launch *launch, remit_error *err)
 {
     struct stat found;
-    if (stat(launch->program, &found) != 0)
+    struct stat wanted = launch->checked;
+    if (stat(launch->program, &found) != 0 ||
+        (launch->stand_in != NULL && stat(launch->stand_in, &wanted) != 0))
         return FAIL_ERRNO(err, REMIT_DENIED, "%.512s cannot be reached in the sandbox",
                           launch->program);
-    if (found.st_dev != launch->checked.st_dev || found.st_ino != launch->checked.st_ino)
+    if (found.st_dev != wanted.st_dev || found.st_ino != wanted.st_ino)
         return FAIL(err, REMIT_DENIED, "%.512s is no longer the file that was checked",
                     launch->program);
     sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL);
@@ -77,7 +63,7 @@ static remit_status run_program(const struct launch *launch, remit_error *err)
 
 remit_status command_start(const struct launch *launch, remit_error *err)
 {
-    TRY(take_stdio(launch->stdio, err));
+    TRY(process_take_stdio(launch->stdio, err));
     TRY(drop_capabilities(err));
     TRY(landlock_confine(launch, err));
     link_home(launch->view.home_links);

@@ -32,9 +32,10 @@ static remit_status add(struct building *building, const char *name, const char 
 }
 
 /* Without its relative entries, PATH finds inside what the check found outside. */
-static remit_status add_search_path(struct building *building)
+static remit_status add_search_path(struct building *building, bool has_shims)
 {
     SCOPED(buffer) path = {0};
+    buffer_add_string(&path, has_shims ? BROKER_NAMES : "");
     for (struct span rest = span_of(place_search_path()), directory; rest.len > 0;) {
         span_split(&rest, ':', &directory);
         if (directory.len > 0 && directory.data[0] == '/')
@@ -74,7 +75,7 @@ remit_status environment_build(struct launch *launch, remit_error *err)
         return FAIL_MEMORY(err);
 
     struct building building = {launch->environment, 0, err};
-    TRY(add_search_path(&building));
+    TRY(add_search_path(&building, launch->broker.names != NULL));
     TRY(add(&building, "HOME", launch->view.home));
     TRY(add(&building, "TMPDIR", launch->view.tmp));
     TRY(add(&building, "PWD", launch->view.directory));

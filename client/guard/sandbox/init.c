@@ -1,6 +1,7 @@
 /* PID 1 of the sandbox. When it ends, the kernel ends everything inside. */
 #include "guard/sandbox/launch.h"
 
+#include "base/tree.h"
 #include "guard/channel.h"
 
 #include <fcntl.h>
@@ -46,6 +47,18 @@ static void report_stop(const struct launch *launch, struct command *command)
     channel_send(launch->reports, MESSAGE_STOPPED, command->stop_signal, -1);
 }
 
+/* The command wrote this file, so it is read without following a link or waiting. */
+static void report_directory(const struct launch *launch)
+{
+    remit_error path = {REMIT_OK};
+    SCOPED_FD fd = tree_open(AT_FDCWD, VIEW_FINAL_DIRECTORY, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    const ssize_t len = pread(fd, path.message, sizeof path.message, 0);
+    if (len < 2 || path.message[len - 1] != '\n')
+        return;
+    path.message[len - 1] = '\0';
+    channel_send_error(launch->reports, MESSAGE_DIRECTORY, &path);
+}
+
 /* False once the command has ended. */
 static bool reap(const struct launch *launch, int signals, struct command *command)
 {
@@ -57,6 +70,8 @@ static bool reap(const struct launch *launch, int signals, struct command *comma
         if (child != command->pid)
             continue;
         if (WIFEXITED(status) || WIFSIGNALED(status)) {
+            if (launch->run->final_directory != NULL)
+                report_directory(launch);
             channel_send(launch->reports, MESSAGE_EXITED, status, -1);
             return false;
         }
@@ -112,8 +127,8 @@ static remit_status watch(const struct launch *launch, pid_t pid, int children, 
 
 static remit_status run(struct launch *launch, uid_t user, gid_t group, remit_error *err)
 {
-    const int kept[] = {launch->stdio[0], launch->stdio[1], launch->stdio[2], launch->reports,
-                        launch->requests};
+    const int kept[] = {launch->stdio[0], launch->stdio[1], launch->stdio[2],
+                        launch->reports,  launch->requests, launch->broker.listener};
     descriptors_keep_only(kept, COUNT(kept));
     if (!launch->shares_terminal && setsid() < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a session");

@@ -18,15 +18,16 @@ enum {
 static remit_status drop_descriptors(const struct launch *launch, int requests, remit_error *err)
 {
     const struct placeholders *held = &launch->view.placeholders;
-    int *kept = calloc(held->count + 3, sizeof *kept);
+    int *kept = calloc(held->count + 4, sizeof *kept);
     if (kept == NULL)
         return FAIL_MEMORY(err);
     kept[0] = launch->reports;
     kept[1] = requests;
     kept[2] = held->journal_path != NULL ? held->journal : -1;
+    kept[3] = launch->broker.listener;
     for (size_t i = 0; i < held->count; i++)
-        kept[3 + i] = held->items[i].fd;
-    descriptors_keep_only(kept, held->count + 3);
+        kept[4 + i] = held->items[i].fd;
+    descriptors_keep_only(kept, held->count + 4);
     free(kept);
     /* Nothing that is meant for standard error may end up on a connection. */
     SCOPED_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -48,6 +49,12 @@ static remit_status watch(struct launch *launch, pid_t init, int requests, remit
     SCOPED_FD timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
     if (process < 0 || timer < 0 || timerfd_settime(timer, TFD_TIMER_ABSTIME, &expiry, NULL) != 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
+    /* It is forked while this process has only one thread. */
+    const pid_t broker = launch->broker.names != NULL ? fork() : 1;
+    if (broker == 0)
+        broker_main(&launch->broker, process);
+    if (broker < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the broker");
     TRY(egress_start(&launch->egress, requests, launch->reports, err));
     channel_send(requests, MESSAGE_START, 0, -1);
 
@@ -76,9 +83,11 @@ static remit_status run(struct launch *launch, remit_error *err)
         init_main(launch, user, group);
 
     remit_status status = watch(launch, init, ends[1], err);
-    /* Init is not reaped until every process of its namespace is gone. */
+    /* Init is not reaped until every process of its namespace is gone, nor the broker until its
+     * tools are. */
     kill(init, SIGKILL);
-    waitpid(init, NULL, 0);
+    while (wait(NULL) > 0)
+        continue;
     if (status == REMIT_OK)
         egress_drain(&launch->egress);
     return status;

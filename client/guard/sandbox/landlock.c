@@ -82,8 +82,10 @@ static remit_status add_rules(const struct ruleset *ruleset, const struct mounts
     static const struct {
         const char *path;
         uint64_t rights;
-    } fixed[] = {{"/", LANDLOCK_ACCESS_FS_READ_DIR}, {"/proc", READING},    {VIEW_PARTS, READING},
-                 {"/etc/ssh/ssh_config", READING},   {"/dev/pts", WRITING}, {"/dev/shm", WRITING}};
+    } fixed[] = {
+        {"/", LANDLOCK_ACCESS_FS_READ_DIR},        {"/proc", READING},    {VIEW_PARTS, READING},
+        {"/etc/ssh/ssh_config", READING},          {"/dev/pts", WRITING}, {"/dev/shm", WRITING},
+        {BROKER_SOCKET, READING | FS_RESOLVE_UNIX}};
     for (size_t i = 0; i < COUNT(fixed); i++)
         TRY(allow_path(ruleset, fixed[i].path, fixed[i].rights, err));
     for (size_t i = 0; i < mounts->count; i++) {

@@ -5,22 +5,28 @@
  *   the keeper   stays outside: it serves egress, watches the expiry, and ends the sandbox and
  *                cleans up, even if the caller is killed
  *   init         is PID 1 inside: it builds the root and starts the command
+ *
+ * If the token names a registered tool, the keeper also starts the broker.
  */
 #ifndef SANDBOX_LAUNCH_H
 #define SANDBOX_LAUNCH_H
 
+#include "guard/broker/broker.h"
 #include "guard/egress/egress.h"
 #include "guard/sandbox/view.h"
 
 #include <signal.h>
 
 struct launch {
+    const struct run *run;
     struct view view;
     struct egress egress;
+    struct broker broker;
     const char *const *argv;
     char **environment;
-    const char *program; /* the path to run */
-    struct stat checked; /* the file that it must lead to */
+    const char *program;  /* the path to run */
+    struct stat checked;  /* the file that it must lead to */
+    const char *stand_in; /* or, if not NULL, the sandbox's own file that takes its place */
     int stdio[3];
     int landlock_version;
     bool shares_terminal; /* the command stays in the caller's session and process group */

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 
 /* A mask fails every read, so that it can never pass for the content and be committed. */
 #define MASK_FILE VIEW_PARTS "/file"
@@ -51,10 +52,10 @@ static bool make_directory(int root, const char *path, mode_t mode)
     return parent >= 0 && (mkdirat(parent, path_base(path), mode) == 0 || errno == EEXIST);
 }
 
-static bool make_file(int root, const char *path, mode_t mode, const char *content)
+static bool make_file(int root, const char *path, mode_t mode, struct span content)
 {
     SCOPED_FD fd = openat(root, path + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    return fd >= 0 && file_write_fd(fd, span_of(content));
+    return fd >= 0 && file_write_fd(fd, content);
 }
 
 static bool seal(int root, const char *path)
@@ -89,10 +90,18 @@ static bool mount_limit(int root, const struct mount *mount)
     const char *mask = !S_ISDIR(info.st_mode)
                            ? MASK_FILE
                            : (mount->is_placeholder ? MASK_PLACEHOLDER : MASK_DIRECTORY);
-    SCOPED_FD source = mount->type == MOUNT_MASK ? attach_find(root, mask) : -1;
-    SCOPED_FD tree = attach_copy(mount->type == MOUNT_MASK ? source : target,
+    const char *cover = mount->type == MOUNT_MASK ? mask : (mount->is_copy ? mount->source : NULL);
+    SCOPED_FD source = cover != NULL ? attach_find(root, cover) : -1;
+    SCOPED_FD tree = attach_copy(cover != NULL ? source : target,
                                  mount->access == ACCESS_WRITE ? 0 : MOUNT_ATTR_RDONLY);
     return attach_on(tree, target) || (mount->may_vanish && errno == ENOENT);
+}
+
+static int open_source(int root, const struct mount *mount)
+{
+    return mount->is_copy
+               ? attach_find(root, mount->source)
+               : tree_open(AT_FDCWD, mount->source != NULL ? mount->source : mount->path, O_PATH);
 }
 
 static bool mount_one(int root, const struct mount *mount)
@@ -112,10 +121,8 @@ static bool mount_one(int root, const struct mount *mount)
     case MOUNT_LINK:
         return make_link(root, mount->path, mount->source);
     default:
-        return mount_copy(
-            root, mount->path,
-            tree_open(AT_FDCWD, mount->source != NULL ? mount->source : mount->path, O_PATH),
-            attributes);
+        return mount_copy(root, mount->path, open_source(root, mount), attributes) ||
+               (mount->may_vanish && errno == ENOENT);
     }
 }
 
@@ -131,7 +138,8 @@ static bool build_dev(int root, const struct launch *launch)
                            (const char *const[]){"ptmxmode", "0666", "mode", "0620", NULL},
                            MOUNT_ATTR_NOEXEC) &&
                  make_directory(root, MASK_DIRECTORY, 0) &&
-                 make_directory(root, MASK_PLACEHOLDER, 0555) && make_file(root, MASK_FILE, 0, "");
+                 make_directory(root, MASK_PLACEHOLDER, 0555) &&
+                 make_file(root, MASK_FILE, 0, span_of(""));
     for (size_t i = 0; built && i < COUNT(links); i++)
         built = make_link(root, links[i][0], links[i][1]);
 
@@ -166,14 +174,33 @@ static bool add_ssh_route(int root, const struct egress *egress)
                                  "UpdateHostKeys no\n";
     SCOPED(buffer) script = {0};
     egress_write_connector(egress, &script);
-    if (script.failed || !make_file(root, VIEW_PARTS "/connect", 0555, script.data) ||
-        !make_file(root, VIEW_PARTS "/ssh_config", 0444, config))
+    if (script.failed || !make_file(root, VIEW_PARTS "/connect", 0555, buffer_span(&script)) ||
+        !make_file(root, VIEW_PARTS "/ssh_config", 0444, span_of(config)))
         return false;
     /* Where the token shows the host's /etc, nothing may be created in it. */
     SCOPED_FD existing = attach_find(root, "/etc/ssh/ssh_config");
     return (existing < 0 && egress->shows_host_etc) ||
            mount_copy(root, "/etc/ssh/ssh_config", attach_find(root, VIEW_PARTS "/ssh_config"),
                       MOUNT_ATTR_RDONLY);
+}
+
+static bool add_shims(int root, const struct broker *broker)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    memcpy(address.sun_path, "." BROKER_SOCKET, sizeof "." BROKER_SOCKET);
+    bool added = fchdir(root) == 0 &&
+                 bind(broker->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+                 listen(broker->listener, SOMAXCONN) == 0 &&
+                 mount_copy(root, BROKER_SHIM, open(broker->run->shim, O_PATH | O_CLOEXEC),
+                            MOUNT_ATTR_RDONLY);
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(broker->names, name, value) {
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, BROKER_NAMES "/%s", name);
+        added = added && make_link(root, path, BROKER_SHIM);
+    }
+    return added;
 }
 
 static remit_status fill(int root, const struct launch *launch, remit_error *err)
@@ -183,6 +210,13 @@ static remit_status fill(int root, const struct launch *launch, remit_error *err
         return FAIL_MOUNT(err, "a private /dev");
     if (!build_proc(root))
         return FAIL_MOUNT(err, "a private /proc");
+    for (size_t i = 0; i < launch->view.copy_count; i++) {
+        const struct copy *copy = &launch->view.copies[i];
+        if (!make_file(root, copy->path, copy->mode, copy->bytes))
+            return FAIL_MOUNT(err, "the copy of a pinned file");
+    }
+    if (launch->broker.names != NULL && !add_shims(root, &launch->broker))
+        return FAIL_MOUNT(err, launch->broker.run->shim);
     for (size_t i = 0; i < mounts->count; i++)
         if (!mount_one(root, &mounts->items[i]))
             return FAIL_MOUNT(err, mounts->items[i].path);

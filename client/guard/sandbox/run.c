@@ -1,4 +1,6 @@
 /* Running a command, or a shell line, in the token's sandbox. */
+#include "guard/sandbox/run.h"
+
 #include "guard/anchor.h"
 #include "guard/sandbox/environment.h"
 #include "guard/sandbox/supervise.h"
@@ -6,17 +8,13 @@
 #include "state/scratch.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 
 #define SHELL "/bin/bash"
-
-enum {
-    SIGNALLED = 128
-};
 
 static void launch_clear(struct launch *launch)
 {
     view_clear(&launch->view);
+    broker_clear(&launch->broker);
     egress_clear(&launch->egress);
     environment_free(launch->environment);
 }
@@ -34,15 +32,18 @@ static remit_status take_stdio(struct launch *launch, const int *given, remit_er
     return REMIT_OK;
 }
 
-static remit_status begin(struct launch *launch, const remit_token *token,
-                          const remit_run_options *options, remit_error *err)
+static remit_status begin(struct launch *launch, const struct run *run, remit_error *err)
 {
     static const remit_run_options defaults = {0};
-    launch->view.token = launch->egress.token = token;
-    launch->view.options = options != NULL ? options : &defaults;
+    launch->run = run;
+    launch->view.token = launch->egress.token = run->token;
+    launch->view.options = run->options != NULL ? run->options : &defaults;
+    launch->view.server_paths = run->server_paths;
+    launch->broker = (struct broker){run, launch->view.directory, .listener = -1};
     if ((launch->view.options->flags & ~(unsigned)REMIT_RUN_STAND_IN) != 0)
         return FAIL_INPUT(err, "the options hold a flag that this version does not know");
-    return take_stdio(launch, launch->view.options->stdio, err);
+    TRY(take_stdio(launch, launch->view.options->stdio, err));
+    return broker_plan(&launch->broker, err);
 }
 
 /* A script may go by the name that it was started under, if the command cannot repoint that name.
@@ -67,18 +68,19 @@ static remit_status record_start(const struct view *view, struct deed deed, remi
     json_object_foreach(view->roots, root, access)
         if (json_integer_value(access) == ACCESS_WRITE)
             TRY(document_append(writable, document_safe_string(root, PATH_MAX), err));
-    json_auto_t *details =
-        json_pack("{s:s,s:O}", "run", json_string_value(json_object_get(deed.details, "run")),
-                  "writable", writable);
+    struct deed start = deed;
+    json_auto_t *details = start.details =
+        json_pack("{s:s,s:O,s:o*}", "run", document_text(deed.details, "run"), "writable", writable,
+                  "operator", view->server_paths != NULL ? json_true() : NULL);
     if (details == NULL)
         return FAIL_MEMORY(err);
-    TRY(conclude(view->token,
-                 &(struct deed){deed.action, deed.use, deed.target, deed.argv, details}, REMIT_OK,
-                 err));
+    TRY(conclude(view->token, &start, REMIT_OK, err));
     json_object_foreach(view->roots, root, access) {
         const char *action = json_integer_value(access) == ACCESS_WRITE ? "write" : "read";
-        TRY(conclude(view->token, &(struct deed){action, USE_RAN, root, .details = deed.details},
-                     REMIT_OK, err));
+        TRY(conclude(
+            view->token,
+            &(struct deed){action, USE_RAN, root, .details = deed.details, .is_part = true},
+            REMIT_OK, err));
     }
     return REMIT_OK;
 }
@@ -88,28 +90,39 @@ static void record_end(const struct view *view, struct deed deed, const int *wai
 {
     remit_error error;
     if (failure == NULL)
-        json_object_set_new(deed.details, "status",
-                            json_integer(WIFEXITED(*wait_status)
-                                             ? WEXITSTATUS(*wait_status)
-                                             : SIGNALLED + WTERMSIG(*wait_status)));
+        json_object_set_new(deed.details, "status", json_integer(run_exit_status(*wait_status)));
     deed.action = "exit";
     deed.use = NULL;
     if (receipt_write(view->token, &deed, failure, &error) != REMIT_OK)
         run_notify(view->options, "the command's end is not on record: %s", error.message);
 }
 
+/* `program` is NULL for a registered tool's shim, which the sandbox has already. */
+static remit_status plan_view(struct launch *launch, const struct place *program, remit_error *err)
+{
+    struct view *view = &launch->view;
+    TRY(view_gather(view, err));
+    if (program != NULL)
+        TRY(view_add_program(program, view, err));
+    TRY(view_add_pins(view, err));
+    launch->program = launch->stand_in = BROKER_SHIM;
+    if (program != NULL) {
+        SCOPED_FD checked = anchor_open(program->path);
+        if (checked < 0 || fstat(checked, &launch->checked) != 0)
+            return FAIL_ERRNO(err, REMIT_DENIED, "%.512s changed while it was checked",
+                              program->path);
+        launch->program = choose_path(view, program, checked);
+        launch->stand_in = view_copy_of(view, program->path);
+    }
+    return view_arrange(view, err);
+}
+
 static remit_status finish(struct launch *launch, struct deed deed, const struct place *program,
                            int *wait_status, remit_error *err)
 {
-    SCOPED_FD checked = anchor_open(program->path);
-    if (checked < 0 || fstat(checked, &launch->checked) != 0)
-        return FAIL_ERRNO(err, REMIT_DENIED, "%.512s changed while it was checked", program->path);
     TRY(landlock_find_version(&launch->landlock_version, err));
     scratch_sweep(launch->view.token->verifier->home);
-    TRY(view_gather(&launch->view, err));
-    TRY(view_add_program(program, &launch->view, err));
-    TRY(view_arrange(&launch->view, err));
-    launch->program = choose_path(&launch->view, program, checked);
+    TRY(plan_view(launch, program, err));
     TRY(egress_plan(&launch->egress, err));
     launch->egress.shows_host_etc =
         view_access(&launch->view, "/etc/ssh", S_IFDIR) != ACCESS_NONE ||
@@ -136,37 +149,32 @@ static remit_status refuse_early(const remit_token *token, const struct deed *de
     return verdict == REMIT_OK ? REMIT_OK : conclude(token, deed, verdict, err);
 }
 
-remit_status remit_run(const remit_token *token, const char *const argv[],
-                       const remit_run_options *options, int *wait_status, remit_error *err)
+static remit_status decide_server(const remit_token *token, const char *name, struct place *program,
+                                  remit_error *err)
 {
-    err = ERROR_OR_SPARE(err);
-    if (token == NULL || argv == NULL || wait_status == NULL)
-        return FAIL_NULL(err);
-    SCOPED(launch) launch = {.argv = argv};
+    TRY(place_find_program(name, program, err));
+    TRY_AT(decide_not_hidden(token, program, err), err, "the program is hidden");
+    return pin_check_file(token, program, NULL, err);
+}
+
+static remit_status run_command(struct launch *launch, int *wait_status, remit_error *err)
+{
+    const struct run *run = launch->run;
+    const char *const *argv = launch->argv = run->argv;
+    const bool is_server = run->server_paths != NULL;
+    const struct deed deed = {"exec", USE_OPENED, .argv = argv, .is_part = is_server};
+    if (argv[0] != NULL && json_object_get(launch->broker.names, argv[0]) != NULL) {
+        TRY(refuse_early(run->token, &deed, decide_registered(run->token, argv, err), err));
+        return finish(launch, deed, NULL, wait_status, err);
+    }
     SCOPED(place) program = {0};
-    TRY(begin(&launch, token, options, err));
-    const struct deed deed = {"exec", USE_OPENED, .argv = argv};
-    remit_status verdict = decide_exec(token, argv, &program, err);
+    remit_status verdict = is_server ? decide_server(run->token, argv[0], &program, err)
+                                     : decide_exec(run->token, argv, &program, err);
     /* As in a shell, what is there and cannot be run is not "not found". */
     if (verdict == REMIT_NOT_FOUND && program.type != 0)
         verdict = error_recast(verdict, REMIT_DENIED, err);
-    TRY(refuse_early(token, &deed, verdict, err));
-    return finish(&launch, deed, &program, wait_status, err);
-}
-
-static const char *const no_words[] = {NULL};
-static const struct action any_command = {
-    .kind = KIND_EXEC, .is_entry = true, .name = ENTRY_ANY, .words = no_words};
-
-/* Then any line is as good as `bash -c LINE`, which the token permits. */
-static bool may_run_anything(const remit_token *token)
-{
-    const struct rules *rules = &token->held.claims.rules;
-    for (size_t i = 0; i < rules->count; i++)
-        SCOPE_FOREACH(entry, &rules->items[i].scope)
-            if (rules->items[i].effect == EFFECT_DENY && entry->kind == KIND_EXEC)
-                return false;
-    return rules_permit(rules, &any_command, NULL) == REMIT_OK;
+    TRY(refuse_early(run->token, &deed, verdict, err));
+    return finish(launch, deed, &program, wait_status, err);
 }
 
 /*
@@ -178,28 +186,73 @@ static program_visitor *choose_visitor(const remit_token *token)
     const struct rules *rules = &token->held.claims.rules;
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
         if (rule->effect == EFFECT_ALLOW)
-            return scope_allows(&rule->scope, &any_command, NULL) ? NULL : view_add_program;
+            return scope_allows(&rule->scope, &line_any_command, NULL) ? NULL : view_add_program;
     return NULL;
+}
+
+/* The command chose this path, so it counts only where the view shows the host's own directory. */
+static void check_final_directory(const struct view *view, char *path)
+{
+    SCOPED(place) place = {0};
+    if (path[0] == '\0' || string_equal(path, view->directory) ||
+        (path[0] == '/' && place_resolve(path, 0, &place, NULL) == REMIT_OK &&
+         place.type == S_IFDIR && string_equal(place.path, path) &&
+         view_access(view, path, S_IFDIR) != ACCESS_NONE))
+        return;
+    run_notify(view->options, "%.512s is not granted, so the next command does not start there",
+               path);
+    path[0] = '\0';
+}
+
+static remit_status run_line(struct launch *launch, int *wait_status, remit_error *err)
+{
+    const struct run *run = launch->run;
+    const remit_token *token = run->token;
+    const struct deed deed = {"shell", USE_OPENED, run->line};
+    TRY(refuse_early(token, &deed,
+                     line_is_free(token)
+                         ? REMIT_OK
+                         : decide_line(token, run->line, choose_visitor(token), &launch->view, err),
+                     err));
+    SCOPED(place) shell = {0};
+    TRY(error_recast(place_find_program(SHELL, &shell, err), REMIT_SETUP, err));
+    TRY_AT(decide_not_hidden(token, &shell, err), err, "the shell is hidden");
+
+    SCOPED(buffer) line = {0};
+    if (run->final_directory != NULL)
+        buffer_add_string(&line,
+                          "trap '{ builtin pwd -P >|" VIEW_FINAL_DIRECTORY "; } 2>&-' EXIT; ");
+    buffer_add_string(&line, run->line);
+    TRY(buffer_check(&line, err));
+    /* Without --norc, bash reads ~/.bashrc when its input is a socket. */
+    const char *const argv[] = {"bash", "--norc", "-c", "--", line.data, NULL};
+    launch->argv = argv;
+    const remit_status status = finish(launch, deed, &shell, wait_status, err);
+    launch->argv = NULL;
+    if (run->final_directory != NULL)
+        check_final_directory(&launch->view, run->final_directory);
+    return status;
+}
+
+remit_status run_start(const struct run *run, int *wait_status, remit_error *err)
+{
+    if (run->token == NULL || (run->argv == NULL && run->line == NULL) || wait_status == NULL)
+        return FAIL_NULL(err);
+    SCOPED(launch) launch = {0};
+    TRY(begin(&launch, run, err));
+    return run->line != NULL ? run_line(&launch, wait_status, err)
+                             : run_command(&launch, wait_status, err);
+}
+
+remit_status remit_run(const remit_token *token, const char *const argv[],
+                       const remit_run_options *options, int *wait_status, remit_error *err)
+{
+    return run_start(&(struct run){token, argv, .options = options}, wait_status,
+                     ERROR_OR_SPARE(err));
 }
 
 remit_status remit_run_shell(const remit_token *token, const char *line,
                              const remit_run_options *options, int *wait_status, remit_error *err)
 {
-    err = ERROR_OR_SPARE(err);
-    if (token == NULL || line == NULL || wait_status == NULL)
-        return FAIL_NULL(err);
-    /* Without --norc, bash reads ~/.bashrc when its input is a socket. */
-    const char *const argv[] = {"bash", "--norc", "-c", "--", line, NULL};
-    SCOPED(launch) launch = {.argv = argv};
-    SCOPED(place) shell = {0};
-    TRY(begin(&launch, token, options, err));
-    const struct deed deed = {"shell", USE_OPENED, line};
-    TRY(refuse_early(token, &deed,
-                     may_run_anything(token)
-                         ? REMIT_OK
-                         : decide_line(token, line, choose_visitor(token), &launch.view, err),
-                     err));
-    TRY(error_recast(place_find_program(SHELL, &shell, err), REMIT_SETUP, err));
-    TRY_AT(decide_not_hidden(token, &shell, err), err, "the shell is hidden");
-    return finish(&launch, deed, &shell, wait_status, err);
+    return run_start(&(struct run){token, NULL, line, options}, wait_status, ERROR_OR_SPARE(err));
 }

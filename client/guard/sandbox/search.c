@@ -37,16 +37,6 @@ static bool may_match_pattern(const struct search *search, const char *name)
     return false;
 }
 
-static mode_t type_of(int directory, const struct dirent *entry)
-{
-    struct stat info;
-    if (entry->d_type != DT_UNKNOWN)
-        return (mode_t)DTTOIF(entry->d_type);
-    return fstatat(directory, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0
-               ? info.st_mode & S_IFMT
-               : 0;
-}
-
 /* Before the run it notes the path. After it, it warns of one that was not noted. */
 static remit_status note_guarded(struct search *search, const char *what)
 {
@@ -80,11 +70,11 @@ static remit_status search_directory(struct search *search, int parent, const ch
                                      size_t level, bool partial);
 
 /* `partial` says that the directory is on the way to a guarded name. */
-static remit_status search_entry(struct search *search, int directory, const struct dirent *entry,
-                                 size_t level, bool partial)
+static remit_status search_entry(struct search *search, const struct listing *listing,
+                                 const struct dirent *entry, size_t level, bool partial)
 {
     const char *name = entry->d_name;
-    mode_t type = type_of(directory, entry);
+    mode_t type = listing_type(listing, entry);
     bool is_near = partial || (level <= search->guarded_levels && guarded_may_start_at(name));
     bool is_suspect = type == S_IFSOCK || type == S_IFIFO || may_match_pattern(search, name);
     bool descends =
@@ -105,7 +95,7 @@ static remit_status search_entry(struct search *search, int directory, const str
     if (type != S_IFDIR || access == ACCESS_NONE || !(descends || guard.partial) ||
         json_object_get(search->view->roots, search->path.data) != NULL)
         return REMIT_OK;
-    return search_directory(search, directory, name, level + 1, guard.partial);
+    return search_directory(search, dirfd(listing->stream), name, level + 1, guard.partial);
 }
 
 /* What cannot be searched is hidden: its owner could open it up again during the run. */
@@ -135,7 +125,7 @@ static remit_status search_directory(struct search *search, int parent, const ch
     if (faccessat(dirfd(listing.stream), ".", F_OK, AT_EACCESS) != 0)
         return give_up(search, parent, name);
     for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
-        TRY(search_entry(search, dirfd(listing.stream), entry, level, partial));
+        TRY(search_entry(search, &listing, entry, level, partial));
         buffer_truncate(&search->path, len);
     }
     return errno == 0 ? REMIT_OK : give_up(search, parent, name);

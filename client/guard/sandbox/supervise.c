@@ -70,6 +70,9 @@ static remit_status follow(const struct launch *launch, int channel, int signals
             break;
         if (message.type == MESSAGE_NOTICE)
             run_notify(launch->view.options, "%s", message.error.message);
+        if (message.type == MESSAGE_DIRECTORY)
+            memcpy(launch->run->final_directory, message.error.message,
+                   sizeof message.error.message);
         if (message.type == MESSAGE_STOPPED)
             stop_too(message.number, channel);
         if (message.type == MESSAGE_FAILED && failure.status == REMIT_OK && !exited)

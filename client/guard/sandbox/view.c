@@ -2,9 +2,18 @@
 #include "guard/sandbox/view.h"
 
 #include "base/tree.h"
+#include "guard/broker/broker.h"
 #include "scope/guarded.h"
 
 #include <fcntl.h>
+
+static bool is_server_path(const struct view *view, const char *path)
+{
+    for (const char *const *tree = view->server_paths; tree != NULL && *tree != NULL; tree++)
+        if (path_is_within(path, *tree))
+            return true;
+    return false;
+}
 
 enum access view_access(const struct view *view, const char *path, mode_t type)
 {
@@ -17,7 +26,8 @@ enum access view_access(const struct view *view, const char *path, mode_t type)
     /* A read-only mount would stop neither a connection to a socket nor a write to a pipe. */
     if (type == S_IFSOCK || type == S_IFIFO)
         return ACCESS_NONE;
-    bool is_free = baseline_holds(path) && !guarded_path_match(path, false).found;
+    bool is_free = (baseline_holds(path) || is_server_path(view, path)) &&
+                   !guarded_path_match(path, false).found;
     remit_status status = is_free ? decide_not_hidden(view->token, &place, NULL)
                                   : decide_path(view->token, KIND_READ, &place, NULL);
     return status == REMIT_OK ? ACCESS_READ : ACCESS_NONE;
@@ -141,7 +151,7 @@ static remit_status add_grants(struct view *view, const struct scope *allows, re
 }
 
 /* A link on the way to a denied path must stay, or the path could be made to lead elsewhere. */
-static remit_status pin_link(struct view *view, const char *alias, remit_error *err)
+static remit_status keep_link(struct view *view, const char *alias, remit_error *err)
 {
     struct place link;
     if (strlen(alias) >= PATH_MAX)
@@ -179,20 +189,22 @@ static remit_status hold_denied(struct view *view, const char *path, remit_error
     return mounts_add(&view->points, limit, err);
 }
 
+remit_status view_hold(struct view *view, const char *path, remit_error *err)
+{
+    SCOPED(place) denied = {0};
+    remit_status status = place_resolve(path, PLACE_OF_RULE, &denied, err);
+    if (status == REMIT_SYSTEM || status == REMIT_NO_MEMORY)
+        return status;
+    for (char **alias = denied.aliases; *alias != NULL; alias++)
+        TRY(keep_link(view, *alias, err));
+    return status == REMIT_OK ? hold_denied(view, denied.path, err) : REMIT_OK;
+}
+
 static remit_status add_denies(struct view *view, const struct scope *denies, remit_error *err)
 {
-    SCOPE_FOREACH(entry, denies) {
-        if (!kind_is_path(entry->kind) || path_is_pattern(entry->name))
-            continue;
-        SCOPED(place) denied = {0};
-        remit_status status = place_resolve(entry->name, PLACE_OF_RULE, &denied, err);
-        if (status == REMIT_SYSTEM || status == REMIT_NO_MEMORY)
-            return status;
-        for (char **alias = denied.aliases; *alias != NULL; alias++)
-            TRY(pin_link(view, *alias, err));
-        if (status == REMIT_OK)
-            TRY(hold_denied(view, denied.path, err));
-    }
+    SCOPE_FOREACH(entry, denies)
+        if (kind_is_path(entry->kind) && !path_is_pattern(entry->name))
+            TRY(view_hold(view, entry->name, err));
     return REMIT_OK;
 }
 
@@ -212,6 +224,8 @@ remit_status view_gather(struct view *view, remit_error *err)
     for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].effect == EFFECT_ALLOW)
             TRY(add_grants(view, &rules->items[i].scope, err));
+    for (const char *const *path = view->server_paths; path != NULL && *path != NULL; path++)
+        TRY(string_equal(*path, "/") ? add_top_level(view, err) : add_root(view, *path, err));
     TRY(baseline_add(view, err));
     TRY(add_denies(view, &token->verifier->reserved, err));
     TRY(add_denies(view, &token->reserved, err));
@@ -229,6 +243,9 @@ remit_status view_add_program(const struct place *program, void *context, remit_
         if (guarded_path_match(program->path, false).found)
             return FAIL(err, REMIT_DENIED, "%.512s is guarded, so running it needs --read for it",
                         program->path);
+        /* A registered tool may hold its credential, and is reached through its shim. */
+        if (broker_runs(view->token->verifier->home, program->path))
+            return REMIT_OK;
         struct mount shown = {(char *)program->path, NULL, MOUNT_HOST, ACCESS_READ,
                               .is_program = true};
         TRY(mounts_add(&view->points, shown, err));

@@ -10,7 +10,8 @@
 
 #define VIEW_HOME "/remit-home"
 #define VIEW_SPARE_TMP "/remit-tmp" /* the private one, if the token grants the host's */
-#define VIEW_PARTS "/dev/.remit"    /* masks and helper files */
+#define VIEW_FINAL_DIRECTORY "/dev/shm/.remit-directory"
+#define VIEW_PARTS "/dev/.remit" /* masks and helper files */
 
 enum access {
     ACCESS_NONE,
@@ -37,6 +38,7 @@ struct mount {
     bool may_vanish;     /* found by a search, so it is no error if it has gone */
     bool is_placeholder; /* its mask is an empty directory, about which git has nothing to say */
     bool is_program;     /* shown because it may be run, though it is not granted for reading */
+    bool is_copy;        /* of a pinned file; its `source` lies in the sandbox */
 };
 
 struct mounts {
@@ -44,9 +46,17 @@ struct mounts {
     size_t count;
 };
 
+/* The hashed bytes of a pinned file. */
+struct copy {
+    struct span bytes; /* mapped */
+    mode_t mode;
+    char path[sizeof VIEW_PARTS "/pinned-18446744073709551615"];
+};
+
 struct view {
     const remit_token *token;
     const remit_run_options *options;
+    const char *const *server_paths; /* as in struct run */
     char directory[PATH_MAX];
     char home[PATH_MAX];
     const char *tmp;
@@ -56,6 +66,8 @@ struct view {
     json_t *roots;      /* the granted paths, each with its access */
     json_t *guarded;    /* the guarded paths that were there at the start */
     json_t *home_links; /* by path inside the private home */
+    struct copy *copies;
+    size_t copy_count;
 };
 
 /* Start with `token` and `options` set, and clear the view even after a failure. */
@@ -63,6 +75,13 @@ MUST_CHECK remit_status view_gather(struct view *view, remit_error *err);
 
 /* Makes a permitted program visible, if it is not. */
 MUST_CHECK remit_status view_add_program(const struct place *program, void *view, remit_error *err);
+
+/* After the programs: puts a copy in the place of each pinned file, or hides one that has changed.
+ */
+MUST_CHECK remit_status view_add_pins(struct view *view, remit_error *err);
+
+/* Where the sandbox keeps its copy of the pinned `path`, or NULL. */
+const char *view_copy_of(const struct view *view, const char *path);
 
 /* Turns the points into mounts. */
 MUST_CHECK remit_status view_arrange(struct view *view, remit_error *err);
@@ -84,6 +103,9 @@ MUST_CHECK remit_status view_show(struct view *view, const char *path, remit_err
 /* If the host's `path` is visible, lowers it to `access`, and keeps it from being moved. */
 MUST_CHECK remit_status view_limit(struct view *view, const char *path, enum access access,
                                    bool may_vanish, remit_error *err);
+
+/* Keeps `path` as the token has it: where it leads, and even if it is absent. */
+MUST_CHECK remit_status view_hold(struct view *view, const char *path, remit_error *err);
 
 extern const char *const baseline_paths[]; /* NULL-terminated */
 bool baseline_holds(const char *path);

@@ -2,6 +2,20 @@
 
 #include "guard/shell/steps.h"
 
+static const char *const no_words[] = {NULL};
+const struct action line_any_command = {
+    .kind = KIND_EXEC, .is_entry = true, .name = ENTRY_ANY, .words = no_words};
+
+bool line_is_free(const remit_token *token)
+{
+    const struct rules *rules = &token->held.claims.rules;
+    for (size_t i = 0; i < rules->count; i++)
+        SCOPE_FOREACH(entry, &rules->items[i].scope)
+            if (rules->items[i].effect == EFFECT_DENY && entry->kind == KIND_EXEC)
+                return false;
+    return rules_permit(rules, &line_any_command, NULL) == REMIT_OK;
+}
+
 struct judge {
     const remit_token *token;
     program_visitor *visit;
@@ -26,19 +40,12 @@ static remit_status judge_command(const struct judge *judge, const struct step *
 static remit_status judge_step(const struct step *step, void *context, remit_error *err)
 {
     const struct judge *judge = context;
-    switch (step->kind) {
-    case KIND_EXEC:
+    if (step->kind == KIND_EXEC)
         return judge_command(judge, step, err);
-    case KIND_READ:
-        return remit_check_read(judge->token, step->target, err);
-    case KIND_WRITE:
-        return remit_check_write(judge->token, step->target, err);
-    case KIND_NET:
-        TRY_AT(check_endpoint(judge->token, step->target, err), err, "/dev/tcp");
-        return REMIT_OK;
-    default:
-        return remit_check_env(judge->token, step->target, err);
-    }
+    const remit_status status = check_target(judge->token, step->kind, step->target, true, err);
+    if (status != REMIT_OK && step->kind == KIND_NET)
+        error_locate(err, "/dev/tcp");
+    return status;
 }
 
 remit_status decide_line(const remit_token *token, const char *line, program_visitor *visit,
