@@ -20,15 +20,19 @@ target_link_libraries(remit_service_static INTERFACE remit_static ${CURL_LIBRARI
 add_library(remit::remit ALIAS remit)
 add_library(remit::service ALIAS remit_service)
 
+file(GLOB agent_sources CONFIGURE_DEPENDS agent/*.c agent/*/*.c)
+add_library(remit_agent STATIC ${agent_sources})
+target_link_libraries(remit_agent PUBLIC remit_internal)
+
 add_library(remit_cli_shared OBJECT
   cli/command.c cli/output.c cli/terms.c cli/token_io.c cli/toolchain.c)
-target_link_libraries(remit_cli_shared PUBLIC remit_internal)
+target_link_libraries(remit_cli_shared PUBLIC remit_agent)
 target_compile_definitions(remit_cli_shared PUBLIC
   REMIT_HELPER_DIRECTORY="${REMIT_HELPER_DIRECTORY}")
 
 add_executable(remit_cli
   cli/main.c cli/attenuate.c cli/check.c cli/doctor.c cli/inspect.c cli/run.c cli/scope.c
-  cli/tool.c)
+  cli/hook.c cli/mcp.c cli/tool.c)
 target_link_libraries(remit_cli PRIVATE remit_cli_shared)
 set_target_properties(remit_cli PROPERTIES OUTPUT_NAME remit)
 

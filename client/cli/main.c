@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 static const struct command *const local_commands[] = {
-    &attenuate_command, &check_command, &doctor_command, &inspect_command,
-    &run_command,   &scope_command,  &tool_command, NULL};
+    &attenuate_command, &check_command, &doctor_command, &hook_command, &inspect_command,
+    &mcp_command,       &run_command,   &scope_command,  &tool_command, NULL};
 static const char *const remote_commands[] = {"audit", "client", "enroll", "grants", "keys",
                                               "mint",  "revoke", "sync",   NULL};
 
@@ -14,6 +14,10 @@ static const char overview[] =
     "\n"
     "Gives an agent the authority that one task needs, and no more.\n"
     "\n"
+    "For agents:\n"
+    "  task       run a harness with a token for one task, and revoke it afterwards\n"
+    "  hook       check a harness's own tools; install puts it in a project's settings\n"
+    "  mcp        guard an MCP server, or pin its tools\n"
     "For harnesses:\n"
     "  mint       get a token for a task from the service\n"
     "  attenuate  narrow a token for a sub-agent, offline\n"

@@ -1,0 +1,77 @@
+#include "agent/hook/hook.h"
+
+void call_clear(struct call *call)
+{
+    buffer_clear(&call->tool);
+    buffer_clear(&call->named);
+    json_decref(call->input);
+    json_decref(call->reached);
+}
+
+remit_status call_text(const struct call *call, const char *field, bool required, const char **out,
+                       remit_error *err)
+{
+    const json_t *value = field != NULL ? document_field(call->input, field) : NULL;
+    *out = json_is_string(value) ? json_string_value(value) : "";
+    if ((value != NULL && (!json_is_string(value) || document_has_nul(value))) ||
+        (required && **out == '\0'))
+        return FAIL_INPUT(err, "%s: expected text, without a NUL", field);
+    return REMIT_OK;
+}
+
+remit_status call_reach(struct call *call, enum kind kind, const char *target, remit_error *err)
+{
+    buffer_truncate(&call->named, 0);
+    const remit_status verdict = decide_target(call->token, kind, target, &call->named, err);
+    if (verdict != REMIT_OK)
+        call->deed = (struct deed){kind_name(kind), .target = buffer_text(&call->named)};
+    TRY(verdict);
+    return reached_add(call->reached, kind, call->named.data, err);
+}
+
+static remit_status decide_call(struct call *call, const char *name, remit_error *err)
+{
+    const char *directory = document_text(call->event, "cwd");
+    if (directory[0] != '/' || document_has_nul(json_object_get(call->event, "cwd")) ||
+        chdir(directory) != 0)
+        return FAIL(err, REMIT_DENIED, "the call's cwd is not the absolute path of a directory");
+    if (!json_is_object(call->input) || document_has_nul(json_object_get(call->event, "tool_name")))
+        return FAIL_INPUT(err, "expected a tool_name, and an object as tool_input");
+    if (json_is_true(json_object_get(call->event, "tool_target_is_remote")))
+        return FAIL(err, REMIT_DENIED,
+                    "the call acts on another machine, where it cannot be checked");
+    if (call_is_mcp(call))
+        return judge_mcp_tool(call, err);
+
+    for (call->builtin = call->harness->builtins; call->builtin->name != NULL; call->builtin++)
+        if (string_equal(call->builtin->name, name))
+            break;
+    if (call->builtin->name == NULL && !string_among(name, call->harness->harmless))
+        return judge_own_tool(call, err);
+    /* These need no grant as tools, but a deny refuses them. */
+    const struct action tool = {KIND_TOOL, .name = call->tool.data, .args = call->input};
+    TRY(rules_refuse_denied(&call->token->held.claims.rules, &tool, err));
+    return call->builtin->name != NULL ? call->builtin->judge(call, err) : REMIT_OK;
+}
+
+remit_status hook_judge(struct call *call, json_t **answer, remit_error *err)
+{
+    const char *name = document_text(call->event, "tool_name");
+    json_t *input = json_object_get(call->event, "tool_input");
+    call->input = json_copy(input);
+    call->reached = json_object();
+    buffer_printf(&call->tool, "%s/%s", call->harness->name, name);
+    TRY(buffer_check(&call->tool, err));
+
+    remit_status verdict = decide_call(call, name, err);
+    if (verdict == REMIT_OK)
+        verdict = decide_alive(call->token, err);
+    if (verdict != REMIT_OK && call->deed.action == NULL)
+        call->deed = (struct deed){"tool", .target = call->tool.data};
+    TRY(conclude_call(call->token, call->deed.action != NULL ? &call->deed : NULL, verdict,
+                      call->reached, err));
+    if (json_equal(input, call->input))
+        return REMIT_OK;
+    *answer = call->harness->rewrite(call->input);
+    return *answer == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+}
