@@ -32,7 +32,8 @@ target_compile_definitions(remit_cli PRIVATE
 set_target_properties(remit_cli PROPERTIES OUTPUT_NAME remit)
 
 add_executable(remit_remote
-  cli/remote_main.c cli/remote.c cli/audit.c cli/audit_proof.c cli/client.c cli/enroll.c cli/grants.c
+  cli/remote_main.c cli/remote.c cli/approvals.c
+  cli/audit.c cli/audit_proof.c cli/client.c cli/enroll.c cli/grants.c
   cli/grant_tree.c cli/keys.c cli/mint.c cli/revoke.c cli/sync.c service/sync.c)
 target_link_libraries(remit_remote PRIVATE remit_cli_shared remit_service_objects)
 set_target_properties(remit_remote PROPERTIES

@@ -38,7 +38,7 @@ static remit_status judge(struct mint *mint, const json_t *harness, struct reque
 {
     json_auto_t *policy = NULL;
     TRY(row_document(harness, "policy", &policy, err));
-    TRY(policy_apply(policy, request, err));
+    TRY(policy_apply(policy, request, NULL, err));
 
     json_auto_t *generations = NULL;
     struct audience_lookup lookup = {request->audience, &generations};

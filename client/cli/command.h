@@ -26,7 +26,7 @@ extern const struct command attenuate_command, check_command, inspect_command, s
 extern const struct command doctor_command, run_command;
 extern const struct command audit_command, enroll_command, keys_command, revoke_command,
     sync_command;
-extern const struct command client_command, grants_command, mint_command;
+extern const struct command approvals_command, client_command, grants_command, mint_command;
 
 /* Where the subcommand's name is in `argv`, or NULL. Common options may come before it. */
 char **command_find_name(char *argv[]);

@@ -11,8 +11,8 @@ static const struct command *const local_commands[] = {&attenuate_command,
                                                        &run_command,
                                                        &scope_command,
                                                        NULL};
-static const char *const remote_commands[] = {"audit", "client", "enroll", "grants", "keys",
-                                              "mint",  "revoke", "sync",   NULL};
+static const char *const remote_commands[] = {"approvals", "audit", "client", "enroll", "grants",
+                                              "keys",      "mint",  "revoke", "sync",   NULL};
 
 static const char overview[] =
     "Usage: remit COMMAND [OPTIONS]\n"
@@ -29,6 +29,7 @@ static const char overview[] =
     "  inspect    show whose a token is, its hops, and what remains\n"
     "For admins:\n"
     "  grants     list delegations, or show one\n"
+    "  approvals  see, approve and refuse the requests that are held\n"
     "  audit      search and verify the log of what was done\n"
     "  revoke     take a grant or a delegation back\n"
     "  keys       list and rotate the service's keys\n"

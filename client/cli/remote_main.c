@@ -1,9 +1,9 @@
 /* remit-remote: the subcommands that call the service. `remit` runs it with its own arguments. */
 #include "cli/command.h"
 
-static const struct command *const commands[] = {&audit_command,  &enroll_command, &keys_command,
-                                                 &revoke_command, &sync_command,   &client_command,
-                                                 &grants_command, &mint_command,   NULL};
+static const struct command *const commands[] = {
+    &audit_command,  &enroll_command, &keys_command, &revoke_command,    &sync_command,
+    &client_command, &grants_command, &mint_command, &approvals_command, NULL};
 
 int main(int argc, char *argv[])
 {

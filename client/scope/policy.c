@@ -4,6 +4,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "scope/denial.h"
+#include "scope/identity.h"
 
 #include <inttypes.h>
 
@@ -102,8 +103,8 @@ static remit_status check_names(const json_t *list, const char *key, remit_error
 static remit_status policy_parse(const json_t *document, const char *user, struct policy *out,
                                  remit_error *err)
 {
-    static const char *const fields[] = {"users",   "audiences", "max_ttl", "allow",
-                                         "approve", "deny",      NULL};
+    static const char *const fields[] = {"users",   "audiences", "max_ttl",  "allow",
+                                         "approve", "deny",      "identity", NULL};
     TRY(document_check_fields(document, fields, err));
     out->users = document_field(document, "users");
     TRY(check_names(out->users, "users", err));
@@ -115,6 +116,8 @@ static remit_status policy_parse(const json_t *document, const char *user, struc
         if (!string_equal(name, ENTRY_ANY))
             TRY_AT(name_validate(name, err), err, "audiences[%zu]", i);
     }
+    if (document_field(document, "identity") != NULL)
+        TRY_AT(identity_validate(document_field(document, "identity"), err), err, "identity");
     out->max_ttl = TTL_DEFAULT;
     TRY(document_count(document, "max_ttl", DURATION_MAX, &out->max_ttl, err));
 
@@ -163,8 +166,26 @@ static remit_status refuse_entry(const struct action *asked, const char *reason,
                 detail->len > 0 ? ": " : "", buffer_text(detail));
 }
 
+/* What `approve` covers needs no `allow` beside it. */
+static bool is_covered_by_approve(const struct policy *policy, const struct action *asked)
+{
+    return scope_allows(&policy->approve, asked, NULL);
+}
+
+static remit_status note_held(const struct action *asked, const struct entry *rule, json_t *held,
+                              remit_error *err)
+{
+    SCOPED(buffer) name = {0};
+    SCOPED(buffer) cause = {0};
+    denial_name_action(&name, asked);
+    buffer_printf(&cause, "%s ", kind_name(rule->kind));
+    entry_describe(&cause, rule);
+    return document_append(held, json_pack("{s:s,s:s}", "asked", name.data, "approve", cause.data),
+                           err);
+}
+
 static remit_status judge_entry(const struct policy *policy, const struct entry *entry,
-                                remit_error *err)
+                                json_t *held, remit_error *err)
 {
     const struct action asked = action_of_entry(entry);
     SCOPED(buffer) detail = {0};
@@ -173,19 +194,18 @@ static remit_status judge_entry(const struct policy *policy, const struct entry 
         entry_describe(&detail, denier);
         return refuse_entry(&asked, "lies wholly inside a deny of the policy", &detail, err);
     }
-    SCOPE_FOREACH(held, &policy->approve) {
-        if (entry_overlaps(held, entry)) {
-            entry_describe(&detail, held);
-            return refuse_entry(&asked, "needs approval, which this service cannot take", &detail,
-                                err);
-        }
-    }
-    if (policy->unrestricted || scope_allows(&policy->allow, &asked, &detail))
-        return REMIT_OK;
-    return refuse_entry(&asked, "is beyond the harness's policy", &detail, err);
+    if (!policy->unrestricted && !scope_allows(&policy->allow, &asked, &detail) &&
+        !is_covered_by_approve(policy, &asked))
+        return refuse_entry(&asked, "is beyond the harness's policy", &detail, err);
+    SCOPE_FOREACH(rule, &policy->approve)
+        if (entry_overlaps(rule, entry))
+            return held != NULL ? note_held(&asked, rule, held, err)
+                                : refuse_entry(&asked, "needs approval", &(struct buffer){0}, err);
+    return REMIT_OK;
 }
 
-remit_status policy_apply(const json_t *document, struct request *request, remit_error *err)
+remit_status policy_apply(const json_t *document, struct request *request, json_t *held,
+                          remit_error *err)
 {
     SCOPED(policy) policy = {0};
     TRY_AT(error_recast(policy_parse(document, request->user, &policy, err), REMIT_DENIED, err),
@@ -200,7 +220,7 @@ remit_status policy_apply(const json_t *document, struct request *request, remit
         return FAIL(err, REMIT_DENIED, "ttl %" PRId64 " is beyond the policy's max_ttl of %" PRId64,
                     request->ttl, policy.max_ttl);
     SCOPE_FOREACH(entry, &request->allow)
-        TRY(judge_entry(&policy, entry, err));
+        TRY(judge_entry(&policy, entry, held, err));
 
     if (request->ttl == 0)
         request->ttl = policy.max_ttl < TTL_DEFAULT ? policy.max_ttl : TTL_DEFAULT;

@@ -45,7 +45,7 @@ START_TEST(a_policy_is_a_ceiling)
     OK(policy_validate(parse(requests[_i].policy), &error));
     OK(request_parse_grant(parse(format("{'task':'t',%s}", requests[_i].request)), &request,
                            &error));
-    EXPECT(policy_apply(parse(requests[_i].policy), &request, &error),
+    EXPECT(policy_apply(parse(requests[_i].policy), &request, NULL, &error),
            refusal == NULL ? REMIT_OK : REMIT_DENIED, refusal);
 }
 END_TEST
@@ -55,7 +55,7 @@ START_TEST(a_policy_adds_its_denies_and_lifetime)
     SCOPED(request) request = {0};
     OK(request_parse_grant(parse("{" ALICE "'task':'t','allow':{},'deny':{'read':['/x']}}"),
                            &request, &error));
-    OK(policy_apply(parse(CEILING), &request, &error));
+    OK(policy_apply(parse(CEILING), &request, NULL, &error));
     ck_assert_int_eq(request.ttl, 600);
     json_auto_t *denies = scope_encode(&request.deny);
     ck_assert(json_equal(denies, parse("{'read':['/x','**/.env']}")));
