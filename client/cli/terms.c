@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/toolchain.h"
 #include "scope/host.h"
+#include "scope/lint.h"
 #include "scope/path.h"
 #include "scope/request.h"
 #include "state/home.h"
@@ -104,9 +105,8 @@ remit_status terms_add_entry(struct scope *scope, enum kind kind, enum effect ef
 static remit_status add_scope_document(struct terms *terms, const json_t *document,
                                        remit_error *err)
 {
-    static const char *const fields[] = {"allow", "deny", "pin", "uses", NULL};
     struct request *request = &terms->request;
-    TRY(document_check_fields(document, fields, err));
+    TRY(document_check_fields(document, scope_file_fields, err));
     if (document_field(document, "allow") != NULL) {
         request->has_allow = true;
         TRY(typed_parse(document_field(document, "allow"), EFFECT_ALLOW, &request->allow, err));

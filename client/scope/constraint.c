@@ -2,6 +2,8 @@
 
 #include "scope/host.h"
 
+const char *const constraint_fields[] = {"one_of", "min", "max", "path", "url", NULL};
+
 /* A long double holds every JSON integer and every double exactly, so bounds cannot be rounded. */
 static long double number(const json_t *value)
 {
@@ -60,9 +62,8 @@ static remit_status validate_choices(const json_t *constraint, remit_error *err)
 
 remit_status constraint_validate(const json_t *constraint, enum effect effect, remit_error *err)
 {
-    static const char *const fields[] = {"one_of", "min", "max", "path", "url", NULL};
     static const char *const accesses[] = {"read", "write", NULL};
-    TRY(document_check_fields(constraint, fields, err));
+    TRY(document_check_fields(constraint, constraint_fields, err));
     const json_t *min = json_object_get(constraint, "min");
     const json_t *max = json_object_get(constraint, "max");
     const json_t *path = json_object_get(constraint, "path");

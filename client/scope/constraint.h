@@ -4,6 +4,9 @@
 
 #include "scope/entry.h"
 
+/* NULL-terminated. */
+extern const char *const constraint_fields[];
+
 MUST_CHECK remit_status constraint_validate(const json_t *constraint, enum effect effect,
                                             remit_error *err);
 

@@ -107,6 +107,14 @@ struct match guarded_path_match(const char *path, bool writing)
     return deepest;
 }
 
+bool guarded_runs_later(const char *path)
+{
+    for (size_t i = 0; i < COUNT(table); i++)
+        if (table[i].guard == RUNS_LATER && pattern_match(table[i].text, path).found)
+            return true;
+    return false;
+}
+
 static bool is_local_address(int family, const unsigned char *address)
 {
     for (size_t i = 0; i < COUNT(table); i++) {

@@ -7,6 +7,9 @@
 /* How `path` stands to the guarded paths of a read, or of a write. */
 struct match guarded_path_match(const char *path, bool writing);
 
+/* Is `path` guarded because something unconfined will run what is written there? */
+bool guarded_runs_later(const char *path);
+
 /* A quick test for searches: every guarded pattern that floats starts with a dot. */
 static inline bool guarded_may_start_at(const char *name)
 {

@@ -15,6 +15,9 @@ struct kind_ops {
 
 extern const struct kind_ops path_ops, exec_ops, net_ops, tool_ops, env_ops;
 
+/* The keys of a tool entry that is an object. NULL-terminated. */
+extern const char *const tool_fields[];
+
 /* For kinds whose entry is only a name. */
 MUST_CHECK remit_status kind_expect_string(const json_t *value, const char **out, remit_error *err);
 json_t *kind_encode_name(const struct entry *entry);

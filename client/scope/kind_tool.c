@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+const char *const tool_fields[] = {"name", "args", NULL};
+
 static remit_status check_name(const char *name, bool in_rule, remit_error *err)
 {
     const char *slash = strchr(name, '/');
@@ -24,10 +26,9 @@ remit_status tool_check_name(const char *name, remit_error *err)
 static remit_status parse(const json_t *value, enum effect effect, struct entry *out,
                           remit_error *err)
 {
-    static const char *const fields[] = {"name", "args", NULL};
     json_t *args = json_object_get(value, "args");
     if (json_is_object(value))
-        TRY(document_check_fields(value, fields, err));
+        TRY(document_check_fields(value, tool_fields, err));
     const char *name =
         json_is_string(value) ? json_string_value(value) : document_text(value, "name");
     TRY(check_name(name, true, err));

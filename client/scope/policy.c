@@ -5,27 +5,18 @@
 #include "base/text.h"
 #include "scope/denial.h"
 #include "scope/identity.h"
+#include "scope/ruling.h"
 
 #include <inttypes.h>
-
-#define USER_VARIABLE "${user}"
 
 enum {
     TTL_DEFAULT = HOUR
 };
 
-/* A policy as it stands for one user. */
-struct policy {
-    const json_t *users;
-    const json_t *audiences; /* NULL: only the default one */
-    int64_t max_ttl;
-    bool unrestricted;
-    struct scope allow;
-    struct scope approve;
-    struct scope deny;
-};
+const char *const policy_fields[] = {"users", "audiences", "max_ttl", "allow",    "approve",
+                                     "deny",  "identity",  "waive",   "examples", NULL};
 
-static void policy_clear(struct policy *policy)
+void policy_clear(struct policy *policy)
 {
     scope_clear(&policy->allow);
     scope_clear(&policy->approve);
@@ -62,14 +53,13 @@ static remit_status expand_path(const char *path, const char *user, struct buffe
     return buffer_check(out, err);
 }
 
-static remit_status add_expanded(enum kind kind, const json_t *value, void *context,
-                                 remit_error *err)
+remit_status policy_add_entry(struct scope *scope, enum kind kind, enum effect effect,
+                              const json_t *value, const char *user, remit_error *err)
 {
-    const struct expansion *expansion = context;
     SCOPED(buffer) text = {0};
     json_auto_t *path = NULL;
     if (kind_is_path(kind) && json_is_string(value)) {
-        TRY(expand_path(json_string_value(value), expansion->user, &text, err));
+        TRY(expand_path(json_string_value(value), user, &text, err));
         value = path = json_string(buffer_text(&text));
     } else {
         document_write(&text, value);
@@ -77,7 +67,14 @@ static remit_status add_expanded(enum kind kind, const json_t *value, void *cont
         if (strstr(text.data, USER_VARIABLE) != NULL)
             return FAIL_INPUT(err, USER_VARIABLE " stands only in read and write paths");
     }
-    return scope_add(expansion->scope, kind, expansion->effect, value, err);
+    return scope_add(scope, kind, effect, value, err);
+}
+
+static remit_status add_expanded(enum kind kind, const json_t *value, void *context,
+                                 remit_error *err)
+{
+    const struct expansion *into = context;
+    return policy_add_entry(into->scope, kind, into->effect, value, into->user, err);
 }
 
 static remit_status parse_scope(const json_t *document, const char *key, struct expansion expansion,
@@ -100,22 +97,32 @@ static remit_status check_names(const json_t *list, const char *key, remit_error
     return REMIT_OK;
 }
 
-static remit_status policy_parse(const json_t *document, const char *user, struct policy *out,
-                                 remit_error *err)
+remit_status policy_check_users(const json_t *document, remit_error *err)
 {
-    static const char *const fields[] = {"users",   "audiences", "max_ttl",  "allow",
-                                         "approve", "deny",      "identity", NULL};
-    TRY(document_check_fields(document, fields, err));
-    out->users = document_field(document, "users");
-    TRY(check_names(out->users, "users", err));
-    out->audiences = document_field(document, "audiences");
-    if (out->audiences != NULL)
-        TRY(check_names(out->audiences, "audiences", err));
-    for (size_t i = 0; i < json_array_size(out->audiences); i++) {
-        const char *name = json_string_value(json_array_get(out->audiences, i));
+    return check_names(document_field(document, "users"), "users", err);
+}
+
+remit_status policy_check_audiences(const json_t *document, remit_error *err)
+{
+    const json_t *audiences = document_field(document, "audiences");
+    if (audiences != NULL)
+        TRY(check_names(audiences, "audiences", err));
+    for (size_t i = 0; i < json_array_size(audiences); i++) {
+        const char *name = json_string_value(json_array_get(audiences, i));
         if (!string_equal(name, ENTRY_ANY))
             TRY_AT(name_validate(name, err), err, "audiences[%zu]", i);
     }
+    return REMIT_OK;
+}
+
+remit_status policy_parse(const json_t *document, const char *user, struct policy *out,
+                          remit_error *err)
+{
+    TRY(document_check_fields(document, policy_fields, err));
+    TRY(policy_check_users(document, err));
+    TRY(policy_check_audiences(document, err));
+    out->users = document_field(document, "users");
+    out->audiences = document_field(document, "audiences");
     if (document_field(document, "identity") != NULL)
         TRY_AT(identity_validate(document_field(document, "identity"), err), err, "identity");
     out->max_ttl = TTL_DEFAULT;
@@ -147,8 +154,10 @@ remit_status policy_validate(const json_t *document, remit_error *err)
                                         : REMIT_OK;
 }
 
-static bool is_listed(const json_t *list, const char *name)
+bool policy_lists(const json_t *list, const char *name)
 {
+    if (list == NULL)
+        return string_equal(name, AUDIENCE_DEFAULT);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *listed = json_string_value(json_array_get(list, i));
         if (string_equal(listed, ENTRY_ANY) || string_equal(listed, name))
@@ -166,10 +175,37 @@ static remit_status refuse_entry(const struct action *asked, const char *reason,
                 detail->len > 0 ? ": " : "", buffer_text(detail));
 }
 
-/* What `approve` covers needs no `allow` beside it. */
-static bool is_covered_by_approve(const struct policy *policy, const struct action *asked)
+static const struct entry *find_cover(const struct scope *scope, const struct action *asked,
+                                      struct buffer *why)
 {
-    return scope_allows(&policy->approve, asked, NULL);
+    SCOPE_FOREACH(entry, scope)
+        if (entry_allows(entry, asked, why))
+            return entry;
+    return NULL;
+}
+
+struct ruling policy_rule(const struct policy *policy, const struct entry *entry,
+                          const struct action *asked, struct buffer *why)
+{
+    const struct entry *denier = scope_denier(&policy->deny, asked);
+    if (denier != NULL)
+        return (struct ruling){VERDICT_DENY, denier};
+    const struct entry *cover = find_cover(&policy->allow, asked, why);
+    if (cover == NULL && !policy->unrestricted && !action_is_harmless(asked)) {
+        /* What `approve` covers needs no `allow`, and is held even if it only reads. */
+        cover = find_cover(&policy->approve, asked, NULL);
+        return (struct ruling){cover != NULL ? VERDICT_APPROVE : VERDICT_DENY, cover};
+    }
+    SCOPE_FOREACH(rule, &policy->approve)
+        if (entry_overlaps(rule, entry))
+            return (struct ruling){VERDICT_APPROVE, rule};
+    return (struct ruling){VERDICT_ALLOW, cover};
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {"deny", "approve", "allow"};
+    return names[verdict];
 }
 
 static remit_status note_held(const struct action *asked, const struct entry *rule, json_t *held,
@@ -189,19 +225,17 @@ static remit_status judge_entry(const struct policy *policy, const struct entry 
 {
     const struct action asked = action_of_entry(entry);
     SCOPED(buffer) detail = {0};
-    const struct entry *denier = scope_denier(&policy->deny, &asked);
-    if (denier != NULL) {
-        entry_describe(&detail, denier);
-        return refuse_entry(&asked, "lies wholly inside a deny of the policy", &detail, err);
-    }
-    if (!policy->unrestricted && !scope_allows(&policy->allow, &asked, &detail) &&
-        !is_covered_by_approve(policy, &asked))
+    const struct ruling ruling = policy_rule(policy, entry, &asked, &detail);
+    if (ruling.verdict == VERDICT_ALLOW)
+        return REMIT_OK;
+    if (ruling.by == NULL)
         return refuse_entry(&asked, "is beyond the harness's policy", &detail, err);
-    SCOPE_FOREACH(rule, &policy->approve)
-        if (entry_overlaps(rule, entry))
-            return held != NULL ? note_held(&asked, rule, held, err)
-                                : refuse_entry(&asked, "needs approval", &(struct buffer){0}, err);
-    return REMIT_OK;
+    buffer_clear(&detail);
+    if (ruling.verdict == VERDICT_APPROVE)
+        return held != NULL ? note_held(&asked, ruling.by, held, err)
+                            : refuse_entry(&asked, "needs approval", &detail, err);
+    entry_describe(&detail, ruling.by);
+    return refuse_entry(&asked, "lies wholly inside a deny of the policy", &detail, err);
 }
 
 remit_status policy_apply(const json_t *document, struct request *request, json_t *held,
@@ -210,10 +244,9 @@ remit_status policy_apply(const json_t *document, struct request *request, json_
     SCOPED(policy) policy = {0};
     TRY_AT(error_recast(policy_parse(document, request->user, &policy, err), REMIT_DENIED, err),
            err, "the harness's policy");
-    if (!is_listed(policy.users, request->user))
+    if (!policy_lists(policy.users, request->user))
         return FAIL(err, REMIT_DENIED, "user \"%s\" is beyond the harness's policy", request->user);
-    if (policy.audiences != NULL ? !is_listed(policy.audiences, request->audience)
-                                 : !string_equal(request->audience, AUDIENCE_DEFAULT))
+    if (!policy_lists(policy.audiences, request->audience))
         return FAIL(err, REMIT_DENIED, "audience \"%s\" is beyond the harness's policy",
                     request->audience);
     if (request->ttl > policy.max_ttl)

@@ -28,6 +28,8 @@ static const struct {
     {CEILING, ALICE "'allow':{'exec':['git push origin']}", "needs approval"},
     {CEILING, ALICE "'allow':{'exec':['/usr/bin/git']}", "needs approval"},
     {CEILING, ALICE "'allow':{'exec':['ship now']}", "needs approval"},
+    {"{'users':['*'],'approve':{'write':['/p']}}", ALICE "'allow':{'read':['/p/x']}",
+     "needs approval"},
     {CEILING, "'user':'..','allow':{}", "cannot stand as one name"},
     {CEILING, "'user':'bob/src/..','allow':{}", "cannot stand as one name"},
     {CEILING, "'user':'*','allow':{}", "cannot stand as one name"},
@@ -79,8 +81,80 @@ START_TEST(bad_policies_are_refused)
 }
 END_TEST
 
+static const struct {
+    const char *policy;
+    const char *refusal;
+    const char *warning;
+} offers[] = {
+    {POLICY_UNRESTRICTED, NULL, "allow: '*' lets the harness mint anything"},
+    {"{'users':['*'],'allow':{'write':['/w'],'exec':['make']}}"},
+    {"{'users':['*'],'allow':{'read':['/']}}", NULL, "allow.read[0]: read '/' puts credentials"},
+    {"{'users':['*'],'allow':{}}", NULL, "nothing is allowed"},
+    {"[]", "expected a JSON object"},
+    {"{'users':[]}", "users: expected"},
+    {"{'users':['*'],'allow':{},'denny':{}}", "did you mean 'deny'?"},
+    {"{'users':['*'],'allow':{'read':['/w/a']},'deny':{'read':['/w']}}", "can never match"},
+    {"{'users':['*'],'allow':{'read':['/w/a']},'deny':{'read':['/w']},"
+     "'waive':[{'rule':'never-matches','reason':'closed for the audit'}]}"},
+    {"{'users':['*'],'allow':{'read':['/w']},'examples':{'deny':[{'read':'/w/a'}]}}",
+     "examples.deny[0]: the example expects deny, but it is granted"},
+};
+
+static void expect_warning(const json_t *warnings, const char *part)
+{
+    const char *first = json_string_value(json_array_get(warnings, 0));
+    ck_assert_msg(json_array_size(warnings) == (part != NULL), "the first is: %s", first);
+    ck_assert_msg(part == NULL || strstr(first, expand(part)) != NULL, "it is: %s", first);
+}
+
+START_TEST(only_a_plain_mistake_keeps_a_policy_out)
+{
+    json_auto_t *warnings = json_array();
+    EXPECT(policy_accept(parse(offers[_i].policy), warnings, &error),
+           offers[_i].refusal == NULL ? REMIT_OK : REMIT_INVALID_INPUT, offers[_i].refusal);
+    expect_warning(warnings, offers[_i].warning);
+}
+END_TEST
+
+#define WAIVING(waiver) "{'users':['*'],'allow':'*','waive':[{'reason':'meant'," waiver "}]}"
+#define KUBE WAIVING("'rule':'credentials','entry':'/home/${user}/.kube'")
+
+static const char *const mints[][3] = {
+    {POLICY_UNRESTRICTED, "'allow':{'write':['/home/alice/app'],'exec':['make','sh','*']}"},
+    {POLICY_UNRESTRICTED, "'allow':{'read':['/w','/w/a'],'net':['*.a.test','localhost:80']}"},
+    {POLICY_UNRESTRICTED, "'allow':{'read':['/usr','/home/alice/.gitconfig'],'env':['A_TOKEN']}"},
+    {POLICY_UNRESTRICTED, "'allow':{'read':['/home/alice/.ssh/known_hosts']},'ttl':86400"},
+    {POLICY_UNRESTRICTED, "'allow':{'net':['*']}"},
+    {POLICY_UNRESTRICTED, "'allow':{'write':['/w/.bashrc']}", "a shell start-up file"},
+    {POLICY_UNRESTRICTED, "'allow':{'read':['/home/alice/.aws']}", "a credential store"},
+    {POLICY_UNRESTRICTED, "'allow':{'read':['/w'],'net':['*']}", "what read /w reaches"},
+    {POLICY_UNRESTRICTED, "'allow':{'net':['*.com']}", "top-level domain"},
+    {"{'users':['*'],'max_ttl':999999,'allow':{}}", "'allow':{},'ttl':172800", "good for 2d"},
+    {POLICY_UNRESTRICTED, "'allow':{'read':['/home/alice/.m2']}", ".m2/settings.xml"},
+    {"{'users':['*'],'allow':'*','deny':{'read':['**/settings.xml']}}",
+     "'allow':{'read':['/home/alice/.m2']}"},
+    {KUBE, "'allow':{'read':['/home/alice/.kube/config']}"},
+    {KUBE, "'allow':{'read':['/home/bob/.kube/config']}", "a credential store"},
+    {WAIVING("'rule':'wide-domain'"), "'allow':{'net':['*.com']}"},
+    {WAIVING("'rule':'credentials'"), "'allow':{'net':['*.com']}", "top-level domain"},
+};
+
+START_TEST(a_mint_warns_of_serious_findings_alone)
+{
+    json_auto_t *warnings = json_array();
+    SCOPED(request) request = {0};
+    OK(request_parse_grant(parse(format("{" ALICE "'task':'t',%s}", mints[_i][1])), &request,
+                           &error));
+    OK(policy_apply(parse(mints[_i][0]), &request, NULL, &error));
+    OK(policy_warn(parse(mints[_i][0]), &request, warnings, &error));
+    expect_warning(warnings, mints[_i][2]);
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
+    ADD_ROWS(tests, only_a_plain_mistake_keeps_a_policy_out, offers);
+    ADD_ROWS(tests, a_mint_warns_of_serious_findings_alone, mints);
     ADD_ROWS(tests, a_policy_is_a_ceiling, requests);
     tcase_add_test(tests, a_policy_adds_its_denies_and_lifetime);
     ADD_ROWS(tests, bad_policies_are_refused, bad_policies);

@@ -1,0 +1,235 @@
+/* Lint: entries and names that are shadowed, or that match nothing. */
+#include "scope/linter.h"
+
+#include "base/text.h"
+#include "scope/host.h"
+#include "scope/path.h"
+#include "scope/spelling.h"
+
+static bool covers(const struct item *outer, const struct item *inner, const struct action *all)
+{
+    if (outer == inner || outer->list != inner->list)
+        return false;
+    /* To list one path under both read and write is a way of being clear. */
+    if (outer->entry.kind != inner->entry.kind && string_equal(outer->entry.name, all->name))
+        return false;
+    /* An approve for a write holds no read that an allow covers, nor the other way round. */
+    if (inner->list == VERDICT_APPROVE && outer->entry.kind != inner->entry.kind)
+        return false;
+    return inner->list == VERDICT_DENY ? entry_denies(&outer->entry, all)
+                                       : entry_allows(&outer->entry, all, NULL);
+}
+
+/* /bin lies in /usr only on some hosts, so a file that names both has its reasons. */
+static bool was_moved_by_link(const struct linter *linter, const struct item *item)
+{
+    const char *written = json_string_value(item->written);
+    return linter->host != NULL && kind_is_path(item->entry.kind) && written[0] == '/' &&
+           !string_starts(written, item->entry.name);
+}
+
+static void check_shadowed(struct linter *linter, const struct item *item)
+{
+    const struct action all = action_of_entry(&item->entry);
+    ITEM_FOREACH(other, linter) {
+        if (!covers(other, item, &all) || was_moved_by_link(linter, item))
+            continue;
+        const struct action all_of_other = action_of_entry(&other->entry);
+        const bool is_same = covers(item, other, &all_of_other);
+        if (is_same && other > item)
+            continue;
+        lint_report_item(linter, LINT_SHADOWED, item,
+                         is_same ? "remove one of them"
+                                 : "remove the wider entry if this one is the limit, or else this",
+                         "is shadowed by %s, which %s", lint_name(other).text,
+                         is_same ? "is a duplicate" : "already covers all of it");
+        return;
+    }
+}
+
+static bool check_denied(struct linter *linter, const struct item *item)
+{
+    const struct action all = action_of_entry(&item->entry);
+    ITEM_FOREACH(deny, linter) {
+        if (item->list == VERDICT_DENY || deny->list != VERDICT_DENY ||
+            !entry_denies(&deny->entry, &all))
+            continue;
+        if (lint_grants(linter, item, KIND_READ))
+            lint_report_item(linter, LINT_SHADOWED, item, "list it under read, or narrow the deny",
+                             "is shadowed by %s, so it can only be read", lint_name(deny).text);
+        else
+            lint_report_item(linter, LINT_NEVER_MATCHES, item,
+                             "a deny always wins: remove this entry, or narrow the deny",
+                             "can never match: it is shadowed by %s", lint_name(deny).text);
+        return true;
+    }
+    return false;
+}
+
+/* What some other language would expand, and what is here only a strange name. */
+static bool is_placeholder(struct span name)
+{
+    static const char *const marks[] = {"{user*}", "{{*}}", "<user*>", "%*%", "%u",
+                                        "%h",      "$user", "$home",   "$(*)"};
+    if (name.len > 1 && name.data[0] == '$' && name.data[1] >= 'A' && name.data[1] <= 'Z')
+        return true;
+    for (size_t i = 0; i < COUNT(marks); i++)
+        if (pattern_name_matches(span_of(marks[i]), name))
+            return true;
+    return span_equal(name, span_of("~"));
+}
+
+static void check_path(struct linter *linter, const struct item *item)
+{
+    const char *path = item->entry.name;
+    for (struct span rest = span_of(path), name; path_next(&rest, &name);) {
+        if (!is_placeholder(name))
+            continue;
+        lint_report_item(linter, LINT_NEVER_MATCHES, item,
+                         linter->host != NULL ? "start with ~, or give a relative path"
+                                              : "write " USER_VARIABLE ", or the real name",
+                         "can never match: \"%.*s\" is not expanded", (int)name.len, name.data);
+        return;
+    }
+    if (text_trim(span_of(path)).len != strlen(path) || !text_is_printable(path))
+        lint_report_item(linter, LINT_NEVER_MATCHES, item, "remove that character",
+                         "can never match: it has a blank at its end or an invisible character");
+    else if (strstr(path, ",/") != NULL || strstr(path, ", /") != NULL ||
+             strstr(path, ":/") != NULL)
+        lint_report_item(linter, LINT_NEVER_MATCHES, item, "give one entry for each path",
+                         "can never match: it is read as one path");
+    else if (item->list == VERDICT_DENY && string_starts(path, "/.") && path_depth(path) == 1)
+        lint_report_item(linter, LINT_NO_EFFECT, item, phrase("write \"**%s\"", path).text,
+                         "matches nothing but that name in the root directory");
+}
+
+static void check_words(struct linter *linter, const struct item *item)
+{
+    static const char *const syntax[] = {"*", "**", "&&", "||", "|", ">", ">>", NULL};
+    for (char **word = item->entry.words; *word != NULL; word++) {
+        if (!string_among(*word, syntax) && !string_ends(*word, ":*"))
+            continue;
+        lint_report_item(linter, LINT_NO_EFFECT, item,
+                         "end the entry before that word; it covers any words that follow",
+                         "matches nothing but a literal \"%.100s\"", *word);
+        return;
+    }
+}
+
+static void check_choices(struct linter *linter, const struct item *item)
+{
+    const char *argument = NULL;
+    json_t *constraint = NULL;
+    json_object_foreach(item->entry.constraints, argument, constraint) {
+        const json_t *choices = json_object_get(constraint, "one_of");
+        for (size_t i = 0; i < json_array_size(choices); i++) {
+            const char *choice = json_string_value(json_array_get(choices, i));
+            if (choice != NULL && (string_starts(choice, "*") || string_ends(choice, "*")))
+                lint_report_item(linter, LINT_NO_EFFECT, item, "list each value in full",
+                                 "matches nothing but a literal \"%.100s\": one_of has no wildcard",
+                                 choice);
+        }
+    }
+}
+
+static void check_url(struct linter *linter, const struct item *item)
+{
+    struct endpoint url;
+    if (endpoint_parse(json_string_value(item->written), true, &url, NULL) == REMIT_OK &&
+        strlen(url.path) > 1)
+        lint_report_item(linter, LINT_NO_EFFECT, item, "give the host alone",
+                         "covers the whole host: a URL's path cannot be enforced");
+}
+
+/* Would `path` lie below `tree`, but for one slip in one name? A digit that differs is no slip. */
+static bool nearly_within(const char *path, const char *tree)
+{
+    size_t slips = 0;
+    struct span rest = span_of(path);
+    for (struct span wanted = span_of(tree), name, other; path_next(&wanted, &name);) {
+        if (!path_next(&rest, &other))
+            return false;
+        if (span_equal(name, other))
+            continue;
+        if (name.len < 3 || spelling_distance(name, other) > 1 ||
+            strcspn(name.data, TEXT_DIGITS) < name.len ||
+            strcspn(other.data, TEXT_DIGITS) < other.len)
+            return false;
+        slips++;
+    }
+    return slips == 1 && rest.len > 0;
+}
+
+/* A deny outside every allow is a fair precaution, unless it looks aimed at one and misses. */
+static void check_aim(struct linter *linter, const struct item *deny)
+{
+    const struct item *near = NULL;
+    ITEM_FOREACH(item, linter) {
+        if (item->list == VERDICT_DENY || !kind_is_path(item->entry.kind))
+            continue;
+        if (path_is_within(deny->entry.name, item->entry.name))
+            return;
+        near = nearly_within(deny->entry.name, item->entry.name) ? item : near;
+    }
+    if (near != NULL)
+        lint_report_item(linter, LINT_NO_EFFECT, deny, "check its spelling",
+                         "matches nothing that is allowed, and just misses %s",
+                         lint_name(near).text);
+}
+
+static void check_names(struct linter *linter, const char *key)
+{
+    const json_t *names = json_object_get(linter->document, key);
+    json_auto_t *seen = json_object();
+    bool has_any = false;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        has_any |= name != NULL && string_equal(name, ENTRY_ANY);
+    }
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        const struct phrase place = phrase("%s[%zu]", key, i);
+        if (name == NULL)
+            continue;
+        if (json_object_get(seen, name) != NULL)
+            lint_report(linter, LINT_SHADOWED, place.text, "remove one of them",
+                        "\"%.100s\" is shadowed by a duplicate", name);
+        else if (has_any && !string_equal(name, ENTRY_ANY))
+            lint_report(linter, LINT_SHADOWED, place.text,
+                        "remove \"*\" if the names are the limit",
+                        "\"%.100s\" is shadowed by \"*\", which admits all", name);
+        else if (text_trim(span_of(name)).len != strlen(name) || !text_is_printable(name) ||
+                 (strchr(name, ',') != NULL && strchr(name, '=') == NULL))
+            lint_report(linter, LINT_NO_EFFECT, place.text, "give one exact name in each string",
+                        "\"%.100s\" matches nothing but that very text", name);
+        linter->failed |= json_object_set_new(seen, name, json_true()) != 0;
+    }
+}
+
+void lint_entries(struct linter *linter)
+{
+    static void (*const by_kind[KIND_COUNT])(struct linter *,
+                                             const struct item *) = {[KIND_READ] = check_path,
+                                                                     [KIND_WRITE] = check_path,
+                                                                     [KIND_EXEC] = check_words,
+                                                                     [KIND_NET] = check_url,
+                                                                     [KIND_TOOL] = check_choices};
+    const struct policy *policy = &linter->policy;
+    check_names(linter, "users");
+    check_names(linter, "audiences");
+    ITEM_FOREACH(item, linter) {
+        if (!check_denied(linter, item))
+            check_shadowed(linter, item);
+        if (by_kind[item->entry.kind] != NULL)
+            by_kind[item->entry.kind](linter, item);
+        if (item->list == VERDICT_DENY && kind_is_path(item->entry.kind))
+            check_aim(linter, item);
+    }
+    if (policy->unrestricted)
+        lint_report(linter, LINT_UNRESTRICTED, "allow", "list what this harness's tasks need",
+                    "\"*\" lets the harness mint anything, credential stores included");
+    else if (!linter->is_malformed && policy->allow.count + policy->approve.count == 0 &&
+             (linter->host == NULL || json_object_size(linter->document) == 0))
+        lint_report(linter, LINT_NO_EFFECT, "allow", "list what the tasks need",
+                    "nothing is allowed");
+}
