@@ -34,7 +34,9 @@ set_target_properties(remit_cli PROPERTIES OUTPUT_NAME remit)
 add_executable(remit_remote
   cli/remote_main.c cli/remote.c cli/approvals.c
   cli/audit.c cli/audit_proof.c cli/client.c cli/enroll.c cli/grants.c
-  cli/grant_tree.c cli/keys.c cli/mint.c cli/revoke.c cli/sync.c service/sync.c)
+  cli/grant_tree.c cli/keys.c cli/mint.c cli/revoke.c cli/sync.c service/sync.c
+  cli/policy.c cli/policy_lint.c cli/policy_place.c
+  cli/suggest.c cli/suggest_needs.c cli/suggest_scope.c)
 target_link_libraries(remit_remote PRIVATE remit_cli_shared remit_service_objects)
 set_target_properties(remit_remote PROPERTIES
   OUTPUT_NAME remit-remote RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${REMIT_HELPER_DIRECTORY})

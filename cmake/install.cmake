@@ -12,6 +12,8 @@ install(DIRECTORY include/remit TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES examples/remit.apparmor TYPE DOC)
+install(FILES examples/policy.json DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(DIRECTORY examples/policies examples/scopes DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/remit)
 install(EXPORT remit NAMESPACE remit:: FILE remit-config.cmake DESTINATION ${package_directory})

@@ -27,6 +27,7 @@ extern const struct command doctor_command, run_command;
 extern const struct command audit_command, enroll_command, keys_command, revoke_command,
     sync_command;
 extern const struct command approvals_command, client_command, grants_command, mint_command;
+extern const struct command policy_command, suggest_command;
 
 /* Where the subcommand's name is in `argv`, or NULL. Common options may come before it. */
 char **command_find_name(char *argv[]);

@@ -11,8 +11,9 @@ static const struct command *const local_commands[] = {&attenuate_command,
                                                        &run_command,
                                                        &scope_command,
                                                        NULL};
-static const char *const remote_commands[] = {"approvals", "audit", "client", "enroll", "grants",
-                                              "keys",      "mint",  "revoke", "sync",   NULL};
+static const char *const remote_commands[] = {"approvals", "audit",  "client",  "enroll",
+                                              "grants",    "keys",   "mint",    "revoke",
+                                              "sync",      "policy", "suggest", NULL};
 
 static const char overview[] =
     "Usage: remit COMMAND [OPTIONS]\n"
@@ -34,6 +35,8 @@ static const char overview[] =
     "  revoke     take a grant or a delegation back\n"
     "  keys       list and rotate the service's keys\n"
     "  client     add, list and remove the holders of API keys\n"
+    "  policy     lint, test, compare and replace the harnesses' policies\n"
+    "  suggest    turn a task's receipts into the narrowest scope for the same work\n"
     "For tool hosts:\n"
     "  enroll     set this host up to verify an audience's tokens\n"
     "  sync       keep it current, and ship its receipts\n"
