@@ -16,6 +16,8 @@ static bool covers(const struct item *outer, const struct item *inner, const str
     /* An approve for a write holds no read that an allow covers, nor the other way round. */
     if (inner->list == VERDICT_APPROVE && outer->entry.kind != inner->entry.kind)
         return false;
+    if (inner->list == VERDICT_APPROVE && all->port != 0)
+        return policy_covers(&outer->entry, all, NULL);
     return inner->list == VERDICT_DENY ? entry_denies(&outer->entry, all)
                                        : entry_allows(&outer->entry, all, NULL);
 }

@@ -4,6 +4,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "scope/denial.h"
+#include "scope/host.h"
 #include "scope/identity.h"
 #include "scope/ruling.h"
 
@@ -175,11 +176,20 @@ static remit_status refuse_entry(const struct action *asked, const char *reason,
                 detail->len > 0 ? ": " : "", buffer_text(detail));
 }
 
+/* Else an approve that is added to hold one host back would offer all its other ports. */
+bool policy_covers(const struct entry *entry, const struct action *asked, struct buffer *why)
+{
+    struct entry offered = *entry;
+    if (entry->kind == KIND_NET && entry->port == 0 && !string_equal(entry->name, ENTRY_ANY))
+        offered.port = PORT_DEFAULT;
+    return entry_allows(&offered, asked, why);
+}
+
 static const struct entry *find_cover(const struct scope *scope, const struct action *asked,
                                       struct buffer *why)
 {
     SCOPE_FOREACH(entry, scope)
-        if (entry_allows(entry, asked, why))
+        if (policy_covers(entry, asked, why))
             return entry;
     return NULL;
 }
