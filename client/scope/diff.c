@@ -163,7 +163,7 @@ static remit_status gather(const struct policy policies[2], struct scope *all, r
     return REMIT_OK;
 }
 
-/* Only paths depend on the user, so the other kinds are probed for the first one alone. */
+/* Only files depend on the user, so the other kinds are probed for the first one alone. */
 static remit_status compare_actions(struct diff *diff, const struct policy policies[2],
                                     const char *user, remit_error *err)
 {
@@ -177,8 +177,8 @@ static remit_status compare_actions(struct diff *diff, const struct policy polic
     comparison->user = is_personal ? user : NULL;
     TRY(gather(policies, &comparison->all, err));
     probe_paths(comparison);
+    probe_commands(comparison);
     if (is_first) {
-        probe_commands(comparison);
         probe_hosts(comparison);
         probe_tools(comparison);
         probe_variables(comparison);
@@ -240,7 +240,8 @@ static remit_status add_special_users(const struct diff *diff, json_t *users, re
     SCOPE_FOREACH(entry, &all) {
         size_t depth = 0;
         for (struct span rest = span_of(entry->name), name;
-             kind_is_path(entry->kind) && path_next(&rest, &name); depth++)
+             (kind_is_path(entry->kind) || entry->name[0] == '/') && path_next(&rest, &name);
+             depth++)
             if ((depths >> depth % 64 & 1U) != 0 &&
                 json_object_getn(users, name.data, name.len) == NULL)
                 failed |= json_object_setn_new(users, name.data, name.len, json_false()) != 0;

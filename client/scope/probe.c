@@ -31,6 +31,15 @@ static struct ruling rule_on(const struct policy *policy, struct action action)
                                     (char **)action.words};
     if (action_is_harmless(&action) && scope_denier(&policy->deny, &action) == NULL)
         return (struct ruling){VERDICT_ALLOW};
+    /* A program that a deny hides cannot be run. */
+    const char *file = action.program != NULL ? action.program : action.name;
+    const struct entry *hider =
+        action.kind == KIND_EXEC && file[0] == '/'
+            ? scope_denier(&policy->deny, &(struct action){KIND_READ, .name = file})
+            : NULL;
+    if (hider != NULL)
+        return (struct ruling){VERDICT_DENY, hider};
+
     struct nesting nesting = {policy, VERDICT_ALLOW};
     const struct world world = {as_written, as_written, probe_nested, &nesting};
     action.world = kind_is_path(action.kind) ? NULL : &world;

@@ -5,6 +5,50 @@
 #include "scope/kind.h"
 #include "scope/path.h"
 
+/* Each start of the words, as it is and with a word after it that no entry has. */
+static void probe_words(struct comparison *comparison, const char *name, const char *program,
+                        char *const *words)
+{
+    size_t count = 0;
+    while (words[count] != NULL)
+        count++;
+    const char **copy = (const char **)calloc(count + 2, sizeof *copy);
+    comparison->failed |= copy == NULL;
+    if (copy == NULL)
+        return;
+    memcpy((void *)copy, (const void *)words, count * sizeof *copy);
+    const struct action action = {KIND_EXEC, .name = name, .program = program, .words = copy};
+    for (size_t len = count + 1; len-- > 0;) {
+        copy[len] = copy[len + 1] = NULL;
+        probe(comparison, action);
+        copy[len] = comparison->fresh;
+        probe(comparison, action);
+    }
+    free((void *)copy);
+}
+
+/* A deny for reading also stops the programs that it hides, which need no `read` to run. */
+static void probe_hidden(struct comparison *comparison, const char *path)
+{
+    const struct action read = {KIND_READ, .name = path};
+    if ((scope_denier(&comparison->old->deny, &read) == NULL) ==
+        (scope_denier(&comparison->new->deny, &read) == NULL))
+        return;
+    SCOPE_FOREACH(entry, &comparison->all) {
+        if (entry->kind != KIND_EXEC || entry->name[0] == '/' || !probe_may_go_on(comparison))
+            continue;
+        const bool is_any = string_equal(entry->name, ENTRY_ANY);
+        const char *name = is_any ? comparison->fresh : entry->name;
+        SCOPED(buffer) file = {0};
+        buffer_add_string(&file, path[1] != '\0' ? path : "");
+        if (!string_equal(path_base(path), name))
+            buffer_printf(&file, "/%s", name);
+        comparison->failed |= file.failed;
+        probe_words(comparison, is_any ? buffer_text(&file) : name, is_any ? NULL : file.data,
+                    entry->words);
+    }
+}
+
 /* Probes TREE/MIDDLE/REST, with the fresh word for each * of REST. */
 static void probe_path(struct comparison *comparison, struct span tree, const char *middle,
                        struct span rest)
@@ -23,6 +67,8 @@ static void probe_path(struct comparison *comparison, struct span tree, const ch
     comparison->failed |= path.failed;
     probe(comparison, action_on_path(KIND_WRITE, buffer_text(&path), NULL, NULL));
     probe(comparison, action_on_path(KIND_READ, buffer_text(&path), NULL, NULL));
+    if (probe_may_go_on(comparison))
+        probe_hidden(comparison, path.data);
 }
 
 static bool denies_by(const struct policy *policy, const struct entry *pattern)
@@ -72,28 +118,6 @@ void probe_paths(struct comparison *comparison)
             if (entry->name[len] == '/')
                 probe_path(comparison, (struct span){entry->name, len}, NULL, none);
     }
-}
-
-/* Each start of the words, as it is and with a word after it that no entry has. */
-static void probe_words(struct comparison *comparison, const char *name, const char *program,
-                        char *const *words)
-{
-    size_t count = 0;
-    while (words[count] != NULL)
-        count++;
-    const char **copy = (const char **)calloc(count + 2, sizeof *copy);
-    comparison->failed |= copy == NULL;
-    if (copy == NULL)
-        return;
-    memcpy((void *)copy, (const void *)words, count * sizeof *copy);
-    const struct action action = {KIND_EXEC, .name = name, .program = program, .words = copy};
-    for (size_t len = count + 1; len-- > 0;) {
-        copy[len] = copy[len + 1] = NULL;
-        probe(comparison, action);
-        copy[len] = comparison->fresh;
-        probe(comparison, action);
-    }
-    free((void *)copy);
 }
 
 /* A bare name may be any file of that name, so each entry's words are tried with each of those. */
