@@ -4,11 +4,12 @@ add_custom_command(OUTPUT assets.c
   DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c http/*.c store/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c http/*.c oidc/*.c store/*.c)
 list(FILTER sources EXCLUDE REGEX /main\\.c$)
 add_library(remit_server STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
 target_include_directories(remit_server PUBLIC .)
-target_link_libraries(remit_server PUBLIC remit_internal PkgConfig::SERVER Threads::Threads)
+target_link_libraries(remit_server PUBLIC
+  remit_internal PkgConfig::SERVER PkgConfig::CURL Threads::Threads)
 
 add_executable(remitd main.c)
 target_link_libraries(remitd PRIVATE remit_server)

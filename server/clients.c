@@ -1,5 +1,6 @@
 #include "clients.h"
 
+#include "approvals.h"
 #include "base/clock.h"
 #include "base/secret.h"
 #include "log.h"
@@ -87,16 +88,18 @@ remit_status client_prepare(const json_t *request, struct new_client *out, remit
     secret_random_id(id);
     TRY(api_key_create(&out->key, err));
     hash_hex(span_of(out->key), hash);
-    out->row = json_pack("{s:s,s:s,s:s,s:s,s:s*,s:s*,s:I}", "id", id, "name",
-                         document_text(request, "name"), "role", document_text(request, "role"),
-                         "key_hash", hash, "audience", audience, "policy", policy, "created_at",
-                         (json_int_t)clock_now());
+    out->row =
+        json_pack("{s:s,s:s,s:s,s:s,s:s*,s:s*,s:o*,s:I}", "id", id, "name",
+                  document_text(request, "name"), "role", document_text(request, "role"),
+                  "key_hash", hash, "audience", audience, "policy", policy, "policy_version",
+                  policy != NULL ? json_integer(1) : NULL, "created_at", (json_int_t)clock_now());
     return out->row == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
 void new_client_clear(struct new_client *client)
 {
     json_decref(client->row);
+    json_decref(client->warnings);
     string_clear(&client->key);
 }
 
@@ -125,6 +128,13 @@ remit_status client_insert(struct sql *sql, const struct service *service,
     return log_change(sql, service, "add", client->row, by, err);
 }
 
+static remit_status cancel_waiting(const struct deciding *deciding, const json_t *row,
+                                   remit_error *err)
+{
+    return approvals_cancel(deciding, (struct approval_filter){.client_id = row_text(row, "id")},
+                            NULL, err);
+}
+
 remit_status client_remove(struct sql *sql, const struct service *service, const char *name,
                            const char *by, json_t **removed, remit_error *err)
 {
@@ -144,7 +154,38 @@ remit_status client_remove(struct sql *sql, const struct service *service, const
         return FAIL(err, REMIT_CONFLICT, "\"%s\" is the last admin; add another first", name);
     *removed = json_incref(found);
     TRY(log_change(sql, service, "remove", found, by, err));
+    TRY(cancel_waiting(&(struct deciding){sql, service, by, "its harness was removed"}, found,
+                       err));
     return client_row_remove(sql, row_text(found, "id"), clock_now(), err);
+}
+
+remit_status client_replace_policy(struct sql *sql, const struct service *service, const char *name,
+                                   const json_t *policy, const char *by, json_t **row,
+                                   remit_error *err)
+{
+    if (name_validate(name, NULL) == REMIT_OK)
+        TRY(client_row_by_name(sql, name, row, err));
+    if (*row == NULL)
+        return FAIL(err, REMIT_NOT_FOUND, "there is no client named \"%.100s\"", name);
+    if (client_role(*row) != ROLE_HARNESS)
+        return FAIL(err, REMIT_CONFLICT, "\"%s\" has the role %s, and only a harness has a policy",
+                    name, document_text(*row, "role"));
+    json_auto_t *old = row_object(*row, "policy");
+    if (json_equal(old, policy))
+        return REMIT_OK;
+
+    SCOPED_STRING text = NULL;
+    TRY(document_to_string(policy, &text, err));
+    TRY(document_set(*row, "policy", json_string(text), err));
+    TRY(document_set(*row, "policy_version", json_integer(row_number(*row, "policy_version") + 1),
+                     err));
+    TRY(client_row_set_policy(sql, *row, err));
+    TRY(log_change(sql, service, "policy", *row, by, err));
+    /* What an approver would be shown, and the denies that would be sealed, are the old policy's.
+     */
+    return cancel_waiting(
+        &(struct deciding){sql, service, by, "the harness's policy was replaced; ask again"}, *row,
+        err);
 }
 
 remit_status client_describe(const json_t *row, json_t **out, remit_error *err)
@@ -152,8 +193,9 @@ remit_status client_describe(const json_t *row, json_t **out, remit_error *err)
     json_auto_t *policy = NULL;
     if (row_text(row, "policy") != NULL)
         TRY(row_document(row, "policy", &policy, err));
-    *out = json_pack("{s:s,s:s,s:s*,s:O*,s:s}", "name", row_text(row, "name"), "role",
+    *out = json_pack("{s:s,s:s,s:s*,s:O*,s:O*,s:s}", "name", row_text(row, "name"), "role",
                      row_text(row, "role"), "audience", row_text(row, "audience"), "policy", policy,
-                     "created_at", time_format(row_number(row, "created_at")).text);
+                     "policy_version", json_object_get(row, "policy_version"), "created_at",
+                     time_format(row_number(row, "created_at")).text);
     return *out == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }

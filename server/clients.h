@@ -25,7 +25,8 @@ MUST_CHECK remit_status client_authenticate(struct store *store, struct span key
 
 struct new_client {
     json_t *row;
-    char *key; /* shown once; the row has only its hash */
+    json_t *warnings; /* about its policy */
+    char *key;        /* shown once; the row has only its hash */
 };
 
 /* Checks the body of POST /v1/clients, and makes the key. The caller always clears `out`. */
@@ -40,6 +41,11 @@ MUST_CHECK remit_status client_insert(struct sql *sql, const struct service *ser
 MUST_CHECK remit_status client_remove(struct sql *sql, const struct service *service,
                                       const char *name, const char *by, json_t **removed,
                                       remit_error *err);
+
+/* Gives the harness's new row. The policy that it has already makes no new version. */
+MUST_CHECK remit_status client_replace_policy(struct sql *sql, const struct service *service,
+                                              const char *name, const json_t *policy,
+                                              const char *by, json_t **row, remit_error *err);
 
 /* A row as the API shows it. */
 MUST_CHECK remit_status client_describe(const json_t *row, json_t **out, remit_error *err);

@@ -1,33 +1,22 @@
-/* Minting and describing grants. */
+/* Sealing, issuing and describing grants. */
 #ifndef SERVER_GRANTS_H
 #define SERVER_GRANTS_H
 
+#include "scope/request.h"
 #include "service.h"
 
-/* A request on its way to becoming a grant or a refusal. */
-struct mint {
-    const struct service *service;
-    json_t *row;
-    char *token;
-    remit_status verdict; /* of the request itself */
-    remit_error refusal;  /* if that is not REMIT_OK */
-};
+/* Replaces *token with the row's. All that goes into it is in the row, so it is always the same. */
+MUST_CHECK remit_status grant_seal(const struct service *service, const json_t *row, char **token,
+                                   remit_error *err);
 
-/*
- * Judges the body of POST /v1/grants for a harness, and seals the token. A refusal is a verdict to
- * record, so it is no failure. `idempotency_key` may be NULL. The caller always clears `out`.
- */
-MUST_CHECK remit_status mint_prepare(const struct service *service, const json_t *harness,
-                                     struct span body, const char *idempotency_key,
-                                     struct mint *out, remit_error *err);
+/* The same, for a caller that has the row's request at hand. */
+MUST_CHECK remit_status grant_seal_request(const struct service *service, const json_t *row,
+                                           const struct request *request, char **token,
+                                           remit_error *err);
 
-/*
- * Records the grant or the refusal, or turns a repeated request into its first grant. The token
- * must not leave before this is durable. REMIT_CONFLICT: the idempotency key came with another
- * body.
- */
-MUST_CHECK remit_status mint_record(struct sql *sql, struct mint *mint, remit_error *err);
-void mint_clear(struct mint *mint);
+/* Stores and logs a grant under the current keys. `token`, which may be NULL, is kept in step. */
+MUST_CHECK remit_status grant_issue(struct sql *sql, const struct service *service, json_t *row,
+                                    char **token, remit_error *err);
 
 /* The log's record of a row, which depends on nothing else. NULL if the row is damaged. */
 json_t *grant_make_record(const json_t *row);

@@ -1,8 +1,13 @@
-/* The log: every grant, refusal, revocation, receipt and admin change, in one hash chain. */
+/* The log: every grant, refusal, approval, revocation, receipt and admin change, in one hash chain.
+ */
 #ifndef SERVER_LOG_H
 #define SERVER_LOG_H
 
 #include "service.h"
+
+enum {
+    REASON_MAX = 1000 /* bytes of anyone's own words in a record */
+};
 
 /* Adds `record`, which it consumes. It gets its `seq`, and the present `time` if it has none. */
 MUST_CHECK remit_status log_append(struct sql *sql, const struct service *service, json_t *record,

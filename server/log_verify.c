@@ -1,6 +1,7 @@
 /* Holding the log against itself, and the other tables against the log. */
 #include "log.h"
 
+#include "approvals.h"
 #include "grants.h"
 #include "revocations.h"
 #include "state/record.h"
@@ -37,6 +38,10 @@ static remit_status check_tables(struct sql *sql, json_t *record, json_t **probl
     } else if (string_equal(type, "grant") || string_equal(type, "refusal")) {
         TRY(grant_row_by_id(sql, id, &row, err));
         today = row == NULL ? NULL : grant_make_record(row);
+    } else if (string_equal(type, "approval") &&
+               string_equal(document_text(record, "action"), "ask")) {
+        TRY(approval_row_by_id(sql, id, &row, err));
+        today = row == NULL ? NULL : approval_make_record(row);
     } else {
         return REMIT_OK;
     }

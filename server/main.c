@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "http/server.h"
 #include "http/socket.h"
+#include "oidc/jwt.h"
 #include "state/address.h"
 #include "state/home.h"
 #include "upkeep.h"
@@ -27,6 +28,7 @@ static const struct flag flags[] = {
     {"home", "DIR", .help = "where state is kept (default REMIT_HOME, else $XDG_STATE_HOME/remit)"},
     {"stale-after", "DURATION",
      .help = "how long a host may go without news before it denies (default 5m)"},
+    {"approval-timeout", "DURATION", .help = "how long a request waits for a person (default 1h)"},
     {"allow-plain-http", .help = "listen beyond loopback, although nothing is encrypted"},
     {"reset-admin-key",
      .help = "replace a lost or leaked " HOME_ADMIN_KEY " and exit; stop the service first"},
@@ -57,6 +59,9 @@ static remit_status open_service(const struct options *options, struct service *
         TRY_AT(duration_parse(limit, &service->stale_after, err), err, "--stale-after");
     if (service->stale_after < STALE_AFTER_MIN)
         return FAIL_INPUT(err, "--stale-after: the least is %ds", STALE_AFTER_MIN);
+    const char *timeout = options_value(options, "approval-timeout");
+    TRY_AT(duration_parse(timeout != NULL ? timeout : "1h", &service->approval_timeout, err), err,
+           "--approval-timeout");
     return service_open(options_value(options, "home"), options_value(options, "db"), service, err);
 }
 
@@ -125,6 +130,7 @@ int main(int argc, char *argv[])
     (void)signal(SIGXFSZ, SIG_IGN);
     document_wipe_on_free();
     json_object_seed(0);
+    jwt_init();
 
     remit_error error;
     if (run(argv + (argc > 0), &error) == REMIT_OK)

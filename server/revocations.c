@@ -1,5 +1,6 @@
 #include "revocations.h"
 
+#include "approvals.h"
 #include "base/clock.h"
 #include "base/secret.h"
 #include "base/text.h"
@@ -8,8 +9,7 @@
 #include "log.h"
 
 enum {
-    PAGE = 1000,
-    REASON_MAX = 1000
+    PAGE = 1000
 };
 
 json_t *revocation_facts(const json_t *row)
@@ -149,5 +149,17 @@ remit_status revoke_requested(struct revoking *revoking, const json_t *request, 
         return FAIL(err, REMIT_DENIED, "only an admin may revoke a key");
     if (key != NULL)
         return keyring_revoke(revoking, key, err);
-    return by_id ? revoke_by_id(revoking, grant, hop, err) : revoke_matching(revoking, filter, err);
+
+    /* What is taken back must not return through an approval that is still to come. */
+    const struct deciding deciding = {revoking->sql, revoking->service,
+                                      row_text(revoking->client, "name"),
+                                      revoking->reason != NULL ? revoking->reason : "revoked"};
+    if (hop == NULL)
+        TRY(approvals_cancel(
+            &deciding, (struct approval_filter){grant, filter.client_id, filter.user, filter.task},
+            revoking->cancelled, err));
+    if (!by_id)
+        return revoke_matching(revoking, filter, err);
+    return json_array_size(revoking->cancelled) > 0 ? REMIT_OK
+                                                    : revoke_by_id(revoking, grant, hop, err);
 }

@@ -11,6 +11,7 @@ struct revoking {
     const json_t *client; /* who asks; a harness reaches only its own grants */
     const char *reason;   /* may be NULL */
     json_t *revoked;      /* gets {"grant"} or {"grant","hop"} for each */
+    json_t *cancelled;    /* gets the id of each request that waited for approval */
 };
 
 /* Carries out the body of POST /v1/revocations. */

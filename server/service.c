@@ -6,6 +6,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "clients.h"
+#include "oidc/issuers.h"
 #include "own_host.h"
 #include "scope/policy.h"
 #include "state/address.h"
@@ -149,6 +150,7 @@ remit_status service_open(const char *home, const char *database_url, struct ser
 {
     pthread_mutex_init(&out->publishing, NULL);
     TRY(secret_init(err));
+    TRY(issuers_open(&out->issuers, err));
     TRY(home_find(home, &out->home, err));
     TRY(refuse_tool_host(out->home, err));
     TRY(make_directories(out->home, err));
@@ -165,6 +167,7 @@ remit_status service_reset_admin(struct service *service, remit_error *err)
 
 void service_clear(struct service *service)
 {
+    issuers_close(service->issuers);
     store_close(service->store);
     fd_clear(&service->address_fd);
     free(service->home);

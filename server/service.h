@@ -13,7 +13,9 @@ struct service {
     int address_fd; /* holds the home's lock; start it at -1 */
     struct store *store;
     unsigned char master[KEY_SIZE];
-    int64_t stale_after; /* for how many seconds a host may trust its revocation list */
+    int64_t stale_after;      /* for how many seconds a host may trust its revocation list */
+    int64_t approval_timeout; /* for how many seconds a request waits for a person */
+    struct issuers *issuers;
 
     /* For the service's own home as a tool host. */
     pthread_mutex_t publishing;
@@ -29,7 +31,7 @@ static inline int64_t service_heartbeat(const struct service *service)
 
 /*
  * Opens the home, and on a first start creates all of it. `home` and `database_url` may be NULL.
- * Set `stale_after` first, and clear `out` even after a failure.
+ * Set the time limits first, and clear `out` even after a failure.
  */
 MUST_CHECK remit_status service_open(const char *home, const char *database_url,
                                      struct service *out, remit_error *err);

@@ -1,5 +1,6 @@
 #include "upkeep.h"
 
+#include "approvals.h"
 #include "base/clock.h"
 #include "own_host.h"
 #include "state/scratch.h"
@@ -39,10 +40,13 @@ static void *collect(void *context)
     struct service *service = collector->service;
     remit_error error;
     remit_error told = {REMIT_OK};
-    for (int64_t reported = 0, swept = clock_now(); !collector->stopping;
+    remit_error told_of_approvals = {REMIT_OK};
+    for (int64_t reported = 0, expired = 0, swept = clock_now(); !collector->stopping;
          usleep(TICK_MICROSECONDS / 2)) {
         tell(own_host_collect(service, is_due(&reported, service_heartbeat(service)), &error),
              &error, &told);
+        if (is_due(&expired, 1))
+            tell(approvals_expire(service, &error), &error, &told_of_approvals);
         /* A host that has stopped running things must still lose what expired tokens left. */
         if (is_due(&swept, MINUTE))
             scratch_sweep(service->home);

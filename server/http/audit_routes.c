@@ -41,8 +41,8 @@ static remit_status check_choice(const json_t *query, const char *name, const ch
 
 static remit_status read_search(const json_t *query, struct search *out, remit_error *err)
 {
-    static const char *const types[] = {"grant",   "refusal", "revocation", "hop",
-                                        "receipt", "client",  "key",        NULL};
+    static const char *const types[] = {"grant",   "refusal", "approval", "revocation", "hop",
+                                        "receipt", "client",  "key",      NULL};
     static const char *const actions[] = {"read", "write", "exec",   "net",  "tool",
                                           "env",  "shell", "verify", "exit", NULL};
     TRY(check_choice(query, "type", types, err));

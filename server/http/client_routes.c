@@ -2,6 +2,7 @@
 #include "http/routes.h"
 
 #include "revocations.h"
+#include "scope/policy.h"
 
 remit_status prepare_client(struct exchange *exchange, remit_error *err)
 {
@@ -55,4 +56,25 @@ remit_status remove_client(struct sql *sql, void *context, remit_error *err)
     TRY(revoke_matching(&revoking, (struct grant_filter){.client_id = row_text(removed, "id")},
                         err));
     return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:O}", "revoked", revoked), err);
+}
+
+remit_status prepare_policy(struct exchange *exchange, remit_error *err)
+{
+    TRY(document_parse_object(buffer_span(&exchange->body), &exchange->request, err));
+    exchange->warnings = json_array();
+    TRY_AT(policy_validate(exchange->request, err), err, "policy");
+    return exchange->warnings == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+}
+
+remit_status replace_policy(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    json_auto_t *row = NULL;
+    TRY(client_replace_policy(sql, exchange->service, exchange->subject, exchange->request,
+                              row_text(exchange->client, "name"), &row, err));
+    return reply_json(&exchange->reply, HTTP_OK,
+                      json_pack("{s:s,s:O,s:O}", "name", exchange->subject, "version",
+                                json_object_get(row, "policy_version"), "warnings",
+                                exchange->warnings),
+                      err);
 }

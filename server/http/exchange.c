@@ -15,6 +15,9 @@ void exchange_clear(struct exchange *exchange)
     json_decref(exchange->client);
     json_decref(exchange->query);
     json_decref(exchange->request);
+    json_decref(exchange->warnings);
+    free(exchange->subject);
+    free(exchange->key_hash);
     buffer_clear(&exchange->body);
     reply_clear(&exchange->reply);
     mint_clear(&exchange->mint);
@@ -51,6 +54,7 @@ static const char *title(enum http_status status)
         {HTTP_CONFLICT, "Conflict"},
         {HTTP_CONTENT_TOO_LARGE, "Content Too Large"},
         {HTTP_UNPROCESSABLE, "Unprocessable Content"},
+        {HTTP_TOO_MANY, "Too Many Requests"},
         {HTTP_UNAVAILABLE, "Service Unavailable"},
     };
     for (size_t i = 0; i < COUNT(titles); i++)

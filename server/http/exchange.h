@@ -3,11 +3,12 @@
 #define HTTP_EXCHANGE_H
 
 #include "clients.h"
-#include "grants.h"
+#include "mint.h"
 
 enum http_status {
     HTTP_OK = 200,
     HTTP_CREATED = 201,
+    HTTP_ACCEPTED = 202,
     HTTP_NO_CONTENT = 204,
     HTTP_BAD_REQUEST = 400,
     HTTP_UNAUTHORIZED = 401,
@@ -17,6 +18,7 @@ enum http_status {
     HTTP_CONFLICT = 409,
     HTTP_CONTENT_TOO_LARGE = 413,
     HTTP_UNPROCESSABLE = 422,
+    HTTP_TOO_MANY = 429,
     HTTP_INTERNAL_ERROR = 500,
     HTTP_UNAVAILABLE = 503
 };
@@ -32,16 +34,19 @@ struct reply {
 struct exchange {
     struct service *service;
     const struct route *route;
-    json_t *client;      /* the caller's row */
-    const char *subject; /* what stands for the route's {parameter} */
-    json_t *query;       /* an object of strings; an empty parameter is left out */
+    json_t *client; /* the caller's row */
+    char *subject;  /* what stands for the route's {parameter} */
+    json_t *query;  /* an object of strings; an empty parameter is left out */
     const char *idempotency_key;
     struct buffer body;
     struct reply reply;
 
     /* What a handler hands from its preparation to its change. */
     json_t *request;
+    json_t *warnings;
     int64_t wait_until; /* a read that sets no reply is tried again when the feed moves, or then */
+    bool is_postponed;  /* by its preparation, which runs again at the server's next tick */
+    char *key_hash;     /* of the idempotency key, if there is one */
     struct mint mint;
     struct new_client new_client;
 };

@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "grants.h"
 #include "http/paging.h"
+#include "state/api_key.h"
 #include "store/tables.h"
 #include "usage.h"
 
@@ -11,35 +13,58 @@ enum {
     IDEMPOTENCY_KEY_MAX = 255
 };
 
-remit_status prepare_mint(struct exchange *exchange, remit_error *err)
+remit_status hash_idempotency_key(struct exchange *exchange, remit_error *err)
 {
     const char *key = exchange->idempotency_key;
-    if (key != NULL && (key[0] == '\0' || strlen(key) > IDEMPOTENCY_KEY_MAX))
+    if (key == NULL || exchange->key_hash != NULL)
+        return REMIT_OK;
+    if (key[0] == '\0' || strlen(key) > IDEMPOTENCY_KEY_MAX)
         return FAIL_INPUT(err, "Idempotency-Key: expected 1 to %d bytes", IDEMPOTENCY_KEY_MAX);
-    return mint_prepare(exchange->service, exchange->client, buffer_span(&exchange->body), key,
-                        &exchange->mint, err);
+    char hash[HASH_HEX_SIZE];
+    hash_hex(span_of(key), hash);
+    return string_copy(hash, &exchange->key_hash, err);
+}
+
+remit_status prepare_mint(struct exchange *exchange, remit_error *err)
+{
+    struct mint *mint = &exchange->mint;
+    mint_clear(mint);
+    TRY(hash_idempotency_key(exchange, err));
+    TRY(mint_prepare(exchange->service, exchange->client, buffer_span(&exchange->body),
+                     exchange->key_hash, mint, err));
+    exchange->is_postponed = mint->outcome == MINT_POSTPONED;
+    if (mint->outcome == MINT_NO_ISSUER)
+        reply_problem(&exchange->reply, HTTP_UNAVAILABLE, "%s", mint->refusal.message);
+    return REMIT_OK;
+}
+
+remit_status answer_granted(struct exchange *exchange, const json_t *grant, const char *token,
+                            json_t *warnings, remit_error *err)
+{
+    const char *id = row_text(grant, "id");
+    TRY(reply_json(&exchange->reply, HTTP_CREATED,
+                   json_pack("{s:s,s:s,s:o,s:O}", "id", id, "token", token, "expires_at",
+                             row_time(grant, "expires_at"), "warnings", warnings),
+                   err));
+    reply_header(&exchange->reply, "Location", "/v1/grants/%s", id);
+    return REMIT_OK;
 }
 
 remit_status record_mint(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
-    const struct mint *mint = &exchange->mint;
-    remit_status status = mint_record(sql, &exchange->mint, err);
-    if (status == REMIT_CONFLICT) {
-        reply_problem(&exchange->reply, HTTP_UNPROCESSABLE, "%s", err->message);
-        return REMIT_OK;
-    }
-    TRY(status);
-    if (mint->verdict != REMIT_OK) {
+    struct mint *mint = &exchange->mint;
+    TRY(mint_record(sql, exchange->client, mint, err));
+    if (mint->outcome == MINT_GRANTED)
+        return answer_granted(exchange, mint->row, mint->token, mint->warnings, err);
+    if (mint->outcome == MINT_HELD)
+        return answer_held(sql, exchange, mint->row, err);
+    if (mint->outcome == MINT_REFUSED)
         reply_error(&exchange->reply, &mint->refusal);
-        return REMIT_OK;
-    }
-    const char *id = row_text(mint->row, "id");
-    TRY(reply_json(&exchange->reply, HTTP_CREATED,
-                   json_pack("{s:s,s:s,s:s}", "id", id, "token", mint->token, "expires_at",
-                             time_format(row_number(mint->row, "expires_at")).text),
-                   err));
-    reply_header(&exchange->reply, "Location", "/v1/grants/%s", id);
+    else if (mint->outcome != MINT_POSTPONED)
+        reply_problem(&exchange->reply,
+                      mint->outcome == MINT_QUEUE_FULL ? HTTP_TOO_MANY : HTTP_UNPROCESSABLE, "%s",
+                      mint->refusal.message);
     return REMIT_OK;
 }
 

@@ -6,24 +6,14 @@
 #include "http/paging.h"
 #include "keyring.h"
 
-enum {
-    WAIT_MAX = 25
-};
-
 remit_status show_feed(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     int64_t after = 0;
-    int64_t wait = 0;
     int64_t seq = 0;
     TRY(paging_read_number(exchange->query, "after", 0, INT64_MAX, &after, err));
-    TRY(paging_read_number(exchange->query, "wait", 0, WAIT_MAX, &wait, err));
+    TRY(paging_read_wait(exchange, err));
     TRY(feed_last_seq(sql, &seq, err));
-    /* A host must hear from the service several times within its limit. */
-    if (exchange->wait_until == 0)
-        exchange->wait_until = clock_now() + (wait < service_heartbeat(exchange->service)
-                                                  ? wait
-                                                  : service_heartbeat(exchange->service));
     if (seq == after && clock_now() < exchange->wait_until)
         return REMIT_OK;
 
@@ -58,9 +48,15 @@ remit_status add_revocation(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     json_auto_t *revoked = json_array();
-    struct revoking revoking = {sql, exchange->service, exchange->client, .revoked = revoked};
+    json_auto_t *cancelled = json_array();
+    if (cancelled == NULL)
+        return FAIL_MEMORY(err);
+    struct revoking revoking = {sql, exchange->service, exchange->client, NULL, revoked, cancelled};
     TRY(revoke_requested(&revoking, exchange->request, err));
-    return reply_json(&exchange->reply, HTTP_CREATED, json_pack("{s:O}", "revoked", revoked), err);
+    return reply_json(&exchange->reply, HTTP_CREATED,
+                      json_pack("{s:O,s:O*}", "revoked", revoked, "cancelled",
+                                json_array_size(cancelled) > 0 ? cancelled : NULL),
+                      err);
 }
 
 remit_status list_keys(struct sql *sql, void *context, remit_error *err)

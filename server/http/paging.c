@@ -7,7 +7,8 @@
 
 enum {
     PAGE_DEFAULT = 100,
-    PAGE_MAX = 1000
+    PAGE_MAX = 1000,
+    WAIT_MAX = 25
 };
 
 remit_status paging_read_number(const json_t *query, const char *name, int64_t min, int64_t max,
@@ -51,4 +52,15 @@ json_t *paging_next(const struct paging *paging, const json_t *rows)
         return json_null();
     return json_sprintf("%" PRId64,
                         row_number(json_array_get(rows, (size_t)paging->limit - 1), "seq"));
+}
+
+remit_status paging_read_wait(struct exchange *exchange, remit_error *err)
+{
+    int64_t wait = 0;
+    TRY(paging_read_number(exchange->query, "wait", 0, WAIT_MAX, &wait, err));
+    /* A host must hear from the service several times within its limit. */
+    const int64_t longest = service_heartbeat(exchange->service);
+    if (exchange->wait_until == 0)
+        exchange->wait_until = clock_now() + (wait < longest ? wait : longest);
+    return REMIT_OK;
 }

@@ -1,4 +1,4 @@
-/* The query parameters that lists share. */
+/* The query parameters that lists and long polls share. */
 #ifndef HTTP_PAGING_H
 #define HTTP_PAGING_H
 
@@ -20,5 +20,8 @@ json_t *paging_next(const struct paging *paging, const json_t *rows);
 /* Leaves *out alone if the parameter is absent. */
 MUST_CHECK remit_status paging_read_number(const json_t *query, const char *name, int64_t min,
                                            int64_t max, int64_t *out, remit_error *err);
+
+/* Sets the exchange's wait_until from `wait`, the first time that it is called. */
+MUST_CHECK remit_status paging_read_wait(struct exchange *exchange, remit_error *err);
 
 #endif

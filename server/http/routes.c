@@ -48,7 +48,8 @@ static remit_status parse_and_collect(struct exchange *exchange, remit_error *er
 enum {
     AUDITORS = ROLE_AUDITOR | ROLE_ADMIN,
     GRANT_READERS = ROLE_HARNESS | AUDITORS,
-    ANY_ROLE = GRANT_READERS | ROLE_VERIFIER | ROLE_APPROVER
+    APPROVAL_READERS = GRANT_READERS | ROLE_APPROVER,
+    ANY_ROLE = APPROVAL_READERS | ROLE_VERIFIER
 };
 
 static const char *const no_query[] = {NULL};
@@ -60,6 +61,8 @@ static const char *const audit_query[] = {"type",  "user",   "task",   "agent", 
 static const char *const activity_query[] = {"grant", "since", "until", "bucket", NULL};
 static const char *const cursor_query[] = {"cursor", NULL};
 static const char *const feed_query[] = {"after", "wait", NULL};
+static const char *const approval_query[] = {"status", "user", "task", "limit", "cursor", NULL};
+static const char *const wait_query[] = {"wait", NULL};
 static const char *const removal_query[] = {"revoke", NULL};
 
 const struct route routes[] = {
@@ -70,11 +73,19 @@ const struct route routes[] = {
     {"POST", "/v1/grants", ROLE_HARNESS, no_query, prepare_mint, .change = record_mint},
     {"GET", "/v1/grants", GRANT_READERS, grant_query, .read = list_grants},
     {"GET", "/v1/grants/{id}", GRANT_READERS, no_query, collect, show_grant},
+    {"GET", "/v1/approvals", APPROVAL_READERS, approval_query, .read = list_approvals},
+    {"GET", "/v1/approvals/{id}", APPROVAL_READERS, wait_query, .read = show_approval},
+    {"POST", "/v1/approvals/{id}", ROLE_APPROVER | ROLE_ADMIN, no_query, parse_body, NULL,
+     decide_approval, true},
+    {"POST", "/v1/approvals/{id}/token", ROLE_HARNESS, no_query, hash_idempotency_key,
+     .change = collect_token},
     {"POST", "/v1/revocations", ROLE_HARNESS | ROLE_ADMIN, no_query, parse_and_collect, NULL,
      add_revocation, true},
     {"POST", "/v1/clients", ROLE_ADMIN, no_query, prepare_client, .change = add_client},
     {"GET", "/v1/clients", AUDITORS, no_query, .read = list_clients},
     {"DELETE", "/v1/clients/{name}", ROLE_ADMIN, removal_query, NULL, NULL, remove_client, true},
+    {"PUT", "/v1/clients/{name}/policy", ROLE_ADMIN, no_query, prepare_policy, NULL, replace_policy,
+     true},
     {"GET", "/v1/keys", AUDITORS, no_query, .read = list_keys},
     {"POST", "/v1/keys", ROLE_ADMIN, no_query, parse_body, NULL, rotate_key, true},
     {"GET", "/v1/feed", ROLE_VERIFIER, feed_query, .read = show_feed},
@@ -87,27 +98,31 @@ const struct route routes[] = {
     {0},
 };
 
-/* What stands for the route's parameter, "" if it has none, or NULL if the path is another. */
-static const char *match_path(const struct route *route, const char *path)
+/* `subject` gets what stands for the route's parameter, which is nothing if it has none. */
+static bool match_path(const struct route *route, const char *path, struct span *subject)
 {
     size_t fixed = strcspn(route->path, "{");
     if (strncmp(path, route->path, fixed) != 0)
-        return NULL;
-    const char *rest = path + fixed;
-    bool wants_rest = route->path[fixed] != '\0';
-    return wants_rest == (rest[0] != '\0') && strchr(rest, '/') == NULL ? rest : NULL;
+        return false;
+    const char *end = strchr(route->path, '}');
+    *subject = (struct span){path + fixed, strcspn(path + fixed, "/")};
+    return (end != NULL) == (subject->len > 0) &&
+           string_equal(subject->data + subject->len, end != NULL ? end + 1 : "");
 }
 
 static bool find_route(struct exchange *exchange, const char *method, const char *path)
 {
     SCOPED(buffer) allowed = {0};
     for (const struct route *route = routes; route->method != NULL; route++) {
-        exchange->subject = match_path(route, path);
-        if (exchange->subject == NULL)
+        struct span subject;
+        if (!match_path(route, path, &subject))
             continue;
         if (string_equal(route->method, string_equal(method, "HEAD") ? "GET" : method)) {
             exchange->route = route;
-            return true;
+            exchange->subject = strndup(subject.data, subject.len);
+            if (exchange->subject == NULL)
+                reply_problem(&exchange->reply, HTTP_INTERNAL_ERROR, "out of memory");
+            return exchange->subject != NULL;
         }
         buffer_printf(&allowed, "%s%s", allowed.len > 0 ? ", " : "", route->method);
     }
@@ -118,6 +133,14 @@ static bool find_route(struct exchange *exchange, const char *method, const char
     reply_problem(&exchange->reply, HTTP_METHOD_NOT_ALLOWED, "this route takes %s", allowed.data);
     reply_header(&exchange->reply, "Allow", "%s", allowed.data);
     return false;
+}
+
+static void ask_for_key(struct reply *reply, bool had_one)
+{
+    reply_problem(reply, HTTP_UNAUTHORIZED, "%s",
+                  had_one ? "the API key is unknown, or its client was removed"
+                          : "send an API key as Authorization: Bearer KEY");
+    reply_header(reply, "WWW-Authenticate", "Bearer");
 }
 
 static bool admit(struct exchange *exchange, const char *authorization)
@@ -133,10 +156,7 @@ static bool admit(struct exchange *exchange, const char *authorization)
         }
     }
     if (exchange->client == NULL) {
-        reply_problem(&exchange->reply, HTTP_UNAUTHORIZED, "%s",
-                      authorization == NULL ? "send an API key as Authorization: Bearer KEY"
-                                            : "the API key is unknown, or its client was removed");
-        reply_header(&exchange->reply, "WWW-Authenticate", "Bearer");
+        ask_for_key(&exchange->reply, authorization != NULL);
         return false;
     }
     if ((client_role(exchange->client) & exchange->route->roles) != 0)
@@ -159,4 +179,19 @@ void route_request(struct exchange *exchange, const char *method, const char *pa
         error_locate(&error, "the query");
         reply_error(&exchange->reply, &error);
     }
+}
+
+/* The key was checked with the head, and the body can be held back for as long as one likes. */
+remit_status route_change(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    json_t *current = NULL;
+    TRY(client_row_by_key(sql, row_text(exchange->client, "key_hash"), &current, err));
+    if (current == NULL) {
+        ask_for_key(&exchange->reply, true);
+        return REMIT_OK;
+    }
+    json_decref(exchange->client);
+    exchange->client = current;
+    return exchange->route->change(sql, exchange, err);
 }

@@ -153,8 +153,8 @@ static enum MHD_Result submit(struct call *call)
     pthread_mutex_unlock(&server->lock);
     if (!waits)
         return send_reply(call);
-    call->change = (struct change){
-        .apply = call->exchange.route->change, .done = resume, .context = &call->exchange};
+    call->change =
+        (struct change){.apply = route_change, .done = resume, .context = &call->exchange};
     store_submit(server->service->store, &call->change);
     return MHD_YES;
 }
@@ -221,7 +221,8 @@ static enum MHD_Result answer(struct call *call)
         reply_error(&exchange->reply, &error);
     if (exchange->reply.status != 0)
         return send_reply(call);
-    return exchange->route->change != NULL ? submit(call) : wait_for_feed(call, seen);
+    return exchange->route->change != NULL && !exchange->is_postponed ? submit(call)
+                                                                      : wait_for_feed(call, seen);
 }
 
 /* It is called for the head, for each part of the body, at the end, and again after a resume. */

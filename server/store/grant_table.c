@@ -22,6 +22,10 @@ remit_status grant_row_insert(struct sql *sql, const json_t *row, remit_error *e
                                           "seal_generation",
                                           "idempotency_hash",
                                           "body_hash",
+                                          "policy_version",
+                                          "request_reason",
+                                          "proof",
+                                          "approved_by",
                                           NULL};
     return query_insert(sql, "grants", columns, row, err);
 }

@@ -142,6 +142,8 @@ remit_status log_unrecorded(struct sql *sql, int64_t limit, json_t **rows, remit
         sql,
         "SELECT id, 'row' AS kind FROM grants g WHERE NOT EXISTS"
         " (SELECT 1 FROM log WHERE grant_id = g.id AND type IN ('grant', 'refusal'))"
+        " UNION ALL SELECT id, 'request' FROM approvals a WHERE NOT EXISTS"
+        " (SELECT 1 FROM log WHERE grant_id = a.id AND type = 'approval' AND action = 'ask')"
         " UNION ALL SELECT grant_id, 'revocation' FROM feed f WHERE grant_id IS NOT NULL"
         " AND NOT EXISTS"
         " (SELECT 1 FROM log WHERE once = f.grant_id || ':revoked:' || f.hop_id) LIMIT $1",

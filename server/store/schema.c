@@ -52,6 +52,25 @@ static const struct {
     {1, "CREATE INDEX log_by_time ON log (time)"},
     {1, "CREATE INDEX log_by_hop_id ON log (target) WHERE type = 'hop'"},
     {1, "CREATE INDEX log_by_hop_prefix ON log (hop) WHERE type = 'hop'"},
+
+    {2, "ALTER TABLE clients ADD COLUMN policy_version BIGINT"},
+    {2, "UPDATE clients SET policy_version = 1 WHERE policy IS NOT NULL"},
+    /* Older grants keep NULL in these, since their records in the log cannot change. */
+    {2, "ALTER TABLE grants ADD COLUMN policy_version BIGINT"},
+    {2, "ALTER TABLE grants ADD COLUMN request_reason TEXT"},
+    {2, "ALTER TABLE grants ADD COLUMN proof TEXT"},
+    {2, "ALTER TABLE grants ADD COLUMN approved_by TEXT"},
+    /* Its grounds are the policy's entries that held it, and the warnings. */
+    {2, "CREATE TABLE approvals ("
+        " seq " SERIAL_KEY ", id TEXT NOT NULL UNIQUE, client_id TEXT NOT NULL REFERENCES clients,"
+        " user_name TEXT NOT NULL, task TEXT NOT NULL, request TEXT NOT NULL, request_reason TEXT,"
+        " grounds TEXT NOT NULL, proof TEXT, policy_version BIGINT NOT NULL,"
+        " created_at BIGINT NOT NULL, deadline BIGINT NOT NULL, state TEXT NOT NULL,"
+        " decided_at BIGINT, decided_by TEXT, decision_reason TEXT,"
+        " collected_at BIGINT, collection_hash TEXT, idempotency_hash TEXT, body_hash TEXT)"},
+    {2, "CREATE INDEX approvals_pending ON approvals (seq) WHERE state = 'pending'"},
+    {2, "CREATE UNIQUE INDEX approvals_by_idempotency ON approvals (client_id, idempotency_hash)"
+        " WHERE idempotency_hash IS NOT NULL"},
 };
 
 static remit_status apply(struct sql *sql, const char *statement, remit_error *err)

@@ -41,3 +41,11 @@ remit_status row_document(const json_t *row, const char *column, json_t **out, r
     TRY_AT(error_recast(status, REMIT_SYSTEM, err), err, "the stored %s is damaged", column);
     return REMIT_OK;
 }
+
+json_t *row_object(const json_t *row, const char *column)
+{
+    json_t *object = NULL;
+    if (json_object_get(row, column) == NULL)
+        return json_null();
+    return row_document(row, column, &object, NULL) == REMIT_OK ? object : NULL;
+}

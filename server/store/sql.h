@@ -54,4 +54,7 @@ json_t *row_time(const json_t *row, const char *column);
 MUST_CHECK remit_status row_document(const json_t *row, const char *column, json_t **out,
                                      remit_error *err);
 
+/* The same as a value: JSON's null if the column is NULL, and NULL if it is damaged. */
+json_t *row_object(const json_t *row, const char *column);
+
 #endif

@@ -21,8 +21,9 @@ remit_status service_row_insert(struct sql *sql, const char *master_fingerprint,
 
 remit_status client_row_insert(struct sql *sql, const json_t *row, remit_error *err)
 {
-    static const char *const columns[] = {"id",       "name",   "role",       "key_hash",
-                                          "audience", "policy", "created_at", NULL};
+    static const char *const columns[] = {"id",       "name",   "role",           "key_hash",
+                                          "audience", "policy", "policy_version", "created_at",
+                                          NULL};
     return query_insert(sql, "clients", columns, row, err);
 }
 
@@ -46,6 +47,14 @@ remit_status client_row_remove(struct sql *sql, const char *id, int64_t now, rem
 {
     return sql_run(sql, "UPDATE clients SET removed_at = $1 WHERE id = $2",
                    json_pack("[I,s]", (json_int_t)now, id), NULL, err);
+}
+
+remit_status client_row_set_policy(struct sql *sql, const json_t *row, remit_error *err)
+{
+    return sql_run(sql, "UPDATE clients SET policy = $1, policy_version = $2 WHERE id = $3",
+                   json_pack("[s,I,s]", row_text(row, "policy"),
+                             (json_int_t)row_number(row, "policy_version"), row_text(row, "id")),
+                   NULL, err);
 }
 
 remit_status ring_ensure(struct sql *sql, const char *ring, remit_error *err)

@@ -22,6 +22,7 @@ MUST_CHECK remit_status client_row_by_name(struct sql *sql, const char *name, js
 MUST_CHECK remit_status client_rows(struct sql *sql, json_t **rows, remit_error *err);
 MUST_CHECK remit_status client_row_remove(struct sql *sql, const char *id, int64_t now,
                                           remit_error *err);
+MUST_CHECK remit_status client_row_set_policy(struct sql *sql, const json_t *row, remit_error *err);
 
 /* A key belongs to a ring: an audience's, or this one of the seal keys. */
 #define SEAL_RING ""
@@ -102,6 +103,45 @@ MUST_CHECK remit_status grant_rows(struct sql *sql, const struct grant_filter *f
 MUST_CHECK remit_status grant_row_by_id(struct sql *sql, const char *id, json_t **row,
                                         remit_error *err);
 
+/* ---- approval_table.c ---- */
+
+enum approval_status {
+    APPROVALS_PENDING,
+    APPROVALS_CLOSED,
+    APPROVALS_ALL,
+    APPROVALS_OVERDUE /* closed by their deadline, which their rows do not say yet */
+};
+
+/* What is NULL or 0 does not filter. */
+struct approval_filter {
+    const char *id;
+    const char *client_id;
+    const char *user;
+    const char *task;
+    enum approval_status status;
+    int64_t now;
+    int64_t before_seq;
+    int64_t limit;
+};
+
+MUST_CHECK remit_status approval_row_insert(struct sql *sql, const json_t *row, remit_error *err);
+
+/* Saves its state, decision and collection. What was asked never changes. */
+MUST_CHECK remit_status approval_row_update(struct sql *sql, const json_t *row, remit_error *err);
+
+/* How many wait: `of_client`, and of those `of_user`. */
+MUST_CHECK remit_status approval_row_count(struct sql *sql, const char *client_id, const char *user,
+                                           int64_t now, json_t **row, remit_error *err);
+
+/* Newest first, each with the name of its `client`. */
+MUST_CHECK remit_status approval_rows(struct sql *sql, const struct approval_filter *filter,
+                                      json_t **rows, remit_error *err);
+MUST_CHECK remit_status approval_row_by_id(struct sql *sql, const char *id, json_t **row,
+                                           remit_error *err);
+MUST_CHECK remit_status approval_row_by_idempotency(struct sql *sql, const char *client_id,
+                                                    const char *hash, json_t **row,
+                                                    remit_error *err);
+
 /* ---- log_table.c ---- */
 
 /* A field of a record that has a column of its own, to filter by. The list ends with a NULL field.
@@ -137,7 +177,7 @@ MUST_CHECK remit_status log_usage(struct sql *sql, const char *grant_id, int64_t
 MUST_CHECK remit_status log_activity(struct sql *sql, const struct log_filter *filter,
                                      int64_t time_len, json_t **rows, remit_error *err);
 
-/* The `id` and `kind` of grants and revocations that the log has no record of. */
+/* The `id` and `kind` of grants, approvals and revocations that the log has no record of. */
 MUST_CHECK remit_status log_unrecorded(struct sql *sql, int64_t limit, json_t **rows,
                                        remit_error *err);
 

@@ -23,10 +23,15 @@ ROUTES = [
     ("POST", "/v1/grants", grant_request(), 201, "harness"),
     ("GET", "/v1/grants", None, 200, "harness auditor admin"),
     ("GET", "/v1/grants/00", None, 404, "harness auditor admin"),
+    ("GET", "/v1/approvals", None, 200, "harness auditor approver admin"),
+    ("GET", "/v1/approvals/00", None, 404, "harness auditor approver admin"),
+    ("POST", "/v1/approvals/00", {"decision": "approve"}, 404, "approver admin"),
+    ("POST", "/v1/approvals/00/token", None, 404, "harness"),
     ("POST", "/v1/revocations", {"user": "alice"}, 201, "harness admin"),
     ("POST", "/v1/clients", {"name": "new", "role": "admin"}, 201, "admin"),
     ("GET", "/v1/clients", None, 200, "auditor admin"),
     ("DELETE", "/v1/clients/harness", None, 204, "admin"),
+    ("PUT", "/v1/clients/harness/policy", POLICY, 200, "admin"),
     ("GET", "/v1/keys", None, 200, "auditor admin"),
     ("POST", "/v1/keys", {"seal": True}, 201, "admin"),
     ("GET", "/v1/feed", None, 200, "verifier"),
@@ -80,7 +85,7 @@ def test_health_needs_no_key(service):
 def test_a_minted_grant_is_where_its_reply_says(world, service):
     reply = service.mint(agent="coder", ttl=60, deny={"net": ["B.test"]})
     minted = reply.expect(201)
-    assert minted.keys() == {"id", "token", "expires_at"}
+    assert minted.keys() == {"id", "token", "expires_at", "warnings"}
     assert reply.headers["Cache-Control"] == "no-store"
     assert world.inspect(minted["token"])["expires_at"] == minted["expires_at"]
     grant = service.call("GET", reply.headers["Location"], key=world.key()).expect(200)
@@ -103,6 +108,9 @@ def test_a_harness_sees_only_its_own_grants(service):
         ("/console/absent.js", 404, "no file"),
         ("/v1/grants/", 404, "no route"),
         ("/v1/grants/a/b", 404, "no route"),
+        ("/v1/approvals//token", 404, "no route"),
+        ("/v1/approvals/a/tokens", 404, "no route"),
+        ("/v1/approvals?status=held", 400, "status"),
         ("/v1/grants/'--", 404, "no grant"),
         ("/v1/grants%00x", 400, "escape"),
         ("/v1%2Fgrants", 400, "escape"),

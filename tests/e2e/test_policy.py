@@ -69,7 +69,8 @@ def test_beyond_the_policy(service, key, fields, named):
 
 @pytest.mark.parametrize("host", ["deploy.a.test", "*.a.test"])
 def test_what_needs_approval_is_not_sealed(service, key, host):
-    assert "approval" in service.mint(key, allow={"net": [host]}).problem(403)
+    assert "token" not in service.mint(key, allow={"net": [host]}).expect(202)
+    assert service.grants(status="all") == []
 
 
 @pytest.mark.parametrize(

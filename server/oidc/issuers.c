@@ -1,0 +1,150 @@
+#include "oidc/issuers.h"
+
+#include "base/clock.h"
+#include "oidc/discovery.h"
+
+#include <pthread.h>
+
+/* However many requests come, and whatever they hold, an issuer is left alone this long. */
+enum {
+    PAUSE_AFTER_FAILURE = 3,
+    PAUSE_AFTER_UNKNOWN_KEY = 10
+};
+
+struct issuer {
+    struct issuer *next;
+    struct issuers *owner;
+    char *url;
+    json_t *keys;
+    int64_t fetched_at;
+    int64_t failed_at;   /* 0 if the last fetch worked */
+    int64_t searched_at; /* the end of the last fetch that an unknown key set off */
+    remit_error failure;
+    pthread_t thread;
+    bool has_thread;
+    bool is_fetching;
+    bool is_searching;
+};
+
+struct issuers {
+    pthread_mutex_t lock; /* over the list and all in it */
+    struct issuer *first;
+    atomic_bool stopping;
+};
+
+remit_status issuers_open(struct issuers **out, remit_error *err)
+{
+    TRY(discovery_init(err));
+    *out = malloc(sizeof **out);
+    if (*out == NULL)
+        return FAIL_MEMORY(err);
+    **out = (struct issuers){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return REMIT_OK;
+}
+
+void issuers_close(struct issuers *issuers)
+{
+    if (issuers == NULL)
+        return;
+    issuers->stopping = true;
+    while (issuers->first != NULL) {
+        struct issuer *issuer = issuers->first;
+        issuers->first = issuer->next;
+        if (issuer->has_thread)
+            pthread_join(issuer->thread, NULL);
+        json_decref(issuer->keys);
+        free(issuer->url);
+        free(issuer);
+    }
+    free(issuers);
+}
+
+static void *fetch_keys(void *context)
+{
+    struct issuer *issuer = context;
+    json_t *keys = NULL;
+    remit_error failure = {REMIT_OK};
+    const bool worked =
+        discovery_fetch_keys(issuer->url, &issuer->owner->stopping, &keys, &failure) == REMIT_OK;
+    const int64_t now = clock_now();
+    pthread_mutex_lock(&issuer->owner->lock);
+    if (worked) {
+        json_decref(issuer->keys);
+        issuer->keys = keys;
+        issuer->fetched_at = now;
+    }
+    issuer->failure = failure;
+    issuer->failed_at = worked ? 0 : now;
+    issuer->searched_at = issuer->is_searching ? now : issuer->searched_at;
+    issuer->is_fetching = false;
+    pthread_mutex_unlock(&issuer->owner->lock);
+    return NULL;
+}
+
+static remit_status start_fetch(struct issuer *issuer, bool is_search, remit_error *err)
+{
+    if (issuer->has_thread)
+        pthread_join(issuer->thread, NULL);
+    issuer->is_searching = is_search;
+    errno = pthread_create(&issuer->thread, NULL, fetch_keys, issuer);
+    issuer->has_thread = issuer->is_fetching = errno == 0;
+    return issuer->has_thread ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
+}
+
+static remit_status find_issuer(struct issuers *issuers, const char *url, struct issuer **out,
+                                remit_error *err)
+{
+    for (*out = issuers->first; *out != NULL; *out = (*out)->next)
+        if (string_equal((*out)->url, url))
+            return REMIT_OK;
+    SCOPED_STRING copy = NULL;
+    TRY(string_copy(url, &copy, err));
+    *out = malloc(sizeof **out);
+    if (*out == NULL)
+        return FAIL_MEMORY(err);
+    **out = (struct issuer){issuers->first, issuers, copy};
+    copy = NULL;
+    issuers->first = *out;
+    return REMIT_OK;
+}
+
+/* A clock that was set back must not make anything last. */
+static bool is_recent(int64_t time, int64_t seconds)
+{
+    const int64_t age = clock_now() - time;
+    return age >= 0 && age <= seconds;
+}
+
+static remit_status get_keys(struct issuer *issuer, int64_t max_age, const json_t *tried,
+                             json_t **keys, remit_error *err)
+{
+    const bool is_fresh = is_recent(issuer->fetched_at, max_age);
+    const bool is_lacking = is_fresh && issuer->keys == tried;
+    /* From half their age on they are renewed, so that a busy service never waits for them. */
+    const bool is_due = !is_recent(issuer->fetched_at, max_age / 2) ||
+                        (is_lacking && !is_recent(issuer->searched_at, PAUSE_AFTER_UNKNOWN_KEY));
+    if (is_due && !issuer->is_fetching && !is_recent(issuer->failed_at, PAUSE_AFTER_FAILURE))
+        TRY(start_fetch(issuer, is_lacking, err));
+
+    const bool needs_fetch = !is_fresh || is_lacking;
+    if (needs_fetch && issuer->is_fetching)
+        return REMIT_OK;
+    if (needs_fetch && issuer->failed_at != 0)
+        return FAIL(err, REMIT_UNAVAILABLE, "cannot get the issuer's keys: %s",
+                    issuer->failure.message);
+    *keys = is_fresh ? json_incref(issuer->keys) : NULL;
+    return REMIT_OK;
+}
+
+remit_status issuers_get_keys(struct issuers *issuers, const struct identity *identity,
+                              const json_t *tried, json_t **keys, remit_error *err)
+{
+    struct issuer *issuer = NULL;
+    *keys = NULL;
+    pthread_mutex_lock(&issuers->lock);
+    remit_status status = find_issuer(issuers, identity->issuer, &issuer, err);
+    if (status == REMIT_OK)
+        status = get_keys(issuer, identity->keys_max_age, tried, keys, err);
+    pthread_mutex_unlock(&issuers->lock);
+    return status;
+}

@@ -1,0 +1,26 @@
+/*
+ * The keys of the issuers that policies name, cached in memory. Each is fetched on a thread of its
+ * own, so nothing here ever waits for the network.
+ */
+#ifndef OIDC_ISSUERS_H
+#define OIDC_ISSUERS_H
+
+#include "scope/identity.h"
+
+struct issuers;
+
+/* Call it before any thread starts. */
+MUST_CHECK remit_status issuers_open(struct issuers **out, remit_error *err);
+
+/* Ends the fetches under way. NULL is ignored. */
+void issuers_close(struct issuers *issuers);
+
+/*
+ * Gives an array of JWKs, not to be changed, or NULL while they are on their way: ask again soon.
+ * `tried` is NULL, or an earlier answer that lacked the right key. Then the keys are fetched anew,
+ * unless that was done a moment ago, when `tried` comes back. REMIT_UNAVAILABLE: the fetch failed.
+ */
+MUST_CHECK remit_status issuers_get_keys(struct issuers *issuers, const struct identity *identity,
+                                         const json_t *tried, json_t **keys, remit_error *err);
+
+#endif
