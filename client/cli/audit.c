@@ -24,7 +24,7 @@ static const struct flag search_flags[] = {
     {"action", "KIND", .help = "read, write, exec, net, tool, env, shell, verify or exit"},
     {"path", "PATH", .help = "at or below this path, and commands that ran with access to it"},
     {"verdict", "WORD", .help = "allowed or denied"},
-    {"type", "TYPE", .help = "grant, refusal, revocation, hop, receipt, client or key"},
+    {"type", "TYPE", .help = "grant, refusal, approval, revocation, hop, receipt, client or key"},
     {"since", "TIME", .help = "at or after a time: 2h (ago), 2026-01-31 (UTC), or RFC 3339"},
     {"until", "TIME", .help = "at or before a time"},
     {"follow", .help = "go on printing new records", .letter = 'f'},
@@ -94,6 +94,15 @@ static void describe_event(const json_t *record, struct buffer *out)
         buffer_printf(out, "revocation of %s",
                       document_field(record, "hop_id") != NULL ? document_text(record, "hop_id")
                                                                : "the grant");
+    else if (string_equal(type, "approval"))
+        buffer_printf(out, "approval %s%s%s", document_text(record, "action"),
+                      document_field(record, "reason") != NULL ? ": " : "",
+                      document_text(record, "reason"));
+    else if (string_equal(type, "client") &&
+             string_equal(document_text(record, "action"), "policy"))
+        buffer_printf(out, "policy of %s, version %" JSON_INTEGER_FORMAT, target,
+                      json_integer_value(
+                          json_object_get(json_object_get(record, "client"), "policy_version")));
     else if (document_field(record, "action") != NULL)
         buffer_printf(out, "%s %s %s", type, document_text(record, "action"), target);
     else
@@ -250,7 +259,7 @@ const struct command audit_command = {
     .name = "audit",
     .usage = "[FILTERS] | verify | checkpoint | export | key | hosts",
     .about =
-        "Searches the log of grants, receipts, revocations and admin changes, oldest first.\n"
+        "Searches the log of grants, approvals, receipts, revocations and changes, oldest first.\n"
         "  verify      find edited, removed or reordered records; exit status 1 if there are any\n"
         "  checkpoint  print a signed checkpoint, to keep somewhere else\n"
         "  export      print the whole log and a checkpoint, to verify offline\n"

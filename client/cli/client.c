@@ -52,6 +52,7 @@ static remit_status add(const struct options *options, const char *name, remit_e
     json_auto_t *client = NULL;
     TRY(make_body(options, name, &body, err));
     TRY(call(options, "POST", "", body, &client, err));
+    remote_warn(client);
     if (options_has(options, "json"))
         return output_json(client, err);
     SCOPED(table) key = {.columns = 1};

@@ -1,8 +1,9 @@
+#include "cli/grants.h"
+
 #include "base/secret.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/grant_tree.h"
-#include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/terms.h"
 #include "service/pages.h"
@@ -112,18 +113,52 @@ static remit_status list(const struct options *options, remit_error *err)
     return listing.as_json ? REMIT_OK : table_print(&listing.table, err);
 }
 
+void grant_add_fields(struct table *table, const json_t *grant, const char *const fields[])
+{
+    for (; *fields != NULL; fields++) {
+        const json_t *value = document_field(grant, *fields);
+        SCOPED(buffer) text = {0};
+        if (value == NULL)
+            continue;
+        if (json_is_string(value))
+            buffer_add_string(&text, json_string_value(value));
+        else
+            document_write(&text, value);
+        table->failed |= text.failed;
+        char label[32] = {0};
+        for (size_t i = 0; (*fields)[i] != '\0' && i + 1 < sizeof label; i++)
+            label[i] = (char)((*fields)[i] == '_' ? ' ' : (*fields)[i]);
+        table_add(table, "%s", label);
+        table_add(table, "%s", buffer_text(&text));
+    }
+}
+
+void grant_add_terms(struct table *table, const json_t *grant)
+{
+    table_add_scope(table, grant);
+    grant_add_fields(table, grant, (const char *const[]){"pin", "uses", NULL});
+}
+
+void grant_add_parties(struct table *table, const json_t *grant)
+{
+    static const char *const fields[] = {"task",   "agent",          "audience",
+                                         "client", "policy_version", NULL};
+    const json_t *proof = document_field(grant, "proof");
+    grant_add_fields(table, grant, (const char *const[]){"user", NULL});
+    if (proof != NULL) {
+        table_add(table, "proven by");
+        table_add(table, "%s, as subject %s", document_text(proof, "issuer"),
+                  document_text(proof, "subject"));
+    }
+    grant_add_fields(table, grant, fields);
+}
+
 static remit_status print_grant(const json_t *grant, remit_error *err)
 {
-    static const char *const fields[] = {"id",   "status", "reason",   "user",
-                                         "task", "agent",  "audience", "client"};
-    static const char *const terms[] = {"pin", "uses"};
     SCOPED(table) table = {.columns = 2};
-    for (size_t i = 0; i < COUNT(fields); i++) {
-        if (document_field(grant, fields[i]) != NULL) {
-            table_add(&table, "%s", fields[i]);
-            table_add(&table, "%s", document_text(grant, fields[i]));
-        }
-    }
+    grant_add_fields(&table, grant, (const char *const[]){"id", "status", "reason", NULL});
+    grant_add_parties(&table, grant);
+    grant_add_fields(&table, grant, (const char *const[]){"request_reason", "approved_by", NULL});
     table_add(&table, "created");
     table_add_time(&table, document_text(grant, "created_at"), true);
     table_add(&table, "expires");
@@ -132,15 +167,7 @@ static remit_status print_grant(const json_t *grant, remit_error *err)
         table_add(&table, "revoked");
         table_add_time(&table, document_text(grant, "revoked_at"), true);
     }
-    table_add_scope(&table, grant);
-    for (size_t i = 0; i < COUNT(terms); i++) {
-        SCOPED_STRING text = NULL;
-        if (document_field(grant, terms[i]) == NULL)
-            continue;
-        TRY(document_to_string(document_field(grant, terms[i]), &text, err));
-        table_add(&table, "%s", terms[i]);
-        table_add(&table, "%s", text);
-    }
+    grant_add_terms(&table, grant);
     TRY(table_print(&table, err));
     return document_field(grant, "reason") != NULL ? REMIT_OK : grant_tree_print(grant, err);
 }

@@ -40,6 +40,19 @@ remit_status remote_set_period(json_t *filter, const struct options *options, re
     return set_time(filter, options, "until", err);
 }
 
+const char *remote_text_at(const json_t *array, size_t index)
+{
+    const char *text = json_string_value(json_array_get(array, index));
+    return text != NULL ? text : "";
+}
+
+void remote_warn(const json_t *answer)
+{
+    const json_t *warnings = json_object_get(answer, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        output_warning("%s", remote_text_at(warnings, i));
+}
+
 remit_status remote_print_revoked(const json_t *answer, remit_error *err)
 {
     const json_t *revoked = json_object_get(answer, "revoked");
@@ -50,7 +63,10 @@ remit_status remote_print_revoked(const json_t *answer, remit_error *err)
         table_add(&lines, "revoked %s%s%sgrant %s", hop[0] != '\0' ? "hop " : "", hop,
                   hop[0] != '\0' ? " of " : "", document_text(item, "grant"));
     }
-    if (json_array_size(revoked) == 0)
+    const json_t *cancelled = json_object_get(answer, "cancelled");
+    for (size_t i = 0; i < json_array_size(cancelled); i++)
+        table_add(&lines, "cancelled request %s", remote_text_at(cancelled, i));
+    if (json_array_size(revoked) + json_array_size(cancelled) == 0)
         table_add(&lines, "no live grant matched");
     return table_print(&lines, err);
 }

@@ -19,6 +19,12 @@ void remote_clear(struct remote *remote);
 MUST_CHECK remit_status remote_set_period(json_t *filter, const struct options *options,
                                           remit_error *err);
 
+/* An element of an answer's array of strings, or "". */
+const char *remote_text_at(const json_t *array, size_t index);
+
+/* Prints an answer's `warnings`. */
+void remote_warn(const json_t *answer);
+
 MUST_CHECK remit_status remote_print_revoked(const json_t *answer, remit_error *err);
 
 /* Says how far each host's receipts can be relied on, so that silence is not taken for an

@@ -198,7 +198,7 @@ remit_status service_call(remit_service *service, const char *method, const char
         return REMIT_OK;
 
     json_auto_t *document = NULL;
-    bool succeeded = code == 200 || code == 201;
+    bool succeeded = code >= 200 && code <= 202;
     if (document_parse_object(buffer_span(&text), &document, NULL) != REMIT_OK ||
         (!succeeded && document_field(document, "detail") == NULL))
         return FAIL(err, REMIT_UNAVAILABLE, "%.300s answered %ld, and not as remitd would",

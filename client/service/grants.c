@@ -1,7 +1,15 @@
 /* The public calls of libremit-service. */
 #include "service/pages.h"
 
+#include "base/clock.h"
+#include "base/secret.h"
 #include "state/home.h"
+
+#include <inttypes.h>
+
+enum {
+    POLL_SECONDS = 10
+};
 
 remit_status remit_service_open(const char *home, const char *url, const char *key_file,
                                 remit_service **out, remit_error *err)
@@ -9,35 +17,105 @@ remit_status remit_service_open(const char *home, const char *url, const char *k
     return service_connect(home, url, key_file, HOME_HARNESS_KEY, out, err);
 }
 
-static remit_status take_grant(const json_t *answer, char **token, char **grant_id,
-                               remit_error *err)
+static bool is_pending(const json_t *answer)
 {
+    return string_equal(document_text(answer, "status"), "pending");
+}
+
+/* Moves the token out of an answer, unless that says to wait. */
+static remit_status take_token(json_t *answer, char **token, remit_error *err)
+{
+    if (is_pending(answer))
+        return REMIT_OK;
     if (document_text(answer, "token")[0] == '\0')
         return FAIL(err, REMIT_UNAVAILABLE, "the service's answer holds no token");
-    SCOPED_STRING id = NULL;
-    TRY(string_copy(document_text(answer, "id"), &id, err));
-    TRY(string_copy(document_text(answer, "token"), token, err));
-    if (grant_id != NULL) {
-        *grant_id = id;
-        id = NULL;
-    }
+    remit_status status = string_copy(document_text(answer, "token"), token, err);
+    document_wipe_string(json_object_get(answer, "token"));
+    json_object_del(answer, "token");
+    return status;
+}
+
+/* Moves a scoped string to a caller who may not want it. */
+static void hand_over(char **string, char **out)
+{
+    if (out == NULL)
+        return;
+    *out = *string;
+    *string = NULL;
+}
+
+remit_status remit_service_request(remit_service *service, const char *request_json, char **token,
+                                   char **id, char **answer_json, remit_error *err)
+{
+    char **const outs[] = {token, id, answer_json};
+    for (size_t i = 0; i < COUNT(outs); i++)
+        hand_over(&(char *){NULL}, outs[i]);
+    if (service == NULL || request_json == NULL || token == NULL)
+        return FAIL_NULL(err);
+    json_auto_t *answer = NULL;
+    SCOPED_STRING new_token = NULL;
+    SCOPED_STRING new_id = NULL;
+    SCOPED_STRING rest = NULL;
+    TRY(service_call(service, "POST", "/v1/grants", request_json, &answer, err));
+    TRY(take_token(answer, &new_token, err));
+    TRY(string_copy(document_text(answer, "id"), &new_id, err));
+    TRY(document_to_string(answer, &rest, err));
+    hand_over(&new_token, token);
+    hand_over(&new_id, id);
+    hand_over(&rest, answer_json);
     return REMIT_OK;
 }
 
 remit_status remit_service_mint(remit_service *service, const char *request_json, char **token,
                                 char **grant_id, remit_error *err)
 {
-    if (token != NULL)
-        *token = NULL;
+    SCOPED_STRING id = NULL;
     if (grant_id != NULL)
         *grant_id = NULL;
-    if (service == NULL || request_json == NULL || token == NULL)
+    TRY(remit_service_request(service, request_json, token, &id, NULL, err));
+    if (*token == NULL)
+        return FAIL(err, REMIT_DENIED, "request %.100s waits for approval", id);
+    hand_over(&id, grant_id);
+    return REMIT_OK;
+}
+
+/* Waiting is apart from collecting, so that a connection that breaks meanwhile loses no token. */
+static remit_status await_answer(remit_service *service, const char *id, int64_t until,
+                                 bool *is_answered, remit_error *err)
+{
+    do {
+        const int64_t left = until > clock_now() ? until - clock_now() : 0;
+        SCOPED(buffer) target = {0};
+        json_auto_t *approval = NULL;
+        buffer_printf(&target, "/v1/approvals/%s?wait=%" PRId64, id,
+                      left < POLL_SECONDS ? left : POLL_SECONDS);
+        TRY(buffer_check(&target, err));
+        TRY(service_call(service, "GET", target.data, NULL, &approval, err));
+        *is_answered = !is_pending(approval);
+    } while (!*is_answered && clock_now() < until);
+    return REMIT_OK;
+}
+
+remit_status remit_service_collect(remit_service *service, const char *id, unsigned wait_seconds,
+                                   char **token, remit_error *err)
+{
+    if (token != NULL)
+        *token = NULL;
+    if (service == NULL || id == NULL || token == NULL)
         return FAIL_NULL(err);
+    if (!secret_is_id(id))
+        return FAIL_INPUT(err, "a request's id is %d hex digits", ID_SIZE - 1);
+    bool is_answered = false;
+    TRY(await_answer(service, id, clock_now() + wait_seconds, &is_answered, err));
+    if (!is_answered)
+        return REMIT_OK;
+
+    SCOPED(buffer) target = {0};
     json_auto_t *answer = NULL;
-    TRY(service_call(service, "POST", "/v1/grants", request_json, &answer, err));
-    remit_status status = take_grant(answer, token, grant_id, err);
-    document_wipe_string(json_object_get(answer, "token"));
-    return status;
+    buffer_printf(&target, "/v1/approvals/%s/token", id);
+    TRY(buffer_check(&target, err));
+    TRY(service_call(service, "POST", target.data, "", &answer, err));
+    return take_token(answer, token, err);
 }
 
 struct listing {

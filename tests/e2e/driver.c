@@ -4,7 +4,8 @@
  *   driver mint REQUEST             driver list FILTER LAST_TASK
  *   driver read PATH                driver third-party ID KEY
  *   driver discharge ID KEY REQUEST driver bind DISCHARGE
- *   driver run LINE OUTPUT_FILE
+ *   driver run LINE OUTPUT_FILE     driver request REQUEST
+ *   driver collect ID SECONDS
  */
 #include <remit/service.h>
 
@@ -28,6 +29,11 @@ static remit_status call_service(char *const words[], char **out, remit_error *e
     remit_status status = remit_service_open(NULL, NULL, NULL, &service, err);
     if (status == REMIT_OK && strcmp(words[0], "list") == 0)
         status = remit_service_list(service, words[1], print_grant, words[2], err);
+    else if (status == REMIT_OK && strcmp(words[0], "request") == 0)
+        status = remit_service_request(service, words[1], out, NULL, &id, err);
+    else if (status == REMIT_OK && strcmp(words[0], "collect") == 0)
+        status = remit_service_collect(service, words[1], (unsigned)strtoul(words[2], NULL, 10),
+                                       out, err);
     else if (status == REMIT_OK)
         status = remit_service_mint(service, words[1], out, &id, err);
     if (id != NULL)

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
@@ -28,10 +28,10 @@ PATIENCE = 120
 SANITIZER_STATUS = 99
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
-# A token's identifier at each alignment of base64 and in JSON, a seal, and an API key.
+# A token's identifier at each alignment of base64 and in JSON, a seal, an API key, and a JWT.
 SECRET = re.compile(
     rb"(cmVtaXQxO|JlbWl0MT|yZW1pdDE6)[\w+/-]{60}|remit1:\w{16}:"
-    rb"|seal \w{16} [\w-]{86}|remit_key_[\w-]{43}"
+    rb"|seal \w{16} [\w-]{86}|remit_key_[\w-]{43}|eyJ[\w-]+\.eyJ[\w-]+\.[\w-]{40}"
 )
 
 
@@ -87,14 +87,14 @@ class Reply:
 
 
 class Service:
-    """One remitd, on a loopback port that the kernel picked."""
+    """One remitd, on a loopback port that the kernel picked unless one is given."""
 
-    def __init__(self, world, *arguments, env=None, **popen):
+    def __init__(self, world, *arguments, env=None, port=0, **popen):
         self.world = world
         descriptor, name = tempfile.mkstemp(".log", "remitd-", world.root)
         self.log = Path(name)
         self.process = subprocess.Popen(
-            ["remitd", "--listen", "127.0.0.1:0", *map(str, arguments)],
+            ["remitd", "--listen", f"127.0.0.1:{port}", *map(str, arguments)],
             env=world.environment(env),
             cwd=world.root,
             stdin=subprocess.DEVNULL,
@@ -142,10 +142,14 @@ class Service:
     def send(self, data):
         """Sends bytes that an HTTP client would refuse to, and reads one reply."""
         with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as connection:
-            connection.sendall(data)
-            with http.client.HTTPResponse(connection) as response:
-                response.begin()
-                return Reply.read(response)
+            return self.exchange(connection, data)
+
+    @staticmethod
+    def exchange(connection, data):
+        connection.sendall(data)
+        with http.client.HTTPResponse(connection) as response:
+            response.begin()
+            return Reply.read(response)
 
     def mint(self, key=None, headers=None, connection=None, **fields):
         key = key or self.world.key("harness")
@@ -158,6 +162,35 @@ class Service:
         """Returns the new API key."""
         body = {"name": name, "role": role, **fields}
         return self.call("POST", "/v1/clients", body, key=self.world.key()).expect(201)["key"]
+
+    def set_policy(self, name, policy):
+        return self.call("PUT", f"/v1/clients/{name}/policy", policy, key=self.world.key())
+
+    def records(self, **query):
+        target = "/v1/audit?" + urlencode({"limit": 1000, **query})
+        return self.call("GET", target, key=self.world.key()).expect(200)["records"]
+
+    def approvals(self, key=None, **query):
+        target = "/v1/approvals?" + urlencode({"limit": 1000, **query})
+        return self.call("GET", target, key=key or self.world.key()).expect(200)["approvals"]
+
+    def decide(self, request, decision, key=None, **fields):
+        body = {"decision": decision, **fields}
+        return self.call("POST", f"/v1/approvals/{request}", body, key=key or self.world.key())
+
+    def collect(self, request, key, headers=None):
+        return self.call("POST", f"/v1/approvals/{request}/token", key=key, headers=headers)
+
+    def call_slowly(self, method, target, body, key, meanwhile):
+        """Runs `meanwhile` after the service has admitted the head, and before it has the body."""
+        data = json.dumps(body).encode()
+        head = f"{method} {target} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {key}\r\n"
+        head += f"Content-Length: {len(data)}\r\nExpect: 100-continue\r\n\r\n"
+        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as connection:
+            connection.sendall(head.encode())
+            assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+            meanwhile()
+            return self.exchange(connection, data)
 
     def page(self, key=None, **query):
         return self.call("GET", "/v1/grants?" + urlencode(query), key=key or self.world.key())
@@ -268,6 +301,23 @@ class World:
 
     def remit(self, *arguments, **options):
         return self.run("remit", *arguments, **options)
+
+    def add_client(self, name, role, **fields):
+        """Returns the new API key, and the environment in which `remit` uses it."""
+        key = self.services[-1].add_client(name, role, **fields)
+        return key, {"REMIT_KEY_FILE": self.write(f"{name}.key", key)}
+
+    @contextmanager
+    def background(self, *command, env=None):
+        """A process with pipes for its output, which is ended if it outlives the block."""
+        streams = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        with subprocess.Popen(
+            list(map(str, command)), env=self.environment(env), cwd=self.app, text=True, **streams
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def mint(self, *flags, user="alice", task="t", **options):
         return self.remit("mint", "--user", user, "--task", task, *flags, **options).stdout.strip()

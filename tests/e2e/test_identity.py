@@ -1,0 +1,303 @@
+"""Proof of the user, against a real OpenID Connect provider on loopback."""
+
+import hashlib
+import hmac
+import json
+import ssl
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from provider import Provider
+from support import BUILD, PATIENCE, decode, encode, wait_until
+
+DISCOVERY = "/.well-known/openid-configuration"
+OWN = {"read": ["/w/alice"]}
+
+
+@pytest.fixture(scope="module")
+def running():
+    with closing(Provider()) as started:
+        yield started
+
+
+@pytest.fixture
+def provider(running):
+    running.ask("mend")
+    running.ask("publish", ["rsa", "ec"])
+    return running
+
+
+def make_policy(issuer, **identity):
+    return {
+        "users": ["*"],
+        "allow": {"read": ["/w/${user}"]},
+        "approve": {"net": ["deploy.a.test"]},
+        "identity": {"issuer": issuer, "audience": "remit", **identity},
+    }
+
+
+class Harness:
+    def __init__(self, world, issuer, name="ci", **identity):
+        self.service = world.services[-1]
+        policy = make_policy(issuer, **identity)
+        self.key, self.env = world.add_client(name, "harness", policy=policy)
+
+    def mint(self, token, headers=None, **fields):
+        fields = {"user": None, "allow": OWN, "subject_token": token, **fields}
+        return self.service.mint(self.key, headers, **fields)
+
+
+@pytest.fixture
+def ci(world, provider):
+    return Harness(world, provider.url)
+
+
+def test_the_user_is_taken_from_the_token_and_the_proof_recorded(world, service, provider, ci):
+    token, fetches = provider.sign_in("alice"), provider.ask("hits", "/jwks")
+    with ThreadPoolExecutor(8) as pool:
+        minted = [reply.expect(201) for reply in pool.map(ci.mint, [token] * 8)]
+    assert provider.ask("hits", "/jwks") == fetches + 1
+    assert world.inspect(minted[0]["token"])["user"] == "alice"
+    proof = service.grants()[0]["proof"]
+    assert proof == {
+        "issuer": provider.url,
+        "audience": "remit",
+        "subject": "alice",
+        "user_claim": "sub",
+        "algorithm": "RS256",
+        "key_id": "rsa",
+        "sha256": hashlib.sha256(token.encode()).hexdigest(),
+        "expires_at": time.strftime(
+            "%Y-%m-%dT%H:%M:%SZ", time.gmtime(json.loads(decode(token.split(".")[1]))["exp"])
+        ),
+    }
+    assert service.records(type="grant")[0]["proof"] == proof
+    assert f"{provider.url}, as subject alice" in world.remit("grants", minted[0]["id"]).stdout
+    world.remit("audit", "verify")
+
+
+def test_a_harness_cannot_speak_for_another(service, provider, ci):
+    token = provider.sign_in("bob")
+    assert "requires proof" in ci.mint(None, user="alice").problem(403)
+    assert 'not the one proven, "bob"' in ci.mint(token, user="alice").problem(403)
+    assert "beyond" in ci.mint(token).problem(403)
+    assert "one name in a path" in ci.mint(provider.craft(sub="../alice")).problem(403)
+    assert "invisible" in ci.mint(provider.craft(sub="ali\u200bce")).problem(400)
+    assert service.grants() == [] and len(service.grants(status="refused")) == 5
+    ci.mint(token, user="bob", allow={"read": ["/w/bob"]}).expect(201)
+
+
+def test_bad_tokens_are_refused_by_cause(service, provider, ci):
+    header, claims, signature = provider.sign_in("bob").split(".")
+    as_alice = provider.sign_in("alice").split(".")[1]
+    unsigned = encode(b'{"alg":"none"}') + "." + as_alice
+    keyed = encode(b'{"alg":"HS256","kid":"rsa"}') + "." + as_alice
+    by_public_key = hmac.digest(decode(provider.rsa["n"]), keyed.encode(), "sha256")
+    twice = encode(b'{"alg":"none","alg":"RS256"}')
+    cases = [
+        (f"{header}.{as_alice}.{signature}", "signature"),
+        (f"{header}.{claims}.", "signature"),
+        (f"{header}.{claims}.{signature[:-9]}", "signature"),
+        (provider.craft({"kid": "rsa"}, key="next"), "signature"),
+        (provider.craft({"kid": None, "jku": provider.url + "/mine"}, key="next"), "signature"),
+        (provider.craft({"alg": "ES256"}), "signature"),
+        (
+            provider.craft({"alg": "ES256"}, key="ec").rsplit(".", 1)[0] + "." + "A" * 86,
+            "signature",
+        ),
+        (unsigned + ".", 'algorithm, "none"'),
+        (f"{keyed}.{encode(by_public_key)}", 'algorithm, "HS256"'),
+        (provider.sign_in(client="shared"), 'algorithm, "HS256"'),
+        (provider.craft({"alg": "PS256"}), 'algorithm, "PS256"'),
+        (provider.craft({"crit": ["b64"]}), "extensions"),
+        (provider.craft({"typ": "logout+jwt"}), "neither an ID token"),
+        (provider.craft(events={}), "neither an ID token"),
+        (provider.sign_in(client="elliptic"), "audience"),
+        (provider.craft(aud=["remit2", ["remit"]]), "audience"),
+        (provider.craft(aud=None), "audience"),
+        (provider.craft(iss=provider.url + "/"), "policy's issuer"),
+        (provider.craft(exp=time.time() - 1), "expired"),
+        (provider.craft(exp=None), "no expiry"),
+        (provider.craft(exp="never"), "not a time"),
+        (provider.craft(exp=1e300), "not a time"),
+        (provider.craft(nbf=time.time() + 3000), "not valid before"),
+        (provider.craft(iat=time.time() + 3000), "not valid before"),
+        (provider.craft(sub=None), '"sub"'),
+        (provider.craft(padding="x" * 16384), "limit"),
+        (f"{twice}.{claims}.{signature}", "not a signed JWT"),
+        (f"{header}.{claims}.{signature}.a.b", "not a signed JWT"),
+        (f"{header}.{claims}", "not a signed JWT"),
+        ("", "not a signed JWT"),
+    ]
+    for token, cause in cases:
+        assert cause in ci.mint(token).problem(403), token
+    assert service.grants() == [] and len(service.grants(status="refused")) == len(cases)
+    assert provider.ask("hits", "/mine") == 0
+
+
+def test_sound_variations_are_accepted(world, provider, ci):
+    ci.mint(provider.craft({"kid": None, "typ": "at+jwt"}, aud=["other", "remit"])).expect(201)
+    ci.mint(provider.craft(nbf=time.time() + 30)).expect(201)
+    elliptic = Harness(world, provider.url, "elliptic", audience="elliptic")
+    elliptic.mint(provider.sign_in(client="elliptic")).expect(201)
+    pinned = Harness(world, provider.url, "pinned", algorithms=["PS256", "RS512"])
+    for algorithm, status in ("PS256", 201), ("RS512", 201), ("RS256", 403), ("HS256", 403):
+        pinned.mint(provider.craft({"alg": algorithm})).expect(status)
+
+
+def test_an_email_address_must_be_verified(world, provider):
+    by_email = Harness(world, provider.url, user_claim="email")
+    by_email.mint(provider.sign_in(), allow={"read": ["/w/alice@a.test"]}).expect(201)
+    assert "not verified" in by_email.mint(provider.sign_in("unverified")).problem(403)
+    assert '"email"' in by_email.mint(provider.craft()).problem(403)
+
+
+def test_keys_rotate_without_a_restart(service, provider, ci):
+    old = provider.sign_in()
+    ci.mint(old).expect(201)
+    provider.ask("publish", ["next", "ec"])
+    ci.mint(provider.sign_in()).expect(201)
+    assert [grant["proof"]["key_id"] for grant in service.grants()] == ["next", "rsa"]
+    assert "signature" in ci.mint(old).problem(403)
+
+
+def test_cached_keys_serve_until_their_age_is_up(world, provider, ci):
+    token = provider.sign_in()
+    brief = Harness(world, provider.url, "brief", keys_max_age=1)
+    brief.mint(token).expect(201)
+    provider.ask("fault", DISCOVERY, {"status": 500})
+    wait_until(lambda: brief.mint(token).status == 503)
+    ci.mint(token).expect(201)
+    provider.ask("publish", ["next", "ec"])
+    provider.ask("mend")
+    wait_until(lambda: brief.mint(token).status == 403)
+
+
+def test_unknown_keys_cannot_hammer_the_issuer(provider, ci):
+    ci.mint(provider.craft()).expect(201)
+    fetches, start = provider.ask("hits", "/jwks"), time.monotonic()
+    for number in range(20):
+        ci.mint(provider.craft({"kid": f"key-{number}"})).problem(403)
+    assert 1 <= provider.ask("hits", "/jwks") - fetches <= 1 + (time.monotonic() - start) / 10
+
+
+def test_unfit_keys_are_not_used(provider, ci):
+    weak = provider.ask("makeKey", "weak", "rsa", {"modulusLength": 1024})
+    changes = {"enc": {"use": "enc"}, "other": {"alg": "RS512"}, "broken": {"n": 7}, "good": {}}
+    keys = [{**provider.rsa, "kid": kid, **change} for kid, change in changes.items()]
+    provider.answer_with("/jwks", {"keys": [None, {**weak, "kid": "weak"}, *keys]})
+    ci.mint(provider.craft(key="weak")).problem(403)
+    for kid in changes:
+        ci.mint(provider.craft({"kid": kid})).expect(201 if kid == "good" else 403)
+
+
+def test_a_broken_issuer_proves_nobody(world, service, provider):
+    def discovery(name, **changes):
+        document = {"issuer": f"{provider.url}/{name}", "jwks_uri": provider.url + "/jwks"}
+        return {"status": 200, "body": json.dumps({**document, **changes})}
+
+    provider.answer_with("/many", {"keys": [provider.rsa] * 101})
+    cases = {
+        "moved": ({"status": 302, "headers": {"Location": provider.url + DISCOVERY}}, "302"),
+        "page": ({"status": 200, "body": "<html>"}, "invalid JSON"),
+        "huge": (discovery("huge", padding="x" * 300000), "over the limit"),
+        "alias": (discovery("other"), "calls itself"),
+        "file": (discovery("file", jwks_uri="file:///absent"), "https://"),
+        "many": (discovery("many", jwks_uri=provider.url + "/many"), "at most 100"),
+    }
+    for name, (fault, cause) in cases.items():
+        issuer = f"{provider.url}/{name}"
+        provider.ask("fault", f"/{name}{DISCOVERY}", fault)
+        assert cause in Harness(world, issuer, name).mint(provider.craft(iss=issuer)).problem(503)
+    assert service.grants(status="all") == []
+
+
+def test_an_untrusted_certificate_is_refused(world, provider):
+    pem = world.root / "issuer.pem"
+    subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", pem]
+    world.run("openssl", "req", "-x509", *subject, *key, "-out", pem)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    with HTTPServer(
+        ("127.0.0.1", 0), BaseHTTPRequestHandler
+    ) as server, ThreadPoolExecutor() as pool:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.timeout = PATIENCE
+        pool.submit(server.handle_request)
+        issuer = f"https://127.0.0.1:{server.server_port}"
+        assert "certificate" in Harness(world, issuer).mint(provider.craft(iss=issuer)).problem(503)
+
+
+def test_a_silent_issuer_stalls_no_other_request(service, provider, ci):
+    token, asked = provider.craft(), provider.ask("hits", DISCOVERY)
+    provider.ask("fault", DISCOVERY, {})
+    # More than remitd has threads.
+    with ThreadPoolExecutor(20) as pool:
+        stalled = [pool.submit(ci.mint, token) for _ in range(20)]
+        wait_until(lambda: provider.ask("hits", DISCOVERY) > asked)
+        for _ in range(20):
+            service.mint().expect(201)
+        assert not any(future.done() for future in stalled)
+        service.stop()
+
+
+def test_repeats_and_approvals_keep_the_proof(service, provider, ci):
+    once, deploy = {"Idempotency-Key": "a"}, {"net": ["deploy.a.test"]}
+    held = ci.mint(provider.sign_in(), once, allow=deploy).expect(202)
+    assert (held["user"], held["proof"]["subject"]) == ("alice", "alice")
+    service.decide(held["id"], "approve").expect(200)
+    ci.mint(None, once, user="alice", allow=deploy).problem(403)
+    ci.mint(provider.sign_in("bob"), once, allow=deploy).problem(422)
+    assert ci.mint(provider.craft(), once, allow=deploy).expect(201)["id"] == held["id"]
+    assert service.grants()[0]["proof"] == held["proof"]
+
+
+def test_the_token_is_never_kept(service, provider, ci):
+    """The world looks for it in the database and the log when it closes."""
+    token = provider.sign_in()
+    for field in "reason", "task", "user", token:
+        assert "another field" in ci.mint(token, **{field: token}).problem(400)
+    assert "no identity" in service.mint(subject_token=token).problem(400)
+    assert "expected a string" in ci.mint([token]).problem(400)
+
+
+def test_the_command_line_sends_it(world, provider, ci):
+    def mint(file, *flags, **options):
+        flags = ("--task", "t", "--read", "/w/alice", "--subject-token-file", file, *flags)
+        return world.remit("mint", *flags, env=ci.env, **options)
+
+    token = provider.sign_in()
+    saved = world.write("id-token", f"\ufeff{token[:70]}\r\n{token[70:]}\r\n")
+    assert world.inspect(mint(saved).stdout)["user"] == "alice"
+    assert world.inspect(mint("-", stdin=token).stdout)["user"] == "alice"
+    assert "not the one proven" in mint(saved, "--user", "bob", status=1).stderr
+    for mistake in token, world.write("answer.json", {"id_token": token}):
+        assert token[:40] not in mint(mistake, status=2).stderr
+
+
+def test_a_policys_identity_is_checked(world, service):
+    cases = [
+        ({"issuer": "http://login.a.test"}, "loopback only"),
+        ({"issuer": "http://127.0.0.1@login.a.test"}, "no user name"),
+        ({"issuer": "login.a.test"}, "https://"),
+        ({"issuer": "https://login.a.test" + DISCOVERY}, "/.well-known/"),
+        ({"audience": None}, "audience: it is required"),
+        ({"algorithms": ["RS256", "HS256"]}, "algorithms"),
+        ({"algorithms": ["none"]}, "algorithms"),
+        ({"algorithms": []}, "algorithms"),
+        ({"user_claim": ""}, "user_claim"),
+        ({"keys_max_age": 0}, "keys_max_age"),
+    ]
+    for change, cause in cases:
+        policy = make_policy(**{"issuer": "https://login.a.test", **change})
+        assert cause in service.set_policy("harness", policy).problem(400)
+
+
+def test_only_the_service_links_libcjose(bare):
+    files = ["bin/remitd", "bin/remit", "libexec/remit/remit-remote"]
+    files += ["lib/libremit.so", "lib/libremit-service.so"]
+    assert [file for file in files if "cjose" in bare.run("ldd", BUILD / file).stdout] == files[:1]
