@@ -30,7 +30,7 @@ const FIELDS = [
   {
     name: "type",
     title: "Record",
-    choices: anyOf("receipt", "grant", "refusal", "hop", "revocation", "client", "key"),
+    choices: anyOf("receipt", "grant", "refusal", "approval", "hop", "revocation", "client", "key"),
   },
   {
     name: "action",
@@ -58,7 +58,7 @@ export function activityPage({ query, signal }) {
   const chart = activityChart({ since: Date.now() - range.span, until: Date.now() }, signal);
   const none = empty("No record matches", "A host may not have sent its receipts yet.");
   return [
-    heading("Activity", "Every decision, grant, revocation and admin change."),
+    heading("Activity", "Every decision, grant, approval, revocation and admin change."),
     card("chart", "All actions", chart, h("div", { class: "segments" }, links)),
     filterForm("activity", FIELDS, query, "Filter"),
     card("timeline", "Log", timeline(pick(FIELDS, query), { showsTask: true, none, signal })),

@@ -9,7 +9,12 @@
  * @typedef {{id: string, status: string, user: string | null, task: string | null,
  *   agent: string | null, audience: string | null, client: string, created_at: string,
  *   expires_at: string | null, revoked_at?: string | null, reason?: string, allow?: Scope,
- *   deny?: Scope, pin?: object[], uses?: number, could?: string}} Grant
+ *   deny?: Scope, pin?: object[], uses?: number, could?: string, policy_version: number | null,
+ *   proof: Proof | null, request_reason?: string | null, approved_by?: string | null}} Grant
+ * @typedef {{issuer: string, subject: string}} Proof
+ * @typedef {Grant & {ttl: number, deadline: string, held: {asked: string, approve: string}[],
+ *   warnings: string[], decided_at: string | null, decided_by: string | null,
+ *   decision_reason: string | null, collected_at: string | null}} Approval
  * @typedef {{id: string, prefix: string, parent: string | null, agent: string | null,
  *   caveats: string[], time: string, revoked_at: string | null}} Hop
  * @typedef {{hop?: string | null, action: string, target: string, use?: string | null,
@@ -18,7 +23,7 @@
  * @typedef {{seq: number, time: string, type: string, grant?: string, user?: string, task?: string,
  *   agent?: string, host?: string, action?: string, target?: string, verdict?: string,
  *   reason?: string, use?: string, by?: string, hop_id?: string, run?: string,
- *   operation?: string, status?: number}} LogRecord
+ *   operation?: string, status?: number, client?: {policy_version?: number}}} LogRecord
  * @typedef {{name: string, audience: string, seen_at: string | null,
  *   complete_until: string | null, removed_at: string | null}} Host
  */
@@ -69,14 +74,14 @@ export const post = (path, body) => call(path, { method: "POST", body: JSON.stri
 
 /**
  * Reads pages until it has `count` items, since a page may be short or empty before the end.
- * @param {"grants" | "records"} list
+ * @param {"grants" | "approvals" | "records"} list
  * @param {Query} query
  * @param {number} count
  * @param {AbortSignal} signal
  * @returns {Promise<{items: any[], next: string | null}>}
  */
 export async function collect(list, query, count, signal) {
-  const path = list === "grants" ? "/v1/grants" : "/v1/audit";
+  const path = list === "records" ? "/v1/audit" : `/v1/${list}`;
   const items = [];
   let next = query.cursor ?? null;
   do {

@@ -32,3 +32,14 @@ export const number = (/** @type {number} */ value) => value.toLocaleString("en"
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export const shortId = (/** @type {string} */ id) => id.slice(0, 8);
+
+/** Exactly, as "1 hour 30 minutes". @param {number} seconds */
+export function duration(seconds) {
+  const parts = [];
+  let rest = seconds * 1000;
+  for (const [unit, size] of Object.entries({ day: DAY, hour: HOUR, minute: MINUTE, second: 1000 })) {
+    if (rest >= size) parts.push(count(Math.floor(rest / size), unit));
+    rest %= size;
+  }
+  return parts.join(" ");
+}

@@ -2,14 +2,14 @@
 
 import { get } from "./api.js";
 import { activityChart } from "./chart.js";
-import { code, h, label, muted } from "./dom.js";
+import { aside, code, h, label, muted } from "./dom.js";
 import { moment } from "./format.js";
 import { statusBadge } from "./grants.js";
 import { hostTable } from "./hosts.js";
 import { timeline } from "./records.js";
 import { revokeButton } from "./revoke.js";
 import { href } from "./route.js";
-import { grantRules, rule } from "./scope.js";
+import { grantRules, provenBy, rule } from "./scope.js";
 import { delegationTree } from "./tree.js";
 import { card, empty, heading, load, notice } from "./widgets.js";
 
@@ -20,12 +20,21 @@ const facts = (grant) =>
   h(
     "dl",
     { class: "card facts" },
-    rule("User", h("a", { href: href("grants", { user: grant.user ?? "" }) }, label(grant.user))),
-    rule("Harness", label(grant.client)),
+    rule("User", [
+      h("a", { href: href("grants", { user: grant.user ?? "" }) }, label(grant.user)),
+      grant.proof && grant.status !== "refused" && provenBy(grant.proof),
+    ]),
+    rule("Harness", [
+      label(grant.client),
+      grant.policy_version !== null && aside(`policy version ${grant.policy_version}`),
+    ]),
+    grant.approved_by &&
+      rule("Approved by", h("a", { href: href(`approvals/${grant.id}`) }, label(grant.approved_by))),
     rule("Audience", label(grant.audience)),
     rule("Issued (UTC)", moment(grant.created_at)),
     grant.expires_at && rule("Expiry (UTC)", moment(grant.expires_at)),
     grant.revoked_at && rule("Revoked (UTC)", moment(grant.revoked_at)),
+    grant.request_reason && rule("Stated reason", label(grant.request_reason)),
   );
 
 /** @param {Detail} grant */

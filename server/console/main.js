@@ -3,12 +3,13 @@
 import { accessPage } from "./access.js";
 import { activityPage } from "./activity.js";
 import { forgetKey, keyEvents, storedKey } from "./api.js";
+import { approvalPage, approvalsPage } from "./approvals.js";
 import { aside, button, fill, h, label } from "./dom.js";
 import { grantPage } from "./grant.js";
 import { grantsPage } from "./grants.js";
 import { integrityPage, logState } from "./integrity.js";
 import { currentRoute, href } from "./route.js";
-import { brand, showSignIn, signIn } from "./signin.js";
+import { brand, POWERS, showSignIn, signIn } from "./signin.js";
 import { empty, messageOf } from "./widgets.js";
 
 /** @typedef {import("./api.js").Client} Client */
@@ -20,6 +21,11 @@ const PAGES = [
     name: "grants",
     title: "Delegations",
     draw: (view) => (view.id ? grantPage : grantsPage)(view),
+  },
+  {
+    name: "approvals",
+    title: "Approvals",
+    draw: (view) => (view.id ? approvalPage : approvalsPage)(view),
   },
   { name: "activity", title: "Activity", draw: activityPage },
   { name: "access", title: "Who could, who did", draw: accessPage },
@@ -39,13 +45,14 @@ function signOut(problem) {
 /** @param {Client} client */
 function enter(client) {
   const main = h("main", { tabindex: "-1" });
-  const links = PAGES.map(({ name, title }) =>
+  const pages = PAGES.filter(({ name }) => client.role !== "approver" || name === "approvals");
+  const links = pages.map(({ name, title }) =>
     h("a", { href: href(name) }, title, name === "integrity" && logState),
   );
   const account = h(
     "div",
     { class: "account" },
-    h("div", {}, label(client.name), aside(client.role === "admin" ? "may revoke" : "read only")),
+    h("div", {}, label(client.name), aside(POWERS[client.role])),
     button("Sign out", () => signOut(), "small"),
   );
   fill(
@@ -60,9 +67,9 @@ function enter(client) {
     visit.abort();
     visit = new AbortController();
     const { page: name, id, query } = currentRoute();
-    const page = PAGES.find((each) => each.name === name);
+    const page = name ? pages.find((each) => each.name === name) : pages[0];
     const focused = document.activeElement?.id ?? "";
-    links.forEach((link, at) => (link.ariaCurrent = PAGES[at] === page ? "page" : null));
+    links.forEach((link, at) => (link.ariaCurrent = pages[at] === page ? "page" : null));
     document.title = `${page?.title ?? "Not found"} · Remit`;
     fill(
       main,

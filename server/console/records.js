@@ -2,7 +2,7 @@
 
 import { aside, code, h, label, muted } from "./dom.js";
 import { moment, shortId } from "./format.js";
-import { grantHref } from "./route.js";
+import { grantHref, href } from "./route.js";
 import { badge, pagedTable } from "./widgets.js";
 
 /** @typedef {import("./api.js").LogRecord} LogRecord */
@@ -12,6 +12,16 @@ const OUTCOMES = {
   opened: ["good", "opened"],
   checked: ["info", "only checked"],
   ran: ["warn", "ran with access, not observed"],
+};
+
+/** @type {Record<string, [import("./widgets.js").Tone, string, string]>} */
+const APPROVAL_STEPS = {
+  ask: ["warn", "held", "Approval was asked for"],
+  approve: ["good", "approved", "The request was approved"],
+  refuse: ["bad", "refused", "The request was refused"],
+  cancel: ["plain", "cancelled", "The request was cancelled"],
+  expire: ["plain", "timed out", "The request was closed unanswered"],
+  collect: ["plain", "collected", "The token was collected"],
 };
 
 /** @param {{verdict?: string, use?: string | null, action?: string}} receipt */
@@ -40,6 +50,10 @@ function describe(record) {
       return [badge("plain", "granted"), "A token was issued"];
     case "refusal":
       return [badge("bad", "refused"), "A token was asked for"];
+    case "approval": {
+      const [tone, word, sentence] = APPROVAL_STEPS[record.action ?? ""] ?? ["plain", "approval"];
+      return [badge(tone, word), [sentence, by]];
+    }
     case "hop":
       return [badge("plain", "delegated"), "A narrowed token was first seen"];
     case "revocation": {
@@ -49,15 +63,18 @@ function describe(record) {
         [record.target ? code(record.target) : what, " was revoked", by],
       ];
     }
-    default:
-      return [badge("plain", record.type), [deed(record), by]];
+    default: {
+      const version = record.action === "policy" && ` version ${record.client?.policy_version}`;
+      return [badge("plain", record.type), [deed(record), version, by]];
+    }
   }
 }
 
-/** @param {{grant?: string, task?: string | null, user?: string | null}} record */
-export function grantLink({ grant, task, user }) {
+/** @param {{grant?: string, task?: string | null, user?: string | null, type?: string}} record */
+export function grantLink({ grant, task, user, type }) {
   if (!grant) return muted("no grant");
-  return [h("a", { href: grantHref(grant) }, label(task || shortId(grant))), aside(label(user))];
+  const target = type === "approval" ? href(`approvals/${grant}`) : grantHref(grant);
+  return [h("a", { href: target }, label(task || shortId(grant))), aside(label(user))];
 }
 
 /**

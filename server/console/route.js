@@ -15,7 +15,7 @@ export const grantHref = (/** @type {string} */ id) => href(`grants/${encodeURIC
 
 export function currentRoute() {
   const [, page, id, query] = /^#?\/?([^/?]*)\/?([^?]*)(.*)$/s.exec(location.hash) ?? [];
-  return { page: page || "grants", id, query: Object.fromEntries(new URLSearchParams(query)) };
+  return { page, id, query: Object.fromEntries(new URLSearchParams(query)) };
 }
 
 export const refresh = () => window.dispatchEvent(new HashChangeEvent("hashchange"));

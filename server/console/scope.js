@@ -1,6 +1,6 @@
 // Scopes and caveats in plain words.
 
-import { code, h, label, muted } from "./dom.js";
+import { aside, code, h, label, muted } from "./dom.js";
 import { count } from "./format.js";
 
 /** @typedef {import("./api.js").Scope} Scope */
@@ -46,6 +46,10 @@ function entryWords(kind, entry) {
 /** @param {string} verb @param {import("./dom.js").Child} what @param {string} [style] */
 export const rule = (verb, what, style) =>
   h("div", { class: style }, h("dt", {}, verb), h("dd", {}, what));
+
+/** On whose word the user is who the request says. @param {import("./api.js").Proof | null} proof */
+export const provenBy = (proof) =>
+  proof ? aside("proven by ", label(proof.issuer)) : aside("as the harness says");
 
 /** @param {Scope | undefined} scope @param {"allow" | "deny"} effect */
 export function scopeRules(scope, effect) {

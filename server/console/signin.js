@@ -2,6 +2,9 @@ import { storeKey, whoami } from "./api.js";
 import { code, fill, h } from "./dom.js";
 import { messageOf, notice } from "./widgets.js";
 
+/** The roles that may sign in. @type {Record<string, string>} */
+export const POWERS = { admin: "may approve and revoke", approver: "may approve", auditor: "read only" };
+
 export const brand = () =>
   h("div", { class: "brand" }, h("img", { src: "/console/logo.svg", alt: "" }), "Remit");
 
@@ -9,8 +12,8 @@ export const brand = () =>
 export async function signIn(key) {
   if (!/^[!-~]+$/.test(key)) throw new Error("That is not an API key.");
   const client = await whoami(key);
-  if (client.role !== "admin" && client.role !== "auditor") {
-    throw new Error(`This key's role is ${client.role}. The console needs an auditor or an admin.`);
+  if (!(client.role in POWERS)) {
+    throw new Error(`This key's role is ${client.role}. The console needs an approver, an auditor or an admin.`);
   }
   storeKey(key);
   return client;
@@ -27,7 +30,7 @@ export function showSignIn(enter, problem) {
     { class: "card" },
     brand(),
     h("h1", {}, "Sign in"),
-    h("label", {}, "An auditor's or admin's API key", key),
+    h("label", {}, "An approver's, auditor's or admin's API key", key),
     failure,
     h("button", { class: "primary" }, "Sign in"),
     h(

@@ -88,8 +88,8 @@ export function load(produce) {
 /**
  * A table that grows by a page on request.
  * @template Item
- * @param {{list: "grants" | "records", query: import("./api.js").Query, signal: AbortSignal,
- *   columns: string[], cells: (item: Item) => Child[], none: Child}} source
+ * @param {{list: "grants" | "approvals" | "records", query: import("./api.js").Query,
+ *   signal: AbortSignal, columns: string[], cells: (item: Item) => Child[], none: Child}} source
  */
 export function pagedTable({ list, query, signal, columns, cells, none }) {
   const grid = table(columns, []);

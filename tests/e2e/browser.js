@@ -1,4 +1,4 @@
-// Drives headless Chromium for test_console.py: one JSON request a line in, one answer a line out.
+// Drives headless Chromium for browser.py: one JSON request a line in, one answer a line out.
 const readline = require("node:readline");
 const { chromium } = require("playwright-core");
 

@@ -54,3 +54,18 @@ class Browser:
     def text(self, selector):
         (only,) = self.texts(selector)
         return only
+
+
+def open_tab(browser, service):
+    """Fails on a console error, a policy violation or a request to another origin."""
+    # Not UTC, so that a time which is read as local shows.
+    browser.ask("start", service.url, {"timezoneId": "Asia/Kolkata"})
+    yield browser
+    complaints = browser.ask("complaints")
+    browser.ask("stop")
+    assert complaints == []
+
+
+def expect_failed_requests(tab, cause):
+    complaints = tab.ask("complaints")
+    assert complaints and all(cause in complaint for complaint in complaints), complaints

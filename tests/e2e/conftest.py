@@ -4,8 +4,9 @@ from contextlib import closing
 
 import pytest
 
-pytest.register_assert_rewrite("support", "sandbox_support")
+pytest.register_assert_rewrite("support", "sandbox_support", "browser")
 
+from browser import Browser, open_tab  # noqa: E402
 from sandbox_support import USERS, Box, copy_programs, make_scratch, remove_scratch  # noqa: E402
 from support import BUILD, World  # noqa: E402
 
@@ -27,6 +28,17 @@ def service(bare):
 def world(bare, service):
     """A world whose remitd, the `service` fixture, is running."""
     return bare
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with closing(Browser()) as started:
+        yield started
+
+
+@pytest.fixture
+def tab(browser, service):
+    yield from open_tab(browser, service)
 
 
 @pytest.fixture(scope="session")

@@ -7,42 +7,16 @@ from contextlib import closing
 from urllib.parse import quote, urlencode
 
 import pytest
-from browser import Browser
+from browser import expect_failed_requests, open_tab
 from support import wait_until
 
 MARKUP = '<img src=x onerror=alert(1)><b id="planted">'
 TASKS = "#grants td:first-child a"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with closing(Browser()) as started:
-        yield started
-
-
-def open_tab(browser, service):
-    """Fails on a console error, a policy violation or a request to another origin."""
-    # Not UTC, so that a time which is read as local shows.
-    browser.ask("start", service.url, {"timezoneId": "Asia/Kolkata"})
-    yield browser
-    complaints = browser.ask("complaints")
-    browser.ask("stop")
-    assert complaints == []
-
-
-@pytest.fixture
-def tab(browser, service):
-    yield from open_tab(browser, service)
-
-
 @pytest.fixture
 def box_tab(browser, box):
     yield from open_tab(browser, box.service)
-
-
-def expect_failed_requests(tab, cause):
-    complaints = tab.ask("complaints")
-    assert complaints and all(cause in complaint for complaint in complaints), complaints
 
 
 def get(world, target):
@@ -98,10 +72,10 @@ def node(agent):
     return f'.node:has(> header strong:has-text("{agent}"))'
 
 
-def test_only_auditors_and_admins_sign_in(world, tab):
+def test_a_harness_cannot_sign_in(world, tab):
     tab.visit("grants")
     tab.submit_key(world.key("harness"))
-    tab.ask("wait", "[role=alert]:has-text('needs an auditor or an admin')")
+    tab.ask("wait", "[role=alert]:has-text('needs an approver, an auditor or an admin')")
     tab.visit("grants")
     tab.submit_key("not-a-key")
     tab.ask("wait", "[role=alert]")
