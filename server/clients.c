@@ -49,7 +49,7 @@ remit_status client_authenticate(struct store *store, struct span key, json_t **
     return store_read(store, find_by_key, &lookup, err);
 }
 
-static remit_status check_request(const json_t *request, remit_error *err)
+static remit_status check_request(const json_t *request, json_t *warnings, remit_error *err)
 {
     static const char *const fields[] = {"name", "role", "policy", "audience", NULL};
     TRY(document_check_fields(request, fields, err));
@@ -64,7 +64,7 @@ static remit_status check_request(const json_t *request, remit_error *err)
     if (policy != NULL && role != ROLE_HARNESS)
         return FAIL_INPUT(err, "policy: only a harness has one");
     if (policy != NULL)
-        TRY_AT(policy_validate(policy, err), err, "policy");
+        TRY_AT(policy_accept(policy, warnings, err), err, "policy");
 
     if (document_field(request, "audience") == NULL)
         return REMIT_OK;
@@ -76,7 +76,10 @@ static remit_status check_request(const json_t *request, remit_error *err)
 
 remit_status client_prepare(const json_t *request, struct new_client *out, remit_error *err)
 {
-    TRY(check_request(request, err));
+    out->warnings = json_array();
+    if (out->warnings == NULL)
+        return FAIL_MEMORY(err);
+    TRY(check_request(request, out->warnings, err));
     SCOPED_STRING policy = NULL;
     if (client_role(request) == ROLE_HARNESS)
         TRY(document_to_string(document_field(request, "policy"), &policy, err));

@@ -137,6 +137,7 @@ static remit_status judge(struct mint *mint, struct asking *asking, remit_error 
     TRY(policy_apply(asking->policy, request, held, err));
     TRY(document_set(mint->row, "audience", json_string(request->audience), err));
     TRY(store_read(mint->service->store, find_audience, mint->row, err));
+    TRY(policy_warn(asking->policy, request, mint->warnings, err));
     if (json_array_size(held) > 0) {
         json_auto_t *grounds = json_pack("{s:O,s:O}", "held", held, "warnings", mint->warnings);
         TRY(check_fit(mint->row, request, err));

@@ -40,7 +40,8 @@ static remit_status make_body(const struct options *options, const char *name, c
     if (path != NULL) {
         json_auto_t *policy = NULL;
         TRY(terms_read_file(path, &policy, err));
-        TRY_AT(policy_validate(policy, err), err, "%.512s", path);
+        json_auto_t *warnings = json_array(); /* the service repeats them */
+        TRY_AT(policy_accept(policy, warnings, err), err, "%.512s", path);
         TRY(document_set(body, "policy", json_incref(policy), err));
     }
     return document_to_string(body, out, err);

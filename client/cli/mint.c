@@ -104,8 +104,8 @@ static void tell_why_held(const json_t *answer)
         tell("%s needs approval: the policy holds %s",
              document_text(json_array_get(held, i), "asked"),
              document_text(json_array_get(held, i), "approve"));
-    tell("a person can answer until %s, in the console or with: remit approvals approve %s",
-         document_text(answer, "deadline"), document_text(answer, "id"));
+    tell("a person can answer until %s, in the console or with remit approvals",
+         document_text(answer, "deadline"));
 }
 
 static remit_status still_waits(const char *id, remit_error *err)

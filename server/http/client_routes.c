@@ -17,6 +17,7 @@ remit_status add_client(struct sql *sql, void *context, remit_error *err)
     json_auto_t *client = NULL;
     TRY(client_describe(exchange->new_client.row, &client, err));
     TRY(document_set(client, "key", json_string(exchange->new_client.key), err));
+    TRY(document_set(client, "warnings", json_incref(exchange->new_client.warnings), err));
     TRY(client_insert(sql, exchange->service, &exchange->new_client,
                       row_text(exchange->client, "name"), err));
     return reply_json(&exchange->reply, HTTP_CREATED, json_incref(client), err);
@@ -62,8 +63,10 @@ remit_status prepare_policy(struct exchange *exchange, remit_error *err)
 {
     TRY(document_parse_object(buffer_span(&exchange->body), &exchange->request, err));
     exchange->warnings = json_array();
-    TRY_AT(policy_validate(exchange->request, err), err, "policy");
-    return exchange->warnings == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+    if (exchange->warnings == NULL)
+        return FAIL_MEMORY(err);
+    TRY_AT(policy_accept(exchange->request, exchange->warnings, err), err, "policy");
+    return REMIT_OK;
 }
 
 remit_status replace_policy(struct sql *sql, void *context, remit_error *err)

@@ -4,7 +4,11 @@ import pytest
 from browser import expect_failed_requests
 from support import PATIENCE, wait_until
 
-POLICY = {"users": ["*"], "allow": {"read": ["/srv/app"]}, "approve": {"net": ["deploy.a.test"]}}
+POLICY = {
+    "users": ["*"],
+    "allow": {"read": ["/srv/app"]},
+    "approve": {"net": ["deploy.a.test", "*.github.io"]},
+}
 DEPLOY = {"net": ["deploy.a.test"]}
 MARKUP = '<img src=x onerror=alert(1)><b id="planted">'
 
@@ -85,10 +89,11 @@ def test_a_refusal_and_an_answer_that_comes_too_late(world, service, harness, ta
 
 def test_an_auditor_sees_the_requesters_words_as_text(service, harness, tab):
     words = {"task": MARKUP + "long" * 40, "reason": MARKUP + "\u202e" + "long" * 200}
-    service.mint(harness[0], allow=DEPLOY, **words).expect(202)
+    service.mint(harness[0], allow={"net": ["*.github.io"]}, **words).expect(202)
     tab.sign_in(service.add_client("audit", "auditor"), "approvals")
     assert tab.texts("main img, #planted, .request button") == []
     assert tab.text(".request .subject").startswith(MARKUP + "U+202E")
+    assert "[wide-domain]" in tab.text(".request .notice")
     for width in 360, 800, 1000:
         tab.ask("resize", width, 700)
         assert tab.ask("evaluate", "document.documentElement.scrollWidth") <= width
