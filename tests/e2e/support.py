@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
+from jsonschema import Draft202012Validator
+
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("REMIT_BUILD_DIR") or SOURCE / "build").resolve()
 DRIVER = BUILD / "tests/e2e/driver"
@@ -52,6 +54,13 @@ def encode(data):
 
 def json_lines(text):
     return [json.loads(line) for line in text.split("\n") if line]
+
+
+def check_schema(name, *documents):
+    """Holds each against the schema of that name in docs/openapi.json."""
+    api = json.loads((SOURCE / "docs/openapi.json").read_text())
+    for document in documents:
+        Draft202012Validator({**api, "$ref": f"#/components/schemas/{name}"}).validate(document)
 
 
 def grant_request(**fields):

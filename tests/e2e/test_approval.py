@@ -7,7 +7,7 @@ from contextlib import closing
 from datetime import datetime
 
 import pytest
-from support import DRIVER, PATIENCE, grant_request, json_lines, wait_until
+from support import DRIVER, PATIENCE, check_schema, grant_request, json_lines, wait_until
 
 POLICY = {
     "users": ["*"],
@@ -88,6 +88,10 @@ def test_held_approved_collected_and_on_record(world, service, ci):
     asked = service.records(type="approval", user="alice", agent="coder")[0]
     assert (asked["request"]["allow"], asked["held"]) == (DEPLOY, held["held"])
     assert "approval ask: ship the fix" in world.remit("audit", "--type", "approval").stdout
+    check_schema("Approval", held, approved)
+    check_schema("MintedGrant", minted)
+    check_schema("Grant", grant)
+    check_schema("Record", *service.records())
     world.remit("audit", "verify")
 
 

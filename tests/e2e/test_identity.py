@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from provider import Provider
-from support import BUILD, PATIENCE, decode, encode, wait_until
+from support import BUILD, PATIENCE, check_schema, decode, encode, wait_until
 
 DISCOVERY = "/.well-known/openid-configuration"
 OWN = {"read": ["/w/alice"]}
@@ -239,10 +239,19 @@ def test_a_silent_issuer_stalls_no_other_request(service, provider, ci):
     with ThreadPoolExecutor(20) as pool:
         stalled = [pool.submit(ci.mint, token) for _ in range(20)]
         wait_until(lambda: provider.ask("hits", DISCOVERY) > asked)
-        for _ in range(20):
-            service.mint().expect(201)
+        service.mint().expect(201)
         assert not any(future.done() for future in stalled)
+        assert all("Timeout" in future.result().problem(503) for future in stalled)
+
+
+def test_the_service_stops_in_mid_fetch(service, provider, ci):
+    token, asked = provider.craft(), provider.ask("hits", DISCOVERY)
+    provider.ask("fault", DISCOVERY, {})
+    with ThreadPoolExecutor() as pool:
+        stalled = pool.submit(ci.mint, token)
+        wait_until(lambda: provider.ask("hits", DISCOVERY) > asked)
         service.stop()
+        stalled.result().problem(503)
 
 
 def test_repeats_and_approvals_keep_the_proof(service, provider, ci):
@@ -254,6 +263,8 @@ def test_repeats_and_approvals_keep_the_proof(service, provider, ci):
     ci.mint(provider.sign_in("bob"), once, allow=deploy).problem(422)
     assert ci.mint(provider.craft(), once, allow=deploy).expect(201)["id"] == held["id"]
     assert service.grants()[0]["proof"] == held["proof"]
+    check_schema("Approval", held)
+    check_schema("Policy", make_policy(provider.url))
 
 
 def test_the_token_is_never_kept(service, provider, ci):
