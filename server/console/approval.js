@@ -62,7 +62,9 @@ const grounds = ({ held, reason }) =>
     h(
       "ul",
       { class: "held" },
-      held.map(({ asked, approve }) => h("li", {}, code(asked), muted(" overlaps "), code(approve))),
+      held.map(({ asked, approve }) =>
+        h("li", {}, code(asked), muted(" overlaps "), code(approve)),
+      ),
     ),
     h("h3", {}, "The requester's reason, unchecked"),
     reason ? h("p", { class: "subject" }, label(reason)) : muted("None was given"),
@@ -87,7 +89,10 @@ function outcome(approval, client) {
     wasApproved &&
       aside(
         collected_at ? ["Collected at ", moment(collected_at)] : "Not collected",
-        client.role !== "approver" && [" · ", h("a", { href: grantHref(approval.id) }, "The grant")],
+        client.role !== "approver" && [
+          " · ",
+          h("a", { href: grantHref(approval.id) }, "The grant"),
+        ],
       ),
   );
 }

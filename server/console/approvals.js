@@ -14,7 +14,12 @@ import { card, empty, heading, load, pagedTable } from "./widgets.js";
 async function waiting({ client, signal }) {
   const { items } = await collect("approvals", {}, Infinity, signal);
   if (items.length > 0) return items.reverse().map((each) => approvalCard(each, client));
-  const none = empty("Nothing waits", "A request that overlaps a policy's ", code("approve"), " shows here.");
+  const none = empty(
+    "Nothing waits",
+    "A request that overlaps a policy's ",
+    code("approve"),
+    " shows here.",
+  );
   return h("section", { class: "card" }, none);
 }
 
@@ -29,7 +34,10 @@ const closed = ({ signal }) =>
     cells: (/** @type {import("./api.js").Approval} */ approval) => [
       [approvalLink(approval), aside(label(approval.user))],
       approvalBadge(approval),
-      [label(approval.decided_by), approval.decision_reason && aside(label(approval.decision_reason))],
+      [
+        label(approval.decided_by),
+        approval.decision_reason && aside(label(approval.decision_reason)),
+      ],
       scopeSummary(approval.allow),
       moment(approval.created_at),
     ],

@@ -37,7 +37,12 @@ export const shortId = (/** @type {string} */ id) => id.slice(0, 8);
 export function duration(seconds) {
   const parts = [];
   let rest = seconds * 1000;
-  for (const [unit, size] of Object.entries({ day: DAY, hour: HOUR, minute: MINUTE, second: 1000 })) {
+  for (const [unit, size] of Object.entries({
+    day: DAY,
+    hour: HOUR,
+    minute: MINUTE,
+    second: 1000,
+  })) {
     if (rest >= size) parts.push(count(Math.floor(rest / size), unit));
     rest %= size;
   }

@@ -29,7 +29,10 @@ const facts = (grant) =>
       grant.policy_version !== null && aside(`policy version ${grant.policy_version}`),
     ]),
     grant.approved_by &&
-      rule("Approved by", h("a", { href: href(`approvals/${grant.id}`) }, label(grant.approved_by))),
+      rule(
+        "Approved by",
+        h("a", { href: href(`approvals/${grant.id}`) }, label(grant.approved_by)),
+      ),
     rule("Audience", label(grant.audience)),
     rule("Issued (UTC)", moment(grant.created_at)),
     grant.expires_at && rule("Expiry (UTC)", moment(grant.expires_at)),

@@ -3,7 +3,11 @@ import { code, fill, h } from "./dom.js";
 import { messageOf, notice } from "./widgets.js";
 
 /** The roles that may sign in. @type {Record<string, string>} */
-export const POWERS = { admin: "may approve and revoke", approver: "may approve", auditor: "read only" };
+export const POWERS = {
+  admin: "may approve and revoke",
+  approver: "may approve",
+  auditor: "read only",
+};
 
 export const brand = () =>
   h("div", { class: "brand" }, h("img", { src: "/console/logo.svg", alt: "" }), "Remit");
@@ -13,7 +17,9 @@ export async function signIn(key) {
   if (!/^[!-~]+$/.test(key)) throw new Error("That is not an API key.");
   const client = await whoami(key);
   if (!(client.role in POWERS)) {
-    throw new Error(`This key's role is ${client.role}. The console needs an approver, an auditor or an admin.`);
+    throw new Error(
+      `This key's role is ${client.role}. The console needs an approver, an auditor or an admin.`,
+    );
   }
   storeKey(key);
   return client;
