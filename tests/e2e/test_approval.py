@@ -264,6 +264,18 @@ def test_a_request_times_out(bare):
     wait_until(lambda: story(service, closed["id"]) == [("ask", "ci"), ("expire", "remitd")])
 
 
+def test_an_overdue_request_is_closed_before_the_log_says_so(world, service, ci):
+    request = ci.ask()
+    with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
+        database.execute(
+            "CREATE TRIGGER never_swept BEFORE UPDATE ON approvals WHEN NEW.state = 'expired'"
+            " BEGIN SELECT RAISE(IGNORE); END"
+        )
+        database.execute("UPDATE approvals SET deadline = created_at")
+    assert "timed out" in service.decide(request, "approve").problem(409)
+    assert "timed out" in ci.collect(request).problem(403) and service.approvals() == []
+
+
 def test_an_edited_request_is_found(world, service, ci):
     request = ci.ask()
     with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
