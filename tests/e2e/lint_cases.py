@@ -56,6 +56,7 @@ FAULTY = {
     "malformed": [
         (policy(max_ttl="8h"), "max_ttl", "such as 28800"),
         ({"max_ttl": 60, "allow": APP}, "users", "expected an array of names"),
+        (policy(identity={"issuer": "http://a.test", "audience": "x"}), "identity", "https://"),
         (policy(users=["dev-*"]), "users[0]", "a whole name"),
         ({"users": ["*"], "deny": APP}, "allow", "it is required"),
         (policy(["/srv/app"]), "allow", "list entries by kind"),
@@ -208,6 +209,7 @@ SENSIBLE = [
     policy({"read": ["/srv/app1"]}, deny={"read": ["/srv/app2/keys", "/home/${user}/.ssh"]}),
     policy({"write": ["/var/spool"]}, deny={"write": ["/var/spool/cron", "/var/spool/at"]}),
     policy(approve={"net": ["*"], "exec": ["bash"], "read": ["/home/${user}/.kube"]}),
+    policy(identity={"issuer": "https://id.a.test", "audience": "remit"}),
     policy(approve={"net": ["deploy.a.test", "deploy.a.test:22"]}),
     policy({"exec": ["ls", "sh"]}, approve={"exec": ["sh"]}),
     {"allow": {"read": [".", "~/other"], "write": ["src"], "exec": ["make"]}, "uses": 3},

@@ -7,6 +7,8 @@ from lint_cases import APP, DESIGN, FAULTY, SENSIBLE, allowing, policy, tool
 from stand_in import stand_in
 from support import json_lines
 
+IDENTITY = {"issuer": "https://id.a.test", "audience": "remit"}
+
 
 def lint(world, documents, status):
     """One report for each document."""
@@ -164,6 +166,7 @@ def design(**kinds):
         (policy(), policy(max_ttl=7200), "max_ttl: a token may now last 2h, and could last 1h"),
         (policy(), policy(audiences=["local", "ci"]), "audience ci is now allowed"),
         (policy(users=["alice"]), policy(), "user other (or any unlisted one) is now allowed"),
+        (policy(identity=IDENTITY), policy(), "without proof of the user is now allowed"),
         (allowing(exec=["git log"]), allowing(exec=["git"]), "exec git is now allowed"),
         (allowing(tool=[tool(max=3)]), allowing(tool=[tool(max=5)]), 'db/query {"n":5} is now'),
         (
@@ -183,6 +186,12 @@ def test_a_widening_and_its_reverse(bare, old, new, line):
     assert any(each.startswith("widens: ") and line in each for each in widened), widened
     narrowed = diff(bare, new, old, status=0).splitlines()
     assert narrowed and all(each.startswith("narrows: ") for each in narrowed)
+
+
+def test_another_provider_may_vouch_for_someone_new(bare):
+    other = policy(identity={**IDENTITY, "issuer": "https://id.b.test"})
+    assert diff(bare, policy(identity=IDENTITY), other, status=1).startswith("widens: identity: ")
+    assert diff(bare, other, other, status=0).startswith("no change")
 
 
 def test_another_spelling_is_no_change(bare):
