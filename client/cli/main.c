@@ -6,8 +6,9 @@
 static const struct command *const local_commands[] = {
     &attenuate_command, &check_command, &doctor_command, &hook_command, &inspect_command,
     &mcp_command,       &run_command,   &scope_command,  &tool_command, NULL};
-static const char *const remote_commands[] = {"audit", "client", "enroll", "grants", "keys",
-                                              "mint",  "revoke", "sync",   NULL};
+static const char *const remote_commands[] = {"approvals", "audit",   "client", "enroll",
+                                              "grants",    "keys",    "mint",   "policy",
+                                              "revoke",    "suggest", "sync",   NULL};
 
 static const char overview[] =
     "Usage: remit COMMAND [OPTIONS]\n"
@@ -28,10 +29,13 @@ static const char overview[] =
     "  inspect    show whose a token is, its hops, and what remains\n"
     "For admins:\n"
     "  grants     list delegations, or show one\n"
+    "  approvals  see, approve and refuse the requests that are held\n"
     "  audit      search and verify the log of what was done\n"
     "  revoke     take a grant or a delegation back\n"
     "  keys       list and rotate the service's keys\n"
     "  client     add, list and remove the holders of API keys\n"
+    "  policy     lint, test, compare and replace the harnesses' policies\n"
+    "  suggest    turn a task's receipts into the narrowest scope for the same work\n"
     "For tool hosts:\n"
     "  enroll     set this host up to verify an audience's tokens\n"
     "  sync       keep it current, and ship its receipts\n"
