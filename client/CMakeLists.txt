@@ -32,7 +32,7 @@ target_compile_definitions(remit_cli_shared PUBLIC
 
 add_executable(remit_cli
   cli/main.c cli/attenuate.c cli/check.c cli/doctor.c cli/inspect.c cli/run.c cli/scope.c
-  cli/hook.c cli/mcp.c cli/tool.c)
+  cli/discharge.c cli/hook.c cli/mcp.c cli/tool.c)
 target_link_libraries(remit_cli PRIVATE remit_cli_shared)
 set_target_properties(remit_cli PROPERTIES OUTPUT_NAME remit)
 
@@ -40,6 +40,7 @@ add_executable(remit_remote
   cli/remote_main.c cli/remote.c cli/approvals.c
   cli/audit.c cli/audit_proof.c cli/client.c cli/enroll.c cli/grants.c
   cli/grant_tree.c cli/keys.c cli/mint.c cli/revoke.c cli/sync.c service/sync.c
+  cli/task.c cli/task_launch.c cli/task_state.c
   cli/policy.c cli/policy_lint.c cli/policy_place.c
   cli/suggest.c cli/suggest_needs.c cli/suggest_scope.c)
 target_link_libraries(remit_remote PRIVATE remit_cli_shared remit_service_objects)

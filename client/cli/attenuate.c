@@ -1,16 +1,22 @@
 #include "cli/command.h"
 #include "cli/terms.h"
 #include "cli/token_io.h"
-#include "verify/verifier.h"
+#include "token/gate.h"
 
 static const struct flag flags[] = {
     {"agent", "NAME", .help = "the sub-agent that will hold it"},
     {"ttl", "DURATION", .help = "how long it lasts at most, such as 90s or 5m"},
+    {"gate", "PUBLIC_KEY", .help = "require a discharge from the holder of this key"},
+    {"condition", "TEXT", .help = "what that party must vouch for"},
     {0},
 };
 
 static remit_status run(const struct options *options, remit_error *err)
 {
+    const char *gate = options_value(options, "gate");
+    const char *condition = options_value(options, "condition");
+    if (gate == NULL && condition != NULL)
+        return FAIL_INPUT(err, "--condition needs --gate");
     json_auto_t *request = NULL;
     SCOPED_STRING request_json = NULL;
     TRY(terms_read(options, &request, err));
@@ -21,7 +27,11 @@ static remit_status run(const struct options *options, remit_error *err)
     SCOPED_STRING token = NULL;
     TRY(token_source_read(options_value(options, "token-file"), &parent, err));
     TRY(remit_attenuate(buffer_text(&parent.text), parent.text.len, request_json, &token, err));
-    return token_deliver(options, token, err);
+    if (gate == NULL)
+        return token_deliver(options, token, err);
+    SCOPED_STRING gated = NULL;
+    TRY_AT(gate_add(token, gate, condition != NULL ? condition : "", &gated, err), err, "--gate");
+    return token_deliver(options, gated, err);
 }
 
 const struct command attenuate_command = {

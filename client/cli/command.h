@@ -26,10 +26,12 @@ struct command {
 };
 
 extern const struct command attenuate_command, check_command, inspect_command, scope_command;
-extern const struct command doctor_command, hook_command, mcp_command, run_command, tool_command;
+extern const struct command discharge_command, doctor_command, hook_command, mcp_command,
+    run_command, tool_command;
 extern const struct command audit_command, enroll_command, keys_command, revoke_command,
     sync_command;
-extern const struct command approvals_command, client_command, grants_command, mint_command;
+extern const struct command approvals_command, client_command, grants_command, mint_command,
+    task_command;
 extern const struct command policy_command, suggest_command;
 
 /* Where the subcommand's name is in `argv`, or NULL. Common options may come before it. */

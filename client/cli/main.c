@@ -3,12 +3,20 @@
 
 #include <stdio.h>
 
-static const struct command *const local_commands[] = {
-    &attenuate_command, &check_command, &doctor_command, &hook_command, &inspect_command,
-    &mcp_command,       &run_command,   &scope_command,  &tool_command, NULL};
-static const char *const remote_commands[] = {"approvals", "audit",   "client", "enroll",
-                                              "grants",    "keys",    "mint",   "policy",
-                                              "revoke",    "suggest", "sync",   NULL};
+static const struct command *const local_commands[] = {&attenuate_command,
+                                                       &check_command,
+                                                       &discharge_command,
+                                                       &doctor_command,
+                                                       &hook_command,
+                                                       &inspect_command,
+                                                       &mcp_command,
+                                                       &run_command,
+                                                       &scope_command,
+                                                       &tool_command,
+                                                       NULL};
+static const char *const remote_commands[] = {"approvals", "audit", "client", "enroll", "grants",
+                                              "keys",      "mint",  "policy", "revoke", "suggest",
+                                              "sync",      "task",  NULL};
 
 static const char overview[] =
     "Usage: remit COMMAND [OPTIONS]\n"
@@ -22,6 +30,7 @@ static const char overview[] =
     "For harnesses:\n"
     "  mint       get a token for a task from the service\n"
     "  attenuate  narrow a token for a sub-agent, offline\n"
+    "  discharge  open a gate that attenuate put on a token\n"
     "  scope      print a scope as the JSON that the HTTP API takes\n"
     "For tools:\n"
     "  check      ask whether the token permits an action\n"

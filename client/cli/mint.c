@@ -12,7 +12,6 @@
 #include "scope/request.h"
 
 #include <pwd.h>
-#include <stdio.h>
 
 enum {
     POLL_SECONDS = 10,
@@ -87,25 +86,15 @@ static remit_status complete_body(const struct options *options, json_t *given, 
     return document_to_string(body, out, err);
 }
 
-PRINTF(1, 2) static void tell(const char *format, ...)
-{
-    remit_error line;
-    va_list arguments;
-    va_start(arguments, format);
-    error_format(&line, format, arguments);
-    va_end(arguments);
-    (void)fprintf(stderr, "remit: %s\n", line.message);
-}
-
 static void tell_why_held(const json_t *answer)
 {
     const json_t *held = json_object_get(answer, "held");
     for (size_t i = 0; i < json_array_size(held) && i < HELD_SHOWN_MAX; i++)
-        tell("%s needs approval: the policy holds %s",
-             document_text(json_array_get(held, i), "asked"),
-             document_text(json_array_get(held, i), "approve"));
-    tell("a person can answer until %s, in the console or with remit approvals",
-         document_text(answer, "deadline"));
+        output_note("%s needs approval: the policy holds %s",
+                    document_text(json_array_get(held, i), "asked"),
+                    document_text(json_array_get(held, i), "approve"));
+    output_note("a person can answer until %s, in the console or with remit approvals",
+                document_text(answer, "deadline"));
 }
 
 static remit_status still_waits(const char *id, remit_error *err)
@@ -119,7 +108,7 @@ static remit_status still_waits(const char *id, remit_error *err)
 static remit_status await_token(remit_service *service, const char *id, char **token,
                                 remit_error *err)
 {
-    tell("waiting for the answer to request %s", id);
+    output_note("waiting for the answer to request %s", id);
     for (int failures = 0; *token == NULL;) {
         remit_status status = remit_service_collect(service, id, POLL_SECONDS, token, err);
         failures = status == REMIT_UNAVAILABLE ? failures + 1 : 0;
@@ -181,12 +170,7 @@ static remit_status read_terms(const struct options *options, json_t **body, rem
 {
     if (!options_has(options, "task"))
         return FAIL_INPUT(err, "--task is required; see remit mint --help");
-    TRY(terms_read(options, body, err));
-    if (document_field(*body, "allow") == NULL)
-        return FAIL_INPUT(err,
-                          "nothing would be allowed: give --read, --write, --exec, --net, --tool, "
-                          "--env or --scope");
-    return REMIT_OK;
+    return terms_read_grant(options, body, err);
 }
 
 static remit_status run(const struct options *options, remit_error *err)

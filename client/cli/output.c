@@ -172,3 +172,13 @@ void output_notice(const char *message, void *context)
     (void)context;
     (void)fprintf(stderr, "remit: %s\n", message);
 }
+
+void output_note(const char *format, ...)
+{
+    remit_error line;
+    va_list arguments;
+    va_start(arguments, format);
+    error_format(&line, format, arguments);
+    va_end(arguments);
+    output_notice(line.message, NULL);
+}

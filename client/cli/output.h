@@ -12,7 +12,10 @@ MUST_CHECK remit_status output_json(const json_t *value, remit_error *err);
 
 PRINTF(1, 2) void output_warning(const char *format, ...);
 
-/* A line for standard error, in the shape of a `notify` callback. */
+/* A line for standard error. */
+PRINTF(1, 2) void output_note(const char *format, ...);
+
+/* The same, in the shape of a `notify` callback. */
 void output_notice(const char *message, void *context);
 
 /* Cells, row after row. Any failure sticks, and is reported by table_print. */

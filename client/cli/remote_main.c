@@ -2,9 +2,9 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &audit_command,     &enroll_command, &keys_command,    &revoke_command,
-    &sync_command,      &client_command, &grants_command,  &mint_command,
-    &approvals_command, &policy_command, &suggest_command, NULL};
+    &audit_command,   &enroll_command, &keys_command, &revoke_command,    &sync_command,
+    &client_command,  &grants_command, &mint_command, &approvals_command, &policy_command,
+    &suggest_command, &task_command,   NULL};
 
 int main(int argc, char *argv[])
 {

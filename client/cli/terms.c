@@ -200,3 +200,13 @@ remit_status terms_read(const struct options *options, json_t **out, remit_error
     *out = json_incref(request);
     return REMIT_OK;
 }
+
+remit_status terms_read_grant(const struct options *options, json_t **out, remit_error *err)
+{
+    TRY(terms_read(options, out, err));
+    if (document_field(*out, "allow") == NULL)
+        return FAIL_INPUT(err,
+                          "nothing would be allowed: give --read, --write, --exec, --net, --tool, "
+                          "--env or --scope");
+    return REMIT_OK;
+}

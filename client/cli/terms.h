@@ -11,6 +11,10 @@ extern const struct flag scope_flags[];
  */
 MUST_CHECK remit_status terms_read(const struct options *options, json_t **out, remit_error *err);
 
+/* The same, where something must be allowed. */
+MUST_CHECK remit_status terms_read_grant(const struct options *options, json_t **out,
+                                         remit_error *err);
+
 /* Adds one entry as it is typed after its flag. */
 MUST_CHECK remit_status terms_add_entry(struct scope *scope, enum kind kind, enum effect effect,
                                         const char *text, remit_error *err);

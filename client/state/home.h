@@ -7,6 +7,7 @@
 #define HOME_MASTER "service/master.key"
 #define HOME_DATABASE "service/remit.db"
 #define HOME_URL "service/url"
+#define HOME_LOG "service/remitd.log"
 #define HOME_ADMIN_KEY "keys/admin.key"
 #define HOME_HARNESS_KEY "keys/harness.key"
 #define HOME_VERIFIER "verifier"

@@ -10,6 +10,8 @@ import { badge, pagedTable } from "./widgets.js";
 /** How much a receipt proves. @type {Record<string, [import("./widgets.js").Tone, string]>} */
 const OUTCOMES = {
   opened: ["good", "opened"],
+  asked: ["plain", "dry run"],
+  handed: ["plain", "handed on"],
   checked: ["info", "only checked"],
   ran: ["warn", "ran with access, not observed"],
 };

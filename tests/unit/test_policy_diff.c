@@ -240,8 +240,7 @@ static bool permits(const remit_token *token, enum kind kind, const json_t *targ
         return decide_env(token, entry->name, NULL) == REMIT_OK;
     if (kind == KIND_TOOL) {
         json_auto_t *reached = json_object();
-        SCOPED_STRING text = json_dumps(args, 0);
-        return decide_tool(token, entry->name, text, reached, NULL) == REMIT_OK;
+        return decide_tool(token, entry->name, args, reached, NULL) == REMIT_OK;
     }
     const char *argv[8] = {entry->name};
     for (size_t i = 0; entry->words[i] != NULL; i++)

@@ -1,0 +1,229 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/mint.h"
+#include "cli/output.h"
+#include "cli/remote.h"
+#include "cli/task_launch.h"
+#include "cli/task_state.h"
+#include "cli/terms.h"
+#include "guard/sandbox/run.h"
+#include "token/claims.h"
+
+enum {
+    ID_DIGITS = 8,
+    SHOWN_MAX = 20,
+    TARGET_MAX = 120
+};
+
+static const struct flag flags[] = {
+    {"task", "ID", .help = "the task's id (default a new one; for allow, the only one that runs)"},
+    {0},
+};
+
+/* A tree that a command could reach, its end, and a hook's handing over are not actions of their
+ * own. */
+static bool is_action(const json_t *use)
+{
+    return !string_equal(document_text(use, "action"), "exit") &&
+           !string_among(document_text(use, "use"), (const char *const[]){"ran", "handed", NULL});
+}
+
+/* `tally` has the counts by verdict, and then by action. */
+static remit_status add_uses(json_t *tally, const json_t *grant, remit_error *err)
+{
+    size_t index = 0;
+    const json_t *use = NULL;
+    json_array_foreach(json_object_get(grant, "used"), index, use) {
+        json_t *counts = json_object_get(tally, document_text(use, "verdict"));
+        SCOPED(buffer) action = {0};
+        buffer_printf(&action, "%s %s", document_text(use, "action"), document_text(use, "target"));
+        text_clip(&action, 0, TARGET_MAX);
+        const json_int_t count = json_integer_value(json_object_get(counts, buffer_text(&action))) +
+                                 json_integer_value(json_object_get(use, "count"));
+        if (is_action(use))
+            TRY(document_set(counts, buffer_text(&action), json_integer(count), err));
+    }
+    return REMIT_OK;
+}
+
+static void show_counts(const char *verdict, json_t *counts)
+{
+    const char *action = NULL;
+    json_t *count = NULL;
+    size_t shown = 0;
+    json_object_foreach(counts, action, count)
+        if (shown++ < SHOWN_MAX)
+            output_note("  %-7s %4" JSON_INTEGER_FORMAT "  %s", verdict, json_integer_value(count),
+                        action);
+    if (shown == 0 || shown > SHOWN_MAX)
+        output_note("  %-7s %s", verdict, shown == 0 ? "nothing" : "more than is shown here");
+}
+
+static remit_status summarise(const struct task *task, remit_service *service, remit_error *err)
+{
+    json_auto_t *tally = json_pack("{s:{},s:{}}", "allowed", "denied");
+    size_t index = 0;
+    const json_t *id = NULL;
+    json_array_foreach(json_object_get(task->record, "grants"), index, id) {
+        json_auto_t *grant = NULL;
+        TRY(task_get_grant(service, id, &grant, err));
+        TRY(add_uses(tally, grant, err));
+    }
+    SCOPED(buffer) name = {0};
+    text_quote(&name, document_text(json_object_get(task->record, "request"), "task"));
+    output_note("task %s has ended, and its token is revoked", buffer_text(&name));
+    show_counts("allowed", json_object_get(tally, "allowed"));
+    show_counts("denied", json_object_get(tally, "denied"));
+    output_note("remit audit --task %s shows all of it", buffer_text(&name));
+    return REMIT_OK;
+}
+
+/* The service may have been stopped, or started on another port, while the harness ran. */
+static remit_status finish(const struct options *options, const char *home, struct task *task,
+                           remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    TRY(launch_service(home, err));
+    TRY(remote_open(options, HOME_HARNESS_KEY, &remote, err));
+    TRY(task_end(task, remote.service, err));
+    if (summarise(task, remote.service, err) != REMIT_OK)
+        output_warning("the token is revoked, but its use cannot be shown: %s", err->message);
+    return REMIT_OK;
+}
+
+/* For a token that no task has taken over. */
+static remit_status discard(remit_service *service, const char *token, remit_status status)
+{
+    SCOPED(held) held = {0};
+    remit_error error;
+    if (held_read(span_of(token), &held, &error) != REMIT_OK ||
+        remit_service_revoke(service, held.claims.grant_id, &error) != REMIT_OK)
+        output_warning("the new token is unused, but not revoked: %s", error.message);
+    return status;
+}
+
+static remit_status begin(const struct options *options, const char *home, json_t *request,
+                          struct task *task, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    SCOPED_STRING token = NULL;
+    TRY(launch_service(home, err));
+    TRY(remote_open(options, HOME_HARNESS_KEY, &remote, err));
+    task_sweep(home, remote.service);
+    TRY(minting_request(options, remote.service, request, true, &token, err));
+    launch_hold_signals();
+    const remit_status status = task_create(home, request, token, task, err);
+    if (status != REMIT_OK)
+        return discard(remote.service, token, status);
+    output_note(
+        "task %s has a token that expires %s; add to it with remit task allow",
+        document_text(request, "task"),
+        time_relative(json_integer_value(json_object_get(task->record, "expiry")), clock_now())
+            .text);
+    return REMIT_OK;
+}
+
+static remit_status start(const struct options *options, const char *home, json_t *request,
+                          int *wait_status, remit_error *err)
+{
+    char id[ID_SIZE];
+    TRY(secret_init(err));
+    secret_random_id(id);
+    if (!options_has(options, "task"))
+        TRY(document_set(request, "task", json_sprintf("task-%.*s", ID_DIGITS, id), err));
+    TRY(launch_check(home, options->operands, err));
+    SCOPED(task) task = {.running = -1};
+    TRY(begin(options, home, request, &task, err));
+    const remit_status status =
+        launch_harness(home, task.token_file, options->operands, wait_status, err);
+    remit_error error;
+    if (finish(options, home, &task, &error) != REMIT_OK)
+        return FAIL(err, error.status, "the task has ended, but its token is not revoked: %s",
+                    error.message);
+    return status;
+}
+
+/* Arrays are joined, and any other value is replaced. */
+static bool merge(json_t *into, json_t *added)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(added, key, value) {
+        json_t *present = json_object_get(into, key);
+        if (json_is_object(present)
+                ? !merge(present, value)
+                : (json_is_array(present) ? json_array_extend(present, value)
+                                          : json_object_set(into, key, value)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static remit_status allow(const struct options *options, const char *home, json_t *added,
+                          remit_error *err)
+{
+    static const char *const fixed[] = {"user", "agent", "audience", "ttl"};
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        if (options_has(options, fixed[i]))
+            return FAIL_INPUT(err, "a running task keeps its --%s", fixed[i]);
+    SCOPED(task) task = {.running = -1};
+    SCOPED(remote) remote = {0};
+    TRY(task_find(home, options_value(options, "task"), &task, err));
+    TRY(remote_open(options, HOME_HARNESS_KEY, &remote, err));
+    TRY(task_check_active(&task, remote.service, err));
+
+    json_auto_t *request = json_deep_copy(json_object_get(task.record, "request"));
+    const int64_t left = json_integer_value(json_object_get(task.record, "expiry")) - clock_now();
+    TRY(merge(request, added) ? document_set(request, "ttl", json_integer(left), err)
+                              : FAIL_MEMORY(err));
+    SCOPED_STRING token = NULL;
+    TRY(minting_request(options, remote.service, request, true, &token, err));
+    /* A revocation that came meanwhile did not know of the new grant. */
+    remit_status status = task_check_active(&task, remote.service, err);
+    if (status == REMIT_OK)
+        status = task_replace_token(&task, request, token, err);
+    if (status != REMIT_OK)
+        return discard(remote.service, token, status);
+    output_note("task %s has a new token%s", document_text(request, "task"),
+                document_field(request, "uses") != NULL ? ", whose uses are counted from none"
+                                                        : "");
+    return REMIT_OK;
+}
+
+static remit_status dispatch(const struct options *options, int *wait_status, remit_error *err)
+{
+    SCOPED_STRING home = NULL;
+    json_auto_t *request = NULL;
+    if (options->operand_count == 0)
+        return FAIL_INPUT(err,
+                          "expected SCOPE -- HARNESS..., or allow SCOPE; see remit task --help");
+    TRY(command_find_home(options, &home, err));
+    TRY(terms_read_grant(options, &request, err));
+    return options->operand_count == 1 && string_equal(options->operands[0], "allow")
+               ? allow(options, home, request, err)
+               : start(options, home, request, wait_status, err);
+}
+
+static remit_status run(const struct options *options, remit_error *err)
+{
+    int wait_status = 0;
+    TRY(dispatch(options, &wait_status, err));
+    if (wait_status != 0)
+        exit(run_exit_status(wait_status));
+    return REMIT_OK;
+}
+
+const struct command task_command = {
+    .name = "task",
+    .usage = "[OPTIONS] -- HARNESS... | allow [OPTIONS]",
+    .about =
+        "Runs a harness with a token for one task, revokes the token when it exits, and shows "
+        "what\n"
+        "was allowed and denied. It starts the local service if need be. From another terminal,\n"
+        "allow adds to the running task. The exit status is the harness's.",
+    .example = "remit task --write . --deny-read '**/.env' --exec '*' --ttl 4h -- claude",
+    .flags = {flags, minting_flags, scope_flags},
+    .operands_max = SIZE_MAX,
+    .run = run,
+};
