@@ -127,7 +127,7 @@ remit_status policy_lint_files(const struct options *options, remit_error *err)
     if (count == 0)
         return REMIT_OK;
     return FAIL(err, REMIT_DENIED,
-                "%zu finding%s. A risk that is meant can be waived: \"waive\": "
+                "%zu finding%s. A warning can be waived in the file: \"waive\": "
                 "[{\"rule\":...,\"reason\":...}]",
                 count, count == 1 ? "" : "s");
 }

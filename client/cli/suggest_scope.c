@@ -71,9 +71,10 @@ static remit_status make_allow(const struct study *study, size_t detail, json_t 
                                remit_error *err)
 {
     SCOPED(scope) scope = {0};
-    for (size_t i = 0; i < 2 * study->need_count; i++) {
-        const struct need *need = &study->needs[i % study->need_count];
-        if ((need->unseen != NULL) != (i < study->need_count))
+    const size_t count = study->need_count;
+    for (size_t i = 0; i < 2 * count; i++) {
+        const struct need *need = &study->needs[i < count ? i : i - count];
+        if ((need->unseen != NULL) != (i < count))
             continue;
         json_auto_t *value = encode_need(need, detail);
         TRY(add_least(&scope, need->entry.kind, value, err));
@@ -109,7 +110,7 @@ static bool holds(const json_t *list, const json_t *value)
 static remit_status append_once(json_t *list, json_t *value, remit_error *err)
 {
     json_auto_t *owned = value;
-    return holds(list, value) ? REMIT_OK : document_append(list, json_incref(value), err);
+    return holds(list, owned) ? REMIT_OK : document_append(list, json_incref(owned), err);
 }
 
 /* Might the deny of one grant have stopped what was done under another? */

@@ -34,8 +34,7 @@ static bool is_in_range(const json_t *constraint, const json_t *value)
            (max == NULL || number(value) <= number(max));
 }
 
-/* The action that the argument is checked as, or KIND_COUNT. */
-static enum kind nested_kind(const json_t *constraint)
+enum kind constraint_nested_kind(const json_t *constraint)
 {
     if (json_object_get(constraint, "url") != NULL)
         return KIND_NET;
@@ -54,7 +53,7 @@ static remit_status validate_choices(const json_t *constraint, remit_error *err)
         if (json_is_array(choice) || json_is_object(choice))
             return FAIL_INPUT(err, "one_of[%zu]: a choice is a string, number, boolean or null", i);
         if (!is_in_range(constraint, choice) ||
-            (nested_kind(constraint) != KIND_COUNT && !json_is_string(choice)))
+            (constraint_nested_kind(constraint) != KIND_COUNT && !json_is_string(choice)))
             return FAIL_INPUT(err, "one_of[%zu] can never satisfy the rest of the constraint", i);
     }
     return REMIT_OK;
@@ -98,7 +97,7 @@ static remit_status check_value(const json_t *constraint, const json_t *value,
         return FAIL(why, REMIT_DENIED, "it must satisfy %.300s", buffer_text(&text));
     }
 
-    enum kind kind = nested_kind(constraint);
+    enum kind kind = constraint_nested_kind(constraint);
     const char *target = json_string_value(value);
     if (kind == KIND_COUNT)
         return REMIT_OK;
@@ -163,7 +162,8 @@ static bool contains_bound(const json_t *outer, const json_t *inner, const char 
 bool constraint_contains(const json_t *outer, const json_t *inner)
 {
     if (inner == NULL ||
-        (nested_kind(outer) != KIND_COUNT && !kind_implies(nested_kind(inner), nested_kind(outer))))
+        (constraint_nested_kind(outer) != KIND_COUNT &&
+         !kind_implies(constraint_nested_kind(inner), constraint_nested_kind(outer))))
         return false;
 
     const json_t *outer_choices = json_object_get(outer, "one_of");

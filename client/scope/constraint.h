@@ -10,6 +10,9 @@ extern const char *const constraint_fields[];
 MUST_CHECK remit_status constraint_validate(const json_t *constraint, enum effect effect,
                                             remit_error *err);
 
+/* The action that the argument is checked as, or KIND_COUNT. */
+enum kind constraint_nested_kind(const json_t *constraint);
+
 /* For an allow: does all of `value` surely satisfy it? If not, `why` (may be NULL) says so. */
 bool constraint_holds(const json_t *constraint, const json_t *value, const struct world *world,
                       remit_error *why);

@@ -80,7 +80,8 @@ static bool is_open(const struct entry *entry, char *const *words, enum reach re
     if (lint_among(family(entry), "timeout flock") && words[0] != NULL)
         return words[1] == NULL;
     for (; *words != NULL && reach != REACH_PROJECT; words++)
-        if (lint_among(span_of(*words), "--version --help -n --list --get") ||
+        if (lint_among(span_of(*words), "--version --help --list --get") ||
+            (string_equal(*words, "-n") && lint_among(family(entry), "sh bash dash zsh")) ||
             ((*words)[0] != '-' && strchr(*words, '=') == NULL))
             return false;
     return true;

@@ -2,6 +2,7 @@
 #include "scope/linter.h"
 
 #include "base/text.h"
+#include "scope/constraint.h"
 #include "scope/host.h"
 #include "scope/path.h"
 #include "scope/spelling.h"
@@ -118,12 +119,27 @@ static void check_words(struct linter *linter, const struct item *item)
     }
 }
 
-static void check_choices(struct linter *linter, const struct item *item)
+/* A scope file may leave the path or the host to a flag, but a policy is all there is. */
+static bool can_offer(const struct linter *linter, enum kind kind)
+{
+    ITEM_FOREACH(item, linter)
+        if (item->list != VERDICT_DENY && kind_implies(item->entry.kind, kind))
+            return true;
+    return linter->host != NULL || linter->is_malformed;
+}
+
+static void check_constraints(struct linter *linter, const struct item *item)
 {
     const char *argument = NULL;
     json_t *constraint = NULL;
     json_object_foreach(item->entry.constraints, argument, constraint) {
         const json_t *choices = json_object_get(constraint, "one_of");
+        const enum kind nested = constraint_nested_kind(constraint);
+        if (nested != KIND_COUNT && !can_offer(linter, nested))
+            lint_report_item(linter, LINT_NO_EFFECT, item,
+                             phrase("allow the %s that it needs", kind_name(nested)).text,
+                             "can never match: \"%.100s\" is checked as a %s, and none is allowed",
+                             argument, kind_name(nested));
         for (size_t i = 0; i < json_array_size(choices); i++) {
             const char *choice = json_string_value(json_array_get(choices, i));
             if (choice != NULL && (string_starts(choice, "*") || string_ends(choice, "*")))
@@ -143,35 +159,54 @@ static void check_url(struct linter *linter, const struct item *item)
                          "covers the whole host: a URL's path cannot be enforced");
 }
 
-/* Would `path` lie below `tree`, but for one slip in one name? A digit that differs is no slip. */
+/* Short names and numbered ones often differ by a letter on purpose. */
+static bool is_slip(struct span a, struct span b, size_t least)
+{
+    return a.len >= least && spelling_distance(a, b) <= 1 &&
+           strcspn(a.data, TEXT_DIGITS) >= a.len && strcspn(b.data, TEXT_DIGITS) >= b.len;
+}
+
+/* Would `path` lie below `tree`, but for one slip in one name? */
 static bool nearly_within(const char *path, const char *tree)
 {
     size_t slips = 0;
     struct span rest = span_of(path);
     for (struct span wanted = span_of(tree), name, other; path_next(&wanted, &name);) {
-        if (!path_next(&rest, &other))
+        if (!path_next(&rest, &other) || (!span_equal(name, other) && !is_slip(name, other, 3)))
             return false;
-        if (span_equal(name, other))
-            continue;
-        if (name.len < 3 || spelling_distance(name, other) > 1 ||
-            strcspn(name.data, TEXT_DIGITS) < name.len ||
-            strcspn(other.data, TEXT_DIGITS) < other.len)
-            return false;
-        slips++;
+        slips += !span_equal(name, other);
     }
     return slips == 1 && rest.len > 0;
+}
+
+/* A tool's server, or the label of a host that comes before its top-level domain. */
+static struct span owner_of(const struct entry *entry)
+{
+    struct span owner = {entry->name, strcspn(entry->name, "/")};
+    struct span label;
+    for (struct span rest = owner; entry->kind == KIND_NET && span_split(&rest, '.', &label);)
+        owner = label;
+    return owner;
 }
 
 /* A deny outside every allow is a fair precaution, unless it looks aimed at one and misses. */
 static void check_aim(struct linter *linter, const struct item *deny)
 {
+    const struct entry *denied = &deny->entry;
+    const bool is_path = kind_is_path(denied->kind);
     const struct item *near = NULL;
     ITEM_FOREACH(item, linter) {
-        if (item->list == VERDICT_DENY || !kind_is_path(item->entry.kind))
+        const struct entry *entry = &item->entry;
+        if (item->list == VERDICT_DENY ||
+            (is_path ? !kind_is_path(entry->kind) : entry->kind != denied->kind))
             continue;
-        if (path_is_within(deny->entry.name, item->entry.name))
+        if (is_path ? path_is_within(denied->name, entry->name)
+                    : string_equal(entry->name, ENTRY_ANY) ||
+                          span_equal(owner_of(entry), owner_of(denied)))
             return;
-        near = nearly_within(deny->entry.name, item->entry.name) ? item : near;
+        if (is_path ? nearly_within(denied->name, entry->name)
+                    : is_slip(owner_of(entry), owner_of(denied), 5))
+            near = item;
     }
     if (near != NULL)
         lint_report_item(linter, LINT_NO_EFFECT, deny, "check its spelling",
@@ -210,12 +245,12 @@ static void check_names(struct linter *linter, const char *key)
 
 void lint_entries(struct linter *linter)
 {
-    static void (*const by_kind[KIND_COUNT])(struct linter *,
-                                             const struct item *) = {[KIND_READ] = check_path,
-                                                                     [KIND_WRITE] = check_path,
-                                                                     [KIND_EXEC] = check_words,
-                                                                     [KIND_NET] = check_url,
-                                                                     [KIND_TOOL] = check_choices};
+    static void (*const by_kind[KIND_COUNT])(struct linter *, const struct item *) = {
+        [KIND_READ] = check_path,
+        [KIND_WRITE] = check_path,
+        [KIND_EXEC] = check_words,
+        [KIND_NET] = check_url,
+        [KIND_TOOL] = check_constraints};
     const struct policy *policy = &linter->policy;
     check_names(linter, "users");
     check_names(linter, "audiences");
@@ -224,7 +259,8 @@ void lint_entries(struct linter *linter)
             check_shadowed(linter, item);
         if (by_kind[item->entry.kind] != NULL)
             by_kind[item->entry.kind](linter, item);
-        if (item->list == VERDICT_DENY && kind_is_path(item->entry.kind))
+        if (item->list == VERDICT_DENY && item->entry.kind != KIND_EXEC &&
+            item->entry.kind != KIND_ENV)
             check_aim(linter, item);
     }
     if (policy->unrestricted)

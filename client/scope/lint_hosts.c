@@ -6,7 +6,7 @@
 
 /* Domains under which anyone can have a name. */
 static const char shared_domains[] =
-    "amazonaws.com s3.amazonaws.com cloudfront.net elasticbeanstalk.com amplifyapp.com on.aws "
+    "amazonaws.com cloudfront.net elasticbeanstalk.com amplifyapp.com on.aws "
     "awsapprunner.com azurewebsites.net azureedge.net azurefd.net azurestaticapps.net azure.com "
     "cloudapp.azure.com cloudapp.net windows.net core.windows.net blob.core.windows.net "
     "web.core.windows.net trafficmanager.net sharepoint.com appspot.com run.app a.run.app web.app "
@@ -39,13 +39,16 @@ static const char *const public_trees[] = {"/usr", "/bin",           "/sbin",
                                            "/lib", "/lib64",         "/nix",
                                            "/dev", "/etc/ssl/certs", "/etc/resolv.conf"};
 
-/* A regional name such as s3.eu-west-1.amazonaws.com is shared as its parent is. */
+/* A service or a region of a cloud, such as s3.eu-west-1.amazonaws.com, is shared as the cloud is.
+ */
 static bool is_shared(const char *domain)
 {
-    return lint_among(span_of(domain), shared_domains) ||
-           (string_ends(domain, ".amazonaws.com") && strchr(domain, '.') != NULL &&
-            (string_starts(domain, "s3") || string_starts(domain, "execute-api.") ||
-             strchr(domain, '.') == domain + strlen(domain) - strlen(".amazonaws.com")));
+    if (!string_ends(domain, ".amazonaws.com"))
+        return lint_among(span_of(domain), shared_domains);
+    const char *second = strchr(domain, '.') + 1;
+    return string_starts(domain, "s3.") || string_starts(domain, "execute-api.") ||
+           string_equal(second, "amazonaws.com") || string_equal(second, "compute.amazonaws.com") ||
+           string_equal(second, "elb.amazonaws.com");
 }
 
 /* What a wildcard spans, if strangers own names under it. Otherwise NULL. */

@@ -51,7 +51,7 @@ static const struct hazard credentials[] = {
      "~/.m2/settings.xml ~/.gradle/gradle.properties ~/.gem/credentials ~/.my.cnf ~/.s3cfg ~/.boto "
      "~/.oci ~/.config/rclone ~/.config/hub ~/.config/glab-cli ~/.config/doctl ~/.config/op "
      "~/.config/sops ~/.config/containers/auth.json ~/.terraformrc ~/.databrickscfg "
-     "~/.cache/huggingface/token"},
+     "**/huggingface/token"},
     {"a service's keys",
      "/etc/kubernetes /etc/letsencrypt /etc/wireguard /etc/krb5.keytab /etc/pki/tls/private "
      "/etc/NetworkManager/system-connections /etc/mysql/debian.cnf /etc/vault.d /run/secrets "
@@ -123,12 +123,20 @@ static const char *reach(struct search *search, struct span place)
     if (is_in_home && search->home.len == 0)
         return NULL;
     const char *whole = spell(search, is_in_home ? search->home.data : "", place);
-    if (strchr(whole, '*') != NULL)
-        return pattern_match(whole, path).found ? path : NULL;
-    if (path_is_within(path, whole))
+    const bool is_glob = strchr(whole, '*') != NULL;
+    const struct match match =
+        is_glob ? pattern_match(whole, path) : (struct match){.found = path_is_within(path, whole)};
+    if (match.found)
         return path;
-    if (!path_is_within(whole, path))
+    if (match.partial && path_is_pattern(whole)) {
+        /* The entry may stop one name short, as .github does of .github/workflows. */
+        const struct phrase pattern = phrase("%s", whole);
+        whole = spell(search, path, span_of(strrchr(pattern.text, '/')));
+        if (!pattern_match(pattern.text, whole).found)
+            return NULL;
+    } else if (is_glob || !path_is_within(whole, path)) {
         return NULL;
+    }
     const struct action action = action_on_path(search->kind, whole, NULL, NULL);
     return entry_allows(&search->item->entry, &action, NULL) &&
                    !lint_denies(search->linter, &action)

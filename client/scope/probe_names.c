@@ -57,11 +57,11 @@ static void probe_path(struct comparison *comparison, struct span tree, const ch
     buffer_add(&path, tree.data, tree.len > 1 ? tree.len : 0);
     if (middle != NULL)
         buffer_printf(&path, "/%s", middle);
-    for (size_t i = 0; i < rest.len; i++) {
-        const bool is_star = rest.data[i] == '*';
-        buffer_add_string(&path, i == 0 ? "/" : "");
-        buffer_add(&path, is_star ? comparison->fresh : &rest.data[i],
-                   is_star ? strlen(comparison->fresh) : 1);
+    buffer_add_string(&path, rest.len > 0 ? "/" : "");
+    for (struct span part; rest.len > 0;) {
+        const bool has_star = span_split(&rest, '*', &part);
+        buffer_add(&path, part.data, part.len);
+        buffer_add_string(&path, has_star ? comparison->fresh : "");
     }
     buffer_add_string(&path, path.len == 0 ? "/" : "");
     comparison->failed |= path.failed;

@@ -78,8 +78,7 @@ static json_t *list_values(const struct search *search, const char *argument)
             json_array_append(values, choices);
         add_bound(values, json_object_get(constraint, "min"));
         add_bound(values, json_object_get(constraint, "max"));
-        has_places |= json_object_get(constraint, "path") != NULL ||
-                      json_object_get(constraint, "url") != NULL;
+        has_places |= constraint_nested_kind(constraint) != KIND_COUNT;
     }
     if (has_places)
         add_places(search->comparison, values);
