@@ -15,7 +15,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libmacaroons libseccomp libsodium jansson>=2.13)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
-pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET libmicrohttpd sqlite3 cjose)
+pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET libmicrohttpd gnutls sqlite3 libpq cjose)
 
 # The build tree is laid out as an installed one, so remit finds its helper the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

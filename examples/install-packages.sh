@@ -7,11 +7,13 @@ for purpose in "$@"; do
     case $purpose in
     build)
         wanted+=(gcc libc6-dev make cmake pkg-config libmacaroons-dev libsodium-dev libjansson-dev
-            libmicrohttpd-dev libsqlite3-dev libcurl4-openssl-dev libseccomp-dev libcjose-dev libssl-dev)
+            libmicrohttpd-dev libsqlite3-dev libcurl4-openssl-dev libseccomp-dev
+            libcjose-dev libssl-dev libgnutls28-dev libpq-dev)
         ;;
     test)
         wanted+=(check git g++ python3-pytest python3-pymacaroons python3-jsonschema golang-go
-            golang-gopkg-macaroon.v2-dev curl openssh-client openssh-server shfmt shellcheck ripgrep chromium)
+            golang-gopkg-macaroon.v2-dev curl openssh-client openssh-server shfmt shellcheck ripgrep
+            chromium postgresql openssl python3-prometheus-client gcovr dpkg-dev file man-db systemd)
         # Debian's Node.js conflicts with its makers' own, which does as well.
         command -v npm >/dev/null || wanted+=(nodejs npm)
         ;;
