@@ -5,7 +5,8 @@ add_executable(file-tool file_tool.c)
 target_link_libraries(file-tool PRIVATE remit::remit)
 
 add_executable(deploy-tool deploy_tool.c)
-target_link_libraries(deploy-tool PRIVATE remit::remit jansson)
+target_link_libraries(deploy-tool PRIVATE remit::remit jansson sodium)
+set_target_properties(deploy-tool PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
 
 add_executable(harness harness.c)
 target_link_libraries(harness PRIVATE remit::service jansson)

@@ -1,8 +1,10 @@
 /*
  * A tool with an operation of its own, `deploy/release`, and with authority that the agent lacks:
- * it alone may append to the release log, which DEPLOY_LOG names.
+ * it alone may append to the release log, which DEPLOY_LOG names, and sign the release with the
+ * credential in DEPLOY_KEY. Registered, it can be called from a sandbox that sees neither:
  *
- *   deploy-tool release ENVIRONMENT REPLICAS ARTIFACT
+ *   remit tool add deploy --env DEPLOY_LOG --env DEPLOY_KEY -- deploy-tool
+ *   deploy release ENVIRONMENT REPLICAS ARTIFACT
  *
  * deploy-scope.json shows how a token constrains those arguments. Exit status: 0 done, 1 refused,
  * 2 otherwise.
@@ -11,6 +13,7 @@
 
 #include <fcntl.h>
 #include <jansson.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,6 +42,23 @@ static remit_status measure(const remit_token *token, const char *artifact, json
     return status;
 }
 
+/* HMAC-SHA256 of the release as compact JSON, or NULL if there is no key. */
+static json_t *sign(const json_t *args)
+{
+    const char *key = getenv("DEPLOY_KEY");
+    char *text = key == NULL ? NULL : json_dumps(args, JSON_COMPACT);
+    if (text == NULL)
+        return NULL;
+    unsigned char tag[crypto_auth_hmacsha256_BYTES];
+    char hex[2 * sizeof tag + 1];
+    crypto_auth_hmacsha256_state state;
+    crypto_auth_hmacsha256_init(&state, (const unsigned char *)key, strlen(key));
+    crypto_auth_hmacsha256_update(&state, (const unsigned char *)text, strlen(text));
+    crypto_auth_hmacsha256_final(&state, tag);
+    free(text);
+    return json_string(sodium_bin2hex(hex, sizeof hex, tag, sizeof tag));
+}
+
 /* The user and the task come from the sealed grant, so the agent cannot choose what is logged. */
 static remit_status record(const remit_token *token, json_t *args, json_int_t size,
                            remit_error *err)
@@ -47,9 +67,9 @@ static remit_status record(const remit_token *token, json_t *args, json_int_t si
     FILE *log = path == NULL ? NULL : fopen(path, "ae");
     if (log == NULL)
         return fail("cannot append to the file that DEPLOY_LOG names", err);
-    json_auto_t *line = json_pack("{s:O,s:I,s:s,s:s,s:s}", "release", args, "bytes", size, "user",
-                                  remit_token_user(token), "task", remit_token_task(token), "grant",
-                                  remit_token_grant_id(token));
+    json_auto_t *line = json_pack("{s:O,s:I,s:s,s:s,s:s,s:o*}", "release", args, "bytes", size,
+                                  "user", remit_token_user(token), "task", remit_token_task(token),
+                                  "grant", remit_token_grant_id(token), "signature", sign(args));
     int failed = json_dumpf(line, log, JSON_COMPACT) != 0 || fputc('\n', log) == EOF;
     return fclose(log) != 0 || failed ? fail("cannot write the release log", err) : REMIT_OK;
 }

@@ -31,6 +31,7 @@ def copy_programs(to):
         shutil.copytree(BUILD / name, to / name, ignore=shutil.ignore_patterns("*.a"))
     for name in ("driver", "libshim.so"):
         shutil.copy(BUILD / "tests/e2e" / name, to / "bin")
+    shutil.copy(BUILD / "examples/deploy-tool", to / "bin")
     subprocess.run(["chmod", "-R", "a+rX", to], check=True)
 
 

@@ -317,9 +317,9 @@ class World:
         return key, {"REMIT_KEY_FILE": self.write(f"{name}.key", key)}
 
     @contextmanager
-    def background(self, *command, env=None):
+    def background(self, *command, env=None, stdin=subprocess.DEVNULL):
         """A process with pipes for its output, which is ended if it outlives the block."""
-        streams = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        streams = dict(stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         with subprocess.Popen(
             list(map(str, command)), env=self.environment(env), cwd=self.app, text=True, **streams
         ) as process:

@@ -6,7 +6,7 @@ from support import PATIENCE, wait_until
 
 POLICY = {
     "users": ["*"],
-    "allow": {"read": ["/srv/app"]},
+    "allow": {"read": ["/srv/app"], "exec": ["true"]},
     "approve": {"net": ["deploy.a.test", "*.github.io"]},
 }
 DEPLOY = {"net": ["deploy.a.test"]}
@@ -24,13 +24,15 @@ def answer(tab, verb, reason=""):
     tab.ask("click", f"dialog button:text-is('{verb}')")
 
 
-def test_denied_asked_approved_in_the_browser_and_audited(world, service, harness, tab):
+@pytest.mark.usefixtures("sandbox_programs")
+def test_denied_asked_approved_run_once_and_audited(world, service, harness, tab):
     _, env = harness
     narrow = world.mint("--read", "/srv/app", task="release", env=env)
     assert world.verdict(narrow, "net", "deploy.a.test") == "denied"
 
     flags = ["--user", "alice", "--task", "release", "--agent", "coder", "--ttl", "10m30s"]
     flags += ["--read", "/srv/app", "--net", "deploy.a.test", "--reason", "ship the fix"]
+    flags += ["--exec", "true", "--uses", "1"]
     with world.background("remit", "mint", "--wait", *flags, env=env) as mint:
         wait_until(service.approvals)
         tab.sign_in(service.add_client("lead", "approver"), "")
@@ -43,7 +45,12 @@ def test_denied_asked_approved_in_the_browser_and_audited(world, service, harnes
             "local",
             "10 minutes 30 seconds from approval",
         ]
-        assert tab.texts(".rules > div") == ["Read /srv/app", "Connect to deploy.a.test:443"]
+        assert tab.texts(".rules > div") == [
+            "Read /srv/app",
+            "Run true",
+            "Connect to deploy.a.test:443",
+            "At most 1 use on each host",
+        ]
         assert tab.text(".held") == "net deploy.a.test:443 overlaps net deploy.a.test"
         assert tab.text(".request .subject") == "ship the fix"
 
@@ -54,12 +61,15 @@ def test_denied_asked_approved_in_the_browser_and_audited(world, service, harnes
         tab.do("wait", "text=Nothing waits")
         token, errors = mint.communicate(timeout=PATIENCE)
     assert mint.returncode == 0, errors
-    assert world.verdict(token, "net", "deploy.a.test") == "ok"
+    assert world.verdict(token, "--dry-run", "net", "deploy.a.test") == "ok"
+    world.remit("run", "--", "true", token=token)
+    assert "none is left" in world.remit("run", "--", "true", token=token, status=126).stderr
 
-    wait_until(lambda: len(service.records(type="receipt")) == 2)
+    wait_until(lambda: len(service.records(type="receipt")) == 5)
     tab.do("click", "text=Sign out")
     tab.sign_in(service.add_client("audit", "auditor"), "activity?task=release")
-    outcomes = ["granted", "denied", "held", "approved", "granted", "collected", "only checked"]
+    outcomes = ["granted", "denied", "held", "approved", "granted", "collected"]
+    outcomes += ["dry run", "opened", "ended", "denied"]
     assert sorted(tab.texts("#timeline .badge")) == sorted(outcomes)
     assert "by lead checked the diff" in tab.text("#timeline tr:has-text('was approved')")
     tab.do("click", "#timeline tr:has-text('was approved') a")

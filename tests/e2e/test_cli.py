@@ -11,6 +11,7 @@ from support import decode, encode, wait_until
 
 COMMANDS = ["mint", "attenuate", "scope", "check", "inspect", "grants", "client"]
 COMMANDS += ["run", "doctor", "audit", "revoke", "keys", "enroll", "sync"]
+COMMANDS += ["task", "hook", "mcp", "tool", "discharge", "approvals", "policy", "suggest"]
 
 
 def expiry(world, token, **options):

@@ -1,0 +1,132 @@
+"""What a hook rewrites is run for real: shell lines by bash, and searches by ripgrep."""
+
+import pytest
+from hook_support import EVENTS, SHELLS, ask
+from hosts_support import records
+
+pytestmark = pytest.mark.usefixtures("sandbox_programs")
+
+
+@pytest.fixture
+def shell(world):
+    """Runs lines as a harness does, with a token that only the hook is told of."""
+
+    def run(line, *scope, harness="claude", cwd=None, status=0, **input):
+        file = world.root / "it's a token"
+        if scope:
+            world.mint(*scope, "-o", file)
+        input = {"command": line, "description": "kept", **input}
+        env = {"REMIT_TASK_FILE": file.name}
+        answer = ask(world, None, harness, SHELLS[harness], input, cwd=cwd, env=env)
+        if isinstance(answer, str):
+            return answer
+        assert answer == {**input, "command": answer["command"]}
+        script = 'eval "$1"; status=$?; pwd -P >"$2"; exit $status'
+        result = world.run(
+            *("bash", "-c", script, "-", answer["command"], world.root / "cwd"),
+            cwd=(cwd or world.app) / input.get("dir_path", ""),
+            env={"REMIT_HOME": None},
+            status=status,
+        )
+        result.cwd = (world.root / "cwd").read_text()[:-1]
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("harness", EVENTS)
+def test_a_line_runs_intact_in_the_sandbox(world, shell, harness):
+    line = "printf '%s|' 'a b' \"it's\" '' \\* $'\\t' é # cd\ncat <<'E'\n$HOME `id`\nE\nexit 7"
+    result = shell(line, "--read", ".", "--exec", "cat", harness=harness, status=7)
+    assert result.stdout == world.run("bash", "-c", line, status=7).stdout
+    assert "--exec id" in shell("cat README; id", harness=harness)
+    assert "--write" in shell("cat README >copy", harness=harness)
+    scope = ["--read", ".", "--deny-read", "**/.env", "--exec", "*"]
+    result = shell("cat README .env ../other/notes", *scope, harness=harness, status=1)
+    assert result.stdout == "an app\n"
+
+
+def test_a_line_is_judged_where_it_will_run(world, shell):
+    shell("echo a >made", "--write", "src", harness="gemini", dir_path="src")
+    assert (world.app / "src/made").read_text() == "a\n"
+    assert "--write" in shell("echo a >made", harness="gemini")
+
+
+def test_cd_carries_over_to_granted_directories(world, shell):
+    odd = world.app / "a $b 'c'"
+    odd.mkdir()
+    assert shell("cd src && echo in", "--read", ".", "--exec", "*").cwd == str(world.app / "src")
+    result = shell("cd ../a*; pwd; false", cwd=world.app / "src", status=1)
+    assert (result.cwd, result.stdout) == (str(odd), f"{odd}\n")
+    for line in ("cd /tmp", "cd ..", "cd .; trap - EXIT; echo /etc >/dev/shm/.remit-directory"):
+        result = shell(line)
+        assert result.cwd == str(world.app) and "is not granted" in result.stderr
+    assert shell("cd src", harness="gemini").cwd == str(world.app)
+
+
+def test_only_the_run_spends_a_use(world, shell):
+    shell("cat <README", "--read", ".", "--exec", "cat", "--uses", "1")
+    assert "none is left" in shell("cat <README")
+    assert [r.get("use") for r in records(world, "--action", "shell")] == ["handed", "opened", None]
+
+
+@pytest.fixture
+def token(world):
+    """Each file has the word "needle", and those that the token hides have "SECRET" too."""
+    for name in ("a.c", "src/b.c", "src/pub.json", "conf/open"):
+        world.write(f"user/app/{name}", "needle\n")
+    hidden = ["src/deep/.env", "a.pem", "src/b c,{d}.pem", "conf/x y,é[1].json", "vault/a.c"]
+    for name in (".env", ".aws/credentials", "t.token", *hidden):
+        world.write(f"user/app/{name}", "needle SECRET\n")
+    denies = ["**/.env", "**/*.pem", hidden[3], "vault"]
+    return world.mint("--read", ".", *(f"--deny-read={deny}" for deny in denies))
+
+
+def search(world, token, harness, glob=None, path=None):
+    """The files that ripgrep shows after the hook has had its say, or the hook's denial."""
+    tool, field, where = {
+        "claude": ("Grep", "glob", "path"),
+        "gemini": ("grep_search", "include_pattern", "dir_path"),
+    }[harness]
+    input = {key: value for key, value in [(field, glob), (where, path)] if value}
+    (world.app / "t.token").write_text(token + "\n")
+    env = {"REMIT_TOKEN_FILE": world.app / "t.token"}
+    answer = ask(world, None, harness, tool, {"pattern": "needle", **input}, env=env)
+    if isinstance(answer, str):
+        return answer
+    text = (answer or input).get(field, "")
+    globs = text.split() if harness == "claude" else [text] * bool(text)
+    flags = [f"--glob={glob}" for glob in globs]
+    command = ["rg", "--hidden", "-H", *flags, f"needle|{token}", world.app / (path or "")]
+    found = world.run(*command, status=None).stdout
+    assert "SECRET" not in found and token not in found
+    return sorted(line.split(":")[0][len(str(world.app)) + 1 :] for line in found.splitlines())
+
+
+@pytest.mark.parametrize("harness", ["claude", "gemini"])
+def test_a_search_of_the_project_succeeds_without_what_is_hidden(world, token, harness):
+    assert search(world, token, harness) == ["a.c", "conf/open", "src/b.c", "src/pub.json"]
+    assert search(world, token, harness, "**/*", "conf") == ["conf/open"]
+    assert search(world, token, harness, "*.{c,h}", "src") == ["src/b.c"]
+    assert "has a deny" in search(world, token, harness, path="vault")
+
+
+def test_a_file_pattern_cannot_bring_a_hidden_file_back(world, token):
+    assert search(world, token, "claude", ".env *.pem *.json vault/**") == ["src/pub.json"]
+    assert "intricate" in search(world, token, "claude", "{.env")
+    for pattern in ("*.c", ".env", "*.{h,pem}", "vault", "!*.h", "src/**"):
+        assert "which the token hides" in search(world, token, "gemini", pattern), pattern
+    assert "stay inside" in search(world, token, "gemini", "../other/*.txt")
+
+
+def test_reading_many_files_leaves_out_what_is_hidden_or_linked(world, token):
+    (world.app / "src/link").symlink_to("../.env")
+    (world.app / "src/up").symlink_to("..")
+    input = {"include": ["src/**"], "exclude": ["*.log"]}
+    excluded = ask(world, token, "gemini", "read_many_files", input)["exclude"]
+    names = [".env", "*.pem", "link", "up"]
+    assert set(excluded) == {"*.log", *(f"**/{n}{end}" for n in names for end in ("", "/**"))}
+    outside = ask(
+        world, token, "gemini", "read_many_files", {"include": ["../src"]}, world.app / "conf"
+    )
+    assert "one file at a time" in outside
