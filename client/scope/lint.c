@@ -46,8 +46,9 @@ bool lint_grants(const struct linter *linter, const struct item *item, enum kind
 {
     if (item->list == VERDICT_DENY || !kind_implies(item->entry.kind, kind))
         return false;
-    struct action all = action_of_entry(&item->entry);
-    all.kind = kind;
+    /* A deny does not ask whether a path is guarded, which is slow to find out. */
+    const struct action all = kind_is_path(kind) ? (struct action){kind, .name = item->entry.name}
+                                                 : action_of_entry(&item->entry);
     return !lint_denies(linter, &all);
 }
 

@@ -167,6 +167,12 @@ def design(**kinds):
         (policy(), policy(audiences=["local", "ci"]), "audience ci is now allowed"),
         (policy(users=["alice"]), policy(), "user other (or any unlisted one) is now allowed"),
         (policy(identity=IDENTITY), policy(), "without proof of the user is now allowed"),
+        (allowing(net=["*:443"]), allowing(net=["*"]), "net other.other:8080 is now allowed"),
+        (
+            policy({"exec": ["*"]}, deny={"read": ["/opt/admin"]}),
+            allowing(exec=["*"]),
+            "exec /opt/admin/other is now allowed",
+        ),
         (allowing(exec=["git log"]), allowing(exec=["git"]), "exec git is now allowed"),
         (allowing(tool=[tool(max=3)]), allowing(tool=[tool(max=5)]), 'db/query {"n":5} is now'),
         (
