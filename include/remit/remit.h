@@ -3,9 +3,9 @@
  *
  * A call that can fail returns REMIT_OK or the class of its failure, and explains the failure in
  * `err`, which may be NULL. Anything but REMIT_OK means that the action must not go ahead.
- * Each check and action looks up the token's revocation and leaves a receipt in the home. Verifiers
- * and tokens may be shared between threads. Nothing here prints or exits, and no check uses the
- * network.
+ * Each check and action looks up the token's revocation, leaves a receipt in the home, and spends
+ * one of its `uses` if it is permitted. Verifiers and tokens may be shared between threads. Nothing
+ * here prints or exits, and no check uses the network.
  */
 #ifndef REMIT_REMIT_H
 #define REMIT_REMIT_H
@@ -182,7 +182,8 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_check_net(const remit_token *token
 REMIT_API REMIT_MUST_CHECK remit_status remit_check_url(const remit_token *token, const char *url,
                                                         remit_error *err);
 
-/* `name` is "SERVER/NAME". `args_json` is a JSON object, or NULL for no arguments. */
+/* `name` is "SERVER/NAME". `args_json` is a JSON object, or NULL for no arguments. A pinned tool is
+ * denied, since its definition cannot be seen here. */
 REMIT_API REMIT_MUST_CHECK remit_status remit_check_tool(const remit_token *token, const char *name,
                                                          const char *args_json, remit_error *err);
 
