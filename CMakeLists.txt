@@ -25,6 +25,7 @@ set(REMIT_HELPER_DIRECTORY libexec/remit)
 add_subdirectory(client)
 add_subdirectory(server)
 include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(REMIT_EXAMPLES OR BUILD_TESTING)
   add_subdirectory(examples)

@@ -13,7 +13,7 @@ for purpose in "$@"; do
     test)
         wanted+=(check git g++ python3-pytest python3-pymacaroons python3-jsonschema golang-go
             golang-gopkg-macaroon.v2-dev curl openssh-client openssh-server shfmt shellcheck ripgrep
-            chromium postgresql openssl python3-prometheus-client gcovr dpkg-dev file man-db systemd)
+            chromium postgresql openssl python3-prometheus-client gcovr dpkg-dev file man-db systemd iproute2)
         # Debian's Node.js conflicts with its makers' own, which does as well.
         command -v npm >/dev/null || wanted+=(nodejs npm)
         ;;
