@@ -3,3 +3,4 @@ set(REMIT_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public test
 
 add_subdirectory(unit)
 add_subdirectory(e2e)
+add_subdirectory(bench)

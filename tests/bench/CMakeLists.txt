@@ -1,0 +1,6 @@
+# No test runs these. They are built with the tests, so that they keep compiling.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(calls calls.c)
+target_link_libraries(calls PRIVATE remit_internal)
+add_executable(empty empty.c)
