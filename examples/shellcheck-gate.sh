@@ -25,11 +25,16 @@ fi
 
 # One copy is analysed and hashed, so a script that is swapped in between matches no pin.
 cat -- "$script" >"$work/script"
-if grep -qE '#[[:space:]]*shellcheck[[:space:]].*disable=' "$work/script"; then
+# The holder chose the path, so nothing in the file is ever quoted.
+if [[ $(head -c 2 "$work/script") != '#!' ]]; then
+    echo "$script does not start with #!, so it is refused" >&2
+    exit 1
+fi
+if LC_ALL=C grep -aqE '#[[:space:]]*shellcheck[[:space:]].*disable=' "$work/script"; then
     echo "$script switches checks off, so it is refused" >&2
     exit 1
 fi
-if ! env -u SHELLCHECK_OPTS shellcheck --norc - <"$work/script" >&2; then
+if ! env -u SHELLCHECK_OPTS shellcheck --norc --format gcc - <"$work/script" >&2; then
     echo "$script does not pass shellcheck, so it is refused" >&2
     exit 1
 fi

@@ -160,6 +160,43 @@ static bool merge(json_t *into, json_t *added)
     return true;
 }
 
+/* A file or tool that was reviewed again has a new pin, which the old one would contradict. */
+static void drop_replaced_pins(json_t *pins, const json_t *added)
+{
+    for (size_t i = 0; i < json_array_size(added); i++) {
+        const json_t *pin = json_array_get(added, i);
+        const char *key = json_object_get(pin, "file") != NULL ? "file" : "tool";
+        for (size_t at = json_array_size(pins); at-- > 0;)
+            if (json_equal(json_object_get(json_array_get(pins, at), key),
+                           json_object_get(pin, key)))
+                json_array_remove(pins, at);
+    }
+}
+
+static remit_status add_terms(json_t *request, json_t *added, remit_error *err)
+{
+    SCOPED(scope) allows = {0};
+    SCOPED(scope) denies = {0};
+    json_auto_t *before = json_deep_copy(request);
+    drop_replaced_pins(json_object_get(request, "pin"), json_object_get(added, "pin"));
+    if (!merge(request, added))
+        return FAIL_MEMORY(err);
+    if (json_equal(before, request))
+        return FAIL_INPUT(err, "nothing would be added; see remit task --help");
+    if (json_object_get(added, "allow") != NULL)
+        TRY(scope_parse(json_object_get(added, "allow"), EFFECT_ALLOW, &allows, err));
+    TRY(scope_parse(json_object_get(request, "deny"), EFFECT_DENY, &denies, err));
+    SCOPE_FOREACH(entry, &allows) {
+        const struct action all = action_of_entry(entry);
+        const struct entry *denier = scope_denier(&denies, &all);
+        if (denier != NULL)
+            return FAIL(err, REMIT_DENIED,
+                        "%s %.512s lies inside the task's deny of %.512s, which cannot be lifted",
+                        kind_name(entry->kind), entry->name, denier->name);
+    }
+    return REMIT_OK;
+}
+
 static remit_status allow(const struct options *options, const char *home, json_t *added,
                           remit_error *err)
 {
@@ -175,8 +212,8 @@ static remit_status allow(const struct options *options, const char *home, json_
 
     json_auto_t *request = json_deep_copy(json_object_get(task.record, "request"));
     const int64_t left = json_integer_value(json_object_get(task.record, "expiry")) - clock_now();
-    TRY(merge(request, added) ? document_set(request, "ttl", json_integer(left), err)
-                              : FAIL_MEMORY(err));
+    TRY(add_terms(request, added, err));
+    TRY(document_set(request, "ttl", json_integer(left), err));
     SCOPED_STRING token = NULL;
     TRY(minting_request(options, remote.service, request, true, &token, err));
     /* A revocation that came meanwhile did not know of the new grant. */
@@ -199,10 +236,10 @@ static remit_status dispatch(const struct options *options, int *wait_status, re
         return FAIL_INPUT(err,
                           "expected SCOPE -- HARNESS..., or allow SCOPE; see remit task --help");
     TRY(command_find_home(options, &home, err));
-    TRY(terms_read_grant(options, &request, err));
-    return options->operand_count == 1 && string_equal(options->operands[0], "allow")
-               ? allow(options, home, request, err)
-               : start(options, home, request, wait_status, err);
+    const bool adds = options->operand_count == 1 && string_equal(options->operands[0], "allow");
+    TRY(adds ? terms_read(options, &request, err) : terms_read_grant(options, &request, err));
+    return adds ? allow(options, home, request, err)
+                : start(options, home, request, wait_status, err);
 }
 
 static remit_status run(const struct options *options, remit_error *err)

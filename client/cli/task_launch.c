@@ -32,35 +32,68 @@ static const struct harness *harness_named_by(const char *word)
     return harness_find(path_base(word));
 }
 
+/* Behind a launcher, any word may be the harness, and so may the start of a shell line. */
 static const struct harness *find_harness(const char *const argv[])
 {
-    static const char *const launchers[] = {"env",  "nice", "nohup", "time", "timeout",
-                                            "node", "npx",  "npm",   "pnpm", "yarn",
-                                            "bun",  "bunx", NULL};
+    static const char *const launchers[] = {"env",     "nice", "nohup", "setsid", "stdbuf", "time",
+                                            "timeout", "sh",   "bash",  "node",   "npx",    "npm",
+                                            "pnpm",    "yarn", "bun",   "bunx",   NULL};
     const struct harness *harness = harness_named_by(argv[0]);
     for (size_t i = 1;
-         harness == NULL && argv[i] != NULL && string_among(path_base(argv[0]), launchers); i++)
+         harness == NULL && argv[i] != NULL && string_among(path_base(argv[0]), launchers); i++) {
+        SCOPED_STRING start = strndup(argv[i], strcspn(argv[i], " "));
         harness = harness_named_by(argv[i]);
+        harness = harness != NULL || start == NULL ? harness : harness_named_by(start);
+    }
     return harness;
+}
+
+/* Each starts an argument that switches hooks off, or leads to another project's settings. */
+static remit_status refuse_arguments(const struct harness *harness, const char *const argv[],
+                                     remit_error *err)
+{
+    static const struct {
+        const struct harness *harness; /* NULL for any */
+        const char *start;
+    } refused[] = {{NULL, "-C"},
+                   {NULL, "--chdir"},
+                   {&claude_harness, "--bare"},
+                   {&claude_harness, "--safe-mode"},
+                   {&claude_harness, "--setting"},
+                   {&codex_harness, "--cd"},
+                   {&codex_harness, "--disable"},
+                   {&codex_harness, "features.hooks"},
+                   {&codex_harness, "features.codex_hooks"}};
+    for (size_t i = 1; argv[i] != NULL; i++)
+        for (size_t at = 0; at < COUNT(refused); at++)
+            if ((refused[at].harness == NULL || refused[at].harness == harness) &&
+                string_starts(argv[i], refused[at].start))
+                return FAIL(err, REMIT_DENIED, "%.100s may switch the hook off", argv[i]);
+    return REMIT_OK;
+}
+
+static remit_status check_hook(const char *home, const struct harness *harness,
+                               const char *const argv[], remit_error *err)
+{
+    SCOPED_STRING remit = NULL;
+    TRY(refuse_arguments(harness, argv, err));
+    TRY(command_find_part(COMMAND_MAIN, &remit, err));
+    return settings_verify(&(struct installation){harness, remit, home}, err);
 }
 
 remit_status launch_check(const char *home, const char *const argv[], remit_error *err)
 {
-    static const char *const skipping[] = {"--bare", "--safe-mode", "--setting-sources",
-                                           "--settings"};
     const struct harness *harness = find_harness(argv);
-    for (size_t i = 1; harness == &claude_harness && argv[i] != NULL; i++)
-        for (size_t at = 0; at < COUNT(skipping); at++)
-            if (span_equal((struct span){argv[i], strcspn(argv[i], "=")}, span_of(skipping[at])))
-                return FAIL(err, REMIT_DENIED,
-                            "%s may switch the hook off, so claude is not started", skipping[at]);
-    SCOPED_STRING remit = NULL;
-    TRY(command_find_part(COMMAND_MAIN, &remit, err));
     if (harness != NULL)
-        TRY_AT(settings_verify(&(struct installation){harness, remit, home}, err), err,
+        TRY_AT(check_hook(home, harness, argv, err), err,
                "%s is not started, because nothing would hold it to the token", harness->name);
     SCOPED(place) program = {0};
-    return error_recast(place_find_program(argv[0], &program, err), REMIT_SETUP, err);
+    TRY(error_recast(place_find_program(argv[0], &program, err), REMIT_SETUP, err));
+    if (harness == NULL)
+        output_note(
+            "%.200s is no harness with a hook, so the token binds only the tools that ask it",
+            argv[0]);
+    return REMIT_OK;
 }
 
 static remit_status start_service(const char *home, const char *log_path, pid_t *out,

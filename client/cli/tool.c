@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/terms.h"
 #include "scope/kind.h"
+#include "scope/path.h"
 #include "state/home.h"
 #include "state/registry.h"
 #include "verify/place.h"
@@ -26,11 +27,37 @@ static remit_status add_variable(json_t *environment, const char *typed, remit_e
     return terms_set_text(environment, name.data, value, err);
 }
 
+/* The tool starts in the caller's directory, where the agent could plant a script or a module. */
+static remit_status refuse_relative_code(const char *const words[], remit_error *err)
+{
+    static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", NULL};
+    static const char *const others[] = {"python", "node", "nodejs", "perl",
+                                         "ruby",   "php",  "env",    NULL};
+    SCOPED(buffer) name = {0};
+    buffer_add(&name, path_base(words[0]), strcspn(path_base(words[0]), TEXT_DIGITS));
+    TRY(buffer_check(&name, err));
+    const bool is_shell = string_among(name.data, shells);
+    size_t first = 1;
+    while (words[first] != NULL && words[first][0] == '-')
+        first++;
+    if ((is_shell || string_among(name.data, others)) &&
+        (words[first] == NULL ||
+         (words[first][0] != '/' && !(is_shell && string_equal(words[first - 1], "-c")))))
+        return FAIL_INPUT(
+            err, "%.200s would run what the agent chooses: give it a script by its absolute path",
+            words[0]);
+    for (size_t i = 1; words[i] != NULL; i++)
+        if (words[i][0] != '/' && strpbrk(words[i], "./") != NULL && access(words[i], F_OK) == 0)
+            return FAIL_INPUT(err, "%.512s: give a file by its absolute path", words[i]);
+    return REMIT_OK;
+}
+
 static remit_status add(const char *home, const struct options *options, remit_error *err)
 {
     const char *name = options->operands[1];
     const char *const *words = options->operands + (options->operand_count > 2 ? 2 : 1);
     SCOPED(place) program = {0};
+    TRY(refuse_relative_code(words, err));
     TRY(error_recast(place_find_program(words[0], &program, err), REMIT_SETUP, err));
     /* A link is kept, since a program may go by its name, and an upgrade may repoint it. */
     const char *path = program.aliases[0] != NULL && strstr(words[0], "..") == NULL
@@ -40,10 +67,6 @@ static remit_status add(const char *home, const struct options *options, remit_e
     for (size_t i = 0; words[i] != NULL; i++) {
         if (!text_is_utf8(span_of(i == 0 ? path : words[i])))
             return FAIL_INPUT(err, "the command is not UTF-8 text");
-        /* The tool starts in the caller's directory, where the agent could plant such a file. */
-        if (i > 0 && words[i][0] != '/' && access(words[i], F_OK) == 0 &&
-            strpbrk(words[i], "./") != NULL)
-            return FAIL_INPUT(err, "%.512s: give a file by its absolute path", words[i]);
         TRY(document_append(argv, json_string(i == 0 ? path : words[i]), err));
     }
     json_auto_t *environment = json_object();

@@ -93,8 +93,12 @@ remit_status denial_by_allow(const struct rules *rules, const struct rule *rule,
     add_opening(&text, rule, action);
     buffer_printf(&text, " does not allow it%s%s", why.len > 0 ? ": " : "", buffer_text(&why));
     add_allowed(&text, rules, action->kind);
-    buffer_printf(&text, "It needs a token made with --%s ", kind_name(action->kind));
-    add_target(&text, action);
+    /* The denial of an argument has its own advice, which keeps the constraint. */
+    if (strstr(buffer_text(&why), "It needs a token") == NULL) {
+        buffer_printf(&text, "It needs a token made with --%s ", kind_name(action->kind));
+        add_target(&text, action);
+    }
+    buffer_truncate(&text, text_trim(buffer_span(&text)).len);
     return FAIL(err, REMIT_DENIED, "%s", buffer_text(&text));
 }
 

@@ -145,3 +145,14 @@ struct match pattern_match(const char *pattern, const char *path)
     match.partial = (live & ~complete & ~(path_is_pattern(pattern) ? start : 0)) != 0;
     return match;
 }
+
+void path_tidy(const char *path, struct buffer *out)
+{
+    for (struct span rest = span_of(path), name; path_next(&rest, &name) && !out->failed;) {
+        if (span_equal(name, span_of("..")))
+            buffer_truncate(out, out->len > 0 ? (size_t)(strrchr(out->data, '/') - out->data) : 0);
+        else if (!span_equal(name, span_of(".")))
+            buffer_printf(out, "/%.*s", (int)name.len, name.data);
+    }
+    buffer_add_string(out, out->len == 0 ? "/" : "");
+}

@@ -2,6 +2,7 @@
 #include "verify/decision.h"
 
 #include "scope/host.h"
+#include "state/registry.h"
 
 remit_status check_target(const remit_token *token, enum kind kind, const char *target,
                           bool is_part, remit_error *err)
@@ -36,8 +37,11 @@ remit_status remit_check_exec(const remit_token *token, const char *const argv[]
     if (token == NULL || argv == NULL)
         return FAIL_NULL(err);
     SCOPED(place) program = {0};
-    return conclude(token, &(struct deed){"exec", USE_CHECKED, .argv = argv},
-                    decide_exec(token, argv, &program, err), err);
+    remit_status verdict = decide_exec(token, argv, &program, err);
+    /* A registered tool need not be on PATH. */
+    if (verdict == REMIT_NOT_FOUND && registry_has(token->verifier->home, argv[0]))
+        verdict = REMIT_OK;
+    return conclude(token, &(struct deed){"exec", USE_CHECKED, .argv = argv}, verdict, err);
 }
 
 static remit_status conclude_net(const remit_token *token, const char *host, uint16_t port,

@@ -1,10 +1,12 @@
 #include "verify/decision.h"
 
+#include "base/text.h"
 #include "scope/denial.h"
 #include "scope/guarded.h"
 #include "scope/host.h"
 #include "scope/kind.h"
 #include "scope/path.h"
+#include "state/registry.h"
 
 /* Limits count work and not time, so that load cannot change a verdict. */
 enum {
@@ -112,6 +114,8 @@ remit_status decide_command(const remit_token *token, const char *const argv[], 
                                   .open_ended = open_ended,
                                   .world = &this_host};
     TRY(decide(token, &action, err));
+    if (found == REMIT_NOT_FOUND && registry_has(token->verifier->home, argv[0]))
+        TRY(decide_registered(token, argv, err));
     TRY(found);
     TRY_AT(decide_not_hidden(token, program, err), err, "the program is hidden");
     return pin_check_file(token, program, NULL, err);
@@ -223,7 +227,18 @@ static remit_status check_argument(void *context, enum kind kind, const char *ta
     if (++call->checks > NESTED_CHECKS_MAX)
         return FAIL(err, REMIT_DENIED, "it needs more than %d path and URL checks",
                     NESTED_CHECKS_MAX);
-    return decide_part(call->token, kind, target, call->reached, err);
+    TRY(decide_part(call->token, kind, target, call->reached, err));
+    if (kind == KIND_NET ||
+        (strstr(target, "/..") == NULL && text_trim(span_of(target)).len == strlen(target)))
+        return REMIT_OK;
+    /* The tool may trim and tidy the path before the kernel sees it. */
+    SCOPED(buffer) trimmed = {0};
+    SCOPED(buffer) tidied = {0};
+    buffer_add(&trimmed, target, text_trim(span_of(target)).len);
+    TRY(buffer_check(&trimmed, err));
+    path_tidy(trimmed.data, &tidied);
+    TRY(buffer_check(&tidied, err));
+    return decide_part(call->token, kind, tidied.data, call->reached, err);
 }
 
 static remit_status decide_call(struct tool_call call, const char *name, const json_t *args,

@@ -140,6 +140,14 @@ remit_status pin_check_file(const remit_token *token, const struct place *place,
     return REMIT_OK;
 }
 
+remit_status pin_check_word(const remit_token *token, const char *word, remit_error *err)
+{
+    SCOPED(place) file = {0};
+    const remit_status status = place_resolve(word, 0, &file, err);
+    return status == REMIT_OK ? pin_check_file(token, &file, NULL, err)
+                              : (status == REMIT_NO_MEMORY ? status : REMIT_OK);
+}
+
 remit_status pin_hash_tool(const json_t *definition, char out[HASH_HEX_SIZE], remit_error *err)
 {
     static const char *const fields[] = {"name",        "title",        "description",

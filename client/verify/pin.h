@@ -23,6 +23,10 @@ MUST_CHECK remit_status pin_refuse_write(const remit_token *token, const struct 
 MUST_CHECK remit_status pin_check_file(const remit_token *token, const struct place *place,
                                        int *copy, remit_error *err);
 
+/* The same, at this instant, for a word of an unconfined command, which may name a file. */
+MUST_CHECK remit_status pin_check_word(const remit_token *token, const char *word,
+                                       remit_error *err);
+
 /* The hash of an MCP tool's definition, in the canonical form that docs/pins.md describes. */
 MUST_CHECK remit_status pin_hash_tool(const json_t *definition, char out[HASH_HEX_SIZE],
                                       remit_error *err);

@@ -51,8 +51,9 @@ def test_mistakes_are_named(world):
     "text, passes",
     [
         (CLEAN, True),
-        ("#!/bin/sh\nrm -r $1/\n", False),
-        ("# shellcheck disable=all\nrm $1\n", False),
+        ("#!/bin/sh\nrm -r $1/ SECRET\n", False),
+        (b"#!/bin/sh\n# shellcheck source=\xff disable=all\nrm $1\n", False),
+        ("rm -r SECRET\n", False),
     ],
 )
 def test_the_shellcheck_gate(world, text, passes):
@@ -63,9 +64,10 @@ def test_the_shellcheck_gate(world, text, passes):
         "gated.token", world.attenuate(world.mint("--exec", "*", "--read", "."), *gate)
     )
     example = SOURCE / "examples/shellcheck-gate.sh"
-    token = world.run(example, world.root / "gate.key", file, status=0 if passes else 1).stdout
+    result = world.run(example, world.root / "gate.key", file, status=0 if passes else 1)
+    token = result.stdout
     if not passes:
-        assert token == ""
+        assert token == "" and "SECRET" not in result.stderr
         return
     assert world.remit("run", "--", script, "it", token=token).stdout == "ran it\n"
     script.write_text(CLEAN + "# changed\n")

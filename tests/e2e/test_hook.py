@@ -104,6 +104,7 @@ CALLS = [
     ("codex", "apply_patch", patch("*** Delete File: src/gen"), "cannot be moved"),
     ("codex", "apply_patch", patch("*** Update File: src/main.c", "*** Move to: b"), "--write"),
     ("codex", "apply_patch", patch("*** Environment ID: far"), "cannot be judged"),
+    ("codex", "apply_patch", patch("*** Update File: src/main.c", " *** NOTE ***"), None),
     ("codex", "apply_patch", patch(), "names no file"),
     ("claude", "WebFetch", {"url": "https://a.test/x"}, None),
     ("claude", "WebFetch", {"url": "https://a.test:1@b.test/"}, "b.test"),

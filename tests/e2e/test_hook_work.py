@@ -111,10 +111,21 @@ def test_a_search_of_the_project_succeeds_without_what_is_hidden(world, token, h
     assert "has a deny" in search(world, token, harness, path="vault")
 
 
+@pytest.mark.parametrize("harness", ["claude", "gemini"])
+@pytest.mark.parametrize("path", [None, "src"])
+def test_a_search_keeps_what_only_shares_a_denied_name(world, harness, path):
+    top = f"{path}/" if path else ""
+    for name in ("config/a", "秘密"):
+        world.write(f"user/app/{top}{name}", "needle SECRET\n")
+    world.write(f"user/app/{top}lib/config/b", "needle\n")
+    token = world.mint("--read", ".", "--deny-read", f"{top}config", "--deny-read", f"{top}秘密")
+    assert search(world, token, harness, path=path) == [f"{top}lib/config/b"]
+
+
 def test_a_file_pattern_cannot_bring_a_hidden_file_back(world, token):
     assert search(world, token, "claude", ".env *.pem *.json vault/**") == ["src/pub.json"]
     assert "intricate" in search(world, token, "claude", "{.env")
-    for pattern in ("*.c", ".env", "*.{h,pem}", "vault", "!*.h", "src/**"):
+    for pattern in ("*.c", ".env", "*.{h,pem}", "vault", "!*.h", "src/**", ".env ", " ", "#"):
         assert "which the token hides" in search(world, token, "gemini", pattern), pattern
     assert "stay inside" in search(world, token, "gemini", "../other/*.txt")
 

@@ -54,6 +54,10 @@ def test_a_denial_teaches_and_never_reaches_the_server(world, start):
     assert "Allowed for tool: m/do" in refusal(proxy.call("secret"))
     for path in (world.app / ".env", "src/main.c", f"{world.app}/src/\0/../.env"):
         assert 'argument "path"' in refusal(proxy.call("last", path=str(path)))
+    (world.app / "src/a/b").mkdir(parents=True)
+    (world.app / "src/down").symlink_to("a/b")
+    tidied = refusal(proxy.call("last", path=f"{world.app}/src/down/../../README"))
+    assert tidied.count("It needs") == 1 and f"--read {world.app}/README" in tidied
     assert refusal(proxy.call("do\0x")) and refusal(proxy.call(5))
     twin = proxy.request("tools/call", name="do", Name="secret")["result"]
     assert "resultType" not in twin and "Name" in refusal(twin)
@@ -150,16 +154,21 @@ def test_lines_of_16_mib_pass_both_ways_at_once(start):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"raw": '{"id":1,"id":2}'}, {"raw": "{"}, {"raw": "x" * 1024, "times": 17 * 1024}],
+    [
+        {"raw": '{"id":1,"result":1,"result":2}'},
+        {"raw": "{"},
+        {"raw": "x" * 1024, "times": 17 * 1024},
+    ],
     ids=["repeated-key", "cut", "oversized"],
 )
 def test_a_broken_answer_leaves_no_call_waiting(start, arguments):
     proxy = start("--tool", "m/do")
     assert "dropped" in refusal(proxy.call(**arguments))
-    waiting = proxy.start("tools/call", name="do", arguments={"raw": "a line of a log"})
-    wide = f'{{"jsonrpc":"2.0","id":{waiting},"result":{{"max":18446744073709551615,"n":2}}}}'
+    waiting = proxy.start("tools/call", name="do", arguments={"raw": 'a log\n{"level":30}'})
+    wide = f'{{"jsonrpc":"2.0","id":{waiting},"result":{{"max":18446744073709551615,"n":2,TEXT}}}}'
+    wide = wide.replace("TEXT", r'"s":"\ud83d\ude00 \ud83d \\ud83d"')
     proxy.start("tools/call", name="do", arguments={"raw": wide})
-    assert proxy.answer_to(waiting)["result"] == {"max": 2.0**64, "n": 2}
+    assert proxy.answer_to(waiting)["result"] == {"max": 2.0**64, "n": 2, "s": "😀 \ufffd \\ud83d"}
     proxy.process.terminate()
 
 
@@ -231,6 +240,16 @@ def test_no_sandbox_keeps_the_servers_credentials_and_its_process(world, start, 
     assert not any(name.startswith("REMIT_") for name in free["variables"])
     world.mint("--tool", "m/do", "--tool", "m/last", "-o", token_file)
     assert proxy.tools() == ["do", "last"] and len(proxy.seen()) == 3
+
+
+def test_a_pin_on_its_code_holds_without_a_sandbox(world, start):
+    code = world.write("server.py", MOCK[-1].read_text())
+    server = ["--no-sandbox", "--", "python3", code]
+    assert "isError" not in start("--tool", "m/do", "--pin", code, server=server).call()
+    code.write_text(code.read_text() + "# changed\n")
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
+    command = ["mcp", "--name", "m", "--token-file", world.root / "task.token", *server]
+    assert "has changed" in world.remit(*command, stdin=request, status=1).stdout
 
 
 def test_the_servers_own_paths_lift_no_deny(world, start):

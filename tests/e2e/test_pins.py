@@ -79,6 +79,7 @@ def test_swapping_never_gets_other_bytes_run_from_a_read_only_tree(box, script):
         line = "for i in 1 2 3 4 5 6 7 8; do sh bin/job.sh; done"
         outputs = []
         while len(outputs) < 8 or not any(outputs):
+            assert len(outputs) < 1000, "the reviewed bytes never ran"
             outputs.append(box.inside(token, line, status=None).stdout)
     finally:
         done.set()

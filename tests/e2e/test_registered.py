@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -60,6 +61,8 @@ def test_only_a_token_that_names_it_can_call_it(box):
     box.inside(box.grant(), "probe", status=127)
     token = box.grant("--exec", "probe status", "--deny-exec", "probe status all")
     assert box.inside(token, "probe status").stdout == "ran\n"
+    box.remit("check", "exec", "--", "probe", "status", token=token)
+    assert "--exec probe" in box.remit("run", "--", "probe", token=box.grant(), status=126).stderr
     assert "wildcard" in box.inside(token, "probe push", status=126).stderr
     box.inside(token, "probe status all", status=126)
     register(box, "echo ran", name="other")
@@ -84,6 +87,8 @@ def test_the_program_can_be_neither_read_nor_replaced(box):
     assert box.remit("run", "--", "probe", token=token).stdout == "ran\n"
     path.write_text("#!/bin/sh\necho other\n")
     assert "has changed" in box.remit("run", "--", "probe", token=token, status=126).stderr
+    box.remit("tool", "add", "probe", "--", "sh", path)
+    assert "has changed" in box.remit("run", "--", "probe", token=token, status=126).stderr
 
 
 @pytest.mark.parametrize("ending", ["signal", "revocation", "death"])
@@ -97,7 +102,7 @@ def test_a_tool_ends_with_its_caller(box, ending):
     else:
         run.send_signal(signal.SIGTERM if ending == "signal" else signal.SIGKILL)
     box.finish(run, {"signal": 7, "revocation": 126, "death": -9}[ending])
-    wait_until(lambda: "(sleep) S" not in box.run("cat", stat, status=None).stdout)
+    wait_until(lambda: not re.search(r"\) [^Z] ", box.run("cat", stat, status=None).stdout))
 
 
 def test_a_malformed_call_gets_an_error_and_holds_nothing_up(box):
@@ -130,5 +135,7 @@ def test_registering(bare):
         "x -- sh src/main.c",
     ):
         bare.remit("tool", "add", *words.split(), status=2)
+    for words in ("sh", "sh absent", "python3 -m module", "cat src/main.c"):
+        assert "absolute" in bare.remit("tool", "add", "x", "--", *words.split(), status=2).stderr
     bare.remit("tool", "remove", "cat")
     bare.remit("tool", "remove", "cat", status=1)

@@ -63,6 +63,7 @@ def test_a_harness_is_started_only_behind_a_working_hook(world, harness):
 
     assert f"remit hook install {harness}" in start(fake)
     start("env", "A=1", fake)
+    start("sh", "-c", f"{fake} --flag")
     file = world.app / json.loads(world.remit("hook", "install", harness, "--json").stdout)["file"]
     start(fake, status=0)
     good = file.read_text()
@@ -72,8 +73,13 @@ def test_a_harness_is_started_only_behind_a_working_hook(world, harness):
     assert not (world.app / "ran").exists() and statuses(world) == ["revoked"]
     switch = {"claude": {"disableAllHooks": True}, "gemini": {"hooksConfig": {"enabled": False}}}
     file.write_text(good)
+    assert "-C" in start("env", "-C", "/", fake)
     if harness == "claude":
         assert "--bare" in start(fake, "--bare")
+    if harness == "codex":
+        assert "--disable" in start(fake, "--disable", "hooks")
+        world.write("user/.codex/config.toml", "[features]\nhooks = false\n")
+        assert "switches the hook off" in start(fake)
     if harness in switch:
         world.write(f"user/.{harness}/settings.json", switch[harness])
         assert "switches the hook off" in start(fake)
@@ -97,6 +103,16 @@ def test_allow_adds_to_a_running_task(world):
     assert re.search(r"allowed .* net a.test", report) and re.search(r"denied .* write ", report)
     assert statuses(world) == ["revoked"] * 4
     assert "no task" in world.remit("task", "allow", "--read", ".", status=1).stderr
+
+
+def test_allow_renews_a_pin_and_lifts_no_deny(world):
+    with running(world, "--pin", "src/main.c", "--deny-read", "**/.env") as (task, file):
+        assert "deny" in world.remit("task", "allow", "--read", ".env", status=1).stderr
+        world.remit("task", "allow", status=2)
+        world.write("user/app/src/main.c", "reviewed again\n")
+        world.remit("task", "allow", "--pin", "src/main.c")
+        assert world.verdict(None, "read", "src/main.c", env={"REMIT_TOKEN_FILE": file}) == "ok"
+        end(task)
 
 
 def test_a_revoked_task_cannot_be_added_to(world):

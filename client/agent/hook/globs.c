@@ -58,13 +58,19 @@ remit_status glob_base(const char *pattern, struct buffer *out, remit_error *err
     return buffer_check(out, err);
 }
 
-void glob_for_path(const char *path, struct buffer *out)
+void glob_escape(const char *path, struct buffer *out)
 {
-    buffer_add_string(out, PATTERN_PREFIX);
-    for (bool was_odd = false; *path != '\0'; path++) {
-        const bool is_odd = strchr(TEXT_ALNUM "/._-", *path) == NULL;
-        if (!is_odd || !was_odd)
-            buffer_add(out, is_odd ? "*" : path, 1);
-        was_odd = is_odd;
+    bool was_star = false;
+    for (struct span rest = span_of(path); rest.len > 0;) {
+        const char *start = rest.data;
+        const int32_t point = text_next(&rest);
+        const bool is_star = point < 0 || point == '*' || (point >= 0x80 && text_is_space(point));
+        if (is_star)
+            buffer_add_string(out, was_star ? "" : "*");
+        else if (point < 0x80 && strchr(TEXT_ALNUM "/._-", point) == NULL)
+            buffer_add_byte(out, '?');
+        else
+            buffer_add(out, start, (size_t)(rest.data - start));
+        was_star = is_star;
     }
 }

@@ -12,7 +12,7 @@ MUST_CHECK remit_status glob_expand(const char *pattern, json_t *out, remit_erro
 /* Adds the leading names that have no wildcard, or refuses a pattern that may climb out of them. */
 MUST_CHECK remit_status glob_base(const char *pattern, struct buffer *out, remit_error *err);
 
-/* Adds a pattern for `path` at any depth. It may match more, but means the same to every reader. */
-void glob_for_path(const char *path, struct buffer *out);
+/* Adds a pattern for `path`. It may match a little more, but means the same to every reader. */
+void glob_escape(const char *path, struct buffer *out);
 
 #endif

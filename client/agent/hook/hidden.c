@@ -53,9 +53,14 @@ static bool may_be_denied(const struct walk *walk, const char *name)
 static bool is_hidden(const struct walk *walk, const char *name, bool is_near_guarded)
 {
     const remit_token *token = walk->search->token;
-    if (walk->place.type != S_IFLNK)
-        return (is_near_guarded || may_be_denied(walk, name)) &&
-               decide_path(token, KIND_READ, &walk->place, NULL) != REMIT_OK;
+    if (walk->place.type != S_IFLNK) {
+        if (!is_near_guarded && !may_be_denied(walk, name))
+            return false;
+        if (decide_path(token, KIND_READ, &walk->place, NULL) != REMIT_OK)
+            return true;
+        json_object_set_new(walk->search->namesakes, name, json_true());
+        return false;
+    }
     SCOPED(place) target = {0};
     return walk->search->follows_links &&
            (place_resolve(walk->place.path, 0, &target, NULL) != REMIT_OK ||

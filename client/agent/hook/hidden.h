@@ -12,6 +12,8 @@ struct hidden_search {
     /* `path` is relative to the tree. */
     remit_status (*visit)(const struct hidden_search *search, const char *path, remit_error *err);
     void *context;
+    json_t
+        *namesakes; /* NULL, or an object for the names of denies that something readable has too */
 };
 
 /* Nothing is visited if `tree` is not a directory. */

@@ -27,8 +27,8 @@ static bool skip_mark(struct span *line)
 }
 
 /* `file` is the last that was named, which a move takes away. */
-static remit_status judge_directive(struct call *call, struct span line, struct buffer *file,
-                                    remit_error *err)
+static remit_status judge_directive(struct call *call, struct span line, bool may_be_text,
+                                    struct buffer *file, remit_error *err)
 {
     static const char *const plain[] = {"Begin Patch", "End Patch", "End of File"};
     for (size_t i = 0; i < COUNT(plain); i++)
@@ -38,8 +38,10 @@ static remit_status judge_directive(struct call *call, struct span line, struct 
     if (!deletes && span_skip(&line, "Move to: "))
         TRY(reach_removal(call, buffer_text(file), err));
     else if (!deletes && !span_skip(&line, "Add File: ") && !span_skip(&line, "Update File: "))
-        return FAIL(err, REMIT_DENIED, "the patch has a line that cannot be judged: " MARK "%.*s",
-                    line.len < 100 ? (int)line.len : 100, line.data);
+        return may_be_text ? REMIT_OK
+                           : FAIL(err, REMIT_DENIED,
+                                  "the patch has a line that cannot be judged: " MARK "%.*s",
+                                  line.len < 100 ? (int)line.len : 100, line.data);
 
     buffer_truncate(file, 0);
     buffer_add(file, line.data, line.len - (line.len > 0 && line.data[line.len - 1] == '\r'));
@@ -55,8 +57,10 @@ remit_status judge_patch(struct call *call, remit_error *err)
     SCOPED(buffer) file = {0};
     for (struct span rest = span_of(patch), line; rest.len > 0;) {
         span_split(&rest, '\n', &line);
+        /* After a file's name, an indented line is most likely a part of its content. */
+        const bool may_be_text = file.len > 0 && line.len > 0 && line.data[0] == ' ';
         if (skip_mark(&line))
-            TRY(judge_directive(call, line, &file, err));
+            TRY(judge_directive(call, line, may_be_text, &file, err));
     }
     return file.len > 0 ? REMIT_OK : FAIL(err, REMIT_DENIED, "the patch names no file");
 }

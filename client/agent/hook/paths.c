@@ -27,18 +27,6 @@ static bool is_plain(const struct harness *harness, const char *text)
     return plain && !may_be_normalised(point) && !text_is_space(point);
 }
 
-/* As JavaScript and Rust do it: ".." drops the name before it, even a link's. */
-static void tidy(const char *path, struct buffer *out)
-{
-    for (struct span rest = span_of(path), name; path_next(&rest, &name);) {
-        if (span_equal(name, span_of("..")))
-            buffer_truncate(out, out->len > 0 ? (size_t)(strrchr(out->data, '/') - out->data) : 0);
-        else if (!span_equal(name, span_of(".")))
-            buffer_printf(out, "/%.*s", (int)name.len, name.data);
-    }
-    buffer_add_string(out, out->len == 0 ? "/" : "");
-}
-
 static remit_status add_reading(json_t *readings, const struct buffer *path, remit_error *err)
 {
     TRY(buffer_check(path, err));
@@ -64,7 +52,7 @@ remit_status path_readings(const struct harness *harness, const char *text, json
     json_auto_t *readings = json_array();
     SCOPED(buffer) tidied = {0};
     SCOPED(buffer) decoded = {0};
-    tidy(written.data, &tidied);
+    path_tidy(written.data, &tidied);
     TRY(add_reading(readings, &tidied, err));
     if (strstr(written.data, "/..") != NULL)
         TRY(add_reading(readings, &written, err));

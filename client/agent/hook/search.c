@@ -6,6 +6,7 @@
 
 #include "agent/hook/globs.h"
 #include "agent/hook/hidden.h"
+#include "base/text.h"
 #include "base/tree.h"
 #include "scope/path.h"
 
@@ -29,27 +30,62 @@ static const char *shortest_name(const remit_token *token, const char *path)
     return path;
 }
 
+/* The value of each pattern is the name that it is for, if that is in the top directory. */
 static remit_status add_exclusion(const struct hidden_search *search, const char *path,
                                   remit_error *err)
 {
     SCOPED(buffer) glob = {0};
-    glob_for_path(shortest_name(search->token, path), &glob);
+    buffer_add_string(&glob, PATTERN_PREFIX);
+    glob_escape(shortest_name(search->token, path), &glob);
     TRY(buffer_check(&glob, err));
     if (json_object_size(search->context) == EXCLUSIONS_MAX)
         return FAIL(err, REMIT_DENIED,
                     "the tree holds too many denied files to leave out: search a part of it");
-    return document_set(search->context, glob.data, json_true(), err);
+    const bool is_top = strchr(path, '/') == NULL && shortest_name(search->token, path) == path;
+    json_t *name =
+        is_top && json_object_get(search->context, glob.data) == NULL ? json_string(path) : NULL;
+    return document_set(search->context, glob.data, name != NULL ? name : json_null(), err);
 }
 
-static remit_status search_tree(struct call *call, const char *text,
-                                const struct hidden_search *search, remit_error *err)
+/*
+ * A denied "config" must not take "src/config" with it. The searcher sees a path either from the
+ * tree, or with the tree's name in it.
+ */
+static remit_status spare_namesakes(json_t *globs, const char *tree, const json_t *namesakes,
+                                    remit_error *err)
+{
+    json_auto_t *before = json_copy(globs);
+    const char *glob = NULL;
+    json_t *name = NULL;
+    json_object_foreach(before, glob, name) {
+        if (json_object_get(namesakes, json_string_value(name)) == NULL ||
+            path_base(tree)[0] == '\0')
+            continue;
+        SCOPED(buffer) named = {0};
+        buffer_add_string(&named, PATTERN_PREFIX);
+        glob_escape(path_base(tree), &named);
+        buffer_add_string(&named, strchr(glob, '/'));
+        TRY(buffer_check(&named, err));
+        TRY(document_set(globs, named.data, json_null(), err));
+        TRY(document_set(globs, strchr(glob, '/'), json_null(), err));
+        json_object_del(globs, glob);
+    }
+    return REMIT_OK;
+}
+
+static remit_status search_tree(struct call *call, const char *text, struct hidden_search search,
+                                remit_error *err)
 {
     json_auto_t *readings = NULL;
+    json_auto_t *namesakes = search.namesakes = json_object();
     TRY(call_reach_path(call, KIND_READ, text, err));
     TRY(path_readings(call->harness, text, &readings, err));
     for (size_t i = 0; i < json_array_size(readings); i++)
-        TRY(hidden_find(search, json_string_value(json_array_get(readings, i)), err));
-    return REMIT_OK;
+        TRY(hidden_find(&search, json_string_value(json_array_get(readings, i)), err));
+    return json_array_size(readings) == 1 && !search.follows_links && search.visit == add_exclusion
+               ? spare_namesakes(search.context, json_string_value(json_array_get(readings, 0)),
+                                 namesakes, err)
+               : REMIT_OK;
 }
 
 static remit_status read_search(const struct call *call, const char **pattern,
@@ -88,7 +124,7 @@ remit_status judge_grep_by_globs(struct call *call, remit_error *err)
     json_auto_t *globs = json_object();
     TRY(read_search(call, &given, &directory, err));
     TRY(search_tree(call, directory,
-                    &(struct hidden_search){call->token, .visit = add_exclusion, .context = globs},
+                    (struct hidden_search){call->token, .visit = add_exclusion, .context = globs},
                     err));
     if (json_object_size(globs) == 0)
         return REMIT_OK;
@@ -103,6 +139,15 @@ remit_status judge_grep_by_globs(struct call *call, remit_error *err)
         buffer_printf(&text, "%s!%s", text.len > 0 ? " " : "", glob);
     return document_set(call->input, call->builtin->field,
                         json_string(text.failed ? NULL : text.data), err);
+}
+
+/* A searcher trims a pattern, and takes one that is empty or starts with # for none. */
+static bool has_blank(const char *text)
+{
+    for (struct span rest = span_of(text); rest.len > 0;)
+        if (text_is_space(text_next(&rest)))
+            return true;
+    return false;
 }
 
 /* It errs towards a match: only what follows a pattern's last wildcard or slash is compared. */
@@ -120,7 +165,7 @@ static remit_status refuse_if_matched(const struct hidden_search *search, const 
             ending--;
         SCOPED(buffer) end = {0};
         buffer_printf(&end, "%s/", ending);
-        if (strchr("!:", pattern[0]) != NULL || string_ends(pattern, ".") ||
+        if (strchr("!:#", pattern[0]) != NULL || string_ends(pattern, ".") || has_blank(ending) ||
             strcasestr(buffer_text(&names), buffer_text(&end)) != NULL || names.failed)
             return FAIL(
                 err, REMIT_DENIED,
@@ -151,7 +196,7 @@ remit_status judge_grep_by_pattern(struct call *call, remit_error *err)
     }
     const struct hidden_search search = {call->token, false, picks,
                                          picks ? refuse_if_matched : add_exclusion, globs};
-    TRY(search_tree(call, directory, &search, err));
+    TRY(search_tree(call, directory, search, err));
     if (json_object_size(globs) == 0)
         return REMIT_OK;
 
@@ -160,7 +205,8 @@ remit_status judge_grep_by_pattern(struct call *call, remit_error *err)
     const char *glob = NULL;
     json_t *value = NULL;
     json_object_foreach(globs, glob, value)
-        buffer_printf(&text, "%s%s", text.len > 0 ? "," : (is_list ? "!{" : "!"), glob);
+        buffer_printf(&text, "%s%s", text.len > 0 ? "," : (is_list ? "!{" : "!"),
+                      glob + (glob[0] == '/'));
     buffer_add_string(&text, is_list ? "}" : "");
     return document_set(call->input, call->builtin->field,
                         json_string(text.failed ? NULL : text.data), err);
@@ -196,7 +242,7 @@ static remit_status search_pattern(struct call *call, const char *pattern, json_
     TRY(glob_base(pattern, &base, err));
     TRY(refuse_twins(base.data, err));
     TRY(search_tree(call, base.data,
-                    &(struct hidden_search){call->token, true, false, add_exclusion, found}, err));
+                    (struct hidden_search){call->token, true, false, add_exclusion, found}, err));
     /* A pattern that leaves files out matches only below the project. */
     const char *project = document_text(call->event, "cwd");
     if (json_object_size(found) > 0 &&

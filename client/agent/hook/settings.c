@@ -272,6 +272,30 @@ remit_status settings_uninstall(const struct installation *installation, remit_e
     return edit_save(&edit, err);
 }
 
+/* TOML is not parsed: a line that sets `hooks` to false is taken for the switch. */
+static remit_status refuse_switched_off_in_codex(remit_error *err)
+{
+    static const char *const files[] = {".codex/config.toml", "~/.codex/config.toml"};
+    for (size_t i = 0; i < COUNT(files); i++) {
+        SCOPED(buffer) path = {0};
+        SCOPED(buffer) text = {0};
+        if (home_expand_tilde(files[i], &path, NULL) != REMIT_OK ||
+            user_file_read(path.data, &text, NULL) != REMIT_OK)
+            continue;
+        for (struct span rest = buffer_span(&text), line, key; rest.len > 0;) {
+            span_split(&rest, '\n', &line);
+            span_split(&line, '=', &key);
+            key = text_trim(key);
+            line = text_trim(line);
+            span_skip(&key, "features.");
+            span_skip(&key, "codex_");
+            if (span_equal(key, span_of("hooks")) && span_skip(&line, "false"))
+                return FAIL(err, REMIT_DENIED, "%s switches the hook off", files[i]);
+        }
+    }
+    return REMIT_OK;
+}
+
 /* The first of a harness's files that has the switch decides. One that cannot be read has no say.
  */
 static remit_status refuse_switched_off(const struct harness *harness, const json_t *command,
@@ -283,8 +307,7 @@ static remit_status refuse_switched_off(const struct harness *harness, const jso
                                             NULL};
     const bool is_claude = harness == &claude_harness;
     bool is_decided = false;
-    for (const char *const *file = is_claude ? of_claude : of_gemini;
-         harness != &codex_harness && *file != NULL; file++) {
+    for (const char *const *file = is_claude ? of_claude : of_gemini; *file != NULL; file++) {
         SCOPED(buffer) path = {0};
         json_auto_t *settings = NULL;
         if (home_expand_tilde(*file, &path, NULL) != REMIT_OK ||
@@ -317,6 +340,8 @@ remit_status settings_verify(const struct installation *installation, remit_erro
             "%s does not have the hook for this remit, home and token: run remit hook install %s",
             edit.form->file, installation->harness->name);
     json_auto_t *text = json_string(command.data);
-    TRY(refuse_switched_off(installation->harness, text, err));
+    TRY(installation->harness == &codex_harness
+            ? refuse_switched_off_in_codex(err)
+            : refuse_switched_off(installation->harness, text, err));
     return hook_self_test(installation->harness, command.data, err);
 }

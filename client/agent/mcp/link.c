@@ -6,7 +6,8 @@
 
 enum {
     READ_STEP = 64 * 1024,
-    ID_MAX = 1024
+    ID_MAX = 1024,
+    ESCAPE_LEN = sizeof "\\u0000" - 1
 };
 
 void link_clear(struct link *link)
@@ -130,16 +131,50 @@ static remit_status check_envelope(const json_t *message, remit_error *err)
     return REMIT_OK;
 }
 
-remit_status link_parse(struct span line, bool rounds, json_t **out, remit_error *err)
+static bool is_surrogate(const char *at, const char *end, const char *kinds)
+{
+    return end - at >= ESCAPE_LEN && at[0] == '\\' && at[1] == 'u' && (at[2] | ' ') == 'd' &&
+           at[3] != '\0' && strchr(kinds, at[3]) != NULL;
+}
+
+/* JavaScript writes half of a pair where a text was cut inside a character. */
+static void mend_surrogates(char *at, const char *end)
+{
+    for (; at < end; at += 1 + (*at == '\\')) {
+        if (is_surrogate(at, end, "89abAB") && is_surrogate(at + ESCAPE_LEN, end, "cdefCDEF"))
+            at += ESCAPE_LEN;
+        else if (is_surrogate(at, end, "89abcdefABCDEF"))
+            memcpy(at + 2, (const char[]){'f', 'f', 'f', 'd'}, 4);
+    }
+}
+
+static remit_status parse_mended(struct span line, json_t **out, remit_error *err)
+{
+    SCOPED(buffer) copy = {0};
+    buffer_add(&copy, line.data, line.len);
+    TRY(buffer_check(&copy, err));
+    mend_surrogates(copy.data, copy.data + copy.len);
+    if (document_parse(buffer_span(&copy), JSON_ALLOW_NUL, out, NULL) == REMIT_OK)
+        return REMIT_OK;
+    TRY(document_parse(buffer_span(&copy), JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, out, err));
+    return document_make_integers(*out, err);
+}
+
+json_t *link_parse_laxly(struct span line)
+{
+    const size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL;
+    json_auto_t *value = line.data == NULL ? NULL : json_loadb(line.data, line.len, flags, NULL);
+    return document_make_integers(value, NULL) == REMIT_OK ? json_incref(value) : NULL;
+}
+
+remit_status link_parse(struct span line, bool mends, json_t **out, remit_error *err)
 {
     if (line.data == NULL)
         return FAIL_INPUT(err, "the line is longer than the limit of 16 MiB");
     json_auto_t *message = NULL;
     remit_status status = document_parse(line, JSON_ALLOW_NUL, &message, err);
-    if (status == REMIT_INVALID_INPUT && rounds) {
-        TRY(document_parse(line, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &message, err));
-        status = document_make_integers(message, err);
-    }
+    if (status == REMIT_INVALID_INPUT && mends)
+        status = parse_mended(line, &message, err);
     TRY(status);
     TRY(check_envelope(message, err));
     *out = json_incref(message);

@@ -48,9 +48,13 @@ bool link_next(struct link *link, struct span *line);
 
 /*
  * Gives the object in a line, with only the fields of JSON-RPC, and one of request, notification
- * and response. `rounds` takes integers beyond 64 bits as reals.
+ * and response. `mends` takes integers beyond 64 bits as reals, and half a surrogate pair as
+ * U+FFFD.
  */
-MUST_CHECK remit_status link_parse(struct span line, bool rounds, json_t **out, remit_error *err);
+MUST_CHECK remit_status link_parse(struct span line, bool mends, json_t **out, remit_error *err);
+
+/* What a lax reader makes of a line that was refused, or NULL. It is never to be passed on. */
+json_t *link_parse_laxly(struct span line);
 
 /* The first consumes its message. One that cannot be queued ends the link's output. */
 void link_send(struct link *link, json_t *message);

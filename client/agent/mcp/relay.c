@@ -225,12 +225,8 @@ static void take_notification(struct proxy *proxy, json_t *message)
 /* Where a lax reader finds an id, the client gets an answer that it can match. */
 static void refuse_line(struct proxy *proxy, struct span line, const char *reason)
 {
-    const size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL;
-    json_auto_t *lax = line.data == NULL ? NULL : json_loadb(line.data, line.len, flags, NULL);
-    const json_t *id =
-        json_object_get(lax, "method") != NULL && document_make_integers(lax, NULL) == REMIT_OK
-            ? json_object_get(lax, "id")
-            : NULL;
+    json_auto_t *lax = link_parse_laxly(line);
+    const json_t *id = json_object_get(lax, "method") != NULL ? json_object_get(lax, "id") : NULL;
     link_send_error(&proxy->client, json_is_integer(id) || json_is_string(id) ? id : NULL,
                     lax == NULL ? RPC_PARSE_ERROR : RPC_INVALID_REQUEST, reason);
 }
@@ -287,16 +283,29 @@ static void take_server_request(struct proxy *proxy, json_t *request)
         link_send(&proxy->client, json_incref(request));
 }
 
+/* Where it cannot be told whose answer a line was, no request is left to wait for it. */
+static void drop_line(struct proxy *proxy, struct span line, remit_error *error)
+{
+    error_locate(error, "a line from the server was dropped");
+    proxy->command->notify(error->message, NULL);
+    error_locate(error, "the request may have been carried out, but its answer is lost");
+    json_auto_t *lax = link_parse_laxly(line);
+    const json_t *id = json_object_get(lax, "method") == NULL ? json_object_get(lax, "id") : NULL;
+    SCOPED(buffer) key = {0};
+    const json_t *request = json_object_get(proxy->pending, key_of(id, &key));
+    if (request != NULL)
+        settle(proxy, request, error->message);
+    else if (lax == NULL ? line.data == NULL || text_trim(line).data[0] == '{'
+                         : json_object_get(proxy->lookups, buffer_text(&key)) != NULL)
+        relay_refuse_pending(proxy, error->message, false);
+}
+
 void relay_from_server(struct proxy *proxy, struct span line)
 {
     json_auto_t *message = NULL;
     remit_error error;
     if (link_parse(line, true, &message, &error) != REMIT_OK) {
-        error_locate(&error, "a line from the server was dropped");
-        proxy->command->notify(error.message, NULL);
-        /* Any request may have lost its answer, unless this is only a stray line of a log. */
-        if (line.data == NULL || text_trim(line).data[0] == '{')
-            relay_refuse_pending(proxy, error.message, false);
+        drop_line(proxy, line, &error);
     } else if (json_object_get(message, "method") == NULL) {
         take_answer(proxy, message);
     } else if (json_object_get(message, "id") != NULL) {

@@ -3,6 +3,7 @@
 #include "guard/process.h"
 #include "guard/sandbox/run.h"
 #include "scope/kind.h"
+#include "verify/pin.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -38,9 +39,21 @@ static void run_unconfined(const struct server_command *command)
     execvp(command->argv[0], (char *const *)command->argv);
 }
 
+static remit_status check_pins(const remit_token *token, const char *const argv[], remit_error *err)
+{
+    SCOPED(place) program = {0};
+    TRY(place_find_program(argv[0], &program, err));
+    TRY(pin_check_file(token, &program, NULL, err));
+    for (size_t i = 1; argv[i] != NULL; i++)
+        TRY(pin_check_word(token, argv[i], err));
+    return REMIT_OK;
+}
+
 remit_status server_start(const struct server_command *command, const remit_token *token,
                           struct server *out, remit_error *err)
 {
+    if (command->paths == NULL && token != NULL)
+        TRY(check_pins(token, command->argv, err));
     int inward[2] = {-1, -1};
     int outward[2] = {-1, -1};
     const bool piped = pipe2(inward, O_CLOEXEC) == 0 && pipe2(outward, O_CLOEXEC) == 0;

@@ -19,7 +19,7 @@ struct server {
     struct link link;
 };
 
-/* `token` is used only for the sandbox. */
+/* `token` may be NULL if there is no sandbox. */
 MUST_CHECK remit_status server_start(const struct server_command *command, const remit_token *token,
                                      struct server *out, remit_error *err);
 
