@@ -7,35 +7,6 @@
 #include <inttypes.h>
 #include <malloc.h>
 
-static const char *describe_problem(json_error_t *problem)
-{
-    if (json_error_code(problem) == json_error_null_character)
-        return "a string holds a NUL character";
-    /* To jansson a token is a piece of JSON, which is not what Remit's users would read. */
-    if (string_starts(problem->text, "invalid token"))
-        return "unexpected text; JSON has no comments, and its strings are in double quotes";
-    /* What follows "near" is a quote from the input, which may be a secret. */
-    char *quote = strstr(problem->text, " near '");
-    if (quote != NULL)
-        *quote = '\0';
-    return problem->text;
-}
-
-remit_status document_parse(struct span text, size_t flags, json_t **out, remit_error *err)
-{
-    TRY(text_refuse_utf16(text, err));
-    span_skip(&text, TEXT_BYTE_ORDER_MARK);
-    json_error_t problem;
-    *out =
-        json_loadb(text.data, text.len, flags | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
-    if (*out != NULL)
-        return REMIT_OK;
-    if (problem.text[0] == '\0' || json_error_code(&problem) == json_error_out_of_memory)
-        return FAIL_MEMORY(err);
-    return FAIL_INPUT(err, "invalid JSON at line %d, column %d: %s", problem.line, problem.column,
-                      describe_problem(&problem));
-}
-
 remit_status document_parse_object(struct span text, json_t **out, remit_error *err)
 {
     json_auto_t *value = NULL;
@@ -114,6 +85,11 @@ remit_status document_set(json_t *object, const char *key, json_t *value, remit_
     return json_object_set_new(object, key, value) == 0 ? REMIT_OK : FAIL_MEMORY(err);
 }
 
+remit_status document_set_text(json_t *object, const char *key, const char *text, remit_error *err)
+{
+    return text == NULL ? REMIT_OK : document_set(object, key, json_string(text), err);
+}
+
 remit_status document_append(json_t *array, json_t *value, remit_error *err)
 {
     return json_array_append_new(array, value) == 0 ? REMIT_OK : FAIL_MEMORY(err);
@@ -153,7 +129,7 @@ json_t *document_safe_string(const char *text, size_t limit)
     secret_redact(safe.data);
     buffer_truncate(&safe, strlen(safe.data));
     text_clip(&safe, 0, limit);
-    return json_string(safe.data);
+    return safe.failed ? NULL : json_string(safe.data);
 }
 
 void document_wipe_string(json_t *value)

@@ -10,10 +10,12 @@
 #include <jansson.h>
 
 enum {
-    DOCUMENT_MAX = 1024 * 1024
+    DOCUMENT_MAX = 1024 * 1024,
+    DOCUMENT_ALLOW_DUPLICATES = 1 << 16 /* then the last one counts */
 };
 
-/* A byte-order mark is skipped. `flags` adds to jansson's decoding flags. */
+/* A byte-order mark is skipped. `flags` may also hold JSON_ALLOW_NUL and JSON_DECODE_INT_AS_REAL.
+ */
 MUST_CHECK remit_status document_parse(struct span text, size_t flags, json_t **out,
                                        remit_error *err);
 MUST_CHECK remit_status document_parse_object(struct span text, json_t **out, remit_error *err);
@@ -41,6 +43,10 @@ const char *document_text(const json_t *object, const char *key);
 MUST_CHECK remit_status document_set(json_t *object, const char *key, json_t *value,
                                      remit_error *err);
 MUST_CHECK remit_status document_append(json_t *array, json_t *value, remit_error *err);
+
+/* NULL sets nothing. json_pack's "s*" does the same, but also when an allocation fails. */
+MUST_CHECK remit_status document_set_text(json_t *object, const char *key, const char *text,
+                                          remit_error *err);
 
 /* Adds compact JSON. A NULL `value` fails the buffer. */
 void document_write(struct buffer *out, const json_t *value);

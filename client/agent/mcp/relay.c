@@ -225,14 +225,15 @@ static void take_notification(struct proxy *proxy, json_t *message)
 /* Where a lax reader finds an id, the client gets an answer that it can match. */
 static void refuse_line(struct proxy *proxy, struct span line, const char *reason)
 {
-    const size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL;
-    json_auto_t *lax = line.data == NULL ? NULL : json_loadb(line.data, line.len, flags, NULL);
+    const size_t flags = JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL | DOCUMENT_ALLOW_DUPLICATES;
+    json_auto_t *lax = NULL;
+    const bool is_json = line.data != NULL && document_parse(line, flags, &lax, NULL) == REMIT_OK;
     const json_t *id =
         json_object_get(lax, "method") != NULL && document_make_integers(lax, NULL) == REMIT_OK
             ? json_object_get(lax, "id")
             : NULL;
     link_send_error(&proxy->client, json_is_integer(id) || json_is_string(id) ? id : NULL,
-                    lax == NULL ? RPC_PARSE_ERROR : RPC_INVALID_REQUEST, reason);
+                    is_json ? RPC_INVALID_REQUEST : RPC_PARSE_ERROR, reason);
 }
 
 void relay_from_client(struct proxy *proxy, struct span line)
