@@ -23,7 +23,7 @@ static remit_status parse_key(struct span text, struct key_list *list, remit_err
         !base64_decode_exact(text, key->bytes, sizeof key->bytes))
         return FAIL_INPUT(err, "expected an id and a key");
     memcpy(key->id, id.data, KEY_ID_LEN);
-    return REMIT_OK;
+    return strspn(key->id, TEXT_HEX) == KEY_ID_LEN ? REMIT_OK : FAIL_INPUT(err, "an id is in hex");
 }
 
 static remit_status parse_line(struct span line, struct key_set *out, remit_error *err)
