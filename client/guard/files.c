@@ -80,6 +80,8 @@ static remit_status conclude_path(struct call *call, enum kind kind, const char 
                                   const struct place *place, remit_status verdict, remit_error *err)
 {
     json_auto_t *details = json_pack("{s:s}", "operation", operation);
+    if (details == NULL)
+        return FAIL_MEMORY(err);
     return conclude_step(
         call, (struct deed){kind_name(kind), USE_OPENED, place->path, .details = details}, verdict,
         err);

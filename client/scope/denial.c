@@ -95,7 +95,8 @@ remit_status denial_by_allow(const struct rules *rules, const struct rule *rule,
     add_allowed(&text, rules, action->kind);
     buffer_printf(&text, "It needs a token made with --%s ", kind_name(action->kind));
     add_target(&text, action);
-    return FAIL(err, REMIT_DENIED, "%s", buffer_text(&text));
+    TRY(buffer_check(&text, err));
+    return FAIL(err, REMIT_DENIED, "%s", text.data);
 }
 
 remit_status denial_by_deny(const struct rules *rules, const struct rule *rule,
@@ -114,5 +115,6 @@ remit_status denial_by_deny(const struct rules *rules, const struct rule *rule,
     add_allowed(&text, rules, action->kind);
     buffer_printf(&text, "It needs a token made without --deny-%s %s", kind_name(denier->kind),
                   buffer_text(&entry));
-    return FAIL(err, REMIT_DENIED, "%s", buffer_text(&text));
+    TRY(buffer_check(&text, err));
+    return FAIL(err, REMIT_DENIED, "%s", text.data);
 }

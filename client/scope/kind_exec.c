@@ -51,7 +51,7 @@ remit_status exec_split(const char *command, json_t **out, remit_error *err)
         TRY(document_append(words, json_string(buffer_text(&word)), err));
     }
     *out = json_incref(words);
-    return REMIT_OK;
+    return words == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
 static remit_status parse_program(const json_t *words, struct entry *out, remit_error *err)

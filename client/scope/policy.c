@@ -226,6 +226,8 @@ static remit_status note_held(const struct action *asked, const struct entry *ru
     denial_name_action(&name, asked);
     buffer_printf(&cause, "%s ", kind_name(rule->kind));
     entry_describe(&cause, rule);
+    TRY(buffer_check(&name, err));
+    TRY(buffer_check(&cause, err));
     return document_append(held, json_pack("{s:s,s:s}", "asked", name.data, "approve", cause.data),
                            err);
 }

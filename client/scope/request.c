@@ -135,10 +135,12 @@ void request_clear(struct request *request)
 
 json_t *request_encode(const struct request *request)
 {
-    json_auto_t *object =
-        json_pack("{s:s*,s:s*,s:s*,s:s*}", "user", request->user, "task", request->task, "agent",
-                  request->agent, "audience", request->audience);
+    json_auto_t *object = json_object();
     bool failed =
+        document_set_text(object, "user", request->user, NULL) != REMIT_OK ||
+        document_set_text(object, "task", request->task, NULL) != REMIT_OK ||
+        document_set_text(object, "agent", request->agent, NULL) != REMIT_OK ||
+        document_set_text(object, "audience", request->audience, NULL) != REMIT_OK ||
         (request->ttl > 0 && json_object_set_new(object, "ttl", json_integer(request->ttl)) != 0) ||
         (request->has_allow &&
          json_object_set_new(object, "allow", scope_encode(&request->allow)) != 0) ||

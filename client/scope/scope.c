@@ -47,7 +47,8 @@ remit_status scope_walk(const json_t *object, const char *label, scope_visitor *
 remit_status scope_add(struct scope *scope, enum kind kind, enum effect effect, const json_t *value,
                        remit_error *err)
 {
-    struct entry *entries = array_grow(scope->entries, scope->count, sizeof *entries);
+    struct entry *entries =
+        value == NULL ? NULL : array_grow(scope->entries, scope->count, sizeof *entries);
     if (entries == NULL)
         return FAIL_MEMORY(err);
     scope->entries = entries;

@@ -30,7 +30,8 @@ MUST_CHECK remit_status scope_walk(const json_t *object, const char *label, scop
  * kind. */
 bool scope_may_hold_secret(const char *label, const char *text);
 
-/* These add to `scope`, which the caller clears even after a failure. */
+/* These add to `scope`, which the caller clears even after a failure. A NULL `value` is a failed
+ * allocation. */
 MUST_CHECK remit_status scope_parse(const json_t *object, enum effect effect, struct scope *scope,
                                     remit_error *err);
 MUST_CHECK remit_status scope_add(struct scope *scope, enum kind kind, enum effect effect,

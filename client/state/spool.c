@@ -48,6 +48,8 @@ static int open_lines(int spool, const char *grant, int *directory)
     if (fstat(spool, &shared) != 0)
         return -1;
     bool is_new = mkdirat(spool, grant, shared.st_mode & 0770) == 0;
+    if (!is_new && errno != EEXIST)
+        return -1;
     *directory = openat(spool, grant, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (*directory < 0 || (is_new && fchmod(*directory, shared.st_mode & (S_ISGID | 0770)) != 0))
         return -1;

@@ -26,7 +26,7 @@ static bool create_counts(const char *directory, const char *path)
         home_path(directory, ".XXXXXX", &draft, NULL) != REMIT_OK)
         return false;
     SCOPED_FD parent = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    SCOPED_FD fd = mkostemp(draft, O_CLOEXEC);
+    SCOPED_FD fd = parent < 0 ? -1 : mkostemp(draft, O_CLOEXEC);
     struct stat shared;
     bool made = fd >= 0 && fstat(parent, &shared) == 0 && fchmod(fd, shared.st_mode & 0660) == 0 &&
                 (link(draft, path) == 0 || errno == EEXIST);
@@ -56,7 +56,7 @@ static remit_status lock_counts(const char *home, const struct claims *claims, i
 
     /* Whoever writes the first count makes the file's name durable, whoever made it. */
     SCOPED_FD parent = info.st_size == 0 ? open(directory, O_RDONLY | O_CLOEXEC) : -1;
-    if (info.st_size == 0 && fsync(parent) != 0)
+    if (info.st_size == 0 && (parent < 0 || fsync(parent) != 0))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot sync %.512s", directory);
     return REMIT_OK;
 }

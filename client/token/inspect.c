@@ -28,6 +28,11 @@ static json_t *describe_caveats(const struct macaroon *macaroon, size_t first, s
     return json_incref(list);
 }
 
+static json_t *describe_agent(const struct hop *hop)
+{
+    return hop->agent != NULL ? json_string(hop->agent) : json_null();
+}
+
 json_t *inspect_hops(const struct held *held)
 {
     const struct macaroon *token = &held->bundle.macaroons[0];
@@ -41,10 +46,11 @@ json_t *inspect_hops(const struct held *held)
         prefix_id(token, hop->has_nonce ? hop->first + 1 : end, id);
         char prefix[ID_SIZE];
         prefix_id(token, end, prefix);
-        json_t *item = json_pack("{s:I,s:s,s:s,s:b,s:s?,s:I,s:o}", "hop", (json_int_t)i, "id",
-                                 i == 0 ? claims->grant_id : id, "prefix", prefix, "sealed", i == 0,
-                                 "agent", hop->agent, "first_caveat", (json_int_t)hop->first + 1,
-                                 "caveats", describe_caveats(token, hop->first, end));
+        json_t *item =
+            json_pack("{s:I,s:s,s:s,s:b,s:o,s:I,s:o}", "hop", (json_int_t)i, "id",
+                      i == 0 ? claims->grant_id : id, "prefix", prefix, "sealed", i == 0, "agent",
+                      describe_agent(hop), "first_caveat", (json_int_t)hop->first + 1, "caveats",
+                      describe_caveats(token, hop->first, end));
         if (json_array_append_new(list, item) != 0)
             return NULL;
     }
@@ -108,8 +114,8 @@ remit_status remit_inspect(const char *text, size_t len, char **out, remit_error
     TRY(held_read((struct span){text, len}, &held, err));
     const struct claims *claims = &held.claims;
     json_auto_t *description = json_pack(
-        "{s:s,s:s,s:s,s:s?,s:s,s:s,s:s,s:b,s:o,s:o,s:o}", "id", claims->grant_id, "user",
-        claims->user, "task", claims->task, "agent", claims->hops[0].agent, "audience",
+        "{s:s,s:s,s:s,s:o,s:s,s:s,s:s,s:b,s:o,s:o,s:o}", "id", claims->grant_id, "user",
+        claims->user, "task", claims->task, "agent", describe_agent(&claims->hops[0]), "audience",
         claims->audience, "key_id", claims->key_id, "expires_at", time_format(claims->expiry).text,
         "expired", clock_now() >= claims->expiry, "hops", inspect_hops(&held), "discharges",
         describe_discharges(&held.bundle), "remaining", describe_remaining(&claims->rules));

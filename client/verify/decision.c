@@ -11,10 +11,31 @@ enum {
     NESTED_CHECKS_MAX = 10000
 };
 
+/*
+ * Matching answers only yes or no. So the host's answers count here each time that memory ran out,
+ * and a verdict during which the count has moved is not trusted.
+ */
+static _Thread_local unsigned shortages;
+
+static remit_status counted(remit_status status)
+{
+    shortages += status == REMIT_NO_MEMORY;
+    return status;
+}
+
+static remit_status judge(remit_status (*rule)(const struct rules *, const struct action *,
+                                               remit_error *),
+                          const remit_token *token, const struct action *action, remit_error *err)
+{
+    const unsigned before = shortages;
+    const remit_status verdict = rule(&token->held.claims.rules, action, err);
+    return shortages == before ? verdict : FAIL_MEMORY(err);
+}
+
 static bool resolve_rule(const char *path, char real[PATH_MAX])
 {
     SCOPED(place) place = {0};
-    remit_status status = place_resolve(path, PLACE_OF_RULE, &place, NULL);
+    remit_status status = counted(place_resolve(path, PLACE_OF_RULE, &place, NULL));
     /* A path that leads nowhere gives a name that no request resolves to. */
     const char *found = status == REMIT_OK ? place.path : "//";
     memcpy(real, found, strlen(found) + 1);
@@ -24,7 +45,7 @@ static bool resolve_rule(const char *path, char real[PATH_MAX])
 static bool find_program(const char *name, char real[PATH_MAX])
 {
     SCOPED(place) place = {0};
-    if (place_find_program(name, &place, NULL) != REMIT_OK)
+    if (counted(place_find_program(name, &place, NULL)) != REMIT_OK)
         return false;
     memcpy(real, place.path, strlen(place.path) + 1);
     return true;
@@ -57,7 +78,7 @@ static remit_status refuse_reserved(const remit_token *token, const struct actio
 static remit_status decide(const remit_token *token, const struct action *action, remit_error *err)
 {
     TRY(refuse_reserved(token, action, err));
-    return rules_permit(&token->held.claims.rules, action, err);
+    return judge(rules_permit, token, action, err);
 }
 
 remit_status decide_path(const remit_token *token, enum kind kind, const struct place *place,
@@ -93,7 +114,7 @@ remit_status decide_not_hidden(const remit_token *token, const struct place *pla
                                 .aliases = place_aliases(place),
                                 .world = &this_host};
     TRY(refuse_reserved(token, &read, err));
-    return rules_refuse_denied(&token->held.claims.rules, &read, err);
+    return judge(rules_refuse_denied, token, &read, err);
 }
 
 remit_status decide_command(const remit_token *token, const char *const argv[], bool open_ended,
@@ -103,11 +124,14 @@ remit_status decide_command(const remit_token *token, const char *const argv[], 
         return FAIL_INPUT(err, "the command is empty");
     /* What is not granted is denied whether it exists or not, so this failure waits its turn. */
     remit_status found = place_find_program(argv[0], program, err);
-    bool has_place = found == REMIT_OK || (strchr(argv[0], '/') != NULL &&
-                                           place_resolve(argv[0], 0, program, NULL) == REMIT_OK);
+    const remit_status placed = found == REMIT_OK || strchr(argv[0], '/') == NULL
+                                    ? found
+                                    : place_resolve(argv[0], 0, program, NULL);
+    if (found == REMIT_NO_MEMORY || placed == REMIT_NO_MEMORY)
+        return FAIL_MEMORY(err);
     const struct action action = {.kind = KIND_EXEC,
                                   .name = argv[0],
-                                  .program = has_place ? program->path : NULL,
+                                  .program = placed == REMIT_OK ? program->path : NULL,
                                   .words = argv + 1,
                                   .open_ended = open_ended,
                                   .world = &this_host};
@@ -223,7 +247,7 @@ static remit_status check_argument(void *context, enum kind kind, const char *ta
     if (++call->checks > NESTED_CHECKS_MAX)
         return FAIL(err, REMIT_DENIED, "it needs more than %d path and URL checks",
                     NESTED_CHECKS_MAX);
-    return decide_part(call->token, kind, target, call->reached, err);
+    return counted(decide_part(call->token, kind, target, call->reached, err));
 }
 
 static remit_status decide_call(struct tool_call call, const char *name, const json_t *args,
@@ -232,7 +256,7 @@ static remit_status decide_call(struct tool_call call, const char *name, const j
     TRY_AT(tool_check_name(name, err), err, "tool \"%.200s\"", name);
     const struct world world = {.check = check_argument, .context = &call};
     const struct action action = {.kind = KIND_TOOL, .name = name, .args = args, .world = &world};
-    return by_name ? rules_permit_by_name(&call.token->held.claims.rules, &action, err)
+    return by_name ? judge(rules_permit_by_name, call.token, &action, err)
                    : decide(call.token, &action, err);
 }
 

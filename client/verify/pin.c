@@ -55,27 +55,30 @@ remit_status pin_make(const char *path, json_t **out, remit_error *err)
 }
 
 /* Like a deny, a pin applies both as written and as resolved, and wherever that is in doubt. */
-static bool binds(const struct pin *pin, const struct place *place)
+static remit_status test_pin(const struct pin *pin, const struct place *place, bool *binds,
+                             remit_error *err)
 {
-    if (!pin->is_file)
-        return false;
-    if (string_equal(pin->name, place->path) || string_among(pin->name, place_aliases(place)))
-        return true;
+    *binds = string_equal(pin->name, place->path) || string_among(pin->name, place_aliases(place));
+    if (*binds)
+        return REMIT_OK;
     SCOPED(place) real = {0};
     const remit_status status = place_resolve(pin->name, PLACE_OF_RULE, &real, NULL);
-    return status == REMIT_OK ? string_equal(real.path, place->path)
-                              : status == REMIT_SYSTEM || status == REMIT_NO_MEMORY;
+    *binds = status == REMIT_OK ? string_equal(real.path, place->path) : status == REMIT_SYSTEM;
+    return status == REMIT_NO_MEMORY ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
-static const struct pin *next_on_file(const remit_token *token, const struct place *place,
-                                      const struct pin *after)
+/* Moves *pin on to the next one on the file. It starts and ends as NULL. */
+static remit_status next_on_file(const remit_token *token, const struct place *place,
+                                 const struct pin **pin, remit_error *err)
 {
     const struct claims *claims = &token->held.claims;
-    for (size_t i = after == NULL ? 0 : (size_t)(after - claims->pins) + 1; i < claims->pin_count;
-         i++)
-        if (binds(&claims->pins[i], place))
-            return &claims->pins[i];
-    return NULL;
+    size_t i = *pin == NULL ? 0 : (size_t)(*pin - claims->pins) + 1;
+    bool binds = false;
+    for (; !binds && i < claims->pin_count; i++)
+        if (claims->pins[i].is_file)
+            TRY(test_pin(&claims->pins[i], place, &binds, err));
+    *pin = binds ? &claims->pins[i - 1] : NULL;
+    return REMIT_OK;
 }
 
 PRINTF(5, 6)
@@ -108,7 +111,8 @@ static remit_status compare(const struct pin *pin, const char *kind, const char 
 
 remit_status pin_refuse_write(const remit_token *token, const struct place *place, remit_error *err)
 {
-    const struct pin *pin = next_on_file(token, place, NULL);
+    const struct pin *pin = NULL;
+    TRY(next_on_file(token, place, &pin, err));
     return pin == NULL ? REMIT_OK
                        : refuse(pin, "write", place->path, err,
                                 "pins its content. It needs a token made without that --pin");
@@ -119,7 +123,8 @@ remit_status pin_check_file(const remit_token *token, const struct place *place,
 {
     if (copy != NULL)
         *copy = -1;
-    const struct pin *pin = next_on_file(token, place, NULL);
+    const struct pin *pin = NULL;
+    TRY(next_on_file(token, place, &pin, err));
     if (pin == NULL)
         return REMIT_OK;
     if (place->type != S_IFREG)
@@ -133,8 +138,10 @@ remit_status pin_check_file(const remit_token *token, const struct place *place,
     remit_error cause;
     if (hash_file(place->path, sealed, hash, &cause) != REMIT_OK)
         return refuse(pin, "file", place->path, err, "pins it: %s", cause.message);
-    for (; pin != NULL; pin = next_on_file(token, place, pin))
+    while (pin != NULL) {
         TRY(compare(pin, "file", place->path, hash, err));
+        TRY(next_on_file(token, place, &pin, err));
+    }
     if (copy != NULL)
         *copy = fd_take(&sealed);
     return REMIT_OK;

@@ -11,31 +11,42 @@ enum {
     TARGET_MAX = PATH_MAX
 };
 
+/* NULL sets nothing. */
+static remit_status set_agent(json_t *line, const char *agent)
+{
+    return agent == NULL
+               ? REMIT_OK
+               : document_set(line, "agent", document_safe_string(agent, TARGET_MAX), NULL);
+}
+
+static remit_status write_hop(const remit_token *token, const json_t *hops, size_t index,
+                              struct buffer *out)
+{
+    const json_t *hop = json_array_get(hops, index);
+    const json_t *given = json_object_get(hop, "caveats");
+    json_auto_t *caveats = json_array();
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const char *caveat = json_string_value(json_array_get(given, i));
+        TRY(document_append(caveats, document_safe_string(caveat, CAVEAT_LEN_MAX), NULL));
+    }
+    const json_t *parent = index > 1 ? json_array_get(hops, index - 1) : NULL;
+    json_auto_t *line = json_pack(
+        "{s:s,s:s,s:s,s:O,s:O,s:O*,s:O,s:O}", "type", "hop", "time", time_format(clock_now()).text,
+        "grant", token->held.claims.grant_id, "id", json_object_get(hop, "prefix"), "target",
+        json_object_get(hop, "id"), "parent", json_object_get(parent, "prefix"), "caveats", caveats,
+        "hop", json_object_get(hop, "prefix"));
+    TRY(set_agent(line, token->held.claims.hops[index].agent));
+    spool_add_line(out, line);
+    return REMIT_OK;
+}
+
 static void write_chain(const void *context, struct buffer *out)
 {
     const remit_token *token = context;
     json_auto_t *hops = inspect_hops(&token->held);
     out->failed |= hops == NULL;
-    for (size_t i = 1; i < json_array_size(hops); i++) {
-        const json_t *hop = json_array_get(hops, i);
-        const json_t *parent =
-            i > 1 ? json_object_get(json_array_get(hops, i - 1), "prefix") : NULL;
-        json_auto_t *caveats = json_array();
-        for (size_t at = 0; at < json_array_size(json_object_get(hop, "caveats")); at++) {
-            const char *caveat =
-                json_string_value(json_array_get(json_object_get(hop, "caveats"), at));
-            out->failed |=
-                json_array_append_new(caveats, document_safe_string(caveat, CAVEAT_LEN_MAX)) != 0;
-        }
-        json_auto_t *line = json_pack(
-            "{s:s,s:s,s:s,s:O,s:O,s:O*,s:o*,s:O}", "type", "hop", "time",
-            time_format(clock_now()).text, "grant", token->held.claims.grant_id, "id",
-            json_object_get(hop, "prefix"), "target", json_object_get(hop, "id"), "parent", parent,
-            "agent", document_safe_string(token->held.claims.hops[i].agent, TARGET_MAX), "caveats",
-            caveats);
-        out->failed |= json_object_set(line, "hop", json_object_get(hop, "prefix")) != 0;
-        spool_add_line(out, line);
-    }
+    for (size_t i = 1; i < json_array_size(hops); i++)
+        out->failed |= write_hop(token, hops, i, out) != REMIT_OK;
 }
 
 static json_t *describe_target(const struct deed *deed)
@@ -56,12 +67,15 @@ static json_t *describe(const struct deed *deed, const remit_error *refusal)
 {
     char id[ID_SIZE];
     secret_random_id(id);
-    json_auto_t *receipt = json_pack(
-        "{s:s,s:s,s:s,s:s,s:o,s:s,s:s*,s:s*}", "type", "receipt", "id", id, "time",
-        time_format(clock_now()).text, "action", deed->action, "target", describe_target(deed),
-        "verdict", refusal == NULL ? "allowed" : "denied", "use",
-        refusal == NULL ? deed->use : NULL, "reason", refusal == NULL ? NULL : refusal->message);
-    return deed->details == NULL || json_object_update(receipt, deed->details) == 0
+    json_auto_t *receipt =
+        json_pack("{s:s,s:s,s:s,s:s,s:o,s:s}", "type", "receipt", "id", id, "time",
+                  time_format(clock_now()).text, "action", deed->action, "target",
+                  describe_target(deed), "verdict", refusal == NULL ? "allowed" : "denied");
+    const remit_status status = refusal == NULL
+                                    ? document_set_text(receipt, "use", deed->use, NULL)
+                                    : document_set_text(receipt, "reason", refusal->message, NULL);
+    return status == REMIT_OK &&
+                   (deed->details == NULL || json_object_update(receipt, deed->details) == 0)
                ? json_incref(receipt)
                : NULL;
 }
@@ -76,10 +90,10 @@ remit_status receipt_write(const remit_token *token, const struct deed *deed,
     const char *hop = claims->hop_count > 1 ? token->prefix : NULL;
 
     json_auto_t *receipt = describe(deed, refusal);
-    if (json_object_update_new(
-            receipt, json_pack("{s:s,s:s*,s:o*,s:o*}", "grant", claims->grant_id, "hop", hop,
-                               "agent", document_safe_string(claims->hops[named].agent, TARGET_MAX),
-                               "agent_is_claimed", named > 0 ? json_true() : NULL)) != 0)
+    TRY(document_set_text(receipt, "grant", claims->grant_id, err));
+    TRY(document_set_text(receipt, "hop", hop, err));
+    if (set_agent(receipt, claims->hops[named].agent) != REMIT_OK ||
+        (named > 0 && json_object_set_new(receipt, "agent_is_claimed", json_true()) != 0))
         return FAIL_MEMORY(err);
     SCOPED(buffer) line = {0};
     spool_add_line(&line, receipt);

@@ -1,10 +1,11 @@
 /* Unlink and rename change what the paths below an end mean, so those paths are judged too. */
 #include "verify/decision.h"
 
+#include "base/tree.h"
 #include "scope/denial.h"
 #include "scope/guarded.h"
 
-#include <fts.h>
+#include <fcntl.h>
 
 enum {
     MOVED_FILES_MAX = 200000
@@ -26,24 +27,32 @@ static bool ends_inside_match(const struct place *end, const char *pattern)
     return partial;
 }
 
-static bool is_above(const struct place *end, const struct entry *deny)
+static remit_status test_deny(const struct place *end, const struct entry *deny, bool *is_below,
+                              remit_error *err)
 {
-    if (path_is_pattern(deny->name))
-        return ends_inside_match(end, deny->name);
+    if (path_is_pattern(deny->name)) {
+        *is_below = ends_inside_match(end, deny->name);
+        return REMIT_OK;
+    }
     SCOPED(place) denied = {0};
-    bool resolved = place_resolve(deny->name, PLACE_OF_RULE, &denied, NULL) == REMIT_OK;
-    bool above = holds(end, deny->name) || (resolved && holds(end, denied.path));
+    const remit_status resolved = place_resolve(deny->name, PLACE_OF_RULE, &denied, NULL);
+    *is_below = holds(end, deny->name) || (resolved == REMIT_OK && holds(end, denied.path));
     for (char **alias = denied.aliases; *alias != NULL; alias++)
-        above |= holds(end, *alias);
-    return above;
+        *is_below |= holds(end, *alias);
+    return resolved == REMIT_NO_MEMORY ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
-static const struct entry *deny_below(const struct place *end, const struct scope *denies)
+/* Once *found is set, it stays. */
+static remit_status find_deny_below(const struct place *end, const struct scope *denies,
+                                    const struct entry **found, remit_error *err)
 {
-    SCOPE_FOREACH(entry, denies)
-        if (kind_is_path(entry->kind) && is_above(end, entry))
-            return entry;
-    return NULL;
+    SCOPE_FOREACH(entry, denies) {
+        bool is_below = false;
+        if (*found == NULL && kind_is_path(entry->kind))
+            TRY(test_deny(end, entry, &is_below, err));
+        *found = is_below ? entry : *found;
+    }
+    return REMIT_OK;
 }
 
 static bool is_above_guarded(const struct place *end)
@@ -59,15 +68,17 @@ static bool is_above_guarded(const struct place *end)
 static remit_status decide_end(const remit_token *token, const struct place *end, remit_error *err)
 {
     TRY(decide_path(token, KIND_WRITE, end, err));
-    if (deny_below(end, &token->verifier->reserved) != NULL ||
-        deny_below(end, &token->reserved) != NULL)
+    const struct entry *deny = NULL;
+    TRY(find_deny_below(end, &token->verifier->reserved, &deny, err));
+    TRY(find_deny_below(end, &token->reserved, &deny, err));
+    if (deny != NULL)
         return FAIL(err, REMIT_DENIED,
                     CANNOT_MOVE "Remit's home, or a token or key file, lies below it", end->path);
 
     const struct rules *rules = &token->held.claims.rules;
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        const struct entry *deny =
-            rule->effect == EFFECT_DENY ? deny_below(end, &rule->scope) : NULL;
+        if (rule->effect == EFFECT_DENY)
+            TRY(find_deny_below(end, &rule->scope, &deny, err));
         if (deny == NULL)
             continue;
         SCOPED(buffer) origin = {0};
@@ -92,8 +103,10 @@ remit_status decide_removal(const remit_token *token, const struct place *end, r
     return end->type == S_IFREG ? REMIT_OK : refuse_above_guarded(end, err);
 }
 
-static remit_status decide_moved(const remit_token *token, const char *root, const char *below,
-                                 mode_t type, remit_error *err)
+/* Apart from the walk, so that its large variable is not in each frame. */
+__attribute__((noinline)) static remit_status decide_moved(const remit_token *token,
+                                                           const char *root, const char *below,
+                                                           mode_t type, remit_error *err)
 {
     struct place place = {.type = type};
     size_t root_len = strlen(root);
@@ -104,23 +117,43 @@ static remit_status decide_moved(const remit_token *token, const char *root, con
     return decide_path(token, KIND_WRITE, &place, err);
 }
 
-static remit_status decide_tree(const remit_token *token, FTS *tree, const char *from,
-                                const char *to, remit_error *err)
+struct move {
+    const remit_token *token;
+    const char *from;
+    const char *to;
+    struct buffer below; /* the path of what is being judged, from either end */
+    size_t files;
+};
+
+static void move_clear(struct move *move)
 {
-    for (size_t seen = 0; seen < MOVED_FILES_MAX; seen++) {
-        errno = 0;
-        const FTSENT *file = fts_read(tree);
-        if (file == NULL && errno == 0)
-            return REMIT_OK;
-        if (file == NULL || file->fts_errno != 0)
-            return FAIL(err, REMIT_DENIED, "not everything below it can be listed");
-        if (file->fts_info == FTS_DP)
-            continue;
-        mode_t type = file->fts_info == FTS_D ? S_IFDIR : S_IFREG;
-        TRY(decide_moved(token, from, file->fts_path + strlen(from), type, err));
-        TRY(decide_moved(token, to, file->fts_path + strlen(from), type, err));
+    buffer_clear(&move->below);
+}
+
+#define CANNOT_LIST "not everything below it can be listed"
+
+/* Not fts(3), which crashes when an allocation fails. */
+static remit_status decide_tree(struct move *move, int parent, const char *name, remit_error *err)
+{
+    const size_t len = move->below.len;
+    SCOPED(listing) listing = {0};
+    if (!listing_open(&listing, parent, name))
+        return FAIL_ERRNO(err, REMIT_DENIED, CANNOT_LIST);
+    for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
+        if (++move->files >= MOVED_FILES_MAX)
+            return FAIL(err, REMIT_DENIED, "it holds too many files to judge");
+        const mode_t type = listing_type(&listing, entry);
+        if (type == 0)
+            return FAIL_ERRNO(err, REMIT_DENIED, CANNOT_LIST);
+        buffer_truncate(&move->below, len);
+        buffer_printf(&move->below, "/%s", entry->d_name);
+        TRY(buffer_check(&move->below, err));
+        TRY(decide_moved(move->token, move->from, move->below.data, type, err));
+        TRY(decide_moved(move->token, move->to, move->below.data, type, err));
+        if (type == S_IFDIR)
+            TRY(decide_tree(move, dirfd(listing.stream), entry->d_name, err));
     }
-    return FAIL(err, REMIT_DENIED, "it holds too many files to judge");
+    return errno == 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_DENIED, CANNOT_LIST);
 }
 
 remit_status decide_rename(const remit_token *token, const struct place *from, struct place *to,
@@ -134,12 +167,8 @@ remit_status decide_rename(const remit_token *token, const struct place *from, s
     if (from->type != S_IFDIR)
         return REMIT_OK;
 
-    char *const roots[] = {(char *)from->path, NULL};
-    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-    if (tree == NULL)
-        return FAIL_MEMORY(err);
-    remit_status status = decide_tree(token, tree, from->path, to->path, err);
-    fts_close(tree);
-    TRY_AT(status, err, "%.512s cannot be moved", from->path);
+    SCOPED(move) move = {token, from->path, to->path};
+    TRY_AT(decide_tree(&move, AT_FDCWD, from->path, err), err, "%.512s cannot be moved",
+           from->path);
     return REMIT_OK;
 }

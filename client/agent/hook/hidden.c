@@ -35,8 +35,11 @@ static void add_last_names(struct buffer *names, const struct scope *denies)
         if (entry->kind != KIND_READ)
             continue;
         add_last_name(names, entry->name);
-        if (!path_is_pattern(entry->name) &&
-            place_resolve(entry->name, PLACE_OF_RULE, &real, NULL) == REMIT_OK)
+        if (path_is_pattern(entry->name))
+            continue;
+        const remit_status status = place_resolve(entry->name, PLACE_OF_RULE, &real, NULL);
+        names->failed |= status == REMIT_NO_MEMORY;
+        if (status == REMIT_OK)
             add_last_name(names, real.path);
     }
 }

@@ -62,6 +62,9 @@ remit_status hook_judge(struct call *call, json_t **answer, remit_error *err)
     call->reached = json_object();
     buffer_printf(&call->tool, "%s/%s", call->harness->name, name);
     TRY(buffer_check(&call->tool, err));
+    /* json_copy leaves out what it has no memory for. */
+    if (json_object_size(call->input) != json_object_size(input))
+        return FAIL_MEMORY(err);
 
     remit_status verdict = decide_call(call, name, err);
     if (verdict == REMIT_OK)

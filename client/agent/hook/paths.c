@@ -74,6 +74,7 @@ remit_status path_readings(const struct harness *harness, const char *text, json
             return FAIL(err, REMIT_DENIED, "the path \"%.300s\" has both .. and %% escapes", text);
         TRY(add_reading(readings, &decoded, err));
     }
+    TRY(buffer_check(&decoded, err));
     *out = json_incref(readings);
     return REMIT_OK;
 }

@@ -176,7 +176,10 @@ static remit_status refuse_twins(const char *path, remit_error *err)
         SCOPED_FD parent = fd_take(&directory);
         buffer_add(&own, name.data, name.len);
         TRY(buffer_check(&own, err));
-        if (listing_open(&listing, parent, "."))
+        const bool is_listed = listing_open(&listing, parent, ".");
+        if (!is_listed && errno != EACCES)
+            return FAIL_ERRNO(err, REMIT_DENIED, "cannot list the way to %.300s", path);
+        if (is_listed)
             for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;)
                 if (strcasecmp(entry->d_name, own.data) == 0 &&
                     !string_equal(entry->d_name, own.data))
@@ -185,7 +188,9 @@ static remit_status refuse_twins(const char *path, remit_error *err)
                                 entry->d_name);
         directory = openat(parent, own.data, O_PATH | O_DIRECTORY | O_CLOEXEC);
     }
-    return REMIT_OK;
+    return directory >= 0 || errno == ENOENT || errno == ENOTDIR
+               ? REMIT_OK
+               : FAIL_ERRNO(err, REMIT_DENIED, "cannot follow %.300s", path);
 }
 
 static remit_status search_pattern(struct call *call, const char *pattern, json_t *globs,

@@ -122,8 +122,11 @@ static remit_status decide_resource(const remit_token *token, const json_t *para
     if (strncasecmp(uri, "file:", scheme_len + 1) != 0)
         return REMIT_OK;
     SCOPED(buffer) path = {0};
-    if (!string_starts(uri + scheme_len, ":///") || strpbrk(uri, "?#\\ ") != NULL ||
-        !text_decode_percent(uri + strlen("file://"), &path) || strstr(path.data, "/..") != NULL)
+    const bool is_plain = string_starts(uri + scheme_len, ":///") &&
+                          strpbrk(uri, "?#\\ ") == NULL &&
+                          text_decode_percent(uri + strlen("file://"), &path);
+    TRY(buffer_check(&path, err));
+    if (!is_plain || strstr(path.data, "/..") != NULL)
         return FAIL_INPUT(err, "uri: expected file:///PATH, without .., a query or a fragment");
     return decide_part(token, KIND_READ, path.data, reached, err);
 }
@@ -160,6 +163,7 @@ remit_status method_check(struct guarded_server server, const json_t *request, c
         buffer_printf(&text, "%s/%s", server.name, method->grant);
     const char *name =
         method->treatment == CALL ? name_tool(server, params, &text) : buffer_text(&text);
+    TRY(buffer_check(&text, err));
     json_auto_t *reached = json_object();
     return conclude_call(server.token, &(struct deed){"tool", USE_CHECKED, name},
                          decide_method(server.token, method, name, params, hashes, reached, err),

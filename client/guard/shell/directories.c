@@ -39,15 +39,17 @@ remit_status walk_start(struct walk *walk, whereabouts *here)
 }
 
 /* Such a path would be resolved for the process that checks, and not for the shell. */
-static bool depends_on_process(const char *path)
+static remit_status refuse_per_process(struct walk *walk, const struct word *word, const char *path)
 {
     SCOPED(place) place = {0};
-    if (place_resolve(path, 0, &place, NULL) != REMIT_OK)
-        return false;
+    const remit_status status = place_resolve(path, 0, &place, NULL);
+    if (status != REMIT_OK)
+        return status == REMIT_NO_MEMORY ? FAIL_MEMORY(walk->err) : REMIT_OK;
     for (char *const *alias = place.aliases; *alias != NULL; alias++)
         if (string_starts(*alias, "/proc/self/") || string_starts(*alias, "/proc/thread-self/"))
-            return true;
-    return false;
+            return FAIL_UNJUDGED(walk->err, "what %.*s leads to is not known until the line runs",
+                                 WORD_SHOWN(word));
+    return REMIT_OK;
 }
 
 static remit_status spell(struct walk *walk, const struct word *word, struct buffer *out)
@@ -79,9 +81,7 @@ remit_status walk_path(struct walk *walk, const struct word *word, whereabouts h
         buffer_printf(&path, "%s%s%s", is_absolute ? "" : walk->directories[i],
                       is_absolute ? "" : "/", typed.data);
         TRY(buffer_check(&path, walk->err));
-        if (depends_on_process(path.data))
-            return FAIL_UNJUDGED(walk->err, "what %.*s leads to is not known until the line runs",
-                                 WORD_SHOWN(word));
+        TRY(refuse_per_process(walk, word, path.data));
         *(slot_in_argv != NULL ? slot_in_argv : &step.target) = path.data;
         TRY(walk->visit(&step, walk->context, walk->err));
     }

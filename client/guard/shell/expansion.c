@@ -204,7 +204,8 @@ static remit_status parse_braced(struct parser *in, struct node *owner, bool in_
     if (name.len == 0 && parser_peek(in) != '\0' && strchr(SPECIALS, *in->at) != NULL &&
         !parser_sees(in, "$(") && !parser_sees(in, "${"))
         buffer_add(&name, in->at++, 1);
-    if (name.len == 0 || name.failed)
+    TRY(buffer_check(&name, in->err));
+    if (name.len == 0)
         return parser_fail(in, "a name after ${");
 
     /* The first character of IFS, which can be any, comes between the elements of [*]. */

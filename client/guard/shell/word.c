@@ -211,6 +211,7 @@ static remit_status take_name(struct parser *in, struct node *owner, enum word_p
 {
     while (parser_peek(in) != '\0' && strchr(TEXT_ALNUM "_", *in->at) != NULL)
         word_add(word, *in->at++);
+    TRY(buffer_check(&word->text, in->err));
     size_t len = shell_name_len(buffer_text(&word->text));
     if (len == 0)
         return REMIT_OK;
