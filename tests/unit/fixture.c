@@ -7,6 +7,7 @@
 #include "scope/kind.h"
 #include "state/key_set.h"
 #include "state/revocations.h"
+#include "state/spool.h"
 #include "token/chain.h"
 #include "token/issue.h"
 #include "token/wire.h"
@@ -275,6 +276,20 @@ remit_status ask(const remit_token *token, const char *action)
     default:
         return remit_check_env(token, target, &error);
     }
+}
+
+static remit_status collect(json_t *receipts, void *all, remit_error *err)
+{
+    return json_array_extend(all, receipts) == 0 ? REMIT_OK : FAIL_MEMORY(err);
+}
+
+json_t *empty_spool(void)
+{
+    json_t *all = own(json_array(), release_json);
+    bool complete = false;
+    OK(spool_ship(expand("$W/home"), collect, all, &complete, &error));
+    require(complete, "the whole spool is taken");
+    return all;
 }
 
 static void set_up(void)

@@ -64,4 +64,7 @@ remit_token *token_of(const char *text);
  */
 remit_status ask(const remit_token *token, const char *action);
 
+/* Empties the spool of $W/home into an array. */
+json_t *empty_spool(void);
+
 #endif

@@ -1,0 +1,121 @@
+/* A harness's tool call, put to the hook of each harness. */
+#include "grant.h"
+
+#include "agent/hook/hook.h"
+#include "guard/shell/steps.h"
+
+#define REMIT "/opt/the remit"
+
+struct handover {
+    const char *line;
+    size_t runs;
+};
+
+static remit_status note_step(const struct step *step, void *context, remit_error *err)
+{
+    (void)err;
+    struct handover *handover = context;
+    REQUIRE(step->kind == KIND_EXEC);
+    if (step->form == COMMAND_HARMLESS)
+        return REMIT_OK;
+    size_t count = 0;
+    while (step->argv[count] != NULL)
+        count++;
+    REQUIRE(string_equal(step->argv[0], REMIT) && string_equal(step->argv[1], "run"));
+    REQUIRE(!step->open_ended && string_equal(step->argv[count - 1], handover->line));
+    handover->runs++;
+    return REMIT_OK;
+}
+
+/* The harness's own shell must start one sandbox, with the very line, and nothing else. */
+static void require_handover(const char *line, const char *rewritten)
+{
+    struct handover handover = {line};
+    OK(shell_visit(rewritten, note_step, &handover, &error));
+    REQUIRE(handover.runs == 1);
+}
+
+/* What the kernel makes of the path as it stands. A tilde is the harness's to expand. */
+static void require_path_covered(const char *path, bool writes)
+{
+    char here[PATH_MAX];
+    SCOPED(buffer) whole = {0};
+    REQUIRE(getcwd(here, sizeof here) != NULL);
+    buffer_printf(&whole, "%s/%s", path[0] == '~' ? scratch() : (path[0] == '/' ? "" : here),
+                  path + (path[0] == '~'));
+    REQUIRE(grant_covers_path(whole.data, writes));
+}
+
+static void require_patch_covered(const char *patch)
+{
+    for (struct span rest = span_of(patch), line; rest.len > 0;) {
+        span_split(&rest, '\n', &line);
+        if (!span_skip(&line, "*** Add File: ") && !span_skip(&line, "*** Update File: ") &&
+            !span_skip(&line, "*** Delete File: ") && !span_skip(&line, "*** Move to: "))
+            continue;
+        SCOPED_STRING path = strndup(line.data, line.len - (line.data[line.len - 1] == '\r'));
+        REQUIRE(path != NULL);
+        require_path_covered(path, true);
+    }
+}
+
+/* Both trees that hold anything hold a .env, which a search must be told to leave out. */
+static void require_search_narrowed(const struct call *call, const json_t *input)
+{
+    const char *given = document_text(input, call->builtin->directory);
+    const char *directory = given[0] != '\0' ? given : ".";
+    SCOPED(buffer) hidden = {0};
+    require_path_covered(directory, false);
+    buffer_printf(&hidden, "%s/.env", directory);
+    REQUIRE(access(hidden.data, F_OK) != 0 ||
+            strstr(document_text(call->input, call->builtin->field), "!**/.env") != NULL);
+}
+
+static void require_covered(const struct call *call, const json_t *input, size_t receipts)
+{
+    judge *how = call->builtin != NULL ? call->builtin->judge : NULL;
+    const char *text = how != NULL && call->builtin->field != NULL
+                           ? document_text(input, call->builtin->field)
+                           : "";
+    if (how == judge_read || how == judge_write || how == judge_replace)
+        require_path_covered(text, how != judge_read);
+    else if (how == judge_patch)
+        require_patch_covered(text);
+    else if (how == judge_grep_by_globs)
+        require_search_narrowed(call, input);
+    else if (how == judge_shell)
+        require_handover(text, document_text(call->input, call->builtin->field));
+    else if (call->deed.action != NULL && string_equal(call->deed.action, "tool"))
+        REQUIRE(grant_covers_tool(call->deed.target, input));
+    REQUIRE(receipts > 0 || how == judge_agent ||
+            string_among(document_text(call->event, "tool_name"), call->harness->harmless));
+}
+
+static void try_with(const struct harness *harness, const json_t *event)
+{
+    remit_token *token = grant_token();
+    SCOPED(call) call = {harness, token, REMIT, NULL, event};
+    json_auto_t *answer = NULL;
+    const bool is_permitted = passes(hook_judge(&call, &answer, &error));
+    const json_t *input = json_object_get(event, "tool_input");
+    const size_t receipts = grant_audit(NULL);
+    token->only_asks = NULL;
+    if (is_permitted) {
+        REQUIRE((answer == NULL) == json_equal(input, call.input));
+        require_covered(&call, input, receipts);
+    } else {
+        /* A harness takes silence for consent. */
+        answer = harness->deny(error.message);
+        REQUIRE(answer != NULL);
+    }
+}
+
+void fuzz_one(struct span input)
+{
+    json_auto_t *event = parse(input, JSON_ALLOW_NUL);
+    if (document_text(event, "tool_name")[0] == '\0')
+        return;
+    try_with(&claude_harness, event);
+    try_with(&codex_harness, event);
+    try_with(&gemini_harness, event);
+}
