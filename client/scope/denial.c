@@ -99,7 +99,8 @@ remit_status denial_by_allow(const struct rules *rules, const struct rule *rule,
         add_target(&text, action);
     }
     buffer_truncate(&text, text_trim(buffer_span(&text)).len);
-    return FAIL(err, REMIT_DENIED, "%s", buffer_text(&text));
+    TRY(buffer_check(&text, err));
+    return FAIL(err, REMIT_DENIED, "%s", text.data);
 }
 
 remit_status denial_by_deny(const struct rules *rules, const struct rule *rule,
@@ -118,5 +119,6 @@ remit_status denial_by_deny(const struct rules *rules, const struct rule *rule,
     add_allowed(&text, rules, action->kind);
     buffer_printf(&text, "It needs a token made without --deny-%s %s", kind_name(denier->kind),
                   buffer_text(&entry));
-    return FAIL(err, REMIT_DENIED, "%s", buffer_text(&text));
+    TRY(buffer_check(&text, err));
+    return FAIL(err, REMIT_DENIED, "%s", text.data);
 }

@@ -228,7 +228,7 @@ static void refuse_line(struct proxy *proxy, struct span line, const char *reaso
     json_auto_t *lax = link_parse_laxly(line);
     const json_t *id = json_object_get(lax, "method") != NULL ? json_object_get(lax, "id") : NULL;
     link_send_error(&proxy->client, json_is_integer(id) || json_is_string(id) ? id : NULL,
-                    lax == NULL ? RPC_PARSE_ERROR : RPC_INVALID_REQUEST, reason);
+                    lax != NULL ? RPC_INVALID_REQUEST : RPC_PARSE_ERROR, reason);
 }
 
 void relay_from_client(struct proxy *proxy, struct span line)
