@@ -115,21 +115,42 @@ remit_status document_to_string(const json_t *value, char **out, remit_error *er
     return buffer_take(&text, out, err);
 }
 
+static bool make_safe(const char *text, size_t limit, struct buffer *safe)
+{
+    if (text_is_utf8(span_of(text)))
+        buffer_add_string(safe, text);
+    else
+        text_escape(safe, text);
+    if (safe->failed)
+        return false;
+    secret_redact(safe->data);
+    buffer_truncate(safe, strlen(safe->data));
+    text_clip(safe, 0, limit);
+    return !safe->failed;
+}
+
 json_t *document_safe_string(const char *text, size_t limit)
 {
     SCOPED(buffer) safe = {0};
-    if (text == NULL)
-        return NULL;
-    if (text_is_utf8(span_of(text)))
-        buffer_add_string(&safe, text);
-    else
-        text_escape(&safe, text);
-    if (safe.failed)
-        return NULL;
-    secret_redact(safe.data);
-    buffer_truncate(&safe, strlen(safe.data));
-    text_clip(&safe, 0, limit);
-    return safe.failed ? NULL : json_string(safe.data);
+    return text != NULL && make_safe(text, limit, &safe) ? json_string(safe.data) : NULL;
+}
+
+void document_write_safe_string(struct buffer *out, const char *text, size_t limit)
+{
+    SCOPED(buffer) safe = {0};
+    out->failed |= !make_safe(text, limit, &safe);
+    buffer_add_byte(out, '"');
+    for (const char *at = buffer_text(&safe); *at != '\0';) {
+        size_t plain = 0;
+        while ((unsigned char)at[plain] >= ' ' && at[plain] != '"' && at[plain] != '\\')
+            plain++;
+        if (plain > 0)
+            buffer_add(out, at, plain);
+        else
+            buffer_printf(out, "\\u%04x", (unsigned)*at);
+        at += plain > 0 ? plain : 1;
+    }
+    buffer_add_byte(out, '"');
 }
 
 void document_wipe_string(json_t *value)

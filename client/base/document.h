@@ -67,6 +67,9 @@ MUST_CHECK remit_status document_make_integers(json_t *container, remit_error *e
  */
 json_t *document_safe_string(const char *text, size_t limit);
 
+/* The same as JSON text, without making a value. */
+void document_write_safe_string(struct buffer *out, const char *text, size_t limit);
+
 /* Wipes a string value that held a secret. Any other value is ignored. */
 void document_wipe_string(json_t *value);
 

@@ -108,8 +108,67 @@ static remit_status write_entry(int directory, int fd, const struct stat *file,
     return REMIT_OK;
 }
 
+void spool_writer_clear(struct spool_writer *writer)
+{
+    if (writer->owner != 0 && writer->owner == getpid())
+        close(writer->fd);
+    writer->owner = 0;
+    string_clear(&writer->path);
+}
+
+static const char *chain_of(const struct spool_entry *entry)
+{
+    return entry->chain_id != NULL ? entry->chain_id : "";
+}
+
+static void keep_open(const char *home, const struct spool_entry *entry, int *fd,
+                      const struct stat *file)
+{
+    struct spool_writer *writer = entry->writer;
+    if (writer == NULL || !latch_take(&writer->latch))
+        return;
+    spool_writer_clear(writer);
+    SCOPED(buffer) path = {0};
+    buffer_printf(&path, "%s/" HOME_RECEIPTS "/%s/" LINES, home, entry->grant);
+    if (buffer_take(&path, &writer->path, NULL) == REMIT_OK) {
+        writer->owner = getpid();
+        writer->fd = fd_take(fd);
+        writer->device = file->st_dev;
+        writer->inode = file->st_ino;
+        (void)snprintf(writer->grant, sizeof writer->grant, "%s", entry->grant);
+        (void)snprintf(writer->chain_id, sizeof writer->chain_id, "%s", chain_of(entry));
+    }
+    latch_release(&writer->latch);
+}
+
+/*
+ * It needs no lock: a file that is in place after the write has not been taken by the shipper. If
+ * it has, the entry is written anew, and the service drops a repeat by its id.
+ */
+static bool append_to_open_file(const struct spool_entry *entry)
+{
+    struct spool_writer *writer = entry->writer;
+    if (writer == NULL || !latch_take(&writer->latch))
+        return false;
+    struct rlimit limit;
+    struct stat named;
+    const bool is_written =
+        writer->owner == getpid() && string_equal(writer->grant, entry->grant) &&
+        string_equal(writer->chain_id, chain_of(entry)) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        limit.rlim_cur == RLIM_INFINITY &&
+        write(writer->fd, entry->lines.data, entry->lines.len) == (ssize_t)entry->lines.len &&
+        stat(writer->path, &named) == 0 && named.st_ino == writer->inode &&
+        named.st_dev == writer->device;
+    if (!is_written || named.st_size >= SPOOL_QUOTA)
+        spool_writer_clear(writer);
+    latch_release(&writer->latch);
+    return is_written;
+}
+
 remit_status spool_append(const char *home, const struct spool_entry *entry, remit_error *err)
 {
+    if (append_to_open_file(entry))
+        return REMIT_OK;
     for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
         SCOPED_FD spool = open_spool(home);
         SCOPED_FD directory = -1;
@@ -124,6 +183,8 @@ remit_status spool_append(const char *home, const struct spool_entry *entry, rem
                                              SPOOL_QUOTA / (1024 * 1024));
             /* A child that another thread has just forked would keep the lock past the close. */
             flock(fd, LOCK_UN);
+            if (status == REMIT_OK)
+                keep_open(home, entry, &fd, &info);
             return status;
         }
         /* The shipper has just taken it, or another writer is just making it. */

@@ -6,6 +6,10 @@
 #define STATE_SPOOL_H
 
 #include "base/document.h"
+#include "base/latch.h"
+#include "base/secret.h"
+
+#include <sys/stat.h>
 
 /* The directory of tokens that fail verification. */
 #define SPOOL_UNVERIFIED "unverified"
@@ -14,6 +18,22 @@ enum {
     SPOOL_QUOTA = 64 * 1024 * 1024
 };
 
+/* The file that was last written to, kept open for the next entry of the same token. It starts
+ * zeroed. */
+struct spool_writer {
+    struct latch latch;
+    pid_t owner; /* 0 if there is no file. A child does not use its parent's, which it may have
+                    closed */
+    int fd;
+    dev_t device;
+    ino_t inode;
+    char *path;
+    char grant[ID_SIZE];
+    char chain_id[ID_SIZE];
+};
+
+void spool_writer_clear(struct spool_writer *writer);
+
 struct spool_entry {
     const char *grant;
     struct span lines;
@@ -21,6 +41,7 @@ struct spool_entry {
     const char *chain_id;
     void (*write_chain)(const void *context, struct buffer *out);
     const void *context;
+    struct spool_writer *writer; /* may be NULL */
 };
 
 /* Adds a line so that a torn one before it costs only itself. */

@@ -34,21 +34,53 @@ static remit_status refuse_revoked(const struct held *held, const struct revocat
     return REMIT_OK;
 }
 
-remit_status decide_alive(const remit_token *token, remit_error *err)
+static bool recall_clearance(remit_token *token, struct clearance *out)
 {
-    const struct claims *claims = &token->held.claims;
+    if (!latch_take(&token->latch))
+        return false;
+    const bool is_current = stamp_equal(&token->clearance.stamp, &out->stamp);
+    if (is_current)
+        *out = token->clearance;
+    latch_release(&token->latch);
+    return is_current;
+}
+
+/* A clock that is set back must not revive a token whose revocation has left the list. */
+static remit_status refuse_expired(const remit_token *token, const struct feed_mark *mark,
+                                   remit_error *err)
+{
+    const int64_t clock = clock_now();
+    return claims_check_expiry(&token->held.claims, mark->time > clock ? mark->time : clock, err);
+}
+
+/* The list is searched again only when it has changed. */
+static remit_status find_clearance(remit_token *token, struct clearance *out, remit_error *err)
+{
+    out->stamp = stamp_take(token->verifier->revocations_path);
+    if (recall_clearance(token, out))
+        return refuse_expired(token, &out->mark, err);
+
     SCOPED(revocation_list) list = {.fd = -1};
     TRY_AT(error_recast(revocation_list_open(token->verifier->home, &list, err), REMIT_DENIED, err),
            err, "the token is denied, because this host cannot tell whether it was revoked");
-
-    /* A clock that is set back must not revive a token whose revocation has left the list. */
-    const int64_t clock = clock_now();
-    const int64_t now = list.mark.time > clock ? list.mark.time : clock;
-    TRY(claims_check_expiry(claims, now, err));
+    TRY(refuse_expired(token, &list.mark, err));
     TRY(error_recast(refuse_revoked(&token->held, &list, err), REMIT_DENIED, err));
+    out->mark = list.mark;
+    out->written_at = list.written_at;
+    if (latch_take(&token->latch)) {
+        token->clearance = *out;
+        latch_release(&token->latch);
+    }
+    return REMIT_OK;
+}
+
+remit_status decide_alive(const remit_token *token, remit_error *err)
+{
+    struct clearance list;
+    TRY(find_clearance((remit_token *)token, &list, err));
     /* By its signed time alone, a list from a clock that is ahead would stay fresh for too long. */
     const int64_t dated = list.written_at < list.mark.time ? list.written_at : list.mark.time;
-    if (clock - dated > list.mark.stale_after)
+    if (clock_now() - dated > list.mark.stale_after)
         return FAIL(err, REMIT_DENIED,
                     "the token is denied: this host's revocation list is stale. It dates from %s, "
                     "and the limit is %s; remitd, or remit sync on a tool host, must be running",

@@ -8,7 +8,8 @@
 #include "token/inspect.h"
 
 enum {
-    TARGET_MAX = PATH_MAX
+    TARGET_MAX = PATH_MAX,
+    USUAL_LINE_SIZE = 400
 };
 
 /* NULL sets nothing. */
@@ -49,7 +50,34 @@ static void write_chain(const void *context, struct buffer *out)
         out->failed |= write_hop(token, hops, i, out) != REMIT_OK;
 }
 
-static json_t *describe_target(const struct deed *deed)
+/* A receipt is written as text, since making JSON values would take most of a check's time. */
+static void add_key(struct buffer *line, const char *key)
+{
+    buffer_add_string(line, ",\"");
+    buffer_add_string(line, key);
+    buffer_add_string(line, "\":");
+}
+
+/* For Remit's own words, ids and times, which need no escape. NULL adds nothing, here and below. */
+static void add_word(struct buffer *line, const char *key, const char *word)
+{
+    if (word == NULL)
+        return;
+    add_key(line, key);
+    buffer_add_byte(line, '"');
+    buffer_add_string(line, word);
+    buffer_add_byte(line, '"');
+}
+
+static void add_text(struct buffer *line, const char *key, const char *text)
+{
+    if (text == NULL)
+        return;
+    add_key(line, key);
+    document_write_safe_string(line, text, TARGET_MAX);
+}
+
+static void add_target(struct buffer *line, const struct deed *deed)
 {
     SCOPED(buffer) command = {0};
     for (size_t i = 0;
@@ -57,27 +85,31 @@ static json_t *describe_target(const struct deed *deed)
         buffer_add_string(&command, i > 0 ? " " : "");
         text_quote(&command, deed->argv[i]);
     }
-    return command.failed
-               ? NULL
-               : document_safe_string(deed->target != NULL ? deed->target : buffer_text(&command),
-                                      TARGET_MAX);
+    line->failed |= command.failed;
+    add_text(line, "target", deed->target != NULL ? deed->target : buffer_text(&command));
 }
 
-static json_t *describe(const struct deed *deed, const remit_error *refusal)
+/* As spool_add_line would, but for the end. */
+static void start_line(struct buffer *line, const struct deed *deed, const remit_error *refusal)
 {
     char id[ID_SIZE];
     secret_random_id(id);
-    json_auto_t *receipt =
-        json_pack("{s:s,s:s,s:s,s:s,s:o,s:s}", "type", "receipt", "id", id, "time",
-                  time_format(clock_now()).text, "action", deed->action, "target",
-                  describe_target(deed), "verdict", refusal == NULL ? "allowed" : "denied");
-    const remit_status status = refusal == NULL
-                                    ? document_set_text(receipt, "use", deed->use, NULL)
-                                    : document_set_text(receipt, "reason", refusal->message, NULL);
-    return status == REMIT_OK &&
-                   (deed->details == NULL || json_object_update(receipt, deed->details) == 0)
-               ? json_incref(receipt)
-               : NULL;
+    buffer_extend(line, USUAL_LINE_SIZE);
+    buffer_truncate(line, 0);
+    buffer_add_string(line, "\n{\"type\":\"receipt\"");
+    add_word(line, "id", id);
+    add_word(line, "time", time_format(clock_now()).text);
+    add_word(line, "action", deed->action);
+    add_target(line, deed);
+    add_word(line, "verdict", refusal == NULL ? "allowed" : "denied");
+    add_word(line, "use", refusal == NULL ? deed->use : NULL);
+    add_text(line, "reason", refusal == NULL ? NULL : refusal->message);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(deed->details, key, value) {
+        add_key(line, key);
+        document_write(line, value);
+    }
 }
 
 remit_status receipt_write(const remit_token *token, const struct deed *deed,
@@ -89,25 +121,23 @@ remit_status receipt_write(const remit_token *token, const struct deed *deed,
         named = claims->hops[i].agent != NULL ? i : named;
     const char *hop = claims->hop_count > 1 ? token->prefix : NULL;
 
-    json_auto_t *receipt = describe(deed, refusal);
-    TRY(document_set_text(receipt, "grant", claims->grant_id, err));
-    TRY(document_set_text(receipt, "hop", hop, err));
-    if (set_agent(receipt, claims->hops[named].agent) != REMIT_OK ||
-        (named > 0 && json_object_set_new(receipt, "agent_is_claimed", json_true()) != 0))
-        return FAIL_MEMORY(err);
     SCOPED(buffer) line = {0};
-    spool_add_line(&line, receipt);
+    start_line(&line, deed, refusal);
+    add_word(&line, "grant", claims->grant_id);
+    add_word(&line, "hop", hop);
+    add_text(&line, "agent", claims->hops[named].agent);
+    buffer_add_string(&line, named > 0 ? ",\"agent_is_claimed\":true}\n" : "}\n");
     TRY(buffer_check(&line, err));
-    return spool_append(
-        token->verifier->home,
-        &(struct spool_entry){claims->grant_id, buffer_span(&line), hop, write_chain, token}, err);
+    const struct spool_entry entry = {
+        claims->grant_id, buffer_span(&line), hop, write_chain, token, &token->verifier->writer};
+    return spool_append(token->verifier->home, &entry, err);
 }
 
 void receipt_write_unverified(const remit_verifier *verifier, const remit_error *refusal)
 {
-    json_auto_t *receipt = describe(&(struct deed){"verify", .target = ""}, refusal);
     SCOPED(buffer) line = {0};
-    spool_add_line(&line, receipt);
+    start_line(&line, &(struct deed){"verify", .target = ""}, refusal);
+    buffer_add_string(&line, "}\n");
     /* The token is refused whether or not this is written. */
     if (line.failed ||
         spool_append(verifier->home, &(struct spool_entry){SPOOL_UNVERIFIED, buffer_span(&line)},

@@ -43,16 +43,19 @@ static remit_status reserve(struct scope *reserved, const char *path, remit_erro
 static remit_status load_verifier(remit_verifier *verifier, const char *given, remit_error *err)
 {
     SCOPED_STRING home = NULL;
-    SCOPED_STRING keys = NULL;
+    SCOPED_STRING named_keys = NULL;
     TRY(home_find(given, &home, err));
     SCOPED(key_set) present = {0};
-    TRY(key_set_load(home, &present, err));
+    TRY(home_path(home, HOME_KEY_SET, &named_keys, err));
+    const struct stamp stamp = stamp_take(named_keys);
+    TRY(cache_load_keys(&verifier->cache, &stamp, home, &present, err));
     TRY(reserve(&verifier->reserved, home, err));
     TRY(string_copy(verifier->reserved.entries[verifier->reserved.count - 1].name, &verifier->home,
                     err));
+    TRY(home_path(verifier->home, HOME_KEY_SET, &verifier->keys_path, err));
+    TRY(home_path(verifier->home, HOME_REVOCATIONS, &verifier->revocations_path, err));
     /* The keys may be a link to somewhere outside the home. */
-    TRY(home_path(home, HOME_KEY_SET, &keys, err));
-    TRY(reserve(&verifier->reserved, keys, err));
+    TRY(reserve(&verifier->reserved, named_keys, err));
     TRY(reserve(&verifier->reserved, home_setting("REMIT_TOKEN_FILE"), err));
     return reserve(&verifier->reserved, home_setting("REMIT_KEY_FILE"), err);
 }
@@ -75,13 +78,24 @@ remit_status remit_verifier_open(const char *home, remit_verifier **out, remit_e
     return status;
 }
 
-void remit_verifier_free(remit_verifier *verifier)
+static void release_verifier(remit_verifier *verifier)
 {
-    if (verifier == NULL || atomic_fetch_sub(&verifier->references, 1) != 1)
+    if (atomic_fetch_sub(&verifier->references, 1) != 1)
         return;
     scope_clear(&verifier->reserved);
+    spool_writer_clear(&verifier->writer);
+    free(verifier->keys_path);
+    free(verifier->revocations_path);
     free(verifier->home);
     free(verifier);
+}
+
+void remit_verifier_free(remit_verifier *verifier)
+{
+    if (verifier == NULL)
+        return;
+    cache_clear(&verifier->cache);
+    release_verifier(verifier);
 }
 
 /* The chain is checked before any caveat is parsed, so that strangers reach the least code. */
@@ -132,13 +146,12 @@ static void check_pass(remit_token *token, const struct key *key)
                      sodium_memcmp(shown, token->pass, sizeof token->pass) == 0;
 }
 
-static remit_status load_token(remit_token *token, struct span text, const char *path,
-                               remit_error *err)
+static remit_status load_token(remit_token *token, const struct stamp *stamp, struct span text,
+                               const char *path, remit_error *err)
 {
     struct held *held = &token->held;
-    /* The keys are read for each token, so that a rotation needs no restart. */
     SCOPED(key_set) keys = {0};
-    TRY(key_set_load(token->verifier->home, &keys, err));
+    TRY(cache_load_keys(&token->verifier->cache, stamp, token->verifier->home, &keys, err));
     TRY_AT(authenticate(&keys, text, held, err), err, "invalid token");
     /* Checks need no signature, and without one this memory cannot be made into a token. */
     for (size_t i = 0; i < held->bundle.count; i++)
@@ -152,17 +165,33 @@ static remit_status load_token(remit_token *token, struct span text, const char 
 remit_status token_authenticate(remit_verifier *verifier, struct span text, const char *path,
                                 remit_token **out, remit_error *err)
 {
-    remit_token *token = calloc(1, sizeof *token);
+    /* The keys' file is looked at for each token, so that a rotation needs no restart. */
+    const struct stamp stamp = stamp_take(verifier->keys_path);
+    const bool may_share = path == NULL && text.len <= CACHE_TEXT_MAX;
+    const struct fingerprint fingerprint =
+        may_share ? cache_fingerprint(text) : (struct fingerprint){0};
+    remit_token *token = may_share ? cache_find(&verifier->cache, &stamp, &fingerprint) : NULL;
+    if (token != NULL) {
+        *out = token;
+        return REMIT_OK;
+    }
+
+    token = calloc(1, sizeof *token);
     if (token == NULL)
         return FAIL_MEMORY(err);
+    atomic_init(&token->references, 1);
     atomic_fetch_add(&verifier->references, 1);
     token->verifier = verifier;
-    remit_status status = load_token(token, text, path, err);
-    if (status == REMIT_OK)
-        *out = token;
-    else
+    const remit_status status = load_token(token, &stamp, text, path, err);
+    if (status != REMIT_OK) {
         remit_token_free(token);
-    return status;
+        return status;
+    }
+    /* Whether its uses are paid for depends on the environment of the moment. */
+    if (may_share && token->held.claims.limit_count == 0)
+        cache_add(&verifier->cache, &stamp, &fingerprint, token);
+    *out = token;
+    return REMIT_OK;
 }
 
 static remit_status note_if_invalid(const remit_verifier *verifier, remit_status status,
@@ -259,11 +288,11 @@ remit_status remit_token_load(remit_verifier *verifier, const char *path, remit_
 
 void remit_token_free(remit_token *token)
 {
-    if (token == NULL)
+    if (token == NULL || atomic_fetch_sub(&token->references, 1) != 1)
         return;
     held_clear(&token->held);
     scope_clear(&token->reserved);
-    remit_verifier_free(token->verifier);
+    release_verifier(token->verifier);
     sodium_memzero(token->pass, sizeof token->pass);
     free(token);
 }

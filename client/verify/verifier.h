@@ -1,12 +1,13 @@
-/* Verifiers and verified tokens. Neither changes once it is made, so threads may share them. */
+/* Verifiers and verified tokens. Only what they remember changes, under latches, so threads may
+ * share them. */
 #ifndef VERIFY_VERIFIER_H
 #define VERIFY_VERIFIER_H
 
 #include "state/api_key.h"
-#include "state/key_set.h"
+#include "state/revocations.h"
+#include "state/spool.h"
 #include "token/claims.h"
-
-#include <stdatomic.h>
+#include "verify/cache.h"
 
 /* `remit task` repeats REMIT_TOKEN_FILE in it, for harnesses that withhold any *TOKEN* variable. */
 #define TASK_FILE_VARIABLE "REMIT_TASK_FILE"
@@ -16,9 +17,23 @@ struct remit_verifier {
     atomic_size_t references; /* its owner's, and one for each token */
     char *home;               /* its real path */
     struct scope reserved; /* denies for Remit's home, and the files that the environment names */
+    char *keys_path;
+    char *revocations_path;
+    struct cache cache;
+    struct spool_writer writer;
+};
+
+/* The last revocation list in which a token was not found. */
+struct clearance {
+    struct stamp stamp;
+    struct feed_mark mark;
+    int64_t written_at;
 };
 
 struct remit_token {
+    atomic_size_t references; /* one for each time that it was given out, and one for the cache */
+    struct latch latch;
+    struct clearance clearance;
     remit_verifier *verifier;
     struct held held;
     char prefix[ID_SIZE];  /* the id of all of it */
