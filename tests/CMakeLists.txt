@@ -11,7 +11,7 @@ pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 add_library(unit_faults OBJECT unit/faults.c unit/faults_disk.c unit/faults_memory.c)
 target_link_libraries(unit_faults PUBLIC remit_agent PkgConfig::CHECK)
 foreach(call open openat mkostemp read pread write pwrite fsync fdatasync ftruncate flock fstat
-    fstatat fchmod mkdir mkdirat link linkat rename renameat)
+    fstatat fchmod mkdir mkdirat link linkat rename renameat stamp_take)
   target_link_options(unit_faults INTERFACE LINKER:--wrap=${call})
 endforeach()
 foreach(target test_faults_actions test_faults_state test_faults_tokens)

@@ -182,8 +182,7 @@ remit_status spool_append(const char *home, const struct spool_entry *entry, rem
                                              "remit sync has not collected",
                                              SPOOL_QUOTA / (1024 * 1024));
             /* A child that another thread has just forked would keep the lock past the close. */
-            flock(fd, LOCK_UN);
-            if (status == REMIT_OK)
+            if (flock(fd, LOCK_UN) == 0 && status == REMIT_OK)
                 keep_open(home, entry, &fd, &info);
             return status;
         }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/stamp.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "state/revocations.h"
@@ -22,6 +23,15 @@ static struct mint_keys keys;
 static struct key_set key_set = {"local"};
 static remit_verifier *opened;
 static uint64_t draws;
+
+struct stamp __wrap_stamp_take(const char *path);
+
+/* What a verifier remembers depends on the real clock, so here it remembers nothing. */
+struct stamp __wrap_stamp_take(const char *path)
+{
+    (void)path;
+    return (struct stamp){0};
+}
 
 int64_t __wrap_clock_now(void);
 int __wrap_fsync(int fd);

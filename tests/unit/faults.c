@@ -1,5 +1,7 @@
 #include "faults.h"
 
+#include "verify/verifier.h"
+
 #include <fcntl.h>
 
 enum {
@@ -22,9 +24,19 @@ UNINSTRUMENTED bool fault_strikes(int cause)
     return true;
 }
 
+struct stamp __wrap_stamp_take(const char *path);
+
+/* No file seems old enough to be remembered, so every call takes all its steps. */
+struct stamp __wrap_stamp_take(const char *path)
+{
+    (void)path;
+    return (struct stamp){0};
+}
+
+/* Less the file of receipts that the verifier may keep open. */
 static int count_descriptors(void)
 {
-    int count = 0;
+    int count = verifier()->writer.owner != 0 ? -1 : 0;
     for (int fd = 0; fd < DESCRIPTORS_SEEN; fd++)
         count += fcntl(fd, F_GETFD) >= 0;
     return count;

@@ -157,6 +157,8 @@ START_TEST(a_failed_shipment_loses_no_receipt)
 }
 END_TEST
 
+static bool keeps_file_open;
+
 /* The file is not emptied in between, so a torn line stays before the next receipt. */
 static const char *count_permits(remit_status status)
 {
@@ -170,12 +172,16 @@ static const char *count_permits(remit_status status)
     }
     tree_remove(AT_FDCWD, expand("$W/home/" HOME_USES));
     ck_assert_uint_gt(hops, 0);
+    if (keeps_file_open)
+        EXPECT(remit_check_env(token, "OTHER", &error), REMIT_DENIED, NULL);
     return format("%d", unexplained);
 }
 
 START_TEST(a_torn_receipt_costs_only_itself)
 {
     prepare(_i, "");
+    sweep(fault, (struct trial){check, count_permits}, REMIT_OK, "0");
+    keeps_file_open = true;
     sweep(fault, (struct trial){check, count_permits}, REMIT_OK, "0");
 }
 END_TEST

@@ -2,6 +2,8 @@
 #include "fixture.h"
 
 #include "base/clock.h"
+#include "base/stamp.h"
+#include "state/home.h"
 #include "state/key_set.h"
 #include "state/revocations.h"
 #include "state/spool.h"
@@ -34,7 +36,7 @@ static struct shared {
     pthread_barrier_t start;
     atomic_int mistakes;
     atomic_int permits;
-    atomic_int shipped;
+    json_t *allowed; /* the ids of such receipts, which may arrive twice; one thread at a time */
     atomic_bool is_revoked;
 } shared;
 
@@ -48,6 +50,10 @@ static void prepare(const char *text)
     TREE("app/f", "app/.env", "bin/git*");
     shared.verifier = verifier();
     shared.home = expand("$W/home");
+    shared.allowed = parse("{}");
+    /* From then on the verifier remembers keys and tokens, and so has more to share. */
+    while (!stamp_take(expand("$W/home/" HOME_REVOCATIONS)).is_settled)
+        usleep(10000);
     shared.text = text;
     shared.token = token_of(text);
     shared.file = expand("$W/app/f");
@@ -77,12 +83,15 @@ static void run_together(void (*work)(void), void (*meanwhile)(void))
     ck_assert_int_eq(shared.mistakes, 0);
 }
 
-static int count_allowed(const json_t *receipts)
+/* With those of earlier calls. */
+static intmax_t count_allowed(const json_t *receipts)
 {
-    int count = 0;
-    for (size_t i = 0; i < json_array_size(receipts); i++)
-        count += string_equal(document_text(json_array_get(receipts, i), "verdict"), "allowed");
-    return count;
+    for (size_t i = 0; i < json_array_size(receipts); i++) {
+        const json_t *receipt = json_array_get(receipts, i);
+        if (string_equal(document_text(receipt, "verdict"), "allowed"))
+            json_object_set_new(shared.allowed, document_text(receipt, "id"), json_true());
+    }
+    return (intmax_t)json_object_size(shared.allowed);
 }
 
 /* It leaves 7 receipts of what was allowed: the tool's file has one of its own. */
@@ -102,6 +111,11 @@ static void try_everything(const remit_token *token)
     want(remit_check_tool(token, "db/q", "{\"table\":\"b\"}", &reason), REMIT_DENIED);
 }
 
+static void use_shared_token(void)
+{
+    try_everything(shared.token);
+}
+
 static void use_shared_and_own(void)
 {
     for (int round = 0; round < ROUNDS / 2; round++) {
@@ -109,7 +123,8 @@ static void use_shared_and_own(void)
         SCOPED_STRING child = NULL;
         want(remit_attenuate(shared.text, strlen(shared.text), "{\"ttl\":3000}", &child, NULL),
              REMIT_OK);
-        want(remit_verify(shared.verifier, child, strlen(child), &own, NULL), REMIT_OK);
+        const char *text = round % 2 == 0 ? shared.text : child;
+        want(remit_verify(shared.verifier, text, strlen(text), &own, NULL), REMIT_OK);
         try_everything(own);
         try_everything(shared.token);
         remit_token_free(own);
@@ -120,7 +135,7 @@ static remit_status count_shipped(json_t *receipts, void *context, remit_error *
 {
     (void)context;
     (void)err;
-    shared.shipped += count_allowed(receipts);
+    count_allowed(receipts);
     return REMIT_OK;
 }
 
@@ -139,8 +154,8 @@ static void sync_home(void)
 START_TEST(every_thread_gets_the_right_verdict_and_its_receipt)
 {
     prepare(narrow(mint(TERMS), "'agent':'a'"));
-    run_together(use_shared_and_own, sync_home);
-    ck_assert_int_eq(shared.shipped + count_allowed(empty_spool()), (intmax_t)THREADS * ROUNDS * 7);
+    run_together(use_shared_and_own, _i == 0 ? sync_home : use_shared_token);
+    ck_assert_int_eq(count_allowed(empty_spool()), ((intmax_t)THREADS * ROUNDS + _i) * 7);
 }
 END_TEST
 
@@ -233,7 +248,7 @@ END_TEST
 
 bool add_tests(TCase *tests)
 {
-    tcase_add_test(tests, every_thread_gets_the_right_verdict_and_its_receipt);
+    tcase_add_loop_test(tests, every_thread_gets_the_right_verdict_and_its_receipt, 0, 2);
     tcase_add_test(tests, n_uses_give_exactly_n_permits);
     tcase_add_test(tests, a_revocation_reaches_every_thread);
     tcase_add_test(tests, whichever_thread_is_last_frees_the_verifier);

@@ -101,8 +101,10 @@ static remit_status add_pin(struct view *view, const char *path, remit_error *er
 {
     SCOPED(place) file = {0};
     TRY(view_hold(view, path, err));
-    if (place_resolve(path, PLACE_OF_RULE, &file, NULL) != REMIT_OK || !is_shown(view, &file) ||
-        view_copy_of(view, file.path) != NULL)
+    const remit_status found = place_resolve(path, PLACE_OF_RULE, &file, NULL);
+    if (found == REMIT_NO_MEMORY)
+        return FAIL_MEMORY(err);
+    if (found != REMIT_OK || !is_shown(view, &file) || view_copy_of(view, file.path) != NULL)
         return REMIT_OK;
     TRY(rebuild_way(view, file.path, err));
 

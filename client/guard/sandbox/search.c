@@ -161,7 +161,10 @@ static remit_status mask_bound_sockets(struct view *view, remit_error *err)
         if (json_object_set_new_nocheck(seen, path, json_true()) != 0)
             return FAIL_MEMORY(err);
         SCOPED(place) socket = {0};
-        if (place_resolve(path + 1, 0, &socket, NULL) == REMIT_OK && socket.type == S_IFSOCK &&
+        const remit_status found = place_resolve(path + 1, 0, &socket, NULL);
+        if (found == REMIT_NO_MEMORY)
+            return FAIL_MEMORY(err);
+        if (found == REMIT_OK && socket.type == S_IFSOCK &&
             view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
             TRY(view_limit(view, socket.path, ACCESS_NONE, true, err));
     }
