@@ -155,7 +155,10 @@ bool host_is_loopback(const char *host)
 
 void endpoint_write(struct buffer *out, const char *host, uint16_t port)
 {
-    buffer_printf(out, strchr(host, ':') != NULL ? "[%s]" : "%s", host);
+    if (strchr(host, ':') != NULL)
+        buffer_printf(out, "[%s]", host);
+    else
+        buffer_add_string(out, host);
     if (port != 0)
         buffer_printf(out, ":%u", port);
 }

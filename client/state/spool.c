@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #define LINES "lines"
 #define SENDING ".sending"
@@ -151,15 +152,17 @@ static bool append_to_open_file(const struct spool_entry *entry)
     if (writer == NULL || !latch_take(&writer->latch))
         return false;
     struct rlimit limit;
-    struct stat named;
+    /* Asking for the file's times would make the kernel update them at every write. */
+    struct statx named;
     const bool is_written =
         writer->owner == getpid() && string_equal(writer->grant, entry->grant) &&
         string_equal(writer->chain_id, chain_of(entry)) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
         limit.rlim_cur == RLIM_INFINITY &&
         write(writer->fd, entry->lines.data, entry->lines.len) == (ssize_t)entry->lines.len &&
-        stat(writer->path, &named) == 0 && named.st_ino == writer->inode &&
-        named.st_dev == writer->device;
-    if (!is_written || named.st_size >= SPOOL_QUOTA)
+        statx(AT_FDCWD, writer->path, 0, STATX_INO | STATX_SIZE, &named) == 0 &&
+        named.stx_ino == writer->inode &&
+        makedev(named.stx_dev_major, named.stx_dev_minor) == writer->device;
+    if (!is_written || named.stx_size >= SPOOL_QUOTA)
         spool_writer_clear(writer);
     latch_release(&writer->latch);
     return is_written;

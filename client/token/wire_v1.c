@@ -84,7 +84,11 @@ remit_status wire_v1_read(struct span bytes, struct macaroon *out, remit_error *
 
 static void put(struct buffer *out, const char *key, struct span value)
 {
-    buffer_printf(out, "%04zx%s ", LENGTH_DIGITS + strlen(key) + value.len + 2, key);
+    const size_t len = LENGTH_DIGITS + strlen(key) + value.len + 2;
+    for (unsigned digit = LENGTH_DIGITS; digit-- > 0;)
+        buffer_add(out, &TEXT_HEX[len >> 4 * digit & 0xf], 1);
+    buffer_add_string(out, key);
+    buffer_add_byte(out, ' ');
     buffer_add(out, value.data, value.len);
     buffer_add_byte(out, '\n');
 }

@@ -11,11 +11,13 @@
 #include "state/spool.h"
 #include "token/issue.h"
 #include "token/wire.h"
+#include "verify/verifier.h"
 
 #define macaroon library_macaroon
 #include <macaroons.h>
 #undef macaroon
 
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <time.h>
@@ -34,6 +36,7 @@
 enum {
     TURNS = 41,
     CALLS = 400,
+    RECEIPT_SIZE = 300,
     REVOCATIONS = 1000000
 };
 
@@ -46,6 +49,8 @@ static char *text;
 static char *fresh[CALLS];
 static struct buffer text_v1;
 static struct macaroon_verifier *library_verifier;
+static struct buffer bare_spool_path;
+static int bare_spool;
 static unsigned char message[512];
 static unsigned char signature[crypto_sign_BYTES];
 
@@ -124,6 +129,8 @@ static void prepare(void)
     base64_encode(&text_v1, packets.data, packets.len);
     library_verifier = macaroon_verifier_create();
     need(macaroon_verifier_satisfy_general(library_verifier, accept_caveat, NULL, &code) == 0);
+    buffer_printf(&bare_spool_path, "%s/verifier/lines", verifier->home);
+    bare_spool = open(bare_spool_path.data, O_WRONLY | O_CREAT | O_APPEND, 0600);
     crypto_sign_detached(signature, NULL, message, sizeof message, keys.seal_secret);
 }
 
@@ -141,6 +148,16 @@ static void call_ed25519(size_t at)
 {
     (void)at;
     need(crypto_sign_verify_detached(signature, message, sizeof message, keys.seal.bytes) == 0);
+}
+
+/* What no check can do without: look at the list, append a receipt, and see that it is in place. */
+static void call_kernel(size_t at)
+{
+    (void)at;
+    struct statx info;
+    need(statx(AT_FDCWD, verifier->revocations_path, 0, STATX_BASIC_STATS, &info) == 0 &&
+         write(bare_spool, message, RECEIPT_SIZE) == RECEIPT_SIZE &&
+         statx(AT_FDCWD, bare_spool_path.data, 0, STATX_INO | STATX_SIZE, &info) == 0);
 }
 
 static void check_net(size_t at)
@@ -191,6 +208,7 @@ static struct subject {
     double times[TURNS];
 } subjects[] = {{"libmacaroons", call_libmacaroons},
                 {"ed25519", call_ed25519},
+                {"kernel", call_kernel},
                 {"net", check_net},
                 {"net_among_revoked", check_net_among_revoked},
                 {"exec", check_exec},
@@ -243,10 +261,7 @@ int main(int argc, char *argv[])
     prepare();
     for (size_t turn = 0; turn < TURNS; turn++)
         take_turn(turn);
-    char root_key[2 * KEY_SIZE + 1];
-    json_auto_t *result =
-        json_pack("{s:s,s:s}", "token", text, "root_key",
-                  sodium_bin2hex(root_key, sizeof root_key, keys.audience.bytes, KEY_SIZE));
+    json_auto_t *result = json_object();
     for (struct subject *subject = subjects; subject < subjects + COUNT(subjects); subject++) {
         qsort(subject->times, TURNS, sizeof *subject->times, compare);
         NEED(document_set(result, subject->name, json_real(subject->times[TURNS / 2]), &error));
