@@ -1,13 +1,18 @@
 /* remitd: the service that mints tokens and keeps the record of them. */
 #include "base/clock.h"
 #include "base/options.h"
+#include "base/secret.h"
+#include "http/journal.h"
 #include "http/server.h"
 #include "http/socket.h"
+#include "oidc/issuers.h"
 #include "oidc/jwt.h"
 #include "state/address.h"
 #include "state/home.h"
 #include "upkeep.h"
 
+#include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -18,25 +23,32 @@
 enum {
     EXIT_SETUP = 2,
     STALE_AFTER_DEFAULT = 5 * MINUTE,
-    STALE_AFTER_MIN = 2
+    STALE_AFTER_MIN = 2,
+    LARGE_BLOCK = 128 * 1024
 };
 
 static const struct flag flags[] = {
     {"listen", "HOST:PORT",
      .help = "where to listen; port 0 picks one (default " LISTEN_DEFAULT ")"},
-    {"db", "URL", .help = "sqlite:PATH (default " HOME_DATABASE " in the home)"},
+    {"db", "URL", .help = "sqlite:PATH or postgresql://… (default " HOME_DATABASE " in the home)"},
     {"home", "DIR", .help = "where state is kept (default REMIT_HOME, else $XDG_STATE_HOME/remit)"},
     {"stale-after", "DURATION",
      .help = "how long a host may go without news before it denies (default 5m)"},
     {"approval-timeout", "DURATION", .help = "how long a request waits for a person (default 1h)"},
+    {"tls-cert", "FILE", .help = "serve HTTPS with this PEM chain; read again when it changes"},
+    {"tls-key", "FILE", .help = "the certificate's private key, in PEM form"},
+    {"issuer-ca-file", "FILE", .help = "trust only these authorities for OpenID Connect issuers"},
     {"allow-plain-http", .help = "listen beyond loopback, although nothing is encrypted"},
+    {0},
+};
+static const struct flag other_jobs[] = {
     {"reset-admin-key",
      .help = "replace a lost or leaked " HOME_ADMIN_KEY " and exit; stop the service first"},
     {"version", .help = "show the version"},
     {"help", .help = "show this help", .letter = 'h'},
     {0},
 };
-static const struct flag *const tables[] = {flags, NULL};
+static const struct flag *const tables[] = {flags, limit_flags, other_jobs, NULL};
 
 static remit_status show_help(remit_error *err)
 {
@@ -65,24 +77,51 @@ static remit_status open_service(const struct options *options, struct service *
     return service_open(options_value(options, "home"), options_value(options, "db"), service, err);
 }
 
-static remit_status serve(const struct options *options, const sigset_t *stop_signals,
-                          remit_error *err)
+static remit_status open_tls(const struct options *options, struct tls *tls, remit_error *err)
 {
-    /* The listener comes first, so that a bad address leaves no home behind. */
+    const char *chain = options_value(options, "tls-cert");
+    const char *key = options_value(options, "tls-key");
+    const char *authorities = options_value(options, "issuer-ca-file");
+    if ((chain == NULL) != (key == NULL))
+        return FAIL_INPUT(err, "--tls-cert and --tls-key go together");
+    if (authorities != NULL)
+        TRY_AT(certificate_check_authorities(authorities, err), err, "--issuer-ca-file");
+    TRY(secret_init(err));
+    return chain != NULL ? tls_open(chain, key, tls, err) : REMIT_OK;
+}
+
+static remit_status open_listener(const struct options *options, bool is_secure, int *fd,
+                                  struct buffer *url, remit_error *err)
+{
     const char *address = options_value(options, "listen");
+    buffer_add_string(url, is_secure ? "https://" : "http://");
+    return socket_listen(address != NULL ? address : LISTEN_DEFAULT,
+                         is_secure || options_has(options, "allow-plain-http"), fd, url, err);
+}
+
+static remit_status serve(const struct options *options, remit_error *err)
+{
+    /* The home comes last, so that a bad flag or address leaves none behind. */
+    struct limits limits;
+    SCOPED(tls) tls = {0};
     SCOPED_FD listener = -1;
     SCOPED(buffer) url = {0};
-    TRY(socket_listen(address != NULL ? address : LISTEN_DEFAULT,
-                      options_has(options, "allow-plain-http"), &listener, &url, err));
+    TRY(limits_read(options, &limits, err));
+    TRY(open_tls(options, &tls, err));
+    const bool is_secure = tls.current != NULL;
+    TRY(open_listener(options, is_secure, &listener, &url, err));
     SCOPED(service) service = {.address_fd = -1};
     TRY(open_service(options, &service, err));
+    issuers_trust(service.issuers, options_value(options, "issuer-ca-file"));
+    if (is_secure)
+        TRY(tls_publish(&tls, service.home, err));
     TRY(address_publish(service.address_fd, url.data, err));
 
-    struct server server;
-    TRY(server_start(&server, &service, fd_take(&listener), err));
+    struct server server = {&service, &limits, is_secure ? &tls : NULL};
+    TRY(server_start(&server, fd_take(&listener), err));
     (void)printf("listening on %s\n", url.data);
     (void)fflush(stdout);
-    remit_status status = upkeep_run(&server, stop_signals, err);
+    remit_status status = upkeep_run(&server, err);
     server_stop(&server);
     return status;
 }
@@ -112,18 +151,29 @@ static remit_status run(char *const argv[], remit_error *err)
     if (options_has(&options, "reset-admin-key"))
         return reset_admin(&options, err);
 
-    /* Blocked before any thread starts, so that only sigtimedwait sees them. */
-    sigset_t stop_signals;
-    sigemptyset(&stop_signals);
-    sigaddset(&stop_signals, SIGINT);
-    sigaddset(&stop_signals, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
-    return serve(&options, &stop_signals, err);
+    upkeep_block_signals();
+    TRY(journal_start(err));
+    const remit_status status = serve(&options, err);
+    journal_flush();
+    return status;
+}
+
+/* Else a socket or the database would take a closed one's number, and be written to as the log. */
+static bool fill_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
 }
 
 int main(int argc, char *argv[])
 {
+    if (!fill_standard_streams())
+        return EXIT_SETUP;
     umask(077);
+    /* Left to itself the threshold rises, and the memory of large bodies is never given back. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
     /* A core dump would hold the master secret. */
     prctl(PR_SET_DUMPABLE, 0);
     (void)signal(SIGPIPE, SIG_IGN);

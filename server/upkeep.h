@@ -4,10 +4,10 @@
 
 #include "http/server.h"
 
-#include <signal.h>
+/* Blocks the signals that upkeep_run takes. Call it before any thread starts. */
+void upkeep_block_signals(void);
 
-/* Returns when one of the blocked `stop_signals` arrives. */
-MUST_CHECK remit_status upkeep_run(struct server *server, const sigset_t *stop_signals,
-                                   remit_error *err);
+/* Returns when SIGTERM or SIGINT has arrived, and the server has drained. */
+MUST_CHECK remit_status upkeep_run(struct server *server, remit_error *err);
 
 #endif

@@ -11,6 +11,8 @@
 static const struct flag flags[] = {
     {"url", "URL", .help = "the service (default REMIT_URL)"},
     {"key-file", "FILE", .help = "this host's own verifier key (default REMIT_KEY_FILE)"},
+    {"ca-file", "FILE", .help = "trust only these authorities (default REMIT_CA_FILE)"},
+    {"allow-plain-http", .help = "accept an http:// URL beyond loopback"},
     {"group", "NAME", .help = "let this group's members verify tokens and leave receipts"},
     {"force", .help = "trust this service afresh, though the home was enrolled before"},
     {0},
@@ -113,7 +115,9 @@ static remit_status run(const struct options *options, remit_error *err)
             home);
 
     SCOPED(remote) remote = {0};
-    TRY(service_connect(home, url, key_file, NULL, &remote.service, err));
+    const struct enrolment enrolment = {url, key_file, options_value(options, "ca-file"),
+                                        options_has(options, "allow-plain-http")};
+    TRY(service_connect_afresh(&enrolment, &remote.service, err));
     TRY(check_role(remote.service, err));
     TRY(make_home(home, group, err));
     bool is_first = file_is_absent(keys) || options_has(options, "force");
@@ -121,8 +125,7 @@ static remit_status run(const struct options *options, remit_error *err)
            "%s",
            is_first ? "cannot enrol"
                     : "this home is enrolled already, and only --force starts afresh");
-    TRY(home_save_line(home, HOME_SYNC_KEY, service_key(remote.service), err));
-    TRY(home_save_line(home, HOME_SYNC_URL, url, err));
+    TRY(service_save(remote.service, home, err));
     return report(options, home, err);
 }
 
@@ -131,7 +134,7 @@ const struct command enroll_command = {
     .usage = "--url URL --key-file FILE [OPTIONS]",
     .about =
         "Makes this home a tool host: it fetches its audience's keys and revocations, and keeps\n"
-        "the address and the key for remit sync.",
+        "the address, the key and the CA file for remit sync.",
     .example = "remit enroll --url https://remit.example.com --key-file build-1.key",
     .flags = {flags},
     .run = run,

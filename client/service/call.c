@@ -1,5 +1,6 @@
 #include "service/call.h"
 
+#include "base/file.h"
 #include "base/secret.h"
 #include "base/text.h"
 #include "scope/guarded.h"
@@ -13,6 +14,8 @@
 enum {
     CONNECT_SECONDS = 5,
     CALL_SECONDS = 30,
+    LINE_MAX_BYTES = 1024,
+    CA_MAX = 1024 * 1024,
     ANSWER_MAX = 128 * 1024 * 1024
 };
 
@@ -21,6 +24,9 @@ struct remit_service {
     char *url; /* without a final slash */
     char *key;
     bool is_local;
+    bool is_exposed;           /* plain HTTP beyond loopback */
+    struct buffer authorities; /* empty: the system's */
+    char *own_home;            /* of the running remitd that gave the URL, else NULL */
 };
 
 static remit_status set_url(remit_service *service, const char *url, remit_error *err)
@@ -34,34 +40,105 @@ static remit_status set_url(remit_service *service, const char *url, remit_error
     TRY_AT(error_recast(endpoint_parse(url, false, &endpoint, err), REMIT_SETUP, err), err,
            "the service's URL");
     service->is_local = guarded_host(endpoint.host);
+    service->is_exposed = string_starts(url, "http://") && !host_is_loopback(endpoint.host);
     TRY(string_copy(url, &service->url, err));
     for (size_t len = strlen(url); service->url[len - 1] == '/';)
         service->url[--len] = '\0';
     return REMIT_OK;
 }
 
-static remit_status configure(remit_service *service, const char *given_home, const char *url,
-                              const char *key_file, const char *home_key, remit_error *err)
+static remit_status read_line(const char *home, const char *name, struct buffer *out,
+                              remit_error *err)
 {
-    url = url != NULL ? url : home_setting("REMIT_URL");
-    key_file = key_file != NULL ? key_file : home_setting("REMIT_KEY_FILE");
-    SCOPED_STRING home = NULL;
-    SCOPED_STRING found_url = NULL;
-    SCOPED_STRING found_key = NULL;
-    if (url == NULL || key_file == NULL)
-        TRY(home_find(given_home, &home, err));
-    if (url == NULL)
-        TRY(address_find(home, &found_url, err));
-    if (key_file == NULL)
-        TRY(home_path(home, home_key, &found_key, err));
-    TRY(set_url(service, url != NULL ? url : found_url, err));
+    SCOPED_STRING path = NULL;
+    SCOPED(buffer) text = {0};
+    TRY(home_path(home, name, &path, err));
+    TRY(file_read(path, LINE_MAX_BYTES, &text, err));
+    const struct span line = text_trim(buffer_span(&text));
+    buffer_add(out, line.data, line.len);
+    return buffer_check(out, err);
+}
+
+static bool names_url(const char *home, const char *name, const char *url)
+{
+    SCOPED(buffer) saved = {0};
+    return home != NULL && read_line(home, name, &saved, NULL) == REMIT_OK &&
+           string_equal(saved.data, url);
+}
+
+static remit_status read_authorities(const char *file, struct buffer *out, remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    TRY(home_expand_tilde(file, &path, err));
+    TRY(file_read(path.data, CA_MAX, out, err));
+    TRY_AT(text_refuse_utf16(buffer_span(out), err), err, "%.512s", path.data);
+    if (strstr(buffer_text(out), "CERTIFICATE-----") == NULL)
+        return FAIL_INPUT(err, "%.512s: expected certificates in PEM form", path.data);
+    return REMIT_OK;
+}
+
+static remit_status choose_authorities(remit_service *service, const char *home,
+                                       const struct enrolment *wanted, remit_error *err)
+{
+    const char *file = wanted->ca_file != NULL ? wanted->ca_file : home_setting("REMIT_CA_FILE");
+    SCOPED_STRING saved = NULL;
+    if (file == NULL && names_url(home, HOME_SYNC_URL, service->url)) {
+        TRY(home_path(home, HOME_SYNC_CA, &saved, err));
+        file = file_is_absent(saved) ? NULL : saved;
+    }
+    if (file != NULL)
+        TRY_AT(error_recast(read_authorities(file, &service->authorities, err), REMIT_SETUP, err),
+               err, "the CA file");
+    return REMIT_OK;
+}
+
+static remit_status check_exposure(const remit_service *service, const char *home,
+                                   const struct enrolment *wanted, remit_error *err)
+{
+    const char *setting = home_setting("REMIT_ALLOW_PLAIN_HTTP");
+    if (!service->is_exposed || wanted->allows_plain ||
+        (setting != NULL && string_equal(setting, "1")) ||
+        names_url(home, HOME_SYNC_PLAIN, service->url))
+        return REMIT_OK;
+    return FAIL(err, REMIT_SETUP,
+                "the API key would go to %.300s in the clear: use https://, or if something else "
+                "protects it, REMIT_ALLOW_PLAIN_HTTP=1 or remit enroll --allow-plain-http",
+                service->url);
+}
+
+/* `home` may be NULL. With `is_own` the URL is of the remitd there, so of this very machine. */
+static remit_status configure(remit_service *service, const char *home, bool is_own,
+                              const struct enrolment *wanted, remit_error *err)
+{
+    TRY(set_url(service, wanted->url, err));
+    if (is_own)
+        TRY(string_copy(home, &service->own_home, err));
+    else if (string_starts(service->url, "https://"))
+        TRY(choose_authorities(service, home, wanted, err));
+    else
+        TRY(check_exposure(service, home, wanted, err));
 
     SCOPED(buffer) path = {0};
-    TRY(home_expand_tilde(key_file != NULL ? key_file : found_key, &path, err));
+    TRY(home_expand_tilde(wanted->key_file, &path, err));
     TRY_AT(api_key_load(path.data, &service->key, err), err,
            "no API key (REMIT_KEY_FILE names one)");
     service->curl = curl_easy_init();
     return service->curl != NULL ? REMIT_OK : FAIL(err, REMIT_SYSTEM, "cannot start libcurl");
+}
+
+static remit_status create(const char *home, bool is_own, const struct enrolment *wanted,
+                           remit_service **out, remit_error *err)
+{
+    TRY(secret_init(err));
+    remit_service *service = calloc(1, sizeof *service);
+    if (service == NULL)
+        return FAIL_MEMORY(err);
+    remit_status status = configure(service, home, is_own, wanted, err);
+    if (status == REMIT_OK)
+        *out = service;
+    else
+        remit_service_free(service);
+    return status;
 }
 
 remit_status service_connect(const char *home, const char *url, const char *key_file,
@@ -70,16 +147,48 @@ remit_status service_connect(const char *home, const char *url, const char *key_
     if (out == NULL)
         return FAIL_NULL(err);
     *out = NULL;
-    TRY(secret_init(err));
-    remit_service *service = calloc(1, sizeof *service);
-    if (service == NULL)
-        return FAIL_MEMORY(err);
-    remit_status status = configure(service, home, url, key_file, home_key, err);
-    if (status == REMIT_OK)
-        *out = service;
-    else
-        remit_service_free(service);
-    return status;
+    url = url != NULL ? url : home_setting("REMIT_URL");
+    key_file = key_file != NULL ? key_file : home_setting("REMIT_KEY_FILE");
+    SCOPED_STRING found_home = NULL;
+    SCOPED_STRING found_url = NULL;
+    SCOPED_STRING found_key = NULL;
+    /* With a URL and a key, a caller needs no home. */
+    const remit_status status = home_find(home, &found_home, err);
+    if (status == REMIT_NO_MEMORY || url == NULL || key_file == NULL)
+        TRY(status);
+    if (url == NULL)
+        TRY(address_find(found_home, &found_url, err));
+    if (key_file == NULL)
+        TRY(home_path(found_home, home_key, &found_key, err));
+    const struct enrolment wanted = {url != NULL ? url : found_url,
+                                     key_file != NULL ? key_file : found_key};
+    return create(found_home, url == NULL, &wanted, out, err);
+}
+
+remit_status service_connect_afresh(const struct enrolment *enrolment, remit_service **out,
+                                    remit_error *err)
+{
+    return create(NULL, false, enrolment, out, err);
+}
+
+/* A NULL `line` removes the file. */
+static remit_status keep(const char *home, const char *name, const char *line, remit_error *err)
+{
+    if (line != NULL)
+        return home_save_line(home, name, line, err);
+    SCOPED_STRING path = NULL;
+    TRY(home_path(home, name, &path, err));
+    if (unlink(path) != 0 && errno != ENOENT)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot remove %.512s", path);
+    return REMIT_OK;
+}
+
+remit_status service_save(const remit_service *service, const char *home, remit_error *err)
+{
+    TRY(keep(home, HOME_SYNC_CA, service->authorities.data, err));
+    TRY(keep(home, HOME_SYNC_PLAIN, service->is_exposed ? service->url : NULL, err));
+    TRY(keep(home, HOME_SYNC_KEY, service->key, err));
+    return keep(home, HOME_SYNC_URL, service->url, err);
 }
 
 void remit_service_free(remit_service *service)
@@ -88,13 +197,10 @@ void remit_service_free(remit_service *service)
         return;
     curl_easy_cleanup(service->curl);
     free(service->url);
+    free(service->own_home);
+    buffer_clear(&service->authorities);
     string_clear(&service->key);
     free(service);
-}
-
-const char *service_key(const remit_service *service)
-{
-    return service->key;
 }
 
 void service_escape(struct buffer *out, const char *text)
@@ -137,6 +243,59 @@ static size_t receive(char *data, size_t size, size_t count, void *context)
     return answer->failed || answer->len > ANSWER_MAX ? 0 : size * count;
 }
 
+/*
+ * The remitd on the own home is reached by an address that its certificate need not name. So it is
+ * known by its very key, which it publishes beside the API keys, and no authority can vouch for
+ * another. libcurl checks a pin before it sends anything.
+ */
+static remit_status pin_own_service(const remit_service *service, remit_error *err)
+{
+    SCOPED(buffer) pin = {0};
+    TRY(read_line(service->own_home, HOME_TLS_PIN, &pin, err));
+    if (!string_starts(pin.data, "sha256//") ||
+        curl_easy_setopt(service->curl, CURLOPT_PINNEDPUBLICKEY, pin.data) != CURLE_OK)
+        return FAIL(err, REMIT_SETUP, "%s is damaged; restart remitd", HOME_TLS_PIN);
+    curl_easy_setopt(service->curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(service->curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    return REMIT_OK;
+}
+
+static remit_status set_trust(const remit_service *service, remit_error *err)
+{
+    CURL *curl = service->curl;
+    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    if (service->own_home != NULL && string_starts(service->url, "https://"))
+        return pin_own_service(service, err);
+    struct curl_blob blob = {service->authorities.data, service->authorities.len, CURL_BLOB_NOCOPY};
+    /* The system's directory of authorities would be trusted as well, unless it is unset. */
+    if (blob.len > 0 && (curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob) != CURLE_OK ||
+                         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL) != CURLE_OK))
+        return FAIL(err, REMIT_SYSTEM, "this libcurl cannot take a CA file");
+    return REMIT_OK;
+}
+
+static remit_status transfer(const remit_service *service, remit_error *err)
+{
+    char detail[CURL_ERROR_SIZE] = "";
+    CURLcode code = CURLE_SSL_PINNEDPUBKEYNOTMATCH;
+    /* The key may have been renewed since its pin was read. */
+    for (int tries = 0; tries < 2 && code == CURLE_SSL_PINNEDPUBKEYNOTMATCH; tries++) {
+        TRY(set_trust(service, err));
+        curl_easy_setopt(service->curl, CURLOPT_ERRORBUFFER, detail);
+        code = curl_easy_perform(service->curl);
+        curl_easy_setopt(service->curl, CURLOPT_ERRORBUFFER, NULL);
+    }
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return FAIL(err, REMIT_UNAVAILABLE,
+                    "cannot verify the service at %.300s: %s (REMIT_CA_FILE or remit enroll "
+                    "--ca-file names a private authority)",
+                    service->url, detail);
+    if (code != CURLE_OK)
+        return FAIL(err, REMIT_UNAVAILABLE, "cannot reach the service at %.300s: %s", service->url,
+                    curl_easy_strerror(code));
+    return REMIT_OK;
+}
+
 static remit_status perform(const remit_service *service, const char *method, const char *target,
                             const char *body, struct buffer *answer, remit_error *err)
 {
@@ -156,7 +315,7 @@ static remit_status perform(const remit_service *service, const char *method, co
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     }
     /* A proxy would see the key, and could not reach a local service anyway. */
-    if (service->is_local)
+    if (service->is_local || service->own_home != NULL)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
     curl_easy_setopt(curl, CURLOPT_URL, url.data);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
@@ -166,11 +325,7 @@ static remit_status perform(const remit_service *service, const char *method, co
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)CALL_SECONDS);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
-    CURLcode code = curl_easy_perform(curl);
-    if (code != CURLE_OK)
-        return FAIL(err, REMIT_UNAVAILABLE, "cannot reach the service at %.300s: %s", service->url,
-                    curl_easy_strerror(code));
-    return REMIT_OK;
+    return transfer(service, err);
 }
 
 static remit_status classify(long code)

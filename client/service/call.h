@@ -6,10 +6,28 @@
 
 #include <remit/service.h>
 
-/* remit_service_open, falling back on the key `home_key` inside the home. */
+/*
+ * remit_service_open, falling back on the key `home_key` inside the home. The URL that `home` was
+ * enrolled with is trusted as it was then, where the environment is silent.
+ */
 MUST_CHECK remit_status service_connect(const char *home, const char *url, const char *key_file,
                                         const char *home_key, remit_service **out,
                                         remit_error *err);
+
+struct enrolment {
+    const char *url;
+    const char *key_file;
+    const char *ca_file; /* NULL: REMIT_CA_FILE */
+    bool allows_plain;   /* false: REMIT_ALLOW_PLAIN_HTTP */
+};
+
+/* Connects with nothing that an earlier enrolment left. */
+MUST_CHECK remit_status service_connect_afresh(const struct enrolment *enrolment,
+                                               remit_service **out, remit_error *err);
+
+/* Keeps the URL, the key and what was trusted in `home`, for service_connect to find. */
+MUST_CHECK remit_status service_save(const remit_service *service, const char *home,
+                                     remit_error *err);
 
 /*
  * `body` and `answer` may be NULL, and an empty answer leaves *answer alone. A problem document
@@ -18,8 +36,6 @@ MUST_CHECK remit_status service_connect(const char *home, const char *url, const
  */
 MUST_CHECK remit_status service_call(remit_service *service, const char *method, const char *target,
                                      const char *body, json_t **answer, remit_error *err);
-
-const char *service_key(const remit_service *service);
 
 /* Adds `text` with all but the unreserved characters of a URL escaped. */
 void service_escape(struct buffer *out, const char *text);

@@ -21,6 +21,8 @@ typedef struct remit_service remit_service;
  *   home      NULL: the default, as for remit_verifier_open
  *   url       NULL: REMIT_URL, else the remitd that runs on `home`
  *   key_file  NULL: REMIT_KEY_FILE, else the local harness's key in `home`
+ * An https:// service is verified against REMIT_CA_FILE, else the system's authorities. http://
+ * beyond loopback gives REMIT_SETUP, unless REMIT_ALLOW_PLAIN_HTTP is 1.
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_service_open(const char *home, const char *url,
                                                            const char *key_file,

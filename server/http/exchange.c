@@ -1,5 +1,7 @@
 #include "http/exchange.h"
 
+#include "http/journal.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -91,11 +93,16 @@ void reply_error(struct reply *reply, const remit_error *error)
         }
     }
     /* The service's own troubles are for its operator, not for the caller. */
-    (void)fprintf(stderr, "remitd: %s\n", error->message);
+    journal_say("error", "%s", error->message);
     if (error->status == REMIT_UNAVAILABLE)
         reply_problem(reply, HTTP_UNAVAILABLE, "the store did not answer; try again");
     else
         reply_problem(reply, HTTP_INTERNAL_ERROR, "the service failed; its log says why");
+}
+
+void reply_stopping(struct reply *reply)
+{
+    reply_problem(reply, HTTP_UNAVAILABLE, "the service is stopping");
 }
 
 void reply_header(struct reply *reply, const char *name, const char *format, ...)

@@ -38,6 +38,7 @@ struct exchange {
     char *subject;  /* what stands for the route's {parameter} */
     json_t *query;  /* an object of strings; an empty parameter is left out */
     const char *idempotency_key;
+    bool is_late; /* it began after the service was told to stop */
     struct buffer body;
     struct reply reply;
 
@@ -59,6 +60,7 @@ MUST_CHECK remit_status reply_json(struct reply *reply, enum http_status status,
 PRINTF(3, 4)
 void reply_problem(struct reply *reply, enum http_status status, const char *format, ...);
 void reply_error(struct reply *reply, const remit_error *error);
+void reply_stopping(struct reply *reply);
 
 /* Call it after the body is set. */
 PRINTF(3, 4) void reply_header(struct reply *reply, const char *name, const char *format, ...);

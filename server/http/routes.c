@@ -14,6 +14,14 @@ static remit_status check_health(struct sql *sql, void *context, remit_error *er
     return reply_json(&exchange->reply, HTTP_OK, json_pack("{s:s}", "status", "ok"), err);
 }
 
+static remit_status check_readiness(struct exchange *exchange, remit_error *err)
+{
+    if (!exchange->is_late)
+        return store_read(exchange->service->store, check_health, exchange, err);
+    reply_stopping(&exchange->reply);
+    return REMIT_OK;
+}
+
 static remit_status show_caller(struct exchange *exchange, remit_error *err)
 {
     return reply_json(&exchange->reply, HTTP_OK,
@@ -69,6 +77,8 @@ const struct route routes[] = {
     {"GET", "/", 0, no_query, show_console},
     {"GET", "/console/{file}", 0, no_query, show_console},
     {"GET", "/healthz", 0, no_query, .read = check_health},
+    {"GET", "/readyz", 0, no_query, check_readiness},
+    {"GET", "/metrics", 0, no_query, show_metrics},
     {"GET", "/v1/whoami", ANY_ROLE, no_query, show_caller},
     {"POST", "/v1/grants", ROLE_HARNESS, no_query, prepare_mint, .change = record_mint},
     {"GET", "/v1/grants", GRANT_READERS, grant_query, .read = list_grants},
@@ -97,6 +107,12 @@ const struct route routes[] = {
     {"GET", "/v1/audit/checkpoint", AUDITORS, no_query, collect, show_checkpoint},
     {0},
 };
+_Static_assert(COUNT(routes) <= ROUTES_MAX, "the metrics need a row for each route");
+
+bool route_is_urgent(const struct route *route)
+{
+    return route->moves_feed || route->read == show_feed;
+}
 
 /* `subject` gets what stands for the route's parameter, which is nothing if it has none. */
 static bool match_path(const struct route *route, const char *path, struct span *subject)
@@ -147,6 +163,10 @@ static bool admit(struct exchange *exchange, const char *authorization)
 {
     static const char scheme[] = "Bearer ";
     remit_error error;
+    if (exchange->is_late) {
+        reply_stopping(&exchange->reply);
+        return false;
+    }
     if (authorization != NULL && strncasecmp(authorization, scheme, strlen(scheme)) == 0) {
         const struct span key = text_trim(span_of(authorization + strlen(scheme)));
         if (client_authenticate(exchange->service->store, key, &exchange->client, &error) !=

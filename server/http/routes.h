@@ -20,12 +20,19 @@ struct route {
     bool moves_feed; /* then long polls look again, and the own home is updated before the reply */
 };
 
+enum {
+    ROUTES_MAX = 64
+};
+
 /* It ends with a NULL method. */
 extern const struct route routes[];
 
 /* Finds the route and the caller, or sets the reply that refuses the request. */
 void route_request(struct exchange *exchange, const char *method, const char *path,
                    const char *authorization);
+
+/* Does it take authority back, or carry the news of that? */
+bool route_is_urgent(const struct route *route);
 
 /* Runs the route's change, for the caller as it stands in that transaction. */
 store_work route_change;
@@ -49,5 +56,6 @@ store_work add_client, list_clients, remove_client, replace_policy;
 store_work list_records, show_activity, verify_records, show_checkpoint;
 store_work show_feed, take_receipts, list_hosts, add_revocation, list_keys, rotate_key;
 MUST_CHECK remit_status show_console(struct exchange *exchange, remit_error *err);
+MUST_CHECK remit_status show_metrics(struct exchange *exchange, remit_error *err);
 
 #endif

@@ -1,32 +1,40 @@
-/* The HTTP server: libmicrohttpd on epoll, with one thread a core. */
+/* The HTTP server: libmicrohttpd, with one thread a core. */
 #ifndef HTTP_SERVER_H
 #define HTTP_SERVER_H
 
+#include "http/connections.h"
+#include "http/tls.h"
 #include "service.h"
-
-#include <pthread.h>
 
 struct server {
     struct service *service;
+    const struct limits *limits;
+    struct tls *tls; /* NULL: plain HTTP */
+
     struct MHD_Daemon *daemon;
+    struct connections connections;
+    struct quota *quota;
+    atomic_bool is_draining;
+    atomic_size_t under_way; /* requests that began before the drain, and have not ended */
 
     pthread_mutex_t lock; /* over the fields below */
-    pthread_cond_t idle;
-    size_t suspended;     /* requests that have waited, and whose reply is not yet sent */
+    size_t suspended;     /* requests that wait for the store or the feed */
     struct call *waiting; /* long polls */
     _Atomic uint64_t
         feed_changes; /* so that one between a poll's look and its wait is not missed */
     bool stopping;
 };
 
-/* It takes over `listener`. */
-MUST_CHECK remit_status server_start(struct server *server, struct service *service, int listener,
-                                     remit_error *err);
+/* Set the first three fields, and zero the rest. It takes over `listener`. */
+MUST_CHECK remit_status server_start(struct server *server, int listener, remit_error *err);
 
-/* Ends the long polls whose time is up. Call it several times a second. */
+/* Ends the long polls and the connections whose time is up. Call it several times a second. */
 void server_tick(struct server *server);
 
-/* Takes no new change, and answers those under way first. */
+/* Refuses new requests, and waits for those under way until the drain's time is up. */
+void server_drain(struct server *server);
+
+/* Waits for the changes that the store has been given, and closes every connection. */
 void server_stop(struct server *server);
 
 #endif

@@ -49,7 +49,6 @@ static remit_status write_url(int fd, struct buffer *url, remit_error *err)
         getnameinfo((struct sockaddr *)&bound, len, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return FAIL(err, REMIT_SYSTEM, "cannot tell the socket's address");
-    buffer_add_string(url, "http://");
     endpoint_write(url, host, (uint16_t)strtoul(port, NULL, 10));
     return buffer_check(url, err);
 }
@@ -59,8 +58,8 @@ static remit_status bind_to(const struct addrinfo *address, bool beyond_loopback
 {
     if (!beyond_loopback && !is_loopback(address))
         return FAIL(err, REMIT_SETUP,
-                    "keys and tokens would cross the network in the clear; put a TLS proxy in "
-                    "front, and pass --allow-plain-http if it is on another host");
+                    "keys and tokens would cross the network in the clear; give --tls-cert and "
+                    "--tls-key, or --allow-plain-http if something else protects them");
     const int on = 1;
     SCOPED_FD fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-/* `address` is HOST:PORT. `url` gets where it listens, with the port that it was given. */
+/* `address` is HOST:PORT. `url` has the same added, with the port that it was given. */
 MUST_CHECK remit_status socket_listen(const char *address, bool beyond_loopback, int *fd,
                                       struct buffer *url, remit_error *err);
 

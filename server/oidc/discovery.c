@@ -36,8 +36,8 @@ static int should_stop(void *stopping, curl_off_t expected, curl_off_t received,
 }
 
 /* No redirect is followed, so the URL that was checked is the one that answers. */
-static remit_status fetch(const char *url, bool is_loopback, atomic_bool *stopping, json_t **out,
-                          remit_error *err)
+static remit_status fetch(struct discovery *discovery, const char *url, bool is_loopback,
+                          json_t **out, remit_error *err)
 {
     SCOPED(buffer) answer = {0};
     CURL *curl = curl_easy_init();
@@ -45,6 +45,11 @@ static remit_status fetch(const char *url, bool is_loopback, atomic_bool *stoppi
         return FAIL_MEMORY(err);
     if (is_loopback)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+    if (discovery->ca_file != NULL) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, discovery->ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "remitd");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -53,7 +58,7 @@ static remit_status fetch(const char *url, bool is_loopback, atomic_bool *stoppi
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, should_stop);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, stopping);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &discovery->stopping);
     const CURLcode code = curl_easy_perform(curl);
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
@@ -68,7 +73,7 @@ static remit_status fetch(const char *url, bool is_loopback, atomic_bool *stoppi
     return document_parse_object(buffer_span(&answer), out, err);
 }
 
-remit_status discovery_fetch_keys(const char *issuer, atomic_bool *stopping, json_t **keys,
+remit_status discovery_fetch_keys(struct discovery *discovery, const char *issuer, json_t **keys,
                                   remit_error *err)
 {
     SCOPED(buffer) url = {0};
@@ -78,7 +83,7 @@ remit_status discovery_fetch_keys(const char *issuer, atomic_bool *stopping, jso
                   string_ends(issuer, "/") ? "" : "/");
     TRY(buffer_check(&url, err));
     TRY(identity_check_url(issuer, &issuer_is_local, err));
-    TRY_AT(fetch(url.data, issuer_is_local, stopping, &configuration, err), err, "%.300s",
+    TRY_AT(fetch(discovery, url.data, issuer_is_local, &configuration, err), err, "%.300s",
            url.data);
     if (!string_equal(document_text(configuration, "issuer"), issuer))
         return FAIL_INPUT(err, "%.300s calls itself \"%.300s\"; the policy must spell it the same",
@@ -90,7 +95,7 @@ remit_status discovery_fetch_keys(const char *issuer, atomic_bool *stopping, jso
     TRY_AT(identity_check_url(keys_url, &keys_are_local, err), err, "jwks_uri");
     if (keys_are_local != issuer_is_local)
         return FAIL_INPUT(err, "jwks_uri: it must be on loopback if the issuer is, and only then");
-    TRY_AT(fetch(keys_url, keys_are_local, stopping, &set, err), err, "%.300s", keys_url);
+    TRY_AT(fetch(discovery, keys_url, keys_are_local, &set, err), err, "%.300s", keys_url);
     json_t *found = json_object_get(set, "keys");
     if (!json_is_array(found) || json_array_size(found) > KEYS_MAX)
         return FAIL_INPUT(err, "%.300s: expected an array of at most %d keys", keys_url, KEYS_MAX);

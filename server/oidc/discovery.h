@@ -10,8 +10,13 @@
 /* Call it before any thread starts. */
 MUST_CHECK remit_status discovery_init(remit_error *err);
 
-/* Gives an array of JWKs. It gives up soon after *stopping is set. */
-MUST_CHECK remit_status discovery_fetch_keys(const char *issuer, atomic_bool *stopping,
+struct discovery {
+    const char *ca_file;  /* NULL: the system's authorities */
+    atomic_bool stopping; /* a fetch gives up soon after it is set */
+};
+
+/* Gives an array of JWKs. */
+MUST_CHECK remit_status discovery_fetch_keys(struct discovery *discovery, const char *issuer,
                                              json_t **keys, remit_error *err);
 
 #endif

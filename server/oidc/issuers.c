@@ -29,7 +29,7 @@ struct issuer {
 struct issuers {
     pthread_mutex_t lock; /* over the list and all in it */
     struct issuer *first;
-    atomic_bool stopping;
+    struct discovery discovery;
 };
 
 remit_status issuers_open(struct issuers **out, remit_error *err)
@@ -42,11 +42,16 @@ remit_status issuers_open(struct issuers **out, remit_error *err)
     return REMIT_OK;
 }
 
+void issuers_trust(struct issuers *issuers, const char *ca_file)
+{
+    issuers->discovery.ca_file = ca_file;
+}
+
 void issuers_close(struct issuers *issuers)
 {
     if (issuers == NULL)
         return;
-    issuers->stopping = true;
+    issuers->discovery.stopping = true;
     while (issuers->first != NULL) {
         struct issuer *issuer = issuers->first;
         issuers->first = issuer->next;
@@ -65,7 +70,7 @@ static void *fetch_keys(void *context)
     json_t *keys = NULL;
     remit_error failure = {REMIT_OK};
     const bool worked =
-        discovery_fetch_keys(issuer->url, &issuer->owner->stopping, &keys, &failure) == REMIT_OK;
+        discovery_fetch_keys(&issuer->owner->discovery, issuer->url, &keys, &failure) == REMIT_OK;
     const int64_t now = clock_now();
     pthread_mutex_lock(&issuer->owner->lock);
     if (worked) {

@@ -12,6 +12,9 @@ struct issuers;
 /* Call it before any thread starts. */
 MUST_CHECK remit_status issuers_open(struct issuers **out, remit_error *err);
 
+/* Before the first fetch: trust this file's authorities and no others. NULL: the system's. */
+void issuers_trust(struct issuers *issuers, const char *ca_file);
+
 /* Ends the fetches under way. NULL is ignored. */
 void issuers_close(struct issuers *issuers);
 
