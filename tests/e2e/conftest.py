@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-pytest.register_assert_rewrite("support", "sandbox_support", "browser")
+pytest.register_assert_rewrite("support", "sandbox_support", "serving_support", "browser")
 
 from browser import Browser, open_tab  # noqa: E402
 from sandbox_support import USERS, Box, copy_programs, make_scratch, remove_scratch  # noqa: E402

@@ -7,11 +7,13 @@ import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from provider import Provider
-from support import BUILD, PATIENCE, check_schema, decode, encode, wait_until
+from serving_support import Authority
+from support import BUILD, check_schema, decode, encode, wait_until
 
 DISCOVERY = "/.well-known/openid-configuration"
 OWN = {"read": ["/w/alice"]}
@@ -199,7 +201,7 @@ def test_a_broken_issuer_proves_nobody(world, service, provider):
         document = {"issuer": f"{provider.url}/{name}", "jwks_uri": provider.url + "/jwks"}
         return {"status": 200, "body": json.dumps({**document, **changes})}
 
-    provider.answer_with("/many", {"keys": [provider.rsa] * 101})
+    provider.answer_with("/many", {"keys": [{**provider.rsa, "kid": "rsa"}] * 101})
     cases = {
         "moved": ({"status": 302, "headers": {"Location": provider.url + DISCOVERY}}, "302"),
         "page": ({"status": 200, "body": "<html>"}, "invalid JSON"),
@@ -215,21 +217,32 @@ def test_a_broken_issuer_proves_nobody(world, service, provider):
     assert service.grants(status="all") == []
 
 
-def test_an_untrusted_certificate_is_refused(world, provider):
-    pem = world.root / "issuer.pem"
-    subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", pem]
-    world.run("openssl", "req", "-x509", *subject, *key, "-out", pem)
+@pytest.mark.parametrize(
+    "trusted, name, status",
+    [
+        ("issuer", "IP:127.0.0.1", 201),
+        ("issuer", "DNS:login.a.test", 503),
+        ("other", "IP:127.0.0.1", 503),
+        (None, "IP:127.0.0.1", 503),
+    ],
+)
+def test_keys_are_fetched_over_https_if_it_verifies(bare, provider, trusted, name, status):
+    authorities = {each: Authority(bare, each) for each in ("issuer", "other")}
+    bare.start(*(["--issuer-ca-file", authorities[trusted].file] if trusted else []))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
-    with HTTPServer(
-        ("127.0.0.1", 0), BaseHTTPRequestHandler
-    ) as server, ThreadPoolExecutor() as pool:
+    context.load_cert_chain(*authorities["issuer"].issue("login", name))
+    files = partial(SimpleHTTPRequestHandler, directory=bare.root / "site")
+    with HTTPServer(("127.0.0.1", 0), files) as server, ThreadPoolExecutor() as pool:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.timeout = PATIENCE
-        pool.submit(server.handle_request)
         issuer = f"https://127.0.0.1:{server.server_port}"
-        assert "certificate" in Harness(world, issuer).mint(provider.craft(iss=issuer)).problem(503)
+        bare.write(f"site{DISCOVERY}", {"issuer": issuer, "jwks_uri": f"{issuer}/jwks"})
+        bare.write("site/jwks", {"keys": [provider.rsa]})
+        pool.submit(server.serve_forever, 0.02)
+        try:
+            reply = Harness(bare, issuer).mint(provider.craft(iss=issuer))
+        finally:
+            server.shutdown()
+    assert reply.expect(201) if status == 201 else "certificate" in reply.problem(503)
 
 
 def test_a_silent_issuer_stalls_no_other_request(service, provider, ci):
