@@ -117,8 +117,8 @@ static remit_status serve(const struct options *options, remit_error *err)
         TRY(tls_publish(&tls, service.home, err));
     TRY(address_publish(service.address_fd, url.data, err));
 
-    struct server server = {&service, &limits, is_secure ? &tls : NULL};
-    TRY(server_start(&server, fd_take(&listener), err));
+    SCOPED(server) server = {&service, &limits, is_secure ? &tls : NULL};
+    TRY(server_start(&server, listener, err));
     (void)printf("listening on %s\n", url.data);
     (void)fflush(stdout);
     remit_status status = upkeep_run(&server, err);

@@ -30,13 +30,17 @@ static struct connection *greet(struct server *server, struct MHD_Connection *wi
     return connection;
 }
 
-static void track(void *server, struct MHD_Connection *wire, void **state,
+static void track(void *context, struct MHD_Connection *wire, void **state,
                   enum MHD_ConnectionNotificationCode event)
 {
+    struct server *server = context;
     struct connection *connection = *state;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         *state = greet(server, wire);
-    } else if (connection != NULL) {
+        return;
+    }
+    server->door.inside--;
+    if (connection != NULL) {
         tls_session_close(connection->tls);
         connection_remove(connection);
     }
@@ -52,7 +56,7 @@ static int refuse_handshake(void)
  * On poll, because libmicrohttpd 0.9.75's epoll loop spins while any TLS handshake is unfinished,
  * and sleeps on its work whenever exactly 128 sockets are ready.
  */
-static struct MHD_Daemon *start_daemon(struct server *server, int listener)
+static struct MHD_Daemon *start_daemon(struct server *server)
 {
     const long cores = sysconf(_SC_NPROCESSORS_ONLN);
     const unsigned threads = cores < 2 ? 2 : (cores > THREADS_MAX ? THREADS_MAX : (unsigned)cores);
@@ -62,14 +66,16 @@ static struct MHD_Daemon *start_daemon(struct server *server, int listener)
         {MHD_OPTION_HTTPS_CERT_CALLBACK2, 0, (void *)refuse_handshake},
         {MHD_OPTION_END},
     };
+    const unsigned mode =
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
+    /* It divides its limit among the threads, and only the door's is meant to bind. */
+    const unsigned unreached = threads * ((unsigned)server->door.capacity + CLOSING_MAX);
     return MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (is_secure ? MHD_USE_TLS : 0), 0,
-        NULL, NULL, call_serve, server, MHD_OPTION_LISTEN_SOCKET, listener,
+        mode | (is_secure ? MHD_USE_TLS : 0), 0, NULL, NULL, call_serve, server,
         MHD_OPTION_THREAD_POOL_SIZE, threads, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_ROOM,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)server->limits->connections + CLOSING_MAX,
-        MHD_OPTION_NOTIFY_CONNECTION, track, server, MHD_OPTION_URI_LOG_CALLBACK, call_open, server,
-        MHD_OPTION_NOTIFY_COMPLETED, call_close, server, MHD_OPTION_ARRAY,
-        is_secure ? secure : &secure[COUNT(secure) - 1], MHD_OPTION_END);
+        MHD_OPTION_CONNECTION_LIMIT, unreached, MHD_OPTION_NOTIFY_CONNECTION, track, server,
+        MHD_OPTION_URI_LOG_CALLBACK, call_open, server, MHD_OPTION_NOTIFY_COMPLETED, call_close,
+        server, MHD_OPTION_ARRAY, is_secure ? secure : &secure[COUNT(secure) - 1], MHD_OPTION_END);
 }
 
 remit_status server_start(struct server *server, int listener, remit_error *err)
@@ -78,11 +84,11 @@ remit_status server_start(struct server *server, int listener, remit_error *err)
     connections_init(&server->connections, server->limits);
     metrics_set(METRIC_START_TIME, clock_now());
     TRY(quota_open(server->limits, &server->quota, err));
-    server->daemon = start_daemon(server, listener);
-    if (server->daemon != NULL)
-        return REMIT_OK;
-    quota_close(server->quota);
-    return FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
+    server->door = (struct door){listener, server->limits->connections + CLOSING_MAX};
+    server->door.daemon = start_daemon(server);
+    if (server->door.daemon == NULL)
+        return FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
+    return door_open(&server->door, err);
 }
 
 void server_tick(struct server *server)
@@ -115,9 +121,15 @@ static bool has_suspended(struct server *server)
 /* libmicrohttpd aborts if it is stopped while a connection is suspended. */
 void server_stop(struct server *server)
 {
-    for (; has_suspended(server); usleep(PAUSE_MICROSECONDS))
-        continue;
+    door_close(&server->door);
+    while (has_suspended(server))
+        usleep(PAUSE_MICROSECONDS);
     connections_dismiss(&server->connections);
-    MHD_stop_daemon(server->daemon);
+}
+
+void server_clear(struct server *server)
+{
+    if (server->door.daemon != NULL)
+        MHD_stop_daemon(server->door.daemon);
     quota_close(server->quota);
 }

@@ -3,6 +3,7 @@
 #define HTTP_SERVER_H
 
 #include "http/connections.h"
+#include "http/door.h"
 #include "http/tls.h"
 #include "service.h"
 
@@ -11,7 +12,7 @@ struct server {
     const struct limits *limits;
     struct tls *tls; /* NULL: plain HTTP */
 
-    struct MHD_Daemon *daemon;
+    struct door door;
     struct connections connections;
     struct quota *quota;
     atomic_bool is_draining;
@@ -25,7 +26,7 @@ struct server {
     bool stopping;
 };
 
-/* Set the first three fields, and zero the rest. It takes over `listener`. */
+/* Set the first three fields, and zero the rest. `listener` stays the caller's. */
 MUST_CHECK remit_status server_start(struct server *server, int listener, remit_error *err);
 
 /* Ends the long polls and the connections whose time is up. Call it several times a second. */
@@ -36,5 +37,8 @@ void server_drain(struct server *server);
 
 /* Waits for the changes that the store has been given, and closes every connection. */
 void server_stop(struct server *server);
+
+/* After server_stop, or a start that failed. */
+void server_clear(struct server *server);
 
 #endif

@@ -120,10 +120,10 @@ def test_idle_connections_make_way_and_displace_no_client(bare, hold, transport)
     server = start(bare, transport, "--max-connections", "16", "--request-timeout", "1h")
     under_way = hold(server.begin_mint())
     idle = [hold(server.dial(raw=True)) for _ in range(200)]
+    wait_until(lambda: sum(is_closed(link, 0.001) for link in idle) == 200 - 15)
     server.mint().expect(201)
     server.exchange(under_way, BODY).expect(201)
-    wait_until(lambda: sum(is_closed(link, 0.001) for link in idle) >= 200 - 16)
-    assert server.metric("remit_http_connections_evicted_total") >= 200 - 16
+    wait_until(lambda: server.metric("remit_http_connections_evicted_total") >= 200 - 15)
 
 
 def test_slow_clients_displace_no_newcomer(bare, hold):
@@ -135,7 +135,7 @@ def test_slow_clients_displace_no_newcomer(bare, hold):
 
 
 def test_one_client_cannot_fill_the_service_with_long_polls(bare, hold):
-    server = Server(bare, "--max-connections", "8")
+    server = Server(bare, "--max-connections", "80")
     noisy, quiet = (server.add_client(name, "verifier") for name in ("noisy", "quiet"))
     polls = []
 
@@ -147,7 +147,7 @@ def test_one_client_cannot_fill_the_service_with_long_polls(bare, hold):
         return server.metric("remit_http_requests_total", status="429") > 0
 
     wait_until(is_refused)
-    assert server.metric("remit_http_requests_waiting") <= 2
+    assert server.metric("remit_http_requests_waiting") <= 20
     server.call("GET", "/v1/feed?after=0&wait=1", key=quiet).expect(200)
     server.mint().expect(201)
     bare.remit("revoke", "--task", "t")
