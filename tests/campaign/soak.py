@@ -105,7 +105,7 @@ def await_crowd(site: Site, crowd: Crowd, size: int) -> None:
     deadline = time.monotonic() + PATIENCE
     refusals = [(f"{kind}_oversize", "413") for kind in ("declared", "chunked")]
     while not (
-        crowd.arrivals >= size
+        crowd.present >= size
         and all(crowd.outcomes[kind] for kind in refusals)
         and site.connections() > size
     ):
@@ -116,8 +116,9 @@ def await_crowd(site: Site, crowd: Crowd, size: int) -> None:
 
 def soak(site: Site, size: int, seconds: int) -> dict[str, Any]:
     keys = [site.add_client(f"crowd-{number}", "harness") for number in range(8)]
-    crowd = Crowd(site.port, site.context, keys)
-    threads = crowd.gather(size)
+    crowd = Crowd(site.port, site.context)
+    # A few more, since some are always on their way back.
+    threads = crowd.gather(size + size // 20, keys)
     await_crowd(site, crowd, size)
     end = time.monotonic() + seconds
     samples: list[tuple[int, int]] = []
@@ -154,7 +155,7 @@ def main() -> None:
     parser.add_argument("--transport", choices=["plain", "tls"], help="default: each in turn")
     parser.add_argument("--connections", type=int, default=1000)
     parser.add_argument("--seconds", type=int, default=300, help="of each soak")
-    parser.add_argument("--request-timeout", type=int, default=10, help="remitd's, in seconds")
+    parser.add_argument("--request-timeout", type=int, default=30, help="remitd's, in seconds")
     parser.add_argument("--report-only", action="store_true", help="do not judge the memory")
     options = parser.parse_args()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
