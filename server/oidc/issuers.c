@@ -124,7 +124,7 @@ static remit_status get_keys(struct issuer *issuer, int64_t max_age, const json_
                              json_t **keys, remit_error *err)
 {
     const bool is_fresh = is_recent(issuer->fetched_at, max_age);
-    const bool is_lacking = is_fresh && issuer->keys == tried;
+    const bool is_lacking = is_fresh && json_equal(issuer->keys, tried);
     /* From half their age on they are renewed, so that a busy service never waits for them. */
     const bool is_due = !is_recent(issuer->fetched_at, max_age / 2) ||
                         (is_lacking && !is_recent(issuer->searched_at, PAUSE_AFTER_UNKNOWN_KEY));
@@ -137,8 +137,9 @@ static remit_status get_keys(struct issuer *issuer, int64_t max_age, const json_
     if (needs_fetch && issuer->failed_at != 0)
         return FAIL(err, REMIT_UNAVAILABLE, "cannot get the issuer's keys: %s",
                     issuer->failure.message);
-    *keys = is_fresh ? json_incref(issuer->keys) : NULL;
-    return REMIT_OK;
+    /* A copy, because jansson's counts of references are not safe to share between threads. */
+    *keys = is_fresh ? json_deep_copy(issuer->keys) : NULL;
+    return is_fresh && *keys == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
 remit_status issuers_get_keys(struct issuers *issuers, const struct identity *identity,

@@ -19,9 +19,10 @@ void issuers_trust(struct issuers *issuers, const char *ca_file);
 void issuers_close(struct issuers *issuers);
 
 /*
- * Gives an array of JWKs, not to be changed, or NULL while they are on their way: ask again soon.
+ * Gives an array of JWKs, or NULL while they are on their way: ask again soon.
  * `tried` is NULL, or an earlier answer that lacked the right key. Then the keys are fetched anew,
- * unless that was done a moment ago, when `tried` comes back. REMIT_UNAVAILABLE: the fetch failed.
+ * unless that was done a moment ago, when its equal comes back. REMIT_UNAVAILABLE: the fetch
+ * failed.
  */
 MUST_CHECK remit_status issuers_get_keys(struct issuers *issuers, const struct identity *identity,
                                          const json_t *tried, json_t **keys, remit_error *err);

@@ -44,7 +44,7 @@ static remit_status check_signature(struct issuers *issuers, const struct identi
                             document_safe_string(document_text(signer, "kid"), LABEL_MAX), err);
     if (keys != NULL)
         TRY(issuers_get_keys(issuers, identity, keys, &newer, err));
-    if (keys != NULL && newer == keys)
+    if (json_equal(newer, keys))
         return FAIL(err, REMIT_DENIED, "its signature is by none of the issuer's keys");
     proof->is_postponed = true;
     return FAIL(err, REMIT_UNAVAILABLE, "the issuer's keys are being fetched");
