@@ -285,6 +285,8 @@ static remit_status transfer(const remit_service *service, remit_error *err)
         code = curl_easy_perform(service->curl);
         curl_easy_setopt(service->curl, CURLOPT_ERRORBUFFER, NULL);
     }
+    if (code == CURLE_SSL_CACERT_BADFILE && service->authorities.len > 0)
+        return FAIL(err, REMIT_SETUP, "the CA file is damaged: expected certificates in PEM form");
     if (code == CURLE_PEER_FAILED_VERIFICATION)
         return FAIL(err, REMIT_UNAVAILABLE,
                     "cannot verify the service at %.300s: %s (REMIT_CA_FILE or remit enroll "

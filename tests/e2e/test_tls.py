@@ -166,6 +166,7 @@ def test_a_client_verifies_the_authority_and_the_name(bare, authority, pair, sec
     assert "REMIT_CA_FILE" in listing(None, 2)
     assert "cannot verify" in listing(Authority(bare, "other").file, 2)
     assert "PEM form" in listing(pair.key, 2)
+    assert "damaged" in listing(bare.write("short.pem", authority.file.read_text()[:200]), 2)
     assert "No such file" in listing("absent", 2)
     install(authority.issue("elsewhere", "DNS:remit.a.test"), pair)
     secure.process.send_signal(signal.SIGHUP)
