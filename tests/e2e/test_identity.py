@@ -201,7 +201,7 @@ def test_a_broken_issuer_proves_nobody(world, service, provider):
         document = {"issuer": f"{provider.url}/{name}", "jwks_uri": provider.url + "/jwks"}
         return {"status": 200, "body": json.dumps({**document, **changes})}
 
-    provider.answer_with("/many", {"keys": [{**provider.rsa, "kid": "rsa"}] * 101})
+    provider.answer_with("/many", {"keys": [provider.rsa] * 101})
     cases = {
         "moved": ({"status": 302, "headers": {"Location": provider.url + DISCOVERY}}, "302"),
         "page": ({"status": 200, "body": "<html>"}, "invalid JSON"),
@@ -236,7 +236,7 @@ def test_keys_are_fetched_over_https_if_it_verifies(bare, provider, trusted, nam
         server.socket = context.wrap_socket(server.socket, server_side=True)
         issuer = f"https://127.0.0.1:{server.server_port}"
         bare.write(f"site{DISCOVERY}", {"issuer": issuer, "jwks_uri": f"{issuer}/jwks"})
-        bare.write("site/jwks", {"keys": [provider.rsa]})
+        bare.write("site/jwks", {"keys": [{**provider.rsa, "kid": "rsa"}]})
         pool.submit(server.serve_forever, 0.02)
         try:
             reply = Harness(bare, issuer).mint(provider.craft(iss=issuer))
