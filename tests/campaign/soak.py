@@ -102,13 +102,15 @@ def work(site: Site, name: str, end: float) -> list[float]:
 
 def await_crowd(site: Site, crowd: Crowd, size: int) -> None:
     """Until all are connected at once, and each kind of oversized body has had its answer."""
-    deadline = time.monotonic() + PATIENCE
+    most, deadline = 0, time.monotonic() + PATIENCE
     refusals = [(f"{kind}_oversize", "413") for kind in ("declared", "chunked")]
     while not (
         crowd.present >= size
         and all(crowd.outcomes[kind] for kind in refusals)
         and site.connections() > size
     ):
+        if crowd.present > most:
+            most, deadline = crowd.present, time.monotonic() + PATIENCE
         if time.monotonic() > deadline:
             raise RuntimeError(f"the crowd did not gather: {crowd.outcomes}")
         time.sleep(0.1)

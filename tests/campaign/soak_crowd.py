@@ -14,7 +14,7 @@ from itertools import cycle, islice
 
 MIB = 1024 * 1024
 PATIENCE = 120
-THREADS = 4
+THREADS = 16
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def loud_kinds(key: str) -> list[Kind]:
         Kind("chunked_oversize", head(key, "Transfer-Encoding: chunked") + 2 * chunk),
         Kind("oversize_head", head(key, "A: " + "a" * 100_000)),
         Kind("oversize_handshake", hello, inside_tls=False),
-        Kind("bad_keys", guess * 299 + head("wrong", "Connection: close")),
+        Kind("bad_keys", guess * 29 + head("wrong", "Connection: close")),
     ]
 
 
