@@ -29,7 +29,7 @@ struct issuer {
 struct issuers {
     pthread_mutex_t lock; /* over the list and all in it */
     struct issuer *first;
-    atomic_bool stopping;
+    struct discovery discovery;
 };
 
 remit_status issuers_open(struct issuers **out, remit_error *err)
@@ -42,11 +42,16 @@ remit_status issuers_open(struct issuers **out, remit_error *err)
     return REMIT_OK;
 }
 
+void issuers_trust(struct issuers *issuers, const char *ca_file)
+{
+    issuers->discovery.ca_file = ca_file;
+}
+
 void issuers_close(struct issuers *issuers)
 {
     if (issuers == NULL)
         return;
-    issuers->stopping = true;
+    issuers->discovery.stopping = true;
     while (issuers->first != NULL) {
         struct issuer *issuer = issuers->first;
         issuers->first = issuer->next;
@@ -65,7 +70,7 @@ static void *fetch_keys(void *context)
     json_t *keys = NULL;
     remit_error failure = {REMIT_OK};
     const bool worked =
-        discovery_fetch_keys(issuer->url, &issuer->owner->stopping, &keys, &failure) == REMIT_OK;
+        discovery_fetch_keys(&issuer->owner->discovery, issuer->url, &keys, &failure) == REMIT_OK;
     const int64_t now = clock_now();
     pthread_mutex_lock(&issuer->owner->lock);
     if (worked) {
@@ -119,7 +124,7 @@ static remit_status get_keys(struct issuer *issuer, int64_t max_age, const json_
                              json_t **keys, remit_error *err)
 {
     const bool is_fresh = is_recent(issuer->fetched_at, max_age);
-    const bool is_lacking = is_fresh && issuer->keys == tried;
+    const bool is_lacking = is_fresh && json_equal(issuer->keys, tried);
     /* From half their age on they are renewed, so that a busy service never waits for them. */
     const bool is_due = !is_recent(issuer->fetched_at, max_age / 2) ||
                         (is_lacking && !is_recent(issuer->searched_at, PAUSE_AFTER_UNKNOWN_KEY));
@@ -132,8 +137,9 @@ static remit_status get_keys(struct issuer *issuer, int64_t max_age, const json_
     if (needs_fetch && issuer->failed_at != 0)
         return FAIL(err, REMIT_UNAVAILABLE, "cannot get the issuer's keys: %s",
                     issuer->failure.message);
-    *keys = is_fresh ? json_incref(issuer->keys) : NULL;
-    return REMIT_OK;
+    /* A copy, because jansson's counts of references are not safe to share between threads. */
+    *keys = is_fresh ? json_deep_copy(issuer->keys) : NULL;
+    return is_fresh && *keys == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
 remit_status issuers_get_keys(struct issuers *issuers, const struct identity *identity,

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 pytest.register_assert_rewrite(
-    "support", "sandbox_support", "hook_support", "mcp_support", "browser"
+    "support", "sandbox_support", "hook_support", "mcp_support", "serving_support", "browser"
 )
 
 from browser import Browser, open_tab  # noqa: E402
