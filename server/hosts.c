@@ -188,13 +188,12 @@ remit_status host_take_report(struct sql *sql, const struct service *service, co
     SCOPED(intake) intake = {sql, service, host};
     for (size_t i = 0; i < json_array_size(items); i++)
         TRY(take_item(&intake, json_array_get(items, i), err));
-    /* A host cannot vouch for the future, or for a feed that has not been written. */
+    /* A host cannot vouch for the future. One that is ahead of the feed has another, and no key. */
     const int64_t seq = row_number(report, "feed_seq");
-    json_auto_t *row =
-        json_pack("{s:s,s:s,s:s,s:I,s:I,s:I}", "id", row_text(host, "id"), "name",
-                  row_text(host, "name"), "audience", row_text(host, "audience"), "feed_seq",
-                  (json_int_t)(seq < last_seq ? seq : last_seq), "seen_at", (json_int_t)now,
-                  "complete_until", (json_int_t)(until < now ? until : now));
+    json_auto_t *row = json_pack(
+        "{s:s,s:s,s:s,s:I,s:I,s:I}", "id", row_text(host, "id"), "name", row_text(host, "name"),
+        "audience", row_text(host, "audience"), "feed_seq", (json_int_t)(seq <= last_seq ? seq : 0),
+        "seen_at", (json_int_t)now, "complete_until", (json_int_t)(until < now ? until : now));
     TRY(host_row_save(sql, row, err));
     if (counts != NULL)
         *counts = json_pack("{s:I,s:I,s:I}", "accepted", intake.accepted, "repeated",

@@ -4,7 +4,9 @@
 #include "state/record.h"
 #include "store/tables.h"
 
+#include <inttypes.h>
 #include <sodium.h>
+#include <stdio.h>
 
 /* What may be in the log only once has a key that says so. */
 static json_t *make_once(const json_t *record)
@@ -71,10 +73,56 @@ json_t *log_describe(const json_t *row)
                : NULL;
 }
 
+static bool has_tag(const json_t *row, const char *tag)
+{
+    return strlen(document_text(row, "tag")) == strlen(tag) &&
+           sodium_memcmp(tag, document_text(row, "tag"), strlen(tag)) == 0;
+}
+
 bool log_has_true_tag(const struct service *service, const json_t *row)
 {
     char tag[HASH_HEX_SIZE];
     log_tag_derive(service->master, document_text(row, "hash"), tag);
-    return strlen(document_text(row, "tag")) == strlen(tag) &&
-           sodium_memcmp(tag, document_text(row, "tag"), strlen(tag)) == 0;
+    return has_tag(row, tag);
+}
+
+/* No record's hash has a space, so no record's tag will do for a mark. */
+static void derive_mark_tag(const struct service *service, const char *name, const json_t *row,
+                            char tag[HASH_HEX_SIZE])
+{
+    char statement[3 * HASH_HEX_SIZE];
+    (void)snprintf(statement, sizeof statement, "%s %" PRId64 " %s", name, row_number(row, "seq"),
+                   document_text(row, "hash"));
+    log_tag_derive(service->master, statement, tag);
+}
+
+remit_status log_set_mark(struct sql *sql, const struct service *service, const char *name,
+                          const json_t *last, remit_error *err)
+{
+    char tag[HASH_HEX_SIZE];
+    derive_mark_tag(service, name, last, tag);
+    return log_mark_save(sql, name, last, tag, err);
+}
+
+remit_status log_read_mark(struct sql *sql, const struct service *service, const char *name,
+                           json_t **mark, remit_error *err)
+{
+    json_auto_t *row = NULL;
+    char tag[HASH_HEX_SIZE];
+    TRY(log_mark_find(sql, name, &row, err));
+    derive_mark_tag(service, name, row, tag);
+    *mark = has_tag(row, tag) ? json_incref(row) : NULL;
+    return REMIT_OK;
+}
+
+remit_status log_describe_start(struct sql *sql, const struct service *service, json_t *answer,
+                                remit_error *err)
+{
+    json_auto_t *mark = NULL;
+    TRY(log_read_mark(sql, service, LOG_REMOVED, &mark, err));
+    return mark == NULL ? REMIT_OK
+                        : document_set(answer, "archived",
+                                       log_start_make(service->master, row_number(mark, "seq"),
+                                                      document_text(mark, "hash"), clock_now()),
+                                       err);
 }

@@ -22,6 +22,27 @@ json_t *log_describe(const json_t *row);
 /* Was this row's hash written by the service? */
 bool log_has_true_tag(const struct service *service, const json_t *row);
 
+/* The records up to the first mark are in archives, and those up to the second are only there. */
+#define LOG_ARCHIVED "archived"
+#define LOG_REMOVED "removed"
+
+/* Sets a mark at the row `last`. Only with the master secret can one be set, or moved. */
+MUST_CHECK remit_status log_set_mark(struct sql *sql, const struct service *service,
+                                     const char *name, const json_t *last, remit_error *err);
+
+/* *mark is NULL if there is none. One that the service did not set counts as none. */
+MUST_CHECK remit_status log_read_mark(struct sql *sql, const struct service *service,
+                                      const char *name, json_t **mark, remit_error *err);
+
+/* If records were removed, gives the API's `answer` a signed word of where the log now starts. */
+MUST_CHECK remit_status log_describe_start(struct sql *sql, const struct service *service,
+                                           json_t *answer, remit_error *err);
+
+/* Sets *problem, as a string, if the row does not follow `previous` or disagrees with a table. */
+MUST_CHECK remit_status log_check_row(struct sql *sql, const struct service *service,
+                                      const json_t *previous, const json_t *row, json_t **problem,
+                                      remit_error *err);
+
 /* Checks the records that follow `after`, a page at a time, and gives the API's answer. */
 MUST_CHECK remit_status log_verify(struct sql *sql, const struct service *service, int64_t after,
                                    json_t **out, remit_error *err);

@@ -11,6 +11,7 @@
 
 enum {
     PAGE = 2000,
+    ATTEMPTS_MAX = 10,
     UNRECORDED_MAX = 100
 };
 
@@ -58,9 +59,8 @@ static remit_status check_tables(struct sql *sql, json_t *record, json_t **probl
     return REMIT_OK;
 }
 
-static remit_status check_row(struct sql *sql, const struct service *service,
-                              const json_t *previous, const json_t *row, json_t **problem,
-                              remit_error *err)
+remit_status log_check_row(struct sql *sql, const struct service *service, const json_t *previous,
+                           const json_t *row, json_t **problem, remit_error *err)
 {
     const int64_t expected = row_number(previous, "seq") + 1;
     const int64_t seq = row_number(row, "seq");
@@ -69,7 +69,9 @@ static remit_status check_row(struct sql *sql, const struct service *service,
     TRY(record_hash(document_text(previous, "hash"), document_text(row, "record"), hash, err));
     bool parses = row_document(row, "record", &record, NULL) == REMIT_OK;
 
-    if (seq != expected)
+    if (seq < expected)
+        *problem = json_string("it stands among the records that were archived and removed");
+    else if (seq != expected)
         *problem = json_sprintf("records %" PRId64 " to %" PRId64 " are missing before it",
                                 expected, seq - 1);
     else if (parses && row_number(record, "seq") != seq)
@@ -99,8 +101,8 @@ static remit_status add_unrecorded(struct sql *sql, json_t *problems, remit_erro
     return REMIT_OK;
 }
 
-remit_status log_verify(struct sql *sql, const struct service *service, int64_t after, json_t **out,
-                        remit_error *err)
+static remit_status verify_page(struct sql *sql, const struct service *service, json_t *removed,
+                                int64_t after, json_t **out, remit_error *err)
 {
     json_auto_t *start = NULL;
     json_auto_t *head = NULL;
@@ -108,6 +110,8 @@ remit_status log_verify(struct sql *sql, const struct service *service, int64_t 
     json_auto_t *problems = json_array();
     if (after > 0)
         TRY(log_row_last(sql, after, &start, err));
+    if (start == NULL)
+        start = json_incref(removed);
     TRY(log_rows(sql, &(struct log_filter){.cursor = after, .limit = PAGE}, &rows, err));
     TRY(log_row_last(sql, INT64_MAX, &head, err));
 
@@ -115,7 +119,7 @@ remit_status log_verify(struct sql *sql, const struct service *service, int64_t 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         json_t *problem = NULL;
-        TRY(check_row(sql, service, previous, row, &problem, err));
+        TRY(log_check_row(sql, service, previous, row, &problem, err));
         if (problem != NULL)
             TRY(document_append(problems,
                                 json_pack("{s:I,s:o}", "seq", (json_int_t)row_number(row, "seq"),
@@ -131,4 +135,25 @@ remit_status log_verify(struct sql *sql, const struct service *service, int64_t 
                   (json_int_t)row_number(head, "seq"), "problems", problems, "next",
                   json_array_size(rows) < PAGE ? json_null() : json_sprintf("%" PRId64, checked));
     return *out == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+}
+
+/* Rows that leave for an archive while a page is read would pass for missing. */
+remit_status log_verify(struct sql *sql, const struct service *service, int64_t after, json_t **out,
+                        remit_error *err)
+{
+    for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
+        json_auto_t *removed = NULL;
+        json_auto_t *removed_since = NULL;
+        json_auto_t *page = NULL;
+        TRY(log_read_mark(sql, service, LOG_REMOVED, &removed, err));
+        TRY(verify_page(sql, service, removed, after, &page, err));
+        TRY(log_read_mark(sql, service, LOG_REMOVED, &removed_since, err));
+        if (json_array_size(json_object_get(page, "problems")) > 0 &&
+            row_number(removed, "seq") != row_number(removed_since, "seq"))
+            continue;
+        TRY(log_describe_start(sql, service, page, err));
+        *out = json_incref(page);
+        return REMIT_OK;
+    }
+    return FAIL(err, REMIT_CONFLICT, "records are being archived; verify the log afterwards");
 }

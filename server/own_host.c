@@ -7,6 +7,7 @@
 #include "state/spool.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 struct delivery {
     struct service *service;
@@ -17,11 +18,17 @@ struct delivery {
 static remit_status take_report(struct sql *sql, void *context, remit_error *err)
 {
     const struct delivery *delivery = context;
-    char name[HOST_NAME_MAX + 1] = "";
-    gethostname(name, sizeof name - 1);
+    const char *id = delivery->service->host_id;
+    char machine[HOST_NAME_MAX + 1] = "";
+    char name[sizeof machine + ID_SIZE];
+    gethostname(machine, sizeof machine - 1);
+    /* Replicas may share a machine, or a machine's name. */
+    (void)snprintf(name, sizeof name, "%s%s%.8s", machine, id[0] != '\0' ? "/" : "", id);
     json_auto_t *host =
-        json_pack("{s:s,s:o,s:s}", "id", "", "name", document_safe_string(name, sizeof name),
+        json_pack("{s:s,s:o,s:s}", "id", id, "name", document_safe_string(name, sizeof name),
                   "audience", AUDIENCE_DEFAULT);
+    if (host == NULL)
+        return FAIL_MEMORY(err);
     return host_take_report(sql, delivery->service, host, delivery->report, NULL, err);
 }
 
@@ -55,18 +62,29 @@ static remit_status publish(struct sql *sql, void *context, remit_error *err)
     return REMIT_OK;
 }
 
-remit_status own_host_publish(struct service *service, remit_error *err)
+remit_status own_host_refresh(struct service *service, remit_error *err)
 {
     pthread_mutex_lock(&service->publishing);
-    const int64_t before = service->published_seq;
     remit_status status = store_read(service->store, publish, service, err);
-    const int64_t seq = service->published_seq;
     pthread_mutex_unlock(&service->publishing);
-    TRY(status);
-    /* A new key waits only for hosts that have reported, so this one does before any request. */
-    return seq == before && service->reported_at != 0
-               ? REMIT_OK
-               : deliver(service, json_pack("{s:I}", "feed_seq", (json_int_t)seq), err);
+    return status;
+}
+
+/* A new key waits only for hosts that have reported, so this one does before any request. */
+static remit_status report_position(struct service *service, remit_error *err)
+{
+    const int64_t seq = service->published_seq;
+    if (seq == service->reported_seq)
+        return REMIT_OK;
+    TRY(deliver(service, json_pack("{s:I}", "feed_seq", (json_int_t)seq), err));
+    service->reported_seq = seq;
+    return REMIT_OK;
+}
+
+remit_status own_host_publish(struct service *service, remit_error *err)
+{
+    TRY(own_host_refresh(service, err));
+    return report_position(service, err);
 }
 
 static remit_status send_receipts(json_t *receipts, void *context, remit_error *err)
@@ -81,6 +99,7 @@ remit_status own_host_collect(struct service *service, bool report, remit_error 
     const int64_t start = clock_now();
     struct delivery delivery = {service};
     bool complete = false;
+    TRY(report_position(service, err));
     TRY(spool_ship(service->home, send_receipts, &delivery, &complete, err));
     if (!complete || !(report || delivery.has_sent) ||
         atomic_exchange(&service->reported_at, start) == start)

@@ -7,6 +7,9 @@
 /* Brings the home's keys and revocations up to date. Any thread may call these. */
 MUST_CHECK remit_status own_host_publish(struct service *service, remit_error *err);
 
+/* The same, but it writes nothing to the store, and so never waits for a writer. */
+MUST_CHECK remit_status own_host_refresh(struct service *service, remit_error *err);
+
 /* Logs the home's receipts. With `report`, even a quiet host says that it is complete. */
 MUST_CHECK remit_status own_host_collect(struct service *service, bool report, remit_error *err);
 

@@ -8,6 +8,7 @@
 #include "clients.h"
 #include "oidc/issuers.h"
 #include "own_host.h"
+#include "replica.h"
 #include "scope/policy.h"
 #include "state/address.h"
 #include "state/home.h"
@@ -97,20 +98,34 @@ static remit_status refuse_second_database(const char *home, remit_error *err)
     return REMIT_OK;
 }
 
+remit_status service_recognize(struct sql *sql, struct service *service, remit_error *err)
+{
+    json_auto_t *row = NULL;
+    char fingerprint[KEY_ID_LEN + 1];
+    TRY(service_row_find(sql, &row, err));
+    if (row == NULL)
+        return FAIL(err, REMIT_SETUP, "no remitd has ever run on this database");
+    TRY_AT(load_master(service, false, err), err, "the database needs the %s that it was made with",
+           HOME_MASTER);
+    master_fingerprint(service->master, fingerprint);
+    if (!string_equal(document_text(row, "master_fingerprint"), fingerprint))
+        return FAIL(err, REMIT_SETUP,
+                    "%s is not the master secret that this database was made with", HOME_MASTER);
+    return REMIT_OK;
+}
+
+/* Of replicas that start at once, the first to write does this, and its home gets the API keys. */
 static remit_status initialize(struct sql *sql, void *context, remit_error *err)
 {
     struct service *service = context;
     json_auto_t *row = NULL;
     TRY(service_row_find(sql, &row, err));
-    TRY(load_master(service, row == NULL, err));
-    char fingerprint[KEY_ID_LEN + 1];
-    master_fingerprint(service->master, fingerprint);
-    if (row != NULL && !string_equal(document_text(row, "master_fingerprint"), fingerprint))
-        return FAIL(err, REMIT_SETUP,
-                    "%s is not the master secret that this database was made with", HOME_MASTER);
     if (row != NULL)
-        return REMIT_OK;
+        return service_recognize(sql, service, err);
 
+    char fingerprint[KEY_ID_LEN + 1];
+    TRY(load_master(service, true, err));
+    master_fingerprint(service->master, fingerprint);
     TRY(refuse_second_database(service->home, err));
     TRY(service_row_insert(sql, fingerprint, err));
     TRY(ring_ensure(sql, SEAL_RING, err));
@@ -136,18 +151,20 @@ static remit_status refuse_tool_host(const char *home, remit_error *err)
     return REMIT_OK;
 }
 
-static remit_status open_store(struct service *service, const char *url, remit_error *err)
+remit_status service_database_url(const char *home, const char *given, char **out, remit_error *err)
 {
     SCOPED(buffer) embedded = {0};
-    buffer_printf(&embedded, "sqlite:%s%s/%s", service->home[0] == '/' ? "//" : "./", service->home,
-                  HOME_DATABASE);
-    TRY(buffer_check(&embedded, err));
-    return store_open(url != NULL ? url : embedded.data, &service->store, err);
+    if (given != NULL)
+        return string_copy(given, out, err);
+    buffer_printf(&embedded, "sqlite:%s%s/%s", home[0] == '/' ? "//" : "./", home, HOME_DATABASE);
+    return buffer_take(&embedded, out, err);
 }
 
 remit_status service_open(const char *home, const char *database_url, struct service *out,
                           remit_error *err)
 {
+    SCOPED_STRING url = NULL;
+    out->reported_seq = -1;
     pthread_mutex_init(&out->publishing, NULL);
     TRY(secret_init(err));
     TRY(issuers_open(&out->issuers, err));
@@ -155,9 +172,14 @@ remit_status service_open(const char *home, const char *database_url, struct ser
     TRY(refuse_tool_host(out->home, err));
     TRY(make_directories(out->home, err));
     TRY(address_claim(out->home, &out->address_fd, err));
-    TRY(open_store(out, database_url, err));
+    TRY(service_database_url(out->home, database_url, &url, err));
+    TRY(store_open(url, &out->store, err));
     TRY(store_write(out->store, initialize, out, err));
-    return own_host_publish(out, err);
+    if (!store_is_shared(out->store))
+        return own_host_publish(out, err);
+    TRY(replica_identify(out->home, out->host_id, err));
+    TRY(own_host_publish(out, err));
+    return replica_start(out, err);
 }
 
 remit_status service_reset_admin(struct service *service, remit_error *err)
@@ -167,6 +189,7 @@ remit_status service_reset_admin(struct service *service, remit_error *err)
 
 void service_clear(struct service *service)
 {
+    replica_stop(service);
     issuers_close(service->issuers);
     store_close(service->store);
     fd_clear(&service->address_fd);

@@ -23,6 +23,7 @@ struct proof {
     struct key key;
     json_t *kept;     /* the auditor's own checkpoint, or NULL */
     json_int_t seq;   /* of the last record seen */
+    json_int_t start; /* the records up to this one are in archives that were not given */
     json_int_t shown; /* as progress */
     char hash[HASH_HEX_SIZE];
     size_t problems;
@@ -66,6 +67,16 @@ remit_status audit_public_key(const struct options *options, remit_error *err)
     return options_has(options, "json") ? output_json(result, err) : table_print(&line, err);
 }
 
+/* *start is NULL if the log has all its records. */
+static remit_status fetch_start(remit_service *service, json_t **start, remit_error *err)
+{
+    json_auto_t *query = json_pack("{s:s}", "limit", "1");
+    json_auto_t *page = NULL;
+    TRY(service_get(service, "/v1/audit", query, &page, err));
+    *start = json_incref(document_field(page, "archived"));
+    return REMIT_OK;
+}
+
 static remit_status export_record(json_t *record, void *checkpoint, bool *stop, remit_error *err)
 {
     *stop = seq_of(record) >= seq_of(checkpoint);
@@ -78,6 +89,12 @@ remit_status audit_export(const struct options *options, remit_error *err)
     json_auto_t *checkpoint = NULL;
     json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
     TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
+    json_auto_t *start = NULL;
+    TRY(fetch_start(remote.service, &start, err));
+    if (start != NULL) {
+        json_auto_t *first = json_pack("{s:O}", "archived", start);
+        TRY(output_json(first, err));
+    }
     TRY(service_each(remote.service, "/v1/audit", "records", filter, export_record, checkpoint,
                      err));
     json_auto_t *last = json_pack("{s:O}", "checkpoint", checkpoint);
@@ -111,6 +128,37 @@ static void show_progress(struct proof *proof, json_int_t done)
                   on_terminal ? "\r" : "\n");
 }
 
+static remit_status check_against_kept(struct proof *proof, remit_error *err)
+{
+    if (proof->kept == NULL || proof->seq != seq_of(proof->kept) ||
+        string_equal(proof->hash, document_text(proof->kept, "hash")))
+        return REMIT_OK;
+    return report(
+        proof, proof->seq,
+        json_string("it is not the record that the kept checkpoint signed: the log was rewritten"),
+        err);
+}
+
+/* It says where a log or an archive begins. After another archive, that must be its end. */
+static remit_status check_start(struct proof *proof, const json_t *start, remit_error *err)
+{
+    remit_error cause;
+    if (log_start_verify(start, &proof->key, &cause) != REMIT_OK)
+        return report(proof, 0, json_string(cause.message), err);
+    if (proof->seq == 0)
+        proof->start = seq_of(start);
+    else if (proof->seq != seq_of(start) ||
+             !string_equal(proof->hash, document_text(start, "hash")))
+        TRY(report(proof, seq_of(start),
+                   json_sprintf("a part starts after it, but the part before ends at record "
+                                "%" JSON_INTEGER_FORMAT ": an archive is missing, or out of order",
+                                proof->seq),
+                   err));
+    proof->seq = seq_of(start);
+    (void)snprintf(proof->hash, sizeof proof->hash, "%s", document_text(start, "hash"));
+    return check_against_kept(proof, err);
+}
+
 /* After a problem the chain goes on from the hash that the record claims, to find any others. */
 static remit_status check_record(json_t *record, void *context, bool *stop, remit_error *err)
 {
@@ -133,22 +181,20 @@ static remit_status check_record(json_t *record, void *context, bool *stop, remi
     else if (!string_equal(claimed, actual))
         TRY(report(proof, seq,
                    json_string("its hash is wrong: it, or the hash before it, was edited"), err));
-    if (proof->kept != NULL && seq == seq_of(proof->kept) &&
-        !string_equal(claimed, document_text(proof->kept, "hash")))
-        TRY(report(
-            proof, seq,
-            json_string(
-                "it is not the record that the kept checkpoint signed: the log was rewritten"),
-            err));
     proof->seq = seq;
     memcpy(proof->hash, claimed, sizeof claimed);
     show_progress(proof, seq);
     *stop = false;
-    return REMIT_OK;
+    return check_against_kept(proof, err);
 }
 
 static remit_status check_reaches_kept(struct proof *proof, remit_error *err)
 {
+    if (proof->kept != NULL && seq_of(proof->kept) < proof->start)
+        return report(proof, seq_of(proof->kept),
+                      json_string("the kept checkpoint is of this record, which is in an archive: "
+                                  "verify the archives and an export as one file"),
+                      err);
     if (proof->seq >= seq_of(proof->kept))
         return REMIT_OK;
     return report(proof, 0,
@@ -169,6 +215,8 @@ static remit_status check_line(struct proof *proof, struct span line, size_t num
     if (document_parse_object(line, &record, &cause) != REMIT_OK)
         return report(proof, 0, json_sprintf("line %zu is no record: %s", number, cause.message),
                       err);
+    if (json_object_size(record) == 1 && json_object_get(record, "archived") != NULL)
+        return check_start(proof, json_object_get(record, "archived"), err);
     const json_t *checkpoint =
         json_object_size(record) == 1 ? json_object_get(record, "checkpoint") : NULL;
     if (checkpoint == NULL)
@@ -227,6 +275,16 @@ static remit_status verify_file(struct proof *proof, const char *typed, remit_er
     return status;
 }
 
+static remit_status follow_chain(struct proof *proof, remit_service *service, remit_error *err)
+{
+    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
+    json_auto_t *start = NULL;
+    TRY(fetch_start(service, &start, err));
+    if (start != NULL)
+        TRY(check_start(proof, start, err));
+    return service_each(service, "/v1/audit", "records", filter, check_record, proof, err);
+}
+
 static remit_status verify_service(struct proof *proof, remit_error *err)
 {
     SCOPED(remote) remote = {0};
@@ -243,6 +301,7 @@ static remit_status verify_service(struct proof *proof, remit_error *err)
             TRY(report(proof, seq_of(json_array_get(problems, i)),
                        json_incref(json_object_get(json_array_get(problems, i), "problem")), err));
         checked = json_integer_value(json_object_get(page, "checked"));
+        proof->start = seq_of(document_field(page, "archived"));
         show_progress(proof, checked);
         more = document_field(page, "next") != NULL;
         if (more)
@@ -250,9 +309,8 @@ static remit_status verify_service(struct proof *proof, remit_error *err)
     }
 
     /* Whoever keeps a checkpoint does not take the service's word, so follow the chain here too. */
-    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
     if (proof->kept != NULL && proof->problems == 0)
-        TRY(service_each(remote.service, "/v1/audit", "records", filter, check_record, proof, err));
+        TRY(follow_chain(proof, remote.service, err));
     else
         proof->seq = checked;
     return check_reaches_kept(proof, err);
@@ -291,9 +349,14 @@ remit_status audit_verify(const struct options *options, remit_error *err)
     if (proof.problems > 0)
         return FAIL(err, REMIT_DENIED, "the log does not verify: %zu problem%s", proof.problems,
                     proof.problems == 1 ? "" : "s");
-    json_auto_t *result = json_pack("{s:b,s:I}", "verified", true, "records", proof.seq);
+    json_auto_t *result =
+        json_pack("{s:b,s:I,s:o*}", "verified", true, "records", proof.seq - proof.start,
+                  "archived", proof.start > 0 ? json_integer(proof.start) : NULL);
     SCOPED(buffer) line = {0};
-    buffer_printf(&line, "verified %" JSON_INTEGER_FORMAT " records%s\n", proof.seq,
+    buffer_printf(&line, "verified %" JSON_INTEGER_FORMAT " records", proof.seq - proof.start);
+    if (proof.start > 0)
+        buffer_printf(&line, " that follow %" JSON_INTEGER_FORMAT " in archives", proof.start);
+    buffer_printf(&line, "%s\n",
                   proof.kept != NULL ? ", and the kept checkpoint"
                                      : "; only a kept checkpoint would show a cut tail");
     return options_has(options, "json") ? output_json(result, err) : output_text(&line, err);

@@ -23,7 +23,10 @@ remit_status sync_feed(remit_service *service, const char *home, enum feed_sourc
         if (more && mark.seq <= after)
             return FAIL(err, REMIT_DENIED, "the feed repeats a page: it is a replay");
     }
-    /* A new key signs nothing until every host has said that it has it. */
+    /*
+     * A new key signs nothing until every host has said that it has it. Only a feed just applied
+     * shows that: the number on disk may be from before the service was set back.
+     */
     return waits && mark.seq == start
                ? REMIT_OK
                : service_post(service, "/v1/receipts",
@@ -61,7 +64,5 @@ remit_status sync_receipts(remit_service *service, const char *home, bool report
     if (status != REMIT_OK || !complete || !(report || shipping.has_sent))
         return status;
     return service_post(service, "/v1/receipts",
-                        json_pack("{s:s,s:I}", "complete_until", time_format(start).text,
-                                  "feed_seq", (json_int_t)feed_position(home)),
-                        NULL, err);
+                        json_pack("{s:s}", "complete_until", time_format(start).text), NULL, err);
 }

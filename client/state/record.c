@@ -9,6 +9,7 @@
 
 #define RECORD_DOMAIN "remit log v1"
 #define CHECKPOINT_DOMAIN "remit checkpoint v1"
+#define START_DOMAIN "remit archived v1"
 
 remit_status record_canonical(const json_t *record, char **out, remit_error *err)
 {
@@ -32,8 +33,8 @@ static void write_statement(int64_t seq, const char *hash, const char *time, str
     buffer_printf(out, "%" PRId64 " %s %s", seq, hash, time);
 }
 
-json_t *checkpoint_make(const unsigned char master[KEY_SIZE], int64_t seq, const char *hash,
-                        int64_t now)
+static json_t *sign_place(const char *domain, const unsigned char master[KEY_SIZE], int64_t seq,
+                          const char *hash, int64_t now)
 {
     SCOPED(buffer) statement = {0};
     SCOPED(buffer) signature = {0};
@@ -44,23 +45,44 @@ json_t *checkpoint_make(const unsigned char master[KEY_SIZE], int64_t seq, const
     sodium_memzero(secret, sizeof secret);
     base64_encode(&key_text, key.bytes, sizeof key.bytes);
     write_statement(seq, hash, time_format(now).text, &statement);
-    signer_sign(master, CHECKPOINT_DOMAIN, buffer_span(&statement), &signature);
+    signer_sign(master, domain, buffer_span(&statement), &signature);
     if (statement.failed || signature.failed || key_text.failed)
         return NULL;
     return json_pack("{s:I,s:s,s:s,s:s,s:s}", "seq", (json_int_t)seq, "hash", hash, "time",
                      time_format(now).text, "key", key_text.data, "signature", signature.data);
 }
 
-remit_status checkpoint_verify(const json_t *checkpoint, const struct key *key, remit_error *err)
+static remit_status verify_place(const char *domain, const char *what, const json_t *place,
+                                 const struct key *key, remit_error *err)
 {
     SCOPED(buffer) statement = {0};
-    write_statement(json_integer_value(json_object_get(checkpoint, "seq")),
-                    document_text(checkpoint, "hash"), document_text(checkpoint, "time"),
-                    &statement);
+    write_statement(json_integer_value(json_object_get(place, "seq")), document_text(place, "hash"),
+                    document_text(place, "time"), &statement);
     TRY(buffer_check(&statement, err));
-    if (!signer_verify(key, CHECKPOINT_DOMAIN, buffer_span(&statement),
-                       document_text(checkpoint, "signature")))
+    if (!signer_verify(key, domain, buffer_span(&statement), document_text(place, "signature")))
         return FAIL(err, REMIT_DENIED,
-                    "the checkpoint's signature is wrong: it was altered, or is another service's");
+                    "the %s's signature is wrong: it was altered, or is another service's", what);
     return REMIT_OK;
+}
+
+json_t *checkpoint_make(const unsigned char master[KEY_SIZE], int64_t seq, const char *hash,
+                        int64_t now)
+{
+    return sign_place(CHECKPOINT_DOMAIN, master, seq, hash, now);
+}
+
+remit_status checkpoint_verify(const json_t *checkpoint, const struct key *key, remit_error *err)
+{
+    return verify_place(CHECKPOINT_DOMAIN, "checkpoint", checkpoint, key, err);
+}
+
+json_t *log_start_make(const unsigned char master[KEY_SIZE], int64_t seq, const char *hash,
+                       int64_t now)
+{
+    return sign_place(START_DOMAIN, master, seq, hash, now);
+}
+
+remit_status log_start_verify(const json_t *start, const struct key *key, remit_error *err)
+{
+    return verify_place(START_DOMAIN, "start", start, key, err);
 }

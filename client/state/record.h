@@ -20,4 +20,13 @@ json_t *checkpoint_make(const unsigned char master[KEY_SIZE], int64_t seq, const
 MUST_CHECK remit_status checkpoint_verify(const json_t *checkpoint, const struct key *key,
                                           remit_error *err);
 
+/*
+ * The service's word that the records up to `seq` went to an archive. It has a checkpoint's form,
+ * but is signed apart, so that no checkpoint can excuse a head that was cut.
+ */
+json_t *log_start_make(const unsigned char master[KEY_SIZE], int64_t seq, const char *hash,
+                       int64_t now);
+MUST_CHECK remit_status log_start_verify(const json_t *start, const struct key *key,
+                                         remit_error *err);
+
 #endif

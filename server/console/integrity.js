@@ -25,7 +25,8 @@ async function verify(progress, signal) {
     progress.max = Math.max(page.total, 1);
     progress.value = page.checked;
   } while (page.next !== null && problems.length < PROBLEMS_MAX);
-  return { problems, total: page.total, isWhole: page.next === null };
+  const archived = page.archived?.seq ?? 0;
+  return { problems, total: page.total - archived, archived, isWhole: page.next === null };
 }
 
 /** @param {AbortSignal} signal */
@@ -34,7 +35,7 @@ function verification(signal) {
   const result = load(async () => {
     progress.hidden = false;
     fill(logState, badge("plain", "unchecked"));
-    const { problems, total, isWhole } = await verify(progress, signal).finally(() => {
+    const { problems, total, archived, isWhole } = await verify(progress, signal).finally(() => {
       progress.hidden = true;
     });
     if (problems.length === 0) {
@@ -46,6 +47,7 @@ function verification(signal) {
         `${count(total, "record")}, checked at `,
         now,
         " UTC.",
+        archived > 0 && ` Not checked: ${count(archived, "earlier record")} in archives.`,
       );
     }
     fill(logState, badge("bad", "broken"));

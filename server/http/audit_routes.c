@@ -42,7 +42,7 @@ static remit_status check_choice(const json_t *query, const char *name, const ch
 static remit_status read_search(const json_t *query, struct search *out, remit_error *err)
 {
     static const char *const types[] = {"grant",   "refusal", "approval", "revocation", "hop",
-                                        "receipt", "client",  "key",      NULL};
+                                        "receipt", "client",  "key",      "store",      NULL};
     static const char *const actions[] = {"read", "write", "exec",   "net",  "tool",
                                           "env",  "shell", "verify", "exit", NULL};
     TRY(check_choice(query, "type", types, err));
@@ -80,9 +80,10 @@ remit_status list_records(struct sql *sql, void *context, remit_error *err)
     TRY(log_rows(sql, &search.filter, &rows, err));
     for (size_t i = 0; i < (size_t)search.paging.limit && i < json_array_size(rows); i++)
         TRY(document_append(records, log_describe(json_array_get(rows, i)), err));
-    return reply_json(
-        &exchange->reply, HTTP_OK,
-        json_pack("{s:O,s:o}", "records", records, "next", paging_next(&search.paging, rows)), err);
+    json_auto_t *page =
+        json_pack("{s:O,s:o}", "records", records, "next", paging_next(&search.paging, rows));
+    TRY(log_describe_start(sql, exchange->service, page, err));
+    return reply_json(&exchange->reply, HTTP_OK, json_incref(page), err);
 }
 
 remit_status show_activity(struct sql *sql, void *context, remit_error *err)

@@ -23,7 +23,7 @@ remit_status approval_row_insert(struct sql *sql, const json_t *row, remit_error
                                           "idempotency_hash",
                                           "body_hash",
                                           NULL};
-    return query_insert(sql, "approvals", columns, row, err);
+    return query_append(sql, "approvals", columns, row, err);
 }
 
 remit_status approval_row_update(struct sql *sql, const json_t *row, remit_error *err)

@@ -27,7 +27,7 @@ remit_status grant_row_insert(struct sql *sql, const json_t *row, remit_error *e
                                           "proof",
                                           "approved_by",
                                           NULL};
-    return query_insert(sql, "grants", columns, row, err);
+    return query_append(sql, "grants", columns, row, err);
 }
 
 remit_status grant_row_by_idempotency(struct sql *sql, const char *client_id, const char *hash,

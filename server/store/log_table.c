@@ -126,7 +126,7 @@ remit_status log_activity(struct sql *sql, const struct log_filter *filter, int6
     SCOPED(query) query = query_start("");
     query_add(
         &query,
-        "SELECT substr(time, 1, ?) AS time,"
+        "SELECT substr(time, 1, CAST(? AS INTEGER)) AS time,"
         " count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
         " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log WHERE type = 'receipt'"
         " AND action <> 'exit' AND coalesce(use_made, '') <> 'ran'",
@@ -134,6 +134,38 @@ remit_status log_activity(struct sql *sql, const struct log_filter *filter, int6
     add_filter(&query, filter);
     query_add(&query, " GROUP BY 1 ORDER BY 1 LIMIT ?", json_integer(filter->limit));
     return query_run(sql, &query, rows, err);
+}
+
+remit_status log_mark_find(struct sql *sql, const char *name, json_t **row, remit_error *err)
+{
+    return sql_find(sql, "SELECT * FROM log_marks WHERE name = $1", json_pack("[s]", name), row,
+                    err);
+}
+
+remit_status log_mark_save(struct sql *sql, const char *name, const json_t *last, const char *tag,
+                           remit_error *err)
+{
+    return sql_run(sql,
+                   "INSERT INTO log_marks VALUES ($1, $2, $3, $4)"
+                   " ON CONFLICT (name) DO UPDATE SET seq = $2, hash = $3, tag = $4",
+                   json_pack("[s,I,s,s]", name, (json_int_t)row_number(last, "seq"),
+                             row_text(last, "hash"), tag),
+                   NULL, err);
+}
+
+remit_status log_rows_remove(struct sql *sql, int64_t through, remit_error *err)
+{
+    static const char *const statements[] = {
+        "DELETE FROM grants WHERE id IN"
+        " (SELECT grant_id FROM log WHERE seq <= $1 AND type IN ('grant', 'refusal'))",
+        "DELETE FROM approvals WHERE id IN"
+        " (SELECT grant_id FROM log WHERE seq <= $1 AND type = 'approval' AND action = 'ask')",
+        "DELETE FROM feed WHERE grant_id IN (SELECT grant_id FROM log WHERE seq <= $1)"
+        " AND grant_id || ':revoked:' || hop_id IN (SELECT once FROM log WHERE seq <= $1)",
+        "DELETE FROM log WHERE seq <= $1"};
+    for (size_t i = 0; i < COUNT(statements); i++)
+        TRY(sql_run(sql, statements[i], json_pack("[I]", (json_int_t)through), NULL, err));
+    return REMIT_OK;
 }
 
 remit_status log_unrecorded(struct sql *sql, int64_t limit, json_t **rows, remit_error *err)

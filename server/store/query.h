@@ -25,4 +25,9 @@ MUST_CHECK remit_status query_insert(struct sql *sql, const char *table,
                                      const char *const columns[], const json_t *row,
                                      remit_error *err);
 
+/* The same, with the next `seq`. A sequence would leave a gap for each transaction that failed. */
+MUST_CHECK remit_status query_append(struct sql *sql, const char *table,
+                                     const char *const columns[], const json_t *row,
+                                     remit_error *err);
+
 #endif

@@ -71,41 +71,70 @@ static const struct {
     {2, "CREATE INDEX approvals_pending ON approvals (seq) WHERE state = 'pending'"},
     {2, "CREATE UNIQUE INDEX approvals_by_idempotency ON approvals (client_id, idempotency_hash)"
         " WHERE idempotency_hash IS NOT NULL"},
+
+    /* Set by a restore: a generation, and a number in the feed, beyond any that were lost. */
+    {3, "ALTER TABLE service ADD COLUMN fresh_number BIGINT"},
+    /* A replica's home is a host under an id of its own, and has no client to remove. */
+    {3, "ALTER TABLE hosts ADD COLUMN retired_at BIGINT"},
+    /* How far the log is in archives, and how far it has left this database. */
+    {3, "CREATE TABLE log_marks ("
+        " name TEXT PRIMARY KEY, seq BIGINT NOT NULL, hash TEXT NOT NULL, tag TEXT NOT NULL)"},
 };
+
+static int64_t newest_version(void)
+{
+    return steps[COUNT(steps) - 1].version;
+}
 
 static remit_status apply(struct sql *sql, const char *statement, remit_error *err)
 {
-    const char *serial = strstr(statement, SERIAL_KEY);
-    if (serial == NULL)
-        return sql_do(sql, statement, err);
     SCOPED(buffer) text = {0};
-    buffer_printf(&text, "%.*s%s%s", (int)(serial - statement), statement, sql->driver->serial_key,
-                  serial + strlen(SERIAL_KEY));
+    for (struct span rest = span_of(statement), byte;;) {
+        if (span_skip(&rest, SERIAL_KEY))
+            buffer_add_string(&text, sql->driver->serial_key);
+        else if (span_skip(&rest, "TEXT"))
+            buffer_add_string(&text, sql->driver->text_type);
+        else if (span_take(&rest, 1, &byte))
+            buffer_add(&text, byte.data, 1);
+        else
+            break;
+    }
     TRY(buffer_check(&text, err));
     return sql_do(sql, text.data, err);
 }
 
+static remit_status read_version(struct sql *sql, int64_t *stored, remit_error *err)
+{
+    json_auto_t *row = NULL;
+    TRY(sql_find(sql, "SELECT max(version) AS version FROM migrations", json_array(), &row, err));
+    *stored = row_number(row, "version");
+    if (*stored > newest_version())
+        return FAIL(err, REMIT_SETUP,
+                    "the database has version %" PRId64
+                    ", and this remitd knows only up to %" PRId64 ": upgrade remitd",
+                    *stored, newest_version());
+    return REMIT_OK;
+}
+
+remit_status schema_check(struct sql *sql, remit_error *err)
+{
+    int64_t stored = 0;
+    return read_version(sql, &stored, err);
+}
+
 remit_status schema_migrate(struct sql *sql, remit_error *err)
 {
+    int64_t stored = 0;
     TRY(sql_do(sql,
                "CREATE TABLE IF NOT EXISTS migrations"
                " (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL)",
                err));
-    json_auto_t *row = NULL;
-    TRY(sql_find(sql, "SELECT max(version) AS version FROM migrations", json_array(), &row, err));
-    const int64_t stored = row_number(row, "version");
-    const int64_t newest = steps[COUNT(steps) - 1].version;
-    if (stored > newest)
-        return FAIL(err, REMIT_SETUP,
-                    "the database has version %" PRId64
-                    ", and this remitd knows only up to %" PRId64 ": upgrade remitd",
-                    stored, newest);
-
+    TRY(read_version(sql, &stored, err));
     for (size_t i = 0; i < COUNT(steps); i++)
         if (steps[i].version > stored)
             TRY_AT(apply(sql, steps[i].statement, err), err, "migration %" PRId64,
                    steps[i].version);
-    for (int64_t version = stored + 1; version <= newest; version++)
+    for (int64_t version = stored + 1; version <= newest_version(); version++)
         TRY(sql_run(sql, "INSERT INTO migrations VALUES ($1, $2)",
                     json_pack("[I,I]", (json_int_t)version, (json_int_t)clock_now()), NULL, err));
     return REMIT_OK;

@@ -2,6 +2,18 @@
 
 #include "base/clock.h"
 
+void sql_clear(struct sql **sql)
+{
+    if (*sql != NULL)
+        (*sql)->driver->close(*sql);
+    *sql = NULL;
+}
+
+remit_status sql_begin(struct sql *sql, remit_error *err)
+{
+    return sql_do(sql, sql->driver->begin, err);
+}
+
 remit_status sql_do(struct sql *sql, const char *statement, remit_error *err)
 {
     return sql->driver->run(sql, statement, NULL, NULL, err);

@@ -15,17 +15,28 @@ struct sql {
 
 /* A failure of the database itself is REMIT_UNAVAILABLE. */
 struct sql_driver {
-    const char *begin;      /* starts a transaction that will write */
+    const char *begin;      /* starts a transaction that will write, and shuts other writers out */
     const char *serial_key; /* the type of a primary key that counts up */
+    const char *text_type;  /* of text that sorts by its bytes */
+    bool is_shared;         /* other services may write to it too */
     remit_status (*open)(const char *location, struct sql **out, remit_error *err);
+    /* Optional. Until the schema is known and this is called, a connection alters nothing unasked.
+     */
+    remit_status (*adopt)(struct sql *sql, remit_error *err);
+    bool (*is_usable)(const struct sql *sql); /* optional; false if it must be opened anew */
     void (*close)(struct sql *sql);
     /* `params` is NULL or an array of strings, integers and nulls. Rows are added as objects. */
     remit_status (*run)(struct sql *sql, const char *statement, const json_t *params, json_t *rows,
                         remit_error *err);
 };
 
-extern const struct sql_driver sqlite_driver;
+extern const struct sql_driver sqlite_driver, postgres_driver;
 
+/* Closes a connection, if there is one, which undoes what it has not committed. */
+void sql_clear(struct sql **sql);
+#define SCOPED_SQL __attribute__((cleanup(sql_clear))) struct sql *
+
+MUST_CHECK remit_status sql_begin(struct sql *sql, remit_error *err);
 MUST_CHECK remit_status sql_do(struct sql *sql, const char *statement, remit_error *err);
 
 /* These consume `params`, and take NULL for a failed allocation. `rows` may be NULL. */

@@ -1,7 +1,11 @@
 /* The embedded database. */
-#include "store/sql.h"
+#include "store/sqlite.h"
+
+#include "base/file.h"
+#include "store/schema.h"
 
 #include <sqlite3.h>
+#include <stdio.h>
 
 enum {
     BUSY_TIMEOUT_MS = 5000,
@@ -29,18 +33,25 @@ static void close_connection(struct sql *sql)
     free(connection);
 }
 
-static remit_status open_connection(const char *path, struct sql **out, remit_error *err)
+/* Closing would fold a log that was left behind into a file that may not be ours to change. */
+static bool spare_log(sqlite3 *db)
+{
+    const int has_log = !file_is_absent(sqlite3_filename_wal(sqlite3_db_filename(db, "main")));
+    return sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, NULL) == SQLITE_OK;
+}
+
+static remit_status open_file(const char *path, int flags, struct sql **out, remit_error *err)
 {
     /* In WAL mode only synchronous=FULL keeps a commit through power loss. */
-    static const char settings[] =
-        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-        "PRAGMA trusted_schema=OFF; PRAGMA temp_store=MEMORY";
+    static const char settings[] = "PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
+                                   "PRAGMA trusted_schema=OFF; PRAGMA temp_store=MEMORY";
     struct connection *connection = calloc(1, sizeof *connection);
     if (connection == NULL)
         return FAIL_MEMORY(err);
     connection->sql.driver = &sqlite_driver;
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(path, &connection->db, flags, NULL) != SQLITE_OK ||
+        !spare_log(connection->db) ||
         sqlite3_busy_timeout(connection->db, BUSY_TIMEOUT_MS) != SQLITE_OK ||
         sqlite3_exec(connection->db, settings, NULL, NULL, NULL) != SQLITE_OK) {
         remit_status status = fail(connection, err);
@@ -50,6 +61,50 @@ static remit_status open_connection(const char *path, struct sql **out, remit_er
     }
     *out = &connection->sql;
     return REMIT_OK;
+}
+
+static remit_status open_connection(const char *path, struct sql **out, remit_error *err)
+{
+    SCOPED_SQL sql = NULL;
+    json_auto_t *row = NULL;
+    TRY(open_file(path, SQLITE_OPEN_CREATE, &sql, err));
+    TRY_AT(sql_find(sql, "PRAGMA user_version", json_array(), &row, err), err, "%.512s", path);
+    if (row_number(row, "user_version") == SQLITE_BACKUP)
+        return FAIL(err, REMIT_SETUP,
+                    "%.512s is a backup, which knows nothing of later revocations: put it to use "
+                    "with remitdb restore",
+                    path);
+    if (row_number(row, "user_version") == SQLITE_MOVED)
+        return FAIL(err, REMIT_SETUP, "%.512s was moved to PostgreSQL: give that as --db", path);
+    *out = sql;
+    sql = NULL;
+    return REMIT_OK;
+}
+
+static remit_status adopt(struct sql *sql, remit_error *err)
+{
+    sqlite3_db_config(((struct connection *)sql)->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    return sql_do(sql, "PRAGMA journal_mode=WAL", err);
+}
+
+remit_status sqlite_set_standing(struct sql *sql, enum sqlite_standing standing, remit_error *err)
+{
+    char statement[sizeof "PRAGMA user_version=-2147483648"];
+    (void)snprintf(statement, sizeof statement, "PRAGMA user_version=%d", (int)standing);
+    return sql_do(sql, statement, err);
+}
+
+remit_status sqlite_copy(const char *from, const char *to, enum sqlite_standing standing,
+                         remit_error *err)
+{
+    SCOPED_SQL source = NULL;
+    SCOPED_SQL copy = NULL;
+    TRY(open_file(from, 0, &source, err));
+    TRY_AT(schema_check(source, err), err, "%.512s", from);
+    TRY(sql_run(source, "VACUUM INTO $1", json_pack("[o]", json_string_nocheck(to)), NULL, err));
+    TRY(open_file(to, 0, &copy, err));
+    /* This commit syncs the whole file, which VACUUM INTO does not. */
+    return sqlite_set_standing(copy, standing, err);
 }
 
 static sqlite3_stmt *prepare(struct connection *connection, const char *text)
@@ -128,5 +183,12 @@ static remit_status run(struct sql *sql, const char *text, const json_t *params,
     return status;
 }
 
-const struct sql_driver sqlite_driver = {"BEGIN IMMEDIATE", "INTEGER PRIMARY KEY", open_connection,
-                                         close_connection, run};
+const struct sql_driver sqlite_driver = {
+    .begin = "BEGIN IMMEDIATE",
+    .serial_key = "INTEGER PRIMARY KEY",
+    .text_type = "TEXT",
+    .open = open_connection,
+    .adopt = adopt,
+    .close = close_connection,
+    .run = run,
+};

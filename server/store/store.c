@@ -1,14 +1,20 @@
 #include "store/store.h"
 
-#include "base/text.h"
+#include "store/connect.h"
 #include "store/schema.h"
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <time.h>
+
+enum {
+    PAUSE_FIRST_MS = 50,
+    PAUSE_MAX_MS = 2000
+};
 
 struct store {
-    const struct sql_driver *driver;
-    char *location;
+    char *url;
+    struct store_address address;
     struct sql *writer;
     pthread_t thread;
     bool thread_runs;
@@ -19,11 +25,63 @@ struct store {
     struct change *queue;
     struct change **queue_end;
     bool closing;
+    int64_t pause_ms; /* 0 unless the last attempt to connect failed */
+    int64_t retry_at_ms;
+    remit_error trouble;
 };
 
-static remit_status apply_all(struct sql *sql, struct change *batch, remit_error *err)
+static int64_t now_ms(void)
 {
-    TRY(sql_do(sql, sql->driver->begin, err));
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* While the database is away, one thread at a time tries it, and the others are refused. */
+static remit_status take_turn(struct store *store, remit_error *err)
+{
+    remit_status status = REMIT_OK;
+    pthread_mutex_lock(&store->lock);
+    if (store->pause_ms > 0 && now_ms() < store->retry_at_ms)
+        status = FAIL(err, REMIT_UNAVAILABLE, "%s", store->trouble.message);
+    else
+        store->retry_at_ms = INT64_MAX;
+    pthread_mutex_unlock(&store->lock);
+    return status;
+}
+
+static void end_turn(struct store *store, const remit_error *trouble)
+{
+    pthread_mutex_lock(&store->lock);
+    const int64_t longer = store->pause_ms == 0 ? PAUSE_FIRST_MS : 2 * store->pause_ms;
+    store->pause_ms = trouble == NULL ? 0 : (longer < PAUSE_MAX_MS ? longer : PAUSE_MAX_MS);
+    store->retry_at_ms = now_ms() + store->pause_ms;
+    if (trouble != NULL)
+        store->trouble = *trouble;
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* Leaves a connection that works in *sql, or NULL. */
+static remit_status ensure_connection(struct store *store, struct sql **sql, remit_error *err)
+{
+    const struct sql_driver *driver = store->address.driver;
+    if (*sql != NULL && (driver->is_usable == NULL || driver->is_usable(*sql)))
+        return REMIT_OK;
+    sql_clear(sql);
+    TRY(take_turn(store, err));
+    remit_error trouble;
+    const bool opened = driver->open(store->address.location, sql, &trouble) == REMIT_OK;
+    end_turn(store, opened ? NULL : &trouble);
+    return opened ? REMIT_OK : FAIL(err, REMIT_UNAVAILABLE, "%s", trouble.message);
+}
+
+static remit_status apply_all(struct store *store, struct change *batch, remit_error *err)
+{
+    TRY(ensure_connection(store, &store->writer, err));
+    struct sql *sql = store->writer;
+    TRY(sql_begin(sql, err));
+    /* A newer replica may have migrated it since this one started. */
+    TRY(error_recast(schema_check(sql, err), REMIT_UNAVAILABLE, err));
     for (struct change *change = batch; change != NULL; change = change->next) {
         change->status = change->apply(sql, change->context, &change->error);
         if (change->status == REMIT_UNAVAILABLE || change->status == REMIT_NO_MEMORY) {
@@ -34,13 +92,13 @@ static remit_status apply_all(struct sql *sql, struct change *batch, remit_error
     return sql_do(sql, "COMMIT", err);
 }
 
-static void commit(struct sql *sql, struct change *batch)
+static void commit(struct store *store, struct change *batch)
 {
     remit_error error;
-    remit_status status = apply_all(sql, batch, &error);
+    remit_status status = apply_all(store, batch, &error);
     /* After an I/O error the transaction may be gone already, so this is allowed to fail. */
-    if (status != REMIT_OK)
-        sql->driver->run(sql, "ROLLBACK", NULL, NULL, NULL);
+    if (status != REMIT_OK && store->writer != NULL)
+        store->writer->driver->run(store->writer, "ROLLBACK", NULL, NULL, NULL);
     while (batch != NULL) {
         struct change *change = batch;
         batch = change->next;
@@ -68,7 +126,7 @@ static void *write_batches(void *context)
 {
     struct store *store = context;
     for (struct change *batch; (batch = await_batch(store)) != NULL;)
-        commit(store->writer, batch);
+        commit(store, batch);
     return NULL;
 }
 
@@ -112,8 +170,7 @@ remit_status store_read(struct store *store, store_work *work, void *context, re
     if (sql != NULL)
         store->idle_readers = sql->next_idle;
     pthread_mutex_unlock(&store->lock);
-    if (sql == NULL)
-        TRY(store->driver->open(store->location, &sql, err));
+    TRY(ensure_connection(store, &sql, err));
 
     remit_status status = work(sql, context, err);
     pthread_mutex_lock(&store->lock);
@@ -123,28 +180,16 @@ remit_status store_read(struct store *store, store_work *work, void *context, re
     return status;
 }
 
-/* The URL is never quoted: it may hold a password. */
-static remit_status choose_driver(const char *url, struct store *store, remit_error *err)
+bool store_is_shared(const struct store *store)
 {
-    struct span path = span_of(url);
-    bool is_sqlite = span_skip(&path, "sqlite://") || span_skip(&path, "sqlite:");
-    if (!is_sqlite && url[strspn(url, TEXT_ALNUM "+")] == ':')
-        return FAIL(err, REMIT_SETUP, "this version stores only in SQLite: give sqlite:PATH");
-    /* SQLite gives these a meaning of its own: a database that is lost on exit, for one. */
-    if (path.len == 0 || path.data[0] == ':' || string_starts(path.data, "file:"))
-        return FAIL(err, REMIT_SETUP, "the database must be a file: give sqlite:PATH");
-    store->driver = &sqlite_driver;
-    return string_copy(path.data, &store->location, err);
+    return store->address.driver->is_shared;
 }
 
 static remit_status start(struct store *store, const char *url, remit_error *err)
 {
-    TRY(choose_driver(url, store, err));
-    TRY(store->driver->open(store->location, &store->writer, err));
-    /* If this fails, closing the connection undoes it. */
-    TRY(sql_do(store->writer, store->driver->begin, err));
-    TRY(schema_migrate(store->writer, err));
-    TRY(sql_do(store->writer, "COMMIT", err));
+    TRY(string_copy(url, &store->url, err));
+    TRY(store_locate(store->url, &store->address, err));
+    TRY(store_connect(store->address, &store->writer, err));
     errno = pthread_create(&store->thread, NULL, write_batches, store);
     store->thread_runs = errno == 0;
     return store->thread_runs ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
@@ -180,10 +225,9 @@ void store_close(struct store *store)
     while (store->idle_readers != NULL) {
         struct sql *sql = store->idle_readers;
         store->idle_readers = sql->next_idle;
-        store->driver->close(sql);
+        sql_clear(&sql);
     }
-    if (store->writer != NULL)
-        store->driver->close(store->writer);
-    free(store->location);
+    sql_clear(&store->writer);
+    string_clear(&store->url);
     free(store);
 }

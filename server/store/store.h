@@ -25,12 +25,16 @@ struct change {
     struct change *next;
 };
 
-/* `url` is sqlite:PATH, or a plain path. The schema is brought up to date. */
+/* `url` is as store_locate takes it. The schema is brought up to date. */
 MUST_CHECK remit_status store_open(const char *url, struct store **out, remit_error *err);
 
 /* Finishes the changes that were submitted. NULL is ignored. */
 void store_close(struct store *store);
 
+/* May other services write to it too? */
+bool store_is_shared(const struct store *store);
+
+/* A lost connection is opened anew. Between attempts that fail, work is refused at once. */
 MUST_CHECK remit_status store_read(struct store *store, store_work *work, void *context,
                                    remit_error *err);
 void store_submit(struct store *store, struct change *change);

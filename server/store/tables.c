@@ -15,8 +15,36 @@ remit_status service_row_find(struct sql *sql, json_t **row, remit_error *err)
 
 remit_status service_row_insert(struct sql *sql, const char *master_fingerprint, remit_error *err)
 {
-    return sql_run(sql, "INSERT INTO service VALUES ($1)", json_pack("[s]", master_fingerprint),
-                   NULL, err);
+    return sql_run(sql, "INSERT INTO service (master_fingerprint) VALUES ($1)",
+                   json_pack("[s]", master_fingerprint), NULL, err);
+}
+
+remit_status service_row_leap(struct sql *sql, int64_t fresh, remit_error *err)
+{
+    static const char *const statements[] = {
+        "UPDATE service SET fresh_number = $1",
+        "UPDATE ring_keys SET is_revoked = 1 WHERE generation < $1",
+        "INSERT INTO ring_keys (ring, generation, is_active)"
+        " SELECT DISTINCT ring, $1, 1 FROM ring_keys",
+        "INSERT INTO feed (seq) VALUES ($1)"};
+    json_auto_t *used = NULL;
+    TRY(sql_find(sql,
+                 "SELECT 1 FROM feed WHERE seq >= $1"
+                 " UNION ALL SELECT 1 FROM ring_keys WHERE generation >= $1",
+                 json_pack("[I]", (json_int_t)fresh), &used, err));
+    if (used != NULL)
+        return FAIL(err, REMIT_CONFLICT, "the clock is behind this store's last restore: set it");
+    for (size_t i = 0; i < COUNT(statements); i++)
+        TRY(sql_run(sql, statements[i], json_pack("[I]", (json_int_t)fresh), NULL, err));
+    return REMIT_OK;
+}
+
+remit_status news_row_find(struct sql *sql, json_t **row, remit_error *err)
+{
+    return sql_find(sql,
+                    "SELECT " LAST_SEQ " AS feed_seq, (SELECT coalesce(max(seq), 0) FROM approvals)"
+                    " - (SELECT count(*) FROM approvals WHERE state = 'pending') AS answered",
+                    json_array(), row, err);
 }
 
 remit_status client_row_insert(struct sql *sql, const json_t *row, remit_error *err)
@@ -60,8 +88,9 @@ remit_status client_row_set_policy(struct sql *sql, const json_t *row, remit_err
 remit_status ring_ensure(struct sql *sql, const char *ring, remit_error *err)
 {
     return sql_run(sql,
-                   "INSERT INTO ring_keys (ring, generation, is_active) VALUES ($1, 1, 1) ON "
-                   "CONFLICT DO NOTHING",
+                   "INSERT INTO ring_keys (ring, generation, is_active)"
+                   " SELECT $1, coalesce((SELECT max(fresh_number) FROM service), 1), 1"
+                   " WHERE NOT EXISTS (SELECT 1 FROM ring_keys WHERE ring = $1)",
                    json_pack("[s]", ring), NULL, err);
 }
 
@@ -120,6 +149,7 @@ remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *er
         "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND (created_at < $1 OR NOT EXISTS "
         "("
         "SELECT 1 FROM hosts h WHERE ring IN ('', h.audience) AND h.feed_seq < ring_keys.feed_seq"
+        " AND h.retired_at IS NULL"
         " AND h.id NOT IN (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
         json_pack("[I]", (json_int_t)overdue), NULL, err);
 }
@@ -128,7 +158,7 @@ remit_status feed_row_insert(struct sql *sql, const json_t *row, remit_error *er
 {
     static const char *const columns[] = {"audience",   "grant_id",   "hop_id",
                                           "revoked_at", "expires_at", NULL};
-    return query_insert(sql, "feed", columns, row, err);
+    return query_append(sql, "feed", columns, row, err);
 }
 
 remit_status feed_last_seq(struct sql *sql, int64_t *seq, remit_error *err)
@@ -160,8 +190,9 @@ remit_status feed_row_find(struct sql *sql, const char *grant_id, const char *ho
 remit_status host_row_save(struct sql *sql, const json_t *row, remit_error *err)
 {
     return sql_run(sql,
-                   "INSERT INTO hosts VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO UPDATE "
-                   "SET name = $2, seen_at = $5,"
+                   "INSERT INTO hosts (id, name, audience, feed_seq, seen_at, complete_until)"
+                   " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO UPDATE "
+                   "SET name = $2, seen_at = $5, retired_at = NULL,"
                    " feed_seq = CASE WHEN $4 > hosts.feed_seq THEN $4 ELSE hosts.feed_seq END,"
                    " complete_until = CASE WHEN $6 > hosts.complete_until THEN $6 ELSE "
                    "hosts.complete_until END",
@@ -172,12 +203,27 @@ remit_status host_row_save(struct sql *sql, const json_t *row, remit_error *err)
                    NULL, err);
 }
 
+remit_status host_row_rename_own(struct sql *sql, const char *id, remit_error *err)
+{
+    return sql_run(sql, "UPDATE hosts SET id = $1 WHERE id = ''", json_pack("[s]", id), NULL, err);
+}
+
+remit_status host_row_retire(struct sql *sql, const char *name, int64_t now, json_t **row,
+                             remit_error *err)
+{
+    return sql_find(sql,
+                    "UPDATE hosts SET retired_at = coalesce(retired_at, $2) WHERE name = $1"
+                    " AND id NOT IN (SELECT id FROM clients) RETURNING name",
+                    json_pack("[s,I]", name, (json_int_t)now), row, err);
+}
+
 /* A verifier that has never reported is listed too, since it may have receipts all the same. */
 remit_status host_rows(struct sql *sql, const char *audience, json_t **rows, remit_error *err)
 {
     SCOPED(query)
     query = query_start("SELECT * FROM (SELECT h.name, h.audience, seen_at, complete_until, "
-                        "removed_at FROM hosts h LEFT JOIN clients c ON c.id = h.id"
+                        "coalesce(removed_at, retired_at) AS removed_at"
+                        " FROM hosts h LEFT JOIN clients c ON c.id = h.id"
                         " UNION ALL SELECT name, audience, 0, 0, removed_at FROM clients"
                         " WHERE role = 'verifier' AND id NOT IN (SELECT id "
                         "FROM hosts)) AS every_host");

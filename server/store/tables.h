@@ -13,6 +13,14 @@ MUST_CHECK remit_status service_row_find(struct sql *sql, json_t **row, remit_er
 MUST_CHECK remit_status service_row_insert(struct sql *sql, const char *master_fingerprint,
                                            remit_error *err);
 
+/* Withdraws every key, and goes on from `fresh` in every ring, present or future, and in the feed.
+ */
+MUST_CHECK remit_status service_row_leap(struct sql *sql, int64_t fresh, remit_error *err);
+
+/* A row with the `feed_seq`, which differs from the last whenever a long poll may have its answer.
+ */
+MUST_CHECK remit_status news_row_find(struct sql *sql, json_t **row, remit_error *err);
+
 /* A removed client keeps its row, for its grants' sake, but none of these finds it. */
 MUST_CHECK remit_status client_row_insert(struct sql *sql, const json_t *row, remit_error *err);
 MUST_CHECK remit_status client_row_by_key(struct sql *sql, const char *key_hash, json_t **row,
@@ -60,6 +68,13 @@ MUST_CHECK remit_status feed_row_find(struct sql *sql, const char *grant_id, con
 
 /* Its complete_until never goes back. */
 MUST_CHECK remit_status host_row_save(struct sql *sql, const json_t *row, remit_error *err);
+
+/* Gives a lone service's home the id that it has as a replica. */
+MUST_CHECK remit_status host_row_rename_own(struct sql *sql, const char *id, remit_error *err);
+
+/* Marks a replica's home as gone, until it reports again. */
+MUST_CHECK remit_status host_row_retire(struct sql *sql, const char *name, int64_t now,
+                                        json_t **row, remit_error *err);
 MUST_CHECK remit_status host_rows(struct sql *sql, const char *audience, json_t **rows,
                                   remit_error *err);
 
@@ -176,6 +191,15 @@ MUST_CHECK remit_status log_usage(struct sql *sql, const char *grant_id, int64_t
 /* Counts of receipts by the first `time_len` characters of their time. */
 MUST_CHECK remit_status log_activity(struct sql *sql, const struct log_filter *filter,
                                      int64_t time_len, json_t **rows, remit_error *err);
+
+/* A mark has the `seq` and `hash` of the last record that it covers, and a `tag`. */
+MUST_CHECK remit_status log_mark_find(struct sql *sql, const char *name, json_t **row,
+                                      remit_error *err);
+MUST_CHECK remit_status log_mark_save(struct sql *sql, const char *name, const json_t *last,
+                                      const char *tag, remit_error *err);
+
+/* Removes the records up to one, with the grants, approvals and revocations that they vouch for. */
+MUST_CHECK remit_status log_rows_remove(struct sql *sql, int64_t through, remit_error *err);
 
 /* The `id` and `kind` of grants, approvals and revocations that the log has no record of. */
 MUST_CHECK remit_status log_unrecorded(struct sql *sql, int64_t limit, json_t **rows,

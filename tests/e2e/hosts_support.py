@@ -4,11 +4,16 @@ import json
 import struct
 import subprocess
 from collections import namedtuple
+from contextlib import ExitStack, contextmanager
 
-from support import PATIENCE, SANITIZER_REPORT, json_lines
+import pytest
+
+from support import ON_POSTGRES, PATIENCE, SANITIZER_REPORT, json_lines
 
 HEADER = struct.Struct(">8s5q")
 Header = namedtuple("Header", "magic seq time stale_after first_expiry count")
+
+SQLITE_ONLY = pytest.mark.skipif(ON_POSTGRES, reason="it handles the SQLite file")
 
 
 class Home:
@@ -84,6 +89,22 @@ class Host(Home):
             assert process.wait(PATIENCE) == -9 and not SANITIZER_REPORT.search(log), log
 
 
+@contextmanager
+def enrolling(world):
+    """Gives a function that makes hosts, and ends their syncs afterwards."""
+    with ExitStack() as stack:
+
+        def make(service, name, audience="local", syncs=False):
+            host = Host(world, service, name, audience)
+            stack.callback(host.kill)
+            host.enroll()
+            if syncs:
+                host.start()
+            return host
+
+        yield make
+
+
 def mint(world, *flags, **options):
     return world.mint("--read", ".", *flags, **options)
 
@@ -109,9 +130,10 @@ def records(world, *filters):
 
 def restart(world, service):
     """Starts a remitd that has ended again, on the port that the hosts know."""
+    store = ["--db", world.database] if world.database else []
     with service.log.open("a") as log:
         service.process = subprocess.Popen(
-            ["remitd", "--listen", f"127.0.0.1:{service.port}"],
+            ["remitd", "--listen", f"127.0.0.1:{service.port}", *store],
             env=world.environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

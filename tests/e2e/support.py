@@ -1,6 +1,8 @@
 """A scratch world for the real binaries: its own home, environment, project and remitd."""
 
+import atexit
 import base64
+import functools
 import http.client
 import json
 import os
@@ -8,7 +10,9 @@ import re
 import select
 import signal
 import socket
+import sqlite3
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
@@ -18,10 +22,15 @@ from urllib.parse import urlencode
 
 from jsonschema import Draft202012Validator
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "campaign"))
+
+from postgres import Postgres  # noqa: E402
+
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("REMIT_BUILD_DIR") or SOURCE / "build").resolve()
 DRIVER = BUILD / "tests/e2e/driver"
 SANITIZE = os.environ.get("REMIT_SANITIZE", "")
+ON_POSTGRES = os.environ.get("REMIT_TEST_STORE") == "postgres"
 
 # Only a hang waits this long: no test passes or fails by its speed.
 PATIENCE = 120
@@ -35,6 +44,14 @@ SECRET = re.compile(
     rb"(cmVtaXQxO|JlbWl0MT|yZW1pdDE6)[\w+/-]{60}|remit1:\w{16}:"
     rb"|seal \w{16} [\w-]{86}|remit_key_[\w-]{43}|eyJ[\w-]+\.eyJ[\w-]+\.[\w-]{40}"
 )
+
+
+@functools.cache
+def postgres():
+    """One server for the whole run, started when it is first needed."""
+    server = Postgres()
+    atexit.register(server.close)
+    return server
 
 
 def wait_until(condition):
@@ -100,6 +117,8 @@ class Service:
 
     def __init__(self, world, *arguments, env=None, port=0, **popen):
         self.world = world
+        if world.database and "--db" not in arguments:
+            arguments += ("--db", world.database)
         descriptor, name = tempfile.mkstemp(".log", "remitd-", world.root)
         self.log = Path(name)
         self.process = subprocess.Popen(
@@ -224,6 +243,7 @@ class World:
         self.user_home = self.root / "user"
         self.app = self.user_home / "app"
         self.services = []
+        self.database = postgres().create() if ON_POSTGRES else None
         self.write("user/app/src/main.c", "int main(void) { return 0; }\n")
         self.write("user/app/README", "an app\n")
         self.write("user/app/.env", "PASSWORD=example\n")
@@ -263,6 +283,14 @@ class World:
         self.services.append(Service(self, *arguments, **options))
         return self.services[-1]
 
+    def sql(self, statements):
+        """Changes the store behind the service's back."""
+        if self.database:
+            postgres().sql(self.database, statements)
+            return
+        with closing(sqlite3.connect(self.home / "service/remit.db", timeout=PATIENCE)) as store:
+            store.executescript(f"BEGIN IMMEDIATE; {statements}; COMMIT")
+
     def leaks(self):
         """The databases, spools, logs and exports that hold a token, a seal or a key."""
         files = [Path(top, name) for top, _, names in os.walk(self.root) for name in names]
@@ -276,6 +304,10 @@ class World:
         keys = {key for key in keys if len(set(key)) > 2}
         records = ("*.db", "*.db-wal", "receipts/*/*", "*.log", "*.jsonl", "*.csv")
         contents = {path: path.read_bytes() for path in files if any(map(path.match, records))}
+        if self.database:
+            dump = postgres().run("pg_dump", "--data-only", self.database)
+            dump.check_returncode()
+            contents[self.database] = dump.stdout.encode()
         return [
             path
             for path, content in contents.items()

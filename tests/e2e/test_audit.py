@@ -6,9 +6,7 @@ import io
 import json
 import secrets
 import select
-import sqlite3
 import subprocess
-from contextlib import closing
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -205,11 +203,8 @@ class Log:
         self.export = json_lines(world.remit("audit", "export").stdout)
         self.n = self.export[-4]["seq"]
 
-    def edit(self, statement, rows=((),)):
-        path = self.world.home / "service/remit.db"
-        with closing(sqlite3.connect(path, timeout=PATIENCE)) as database, database:
-            for part in statement.format(n=self.n).split(";"):
-                assert database.executemany(part, rows).rowcount > 0
+    def edit(self, statement):
+        self.world.sql(statement.replace("{n}", str(self.n)))
 
     def problems(self, *flags):
         result = self.world.remit("audit", "verify", "--json", *flags, status=1)
@@ -226,8 +221,8 @@ SWAP = (
     "UPDATE log SET seq = {n} + 1 WHERE seq = -1"
 )
 COPY = (
-    "INSERT INTO grants (id, client_id, request, created_at)"
-    " SELECT 'f00d', client_id, request, 1 FROM grants"
+    "INSERT INTO grants (seq, id, client_id, request, created_at)"
+    " SELECT 99, 'f00d', client_id, request, 1 FROM grants"
 )
 
 
@@ -249,10 +244,16 @@ COPY = (
         (COPY, None, "f00d is not in the log"),
         ("UPDATE feed SET revoked_at = 1 WHERE grant_id IS NOT NULL", -2, "disagrees"),
         ("DELETE FROM feed WHERE grant_id IS NOT NULL", -2, "is missing"),
-        ("INSERT INTO feed (grant_id, hop_id) VALUES ('f00d', '')", None, "revocation of grant"),
+        (
+            "INSERT INTO feed (seq, grant_id, hop_id) VALUES (9, 'f00d', '')",
+            None,
+            "revocation of grant",
+        ),
     ],
 )
 def test_verify_locates_a_change(log, statement, offset, words):
+    if log.world.database and ("BLOB" in statement or "char(0)" in statement):
+        pytest.skip("only SQLite lets a text column hold that")
     log.edit(statement)
     seq, problem = log.problems()[0]
     assert seq == (None if offset is None else log.n + offset) and words in problem
@@ -261,7 +262,8 @@ def test_verify_locates_a_change(log, statement, offset, words):
 def test_a_rewritten_chain_is_found_and_never_signed(log):
     records = log.export[:-1]
     records[log.n - 1]["received_at"] = at(days=-1)
-    log.edit("UPDATE log SET record = ?, hash = ? WHERE seq = ?", list(rehash(records)))
+    update = "UPDATE log SET record = '{}', hash = '{}' WHERE seq = {}"
+    log.edit(";".join(update.format(*row) for row in rehash(records)))
     problems = log.problems()
     assert [seq for seq, _ in problems] == [log.n, log.n + 1, log.n + 2]
     assert all("rewritten" in problem for _, problem in problems)

@@ -5,7 +5,6 @@ import json
 import os
 import pwd
 import shutil
-import sqlite3
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,23 +13,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from hosts_support import Home, Host, ids, keys, mint, records, restart, revoke
+from hosts_support import (
+    SQLITE_ONLY,
+    Home,
+    Host,
+    enrolling,
+    ids,
+    keys,
+    mint,
+    records,
+    restart,
+    revoke,
+)
 from support import Reply, World, wait_until
 
 
 @pytest.fixture
 def enrolled(bare):
-    """Makes hosts, and ends their syncs afterwards."""
-    with ExitStack() as stack:
-
-        def make(service, name, audience="local", syncs=False):
-            host = Host(bare, service, name, audience)
-            stack.callback(host.kill)
-            host.enroll()
-            if syncs:
-                host.start()
-            return host
-
+    with enrolling(bare) as make:
         yield make
 
 
@@ -163,6 +163,7 @@ def test_a_replay_does_not_make_a_list_fresh(bare, enrolled, mock):
     assert "it is a replay" in host.sync_once(status=1).stderr
 
 
+@SQLITE_ONLY
 def test_a_restored_service_cannot_hide_a_revocation(world, service, enrolled):
     host = enrolled(service, "one")
     tokens = [mint(world, task=task) for task in "abc"]
@@ -185,6 +186,26 @@ def test_a_restored_service_cannot_hide_a_revocation(world, service, enrolled):
     assert [host.allows(token) for token in tokens] == [False, False, True]
 
 
+@SQLITE_ONLY
+def test_a_host_that_refuses_the_feed_does_not_count_as_having_a_new_key(world, service, enrolled):
+    host = enrolled(service, "one")
+    service.stop()
+    backup = (world.home / "service/remit.db").read_bytes()
+    restart(world, service)
+    for _ in range(2):
+        revoke(world, ids(world, mint(world))[0])
+    host.sync_once()
+    service.stop()
+    (world.home / "service/remit.db").write_bytes(backup)
+    restart(world, service)
+
+    world.remit("keys", "rotate")
+    assert "older than this host's list" in host.sync_once(status=1).stderr
+    service.call("POST", "/v1/receipts", {"feed_seq": 2}, key=host.key).expect(200)
+    assert list(keys(world, "audience").values()) == ["current", "pending"]
+    assert host.allows(mint(world))
+
+
 def test_a_feed_of_several_pages(world, service, enrolled, mock):
     host, token = enrolled(service, "one"), mint(world)
     service.stop()
@@ -204,9 +225,8 @@ def test_a_feed_of_several_pages(world, service, enrolled, mock):
 
 def add_entries(world, count):
     """Straight into the database, since so many requests would take long."""
-    rows = [(os.urandom(16).hex(),) for _ in range(count)]
-    with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
-        database.executemany("INSERT INTO feed VALUES (NULL, 'local', ?, '', 1, 1 << 40)", rows)
+    rows = (f"({n + 1}, 'local', '{os.urandom(16).hex()}', '', 1, {1 << 40})" for n in range(count))
+    world.sql("INSERT INTO feed VALUES " + ",".join(rows))
 
 
 @pytest.mark.parametrize("victim", ["sync", "remitd"])

@@ -15,5 +15,11 @@ foreach(module ${modules})
     "REMIT_TEST_DATA=${REMIT_TEST_DATA};REMIT_SOURCE_DIR=${PROJECT_SOURCE_DIR}")
 endforeach()
 
+# The store's suite once more, on a PostgreSQL that the script starts.
+find_program(REMIT_PYTHON python3 HINTS /usr/bin REQUIRED)
+add_test(NAME unit.store_postgres COMMAND
+  ${REMIT_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/campaign/postgres.py $<TARGET_FILE:test_store>)
+set_tests_properties(unit.store_postgres PROPERTIES TIMEOUT 1200)
+
 # So that it can change the tree between two steps of a walk.
 target_link_options(test_race PRIVATE LINKER:--wrap=openat)

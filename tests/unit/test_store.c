@@ -1,15 +1,37 @@
 #include "fixture.h"
 
+#include "store/connect.h"
 #include "store/store.h"
 #include "store/tables.h"
 
+#include <pthread.h>
 #include <semaphore.h>
 
 static struct store *store;
 
+/* Where a server's socket is, if the suite is to run on PostgreSQL and not on SQLite. */
+static const char *postgres(void)
+{
+    return getenv("REMIT_TEST_POSTGRES");
+}
+
+/* Each test has its own: a file in its directory, or a schema that is named after its process. */
+static const char *store_url(void)
+{
+    static const char *url;
+    if (postgres() == NULL || url != NULL)
+        return url != NULL ? url : "sqlite:remit.db";
+    SCOPED_SQL sql = NULL;
+    url = format("postgres://remit@/postgres?host=%s&port=5432&options=-csearch_path%%3Dtest%d",
+                 postgres(), getpid());
+    OK(postgres_driver.open(url, &sql, &error));
+    OK(sql_do(sql, format("CREATE SCHEMA test%d", getpid()), &error));
+    return url;
+}
+
 static void open_store(void)
 {
-    OK(store_open("sqlite:remit.db", &store, &error));
+    OK(store_open(store_url(), &store, &error));
 }
 
 static remit_status run_statement(struct sql *sql, void *statement, remit_error *err)
@@ -45,15 +67,38 @@ START_TEST(migrations_run_once_and_never_backwards)
     open_store();
     int64_t versions = count_rows("migrations");
     ck_assert_int_ge(versions, 1);
-    OK(store_write(store, run_statement, "INSERT INTO service VALUES ('a')", &error));
+    OK(store_write(store, run_statement, "INSERT INTO service VALUES ('a', NULL)", &error));
     store_close(store);
 
     open_store();
     ck_assert_int_eq(count_rows("migrations"), versions);
     ck_assert_int_eq(count_rows("service"), 1);
     OK(store_write(store, run_statement, "INSERT INTO migrations VALUES (9999, 0)", &error));
+    EXPECT(store_write(store, run_statement, "DELETE FROM service", &error), REMIT_UNAVAILABLE,
+           "version 9999");
+    ck_assert_int_eq(count_rows("service"), 1);
     store_close(store);
-    EXPECT(store_open("remit.db", &store, &error), REMIT_SETUP, "version 9999");
+    EXPECT(store_open(store_url(), &store, &error), REMIT_SETUP, "version 9999");
+}
+END_TEST
+
+static const char *const urls_with_passwords[] = {
+    "postgresql://u:hunter@/x?host=$W",
+    "postgres://u:hunter%zz@/x?host=$W",
+    "postgresql://u:a@hunter@/x?host=$W",
+    "postgresql://u:hunter/a@/x?host=$W",
+    "postgresql://?host=$W&password=a&hunter",
+    "postgresql://?password=hunter@&host=$W",
+    "postgresql:/u:hunter@/x",
+    "password=hunter dbname=x",
+    "other://u:hunter@db.test/x",
+};
+
+START_TEST(no_error_shows_a_password)
+{
+    ck_assert_int_ne(store_open(expand(urls_with_passwords[_i]), &store, &error), REMIT_OK);
+    ck_assert_msg(strstr(error.message, "hunter") == NULL, "%s", error.message);
+    ck_assert_int_eq(error.status, _i == 0 ? REMIT_UNAVAILABLE : REMIT_SETUP);
 }
 END_TEST
 
@@ -63,8 +108,7 @@ START_TEST(unusable_databases_are_refused)
     EXPECT(store_open("sqlite::memory:", &store, &error), REMIT_SETUP, "must be a file");
     EXPECT(store_open("this-file-is-not-a-database", &store, &error), REMIT_UNAVAILABLE,
            "file is not a database");
-    EXPECT(store_open("other://u:hunter@db.test/x", &store, &error), REMIT_SETUP, "sqlite:PATH");
-    ck_assert_ptr_null(strstr(error.message, "hunter"));
+    EXPECT(store_open("other://db.test/x", &store, &error), REMIT_SETUP, "sqlite:PATH");
 }
 END_TEST
 
@@ -108,7 +152,7 @@ static const struct {
     remit_status others_status;
     int64_t rows;
 } batches[] = {
-    {"INSERT INTO service VALUES ('b')", REMIT_OK, REMIT_OK, 3},
+    {"INSERT INTO service VALUES ('b', NULL)", REMIT_OK, REMIT_OK, 3},
     {NULL, REMIT_CONFLICT, REMIT_OK, 2},
     {"INSERT INTO absent VALUES (1)", REMIT_UNAVAILABLE, REMIT_UNAVAILABLE, 0},
 };
@@ -122,9 +166,9 @@ START_TEST(changes_that_wait_share_a_commit)
     struct probe holder = {{hold_writer, finish_probe}};
     store_submit(store, &holder.change);
     sem_wait(&entered);
-    struct probe probes[] = {{.statement = "INSERT INTO service VALUES ('a')"},
+    struct probe probes[] = {{.statement = "INSERT INTO service VALUES ('a', NULL)"},
                              {.statement = batches[_i].middle},
-                             {.statement = "INSERT INTO service VALUES ('c')"}};
+                             {.statement = "INSERT INTO service VALUES ('c', NULL)"}};
     for (size_t i = 0; i < COUNT(probes); i++) {
         probes[i].change = (struct change){apply_probe, finish_probe, &probes[i]};
         store_submit(store, &probes[i].change);
@@ -139,7 +183,7 @@ START_TEST(changes_that_wait_share_a_commit)
         ck_assert_int_eq(probes[i].visible_when_applied, 0);
         ck_assert_int_eq(probes[i].visible_when_done, batches[_i].rows);
     }
-    OK(store_write(store, run_statement, "INSERT INTO service VALUES ('d')", &error));
+    OK(store_write(store, run_statement, "INSERT INTO service VALUES ('d', NULL)", &error));
     ck_assert_int_eq(count_rows("service"), batches[_i].rows + 1);
     store_close(store);
 }
@@ -202,6 +246,9 @@ static const struct listing listings[] = {
     {{.user = "al", .task = "t"}, "a"},
     {{.user = "%"}, ""},
     {{.task = "x' OR 1=1; --"}, "d"},
+    {{.text = "OR 1="}, "d"},
+    {{.text = "BO T"}, "b"},
+    {{.text = "_"}, ""},
     {{.since = 20}, "db"},
     {{.until = 20}, "ba"},
 };
@@ -232,6 +279,119 @@ START_TEST(pages_are_not_shifted_by_new_rows)
 }
 END_TEST
 
+static remit_status append_to_feed(struct sql *sql, void *then, remit_error *err)
+{
+    json_auto_t *row = json_object();
+    TRY(feed_row_insert(sql, row, err));
+    return then != NULL ? sql_do(sql, then, err) : REMIT_OK;
+}
+
+enum {
+    WRITERS = 3,
+    APPENDS = 20
+};
+
+/* Opens a store of its own, as another process would. Every second append is undone. */
+static void *append_many(void *url)
+{
+    struct store *own = NULL;
+    bool as_wanted = store_open(url, &own, NULL) == REMIT_OK;
+    for (int i = 0; as_wanted && i < APPENDS; i++)
+        as_wanted = store_write(own, append_to_feed, NULL, NULL) == REMIT_OK &&
+                    store_write(own, append_to_feed, "DELETE FROM absent", NULL) != REMIT_OK;
+    store_close(own);
+    return as_wanted ? url : NULL;
+}
+
+START_TEST(concurrent_writers_leave_no_gap)
+{
+    pthread_t threads[WRITERS];
+    /* A SQLite file has one service, so nothing races to create it. */
+    if (postgres() == NULL) {
+        open_store();
+        store_close(store);
+    }
+    for (size_t i = 0; i < WRITERS; i++)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, append_many, (void *)store_url()), 0);
+    for (size_t i = 0; i < WRITERS; i++) {
+        void *result = NULL;
+        pthread_join(threads[i], &result);
+        ck_assert_ptr_nonnull(result);
+    }
+    open_store();
+    ck_assert_int_eq(count_rows("feed"), (int64_t)WRITERS * APPENDS);
+    ck_assert_int_eq(count_rows(format("feed WHERE seq > %d", WRITERS * APPENDS)), 0);
+    store_close(store);
+}
+END_TEST
+
+static struct sql *connect_directly(void)
+{
+    struct store_address address;
+    struct sql *sql = NULL;
+    OK(store_locate(store_url(), &address, &error));
+    OK(store_connect(address, &sql, &error));
+    return sql;
+}
+
+/* More statements than either driver keeps prepared, and each twice. */
+START_TEST(values_come_back_as_they_went)
+{
+    SCOPED_SQL sql = connect_directly();
+    const json_t *wanted = parse("{'n':-9223372036854775807,'t':'caf\\u00e9 \\\\ `$1`'}");
+    for (int i = 0; i < 600; i++) {
+        json_auto_t *row = NULL;
+        OK(sql_find(
+            sql, format("SELECT $1 AS n, $2 AS t, CAST($3 AS TEXT) AS z -- %d", i % 300),
+            json_pack("[O,O,n]", json_object_get(wanted, "n"), json_object_get(wanted, "t")), &row,
+            &error));
+        ck_assert(json_equal(row, wanted));
+    }
+}
+END_TEST
+
+static const struct {
+    const char *change;
+    bool is_news;
+} happenings[] = {
+    {"INSERT INTO feed (seq) VALUES (1)", true},
+    {"UPDATE approvals SET state = 'approved'", true},
+    {"UPDATE approvals SET state = 'cancelled'", true},
+    {"UPDATE grants SET task = 'other'", false},
+};
+
+START_TEST(news_is_what_a_long_poll_waits_for)
+{
+    fill_store();
+    store_close(store);
+    SCOPED_SQL sql = connect_directly();
+    json_auto_t *before = NULL;
+    json_auto_t *after = NULL;
+    OK(approval_row_insert(sql,
+                           parse("{'id':'a','client_id':'h1','user_name':'u','task':'t',"
+                                 "'request':'{}','grounds':'{}','state':'pending',"
+                                 "'policy_version':1,'created_at':1,'deadline':2}"),
+                           &error));
+    OK(news_row_find(sql, &before, &error));
+    OK(sql_do(sql, happenings[_i].change, &error));
+    OK(news_row_find(sql, &after, &error));
+    ck_assert_int_eq(!json_equal(before, after), happenings[_i].is_news);
+}
+END_TEST
+
+START_TEST(a_statement_has_a_time_limit)
+{
+    SCOPED_SQL sql = connect_directly();
+    json_auto_t *row = NULL;
+    OK(sql_find(sql, "SHOW statement_timeout", json_array(), &row, &error));
+    ck_assert_str_eq(row_text(row, "statement_timeout"), "30s");
+    EXPECT(sql_do(sql, "BEGIN; SET statement_timeout = 10; SELECT pg_sleep(100)", &error),
+           REMIT_UNAVAILABLE, "statement timeout");
+    /* The server would answer a COMMIT of what it has undone as a success. */
+    EXPECT(sql_do(sql, "COMMIT", &error), REMIT_UNAVAILABLE, "connection was lost");
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
     tcase_add_test(tests, migrations_run_once_and_never_backwards);
@@ -239,5 +399,11 @@ bool add_tests(TCase *tests)
     ADD_ROWS(tests, changes_that_wait_share_a_commit, batches);
     ADD_ROWS(tests, filters, listings);
     tcase_add_test(tests, pages_are_not_shifted_by_new_rows);
+    ADD_ROWS(tests, no_error_shows_a_password, urls_with_passwords);
+    tcase_add_test(tests, concurrent_writers_leave_no_gap);
+    tcase_add_test(tests, values_come_back_as_they_went);
+    ADD_ROWS(tests, news_is_what_a_long_poll_waits_for, happenings);
+    if (postgres() != NULL)
+        tcase_add_test(tests, a_statement_has_a_time_limit);
     return true;
 }

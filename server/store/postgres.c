@@ -1,0 +1,278 @@
+/*
+ * The database that replicas share. Any failure ends the connection, so no statement can run in,
+ * or seem to commit, a transaction that the server has given up.
+ */
+#include "store/sql.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+#include <stdio.h>
+
+enum {
+    PARAMS_MAX = 64,
+    PREPARED_MAX = 256,
+    NUMBER_SIZE = 24,
+    GRACE_MS = 3000, /* for the server to say that a statement has timed out */
+    TYPE_INT8 = 20,
+    TYPE_INT4 = 23,
+    TYPE_TEXT = 25
+};
+
+struct connection {
+    struct sql sql;
+    PGconn *pg;       /* NULL after a failure */
+    json_t *prepared; /* names, by a statement's parameter types and text */
+    int patience_ms;
+};
+
+struct values {
+    int count;
+    Oid types[PARAMS_MAX];
+    const char *texts[PARAMS_MAX];
+    char numbers[PARAMS_MAX][NUMBER_SIZE];
+};
+
+static remit_status fail(struct connection *connection, const char *cause, remit_error *err)
+{
+    remit_status status =
+        FAIL(err, REMIT_UNAVAILABLE, "the database failed: %.*s", (int)strcspn(cause, "\n"), cause);
+    PQfinish(connection->pg);
+    connection->pg = NULL;
+    return status;
+}
+
+/* libpq's own waits have no end if the server stops without closing the socket. */
+static remit_status await_result(struct connection *connection, remit_error *err)
+{
+    for (;;) {
+        const int unsent = PQflush(connection->pg);
+        if (unsent == 0 && !PQisBusy(connection->pg))
+            return REMIT_OK;
+        struct pollfd socket = {PQsocket(connection->pg), unsent > 0 ? POLLIN | POLLOUT : POLLIN};
+        if (unsent >= 0 && poll(&socket, 1, connection->patience_ms) == 0)
+            return fail(connection, "it did not answer in time", err);
+        if (unsent < 0 || !PQconsumeInput(connection->pg))
+            return fail(connection, PQerrorMessage(connection->pg), err);
+    }
+}
+
+static json_t *read_row(const PGresult *result, int index)
+{
+    json_auto_t *row = json_object();
+    for (int i = 0; i < PQnfields(result); i++) {
+        if (PQgetisnull(result, index, i))
+            continue;
+        const char *text = PQgetvalue(result, index, i);
+        const bool is_number = PQftype(result, i) == TYPE_INT8 || PQftype(result, i) == TYPE_INT4;
+        json_t *value = is_number ? json_integer(strtoll(text, NULL, 10)) : json_string(text);
+        if (json_object_set_new(row, PQfname(result, i), value) != 0)
+            return NULL;
+    }
+    return json_incref(row);
+}
+
+static remit_status take_result(struct connection *connection, const PGresult *result, json_t *rows,
+                                remit_error *err)
+{
+    if (PQresultStatus(result) != PGRES_COMMAND_OK && PQresultStatus(result) != PGRES_TUPLES_OK) {
+        const char *cause = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+        return fail(connection, cause != NULL ? cause : PQresultErrorMessage(result), err);
+    }
+    for (int i = 0; rows != NULL && i < PQntuples(result); i++)
+        if (json_array_append_new(rows, read_row(result, i)) != 0)
+            return fail(connection, "out of memory", err);
+    return REMIT_OK;
+}
+
+/* `sent` is what a PQsend function returned. */
+static remit_status finish(struct connection *connection, int sent, json_t *rows, remit_error *err)
+{
+    if (!sent)
+        return fail(connection, PQerrorMessage(connection->pg), err);
+    for (;;) {
+        TRY(await_result(connection, err));
+        PGresult *result = PQgetResult(connection->pg);
+        if (result == NULL)
+            return REMIT_OK;
+        remit_status status = take_result(connection, result, rows, err);
+        PQclear(result);
+        TRY(status);
+    }
+}
+
+/* A null has no type, and takes that of its place. */
+static void bind(const json_t *params, struct values *out)
+{
+    out->count = (int)json_array_size(params);
+    for (size_t i = 0; i < json_array_size(params); i++) {
+        const json_t *value = json_array_get(params, i);
+        out->types[i] = json_is_string(value) ? TYPE_TEXT : 0;
+        out->texts[i] = json_string_value(value);
+        if (!json_is_integer(value))
+            continue;
+        (void)snprintf(out->numbers[i], NUMBER_SIZE, "%" JSON_INTEGER_FORMAT,
+                       json_integer_value(value));
+        out->types[i] = TYPE_INT8;
+        out->texts[i] = out->numbers[i];
+    }
+}
+
+/* Once the cache is full, a new statement takes the one place that has no name. */
+static remit_status prepare(struct connection *connection, const char *text,
+                            const struct values *values, char name[NUMBER_SIZE], remit_error *err)
+{
+    SCOPED(buffer) key = {0};
+    for (int i = 0; i < values->count; i++)
+        buffer_add_byte(&key, (unsigned char)('A' + values->types[i]));
+    buffer_printf(&key, " %s", text);
+    TRY(buffer_check(&key, err));
+    (void)snprintf(name, NUMBER_SIZE, "%s", document_text(connection->prepared, key.data));
+    if (name[0] != '\0')
+        return REMIT_OK;
+
+    if (json_object_size(connection->prepared) < PREPARED_MAX) {
+        (void)snprintf(name, NUMBER_SIZE, "s%zu", json_object_size(connection->prepared));
+        TRY(document_set(connection->prepared, key.data, json_string(name), err));
+    }
+    return finish(connection,
+                  PQsendPrepare(connection->pg, name, text, values->count, values->types), NULL,
+                  err);
+}
+
+static remit_status run(struct sql *sql, const char *text, const json_t *params, json_t *rows,
+                        remit_error *err)
+{
+    struct connection *connection = (struct connection *)sql;
+    if (connection->pg == NULL)
+        return fail(connection, "the connection was lost", err);
+    if (params == NULL)
+        return finish(connection, PQsendQuery(connection->pg, text), rows, err);
+    if (json_array_size(params) > PARAMS_MAX)
+        return fail(connection, "a statement has too many parameters", err);
+
+    struct values values;
+    char name[NUMBER_SIZE];
+    bind(params, &values);
+    TRY(prepare(connection, text, &values, name, err));
+    return finish(
+        connection,
+        PQsendQueryPrepared(connection->pg, name, values.count, values.texts, NULL, NULL, 0), rows,
+        err);
+}
+
+/* An idle connection has something to read only when the server is taking leave. */
+static bool is_usable(const struct sql *sql)
+{
+    const struct connection *connection = (const struct connection *)sql;
+    return connection->pg != NULL &&
+           poll(&(struct pollfd){PQsocket(connection->pg), POLLIN}, 1, 0) == 0;
+}
+
+static void close_connection(struct sql *sql)
+{
+    struct connection *connection = (struct connection *)sql;
+    PQfinish(connection->pg);
+    json_decref(connection->prepared);
+    free(connection);
+}
+
+/*
+ * libpq quotes a URL that it cannot parse. And after a stray @ or /, it takes a part of the
+ * password for a host, port or user, which its errors show.
+ */
+static remit_status check_url(const char *url, remit_error *err)
+{
+    const char *authority = strstr(url, "//") + 2;
+    const char *last_at = strrchr(authority, '@');
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    const bool parses = options != NULL;
+    for (PQconninfoOption *option = options; parses && option->keyword != NULL; option++)
+        if (option->val != NULL)
+            explicit_bzero(option->val, strlen(option->val));
+    PQconninfoFree(options);
+    if (!parses || (last_at != NULL && last_at != authority + strcspn(authority, "@/?")))
+        return FAIL(err, REMIT_SETUP,
+                    "the database's URL is malformed: expected postgresql://USER@HOST:PORT/NAME"
+                    "?OPTION=VALUE, with any other @ / ? & or %% written as %%XX");
+    return REMIT_OK;
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context;
+    (void)message;
+}
+
+/*
+ * A limit that the operator has set stands. The one on idling frees the writers' lock from a
+ * replica that has frozen with it.
+ */
+static remit_status configure(struct connection *connection, remit_error *err)
+{
+    json_auto_t *row = NULL;
+    TRY(sql_do(&connection->sql,
+               "SELECT set_config(name, wanted, false) FROM (VALUES"
+               " ('statement_timeout', '0', '30s'), ('lock_timeout', '0', '15s'),"
+               " ('idle_in_transaction_session_timeout', '0', '10s'),"
+               " ('synchronous_commit', 'off', 'on'), ('jit', 'on', 'off'))"
+               " AS s (name, unset, wanted) WHERE current_setting(name) = unset",
+               err));
+    TRY(sql_find(&connection->sql,
+                 "SELECT least(CAST(setting AS BIGINT), 86400000) AS ms,"
+                 " current_setting('server_encoding') AS encoding"
+                 " FROM pg_settings WHERE name = 'statement_timeout'",
+                 json_array(), &row, err));
+    connection->patience_ms = (int)row_number(row, "ms") + GRACE_MS;
+    if (!string_equal(document_text(row, "encoding"), "UTF8"))
+        return FAIL(err, REMIT_SETUP, "the database's encoding is %s: create it with UTF8",
+                    document_text(row, "encoding"));
+    return REMIT_OK;
+}
+
+static remit_status dial(struct connection *connection, const char *url, remit_error *err)
+{
+    /* The URL overrides what stands before it. */
+    static const char *const names[] = {"connect_timeout",  "target_session_attrs",
+                                        "application_name", "dbname",
+                                        "client_encoding",  NULL};
+    const char *const values[] = {"5", "read-write", "remit", url, "UTF8", NULL};
+    TRY(check_url(url, err));
+    connection->prepared = json_object();
+    connection->pg = PQconnectdbParams(names, values, true);
+    if (connection->prepared == NULL || connection->pg == NULL)
+        return FAIL_MEMORY(err);
+    if (PQstatus(connection->pg) != CONNECTION_OK || PQsetnonblocking(connection->pg, true) != 0)
+        return fail(connection, PQerrorMessage(connection->pg), err);
+    PQsetNoticeProcessor(connection->pg, ignore_notice, NULL);
+    return configure(connection, err);
+}
+
+static remit_status open_connection(const char *url, struct sql **out, remit_error *err)
+{
+    struct connection *connection = malloc(sizeof *connection);
+    if (connection == NULL)
+        return FAIL_MEMORY(err);
+    *connection = (struct connection){{&postgres_driver}, .patience_ms = 10 * GRACE_MS};
+    remit_status status = dial(connection, url, err);
+    if (status == REMIT_OK)
+        *out = &connection->sql;
+    else
+        close_connection(&connection->sql);
+    return status;
+}
+
+/*
+ * One lock, whose number spells "remit", puts all writers in a row as SQLite does. So the log has
+ * one chain, and numbers become visible in their order. Each statement after the lock must see
+ * what its last holder committed, which a stricter isolation would hide.
+ */
+const struct sql_driver postgres_driver = {
+    .begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(491327940980)",
+    .serial_key = "BIGINT PRIMARY KEY",
+    .text_type = "TEXT COLLATE \"C\"",
+    .is_shared = true,
+    .open = open_connection,
+    .is_usable = is_usable,
+    .close = close_connection,
+    .run = run,
+};
