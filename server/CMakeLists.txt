@@ -13,3 +13,7 @@ target_link_libraries(remit_server PUBLIC
 
 add_executable(remitd main.c)
 target_link_libraries(remitd PRIVATE remit_server)
+
+file(GLOB maintenance CONFIGURE_DEPENDS remitdb/*.c)
+add_executable(remitdb ${maintenance})
+target_link_libraries(remitdb PRIVATE remit_server)

@@ -1,0 +1,194 @@
+/*
+ * Retention. The oldest records are checked and written to a file; a mark says that they are in
+ * it; and only then do they leave, in steps that let the service write in between.
+ */
+#include "remitdb/remitdb.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "log.h"
+#include "state/record.h"
+#include "store/tables.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+enum {
+    PAGE = 1000,
+    PAUSE_MICROSECONDS = 100000 /* SQLite's writers look for their turn this often, at worst */
+};
+
+struct archive {
+    struct job *job;
+    struct sql *sql;
+    int64_t cutoff;
+    int64_t after; /* the last record of the archive before */
+    json_t *last;  /* the row or mark of the last record that an archive has */
+    int fd;
+    struct buffer lines; /* not yet written */
+};
+
+static void archive_clear(struct archive *archive)
+{
+    sql_clear(&archive->sql);
+    json_decref(archive->last);
+    fd_clear(&archive->fd);
+    buffer_clear(&archive->lines);
+}
+
+/* It consumes `value`. */
+static void add_line(struct archive *archive, json_t *value)
+{
+    document_write(&archive->lines, value);
+    buffer_add_byte(&archive->lines, '\n');
+    json_decref(value);
+}
+
+static remit_status flush(struct archive *archive, remit_error *err)
+{
+    TRY(buffer_check(&archive->lines, err));
+    if (!file_write_fd(archive->fd, buffer_span(&archive->lines)))
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot write %.512s", archive->job->operand);
+    buffer_truncate(&archive->lines, 0);
+    return REMIT_OK;
+}
+
+/* A record stays while its grant or request may be revoked, answered, or used for a receipt. */
+static remit_status is_old(const struct archive *archive, const json_t *record, bool *old,
+                           remit_error *err)
+{
+    /* A receipt's own time is its host's word. */
+    const char *time = row_text(record, "received_at");
+    const char *id = row_text(record, "grant");
+    int64_t written = 0;
+    json_auto_t *grant = NULL;
+    json_auto_t *approval = NULL;
+    TRY(time_parse(time != NULL ? time : document_text(record, "time"), &written, err));
+    if (id != NULL)
+        TRY(grant_row_by_id(archive->sql, id, &grant, err));
+    if (id != NULL && grant == NULL)
+        TRY(approval_row_by_id(archive->sql, id, &approval, err));
+    *old = written < archive->cutoff && row_number(grant, "expires_at") < archive->cutoff &&
+           !string_equal(document_text(approval, "state"), "pending");
+    return REMIT_OK;
+}
+
+/* The archive's signature must not vouch for what someone else wrote. */
+static remit_status take_row(struct archive *archive, json_t *row, bool *taken, remit_error *err)
+{
+    json_auto_t *problem = NULL;
+    json_auto_t *record = log_describe(row);
+    TRY(log_check_row(archive->sql, &archive->job->service, archive->last, row, &problem, err));
+    if (problem != NULL)
+        return FAIL(err, REMIT_CONFLICT,
+                    "nothing was archived, because the log does not verify: record %" PRId64 ": %s",
+                    row_number(row, "seq"), json_string_value(problem));
+    TRY(is_old(archive, record, taken, err));
+    if (!*taken)
+        return REMIT_OK;
+    add_line(archive, json_incref(record));
+    json_decref(archive->last);
+    archive->last = json_incref(row);
+    return REMIT_OK;
+}
+
+static remit_status write_records(struct archive *archive, remit_error *err)
+{
+    const unsigned char *master = archive->job->service.master;
+    if (archive->last != NULL)
+        add_line(archive,
+                 json_pack("{s:o}", "archived",
+                           log_start_make(master, archive->after,
+                                          document_text(archive->last, "hash"), clock_now())));
+    for (bool more = true; more;) {
+        json_auto_t *rows = NULL;
+        const struct log_filter next = {.cursor = row_number(archive->last, "seq"), .limit = PAGE};
+        TRY(log_rows(archive->sql, &next, &rows, err));
+        more = json_array_size(rows) > 0;
+        for (size_t i = 0; more && i < json_array_size(rows); i++)
+            TRY(take_row(archive, json_array_get(rows, i), &more, err));
+        TRY(flush(archive, err));
+    }
+    add_line(archive,
+             json_pack("{s:o}", "checkpoint",
+                       checkpoint_make(master, row_number(archive->last, "seq"),
+                                       document_text(archive->last, "hash"), clock_now())));
+    return flush(archive, err);
+}
+
+static remit_status mark_archived(const struct archive *archive, remit_error *err)
+{
+    const struct service *service = &archive->job->service;
+    json_auto_t *mark = NULL;
+    json_auto_t *empty = json_object();
+    TRY(sql_begin(archive->sql, err));
+    TRY(log_read_mark(archive->sql, service, LOG_ARCHIVED, &mark, err));
+    if (row_number(mark, "seq") != archive->after)
+        return FAIL(err, REMIT_CONFLICT, "another archive was made meanwhile");
+    TRY(log_set_mark(archive->sql, service, LOG_ARCHIVED, archive->last, err));
+    /* These two rows stay, so neither the feed nor the log ever uses a number again. */
+    TRY(feed_row_insert(archive->sql, empty, err));
+    TRY(job_record(archive->job, archive->sql, "archive",
+                   json_sprintf("archived records %" PRId64 " to %" PRId64, archive->after + 1,
+                                row_number(archive->last, "seq")),
+                   err));
+    return sql_do(archive->sql, "COMMIT", err);
+}
+
+static remit_status remove_page(const struct archive *archive, bool *more, remit_error *err)
+{
+    const struct service *service = &archive->job->service;
+    json_auto_t *removed = NULL;
+    json_auto_t *last = NULL;
+    TRY(sql_begin(archive->sql, err));
+    TRY(log_read_mark(archive->sql, service, LOG_REMOVED, &removed, err));
+    const int64_t next = row_number(removed, "seq") + PAGE;
+    const int64_t end = row_number(archive->last, "seq");
+    *more = next < end;
+    TRY(log_row_last(archive->sql, *more ? next : end, &last, err));
+    if (row_number(last, "seq") > row_number(removed, "seq")) {
+        TRY(log_rows_remove(archive->sql, row_number(last, "seq"), err));
+        TRY(log_set_mark(archive->sql, service, LOG_REMOVED, last, err));
+    } else if (*more) {
+        return FAIL(err, REMIT_CONFLICT, "records are missing; run remit audit verify");
+    }
+    return sql_do(archive->sql, "COMMIT", err);
+}
+
+static remit_status write_file(struct archive *archive, remit_error *err)
+{
+    struct job *job = archive->job;
+    SCOPED(draft) draft = {0};
+    TRY(draft_start(job->operand, &draft, err));
+    archive->fd = open(draft.temporary, O_WRONLY | O_CLOEXEC);
+    TRY(write_records(archive, err));
+    if (row_number(archive->last, "seq") == archive->after) {
+        buffer_add_string(&job->outcome, "no record is old enough; no file was written\n");
+        return REMIT_OK;
+    }
+    TRY(draft_publish(&draft, err));
+    TRY_AT(mark_archived(archive, err), err, "%.512s is written, but no record was removed",
+           job->operand);
+    buffer_printf(&job->outcome, "archived records %" PRId64 " to %" PRId64 " in %s\n",
+                  archive->after + 1, row_number(archive->last, "seq"), job->operand);
+    return REMIT_OK;
+}
+
+remit_status run_archive(struct job *job, remit_error *err)
+{
+    SCOPED(archive) archive = {job, .fd = -1};
+    int64_t age = 0;
+    if (!options_has(job->options, "older-than"))
+        return FAIL_INPUT(err, "--older-than is required; see remitdb archive --help");
+    TRY_AT(duration_parse(options_value(job->options, "older-than"), &age, err), err,
+           "--older-than");
+    archive.cutoff = clock_now() - age;
+    TRY(job_connect(job, job->address, &archive.sql, err));
+    TRY(log_read_mark(archive.sql, &job->service, LOG_ARCHIVED, &archive.last, err));
+    archive.after = row_number(archive.last, "seq");
+    TRY(write_file(&archive, err));
+    for (bool more = true; more; usleep(more ? PAUSE_MICROSECONDS : 0))
+        TRY_AT(remove_page(&archive, &more, err), err,
+               "the archive is whole, and the next run removes the rest of its records");
+    return REMIT_OK;
+}

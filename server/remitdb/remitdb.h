@@ -1,0 +1,49 @@
+/* remitdb's commands, and what they share. */
+#ifndef REMITDB_REMITDB_H
+#define REMITDB_REMITDB_H
+
+#include "base/options.h"
+#include "service.h"
+#include "store/connect.h"
+
+/* One run of a command. Of the service, only the home and the master secret are there. */
+struct job {
+    const struct options *options;
+    const char *operand;
+    struct service service;
+    char *url;
+    struct store_address address;
+    struct buffer outcome; /* printed if the command succeeds */
+};
+
+typedef remit_status job_work(struct job *job, remit_error *err);
+job_work run_archive, run_backup, run_move, run_recover, run_restore, run_retire;
+
+/* Connects to a store that exists, and loads the master secret that it was made with. */
+MUST_CHECK remit_status job_connect(struct job *job, struct store_address address, struct sql **out,
+                                    remit_error *err);
+
+/* Takes the home's lock, so that its service is not running and cannot start. */
+MUST_CHECK remit_status job_claim_home(struct job *job, remit_error *err);
+MUST_CHECK remit_status job_require_sqlite(const struct job *job, remit_error *err);
+
+/* Fails at the log's first problem, unless --force was given. */
+MUST_CHECK remit_status job_verify(const struct job *job, struct sql *sql, remit_error *err);
+
+/* Logs what was done to the store. It consumes `what`, a string. */
+MUST_CHECK remit_status job_record(const struct job *job, struct sql *sql, const char *action,
+                                   json_t *what, remit_error *err);
+
+/* A private file beside `path`, which takes that name only once it is whole and durable. */
+struct draft {
+    const char *path;
+    char *temporary; /* removed when the draft is cleared */
+};
+
+MUST_CHECK remit_status draft_start(const char *path, struct draft *out, remit_error *err);
+
+/* It replaces no file. */
+MUST_CHECK remit_status draft_publish(struct draft *draft, remit_error *err);
+void draft_clear(struct draft *draft);
+
+#endif

@@ -1,0 +1,109 @@
+/* Backups, and making a store safe that has been set back. */
+#include "remitdb/remitdb.h"
+
+#include "approvals.h"
+#include "base/file.h"
+#include "revocations.h"
+#include "store/sqlite.h"
+
+#include <stdio.h>
+#include <time.h>
+
+remit_status run_backup(struct job *job, remit_error *err)
+{
+    SCOPED(draft) draft = {0};
+    TRY(job_require_sqlite(job, err));
+    TRY(draft_start(job->operand, &draft, err));
+    TRY(sqlite_copy(job->address.location, draft.temporary, SQLITE_BACKUP, err));
+    TRY(draft_publish(&draft, err));
+    buffer_printf(&job->outcome, "wrote %s; it is of use only with the master secret\n",
+                  job->operand);
+    return REMIT_OK;
+}
+
+/* The time in microseconds: nothing counts that fast, from 1 or from an earlier restore. */
+static int64_t fresh_number(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/*
+ * Nothing here can know what was revoked or minted in the time that is lost, so no earlier token
+ * may live. New keys end them all, and revocations end those that a tool has verified already.
+ */
+static remit_status start_afresh(struct job *job, struct sql *sql, remit_error *err)
+{
+    static const char reason[] = "the store was restored";
+    json_auto_t *client = json_pack("{s:s}", "name", "remitdb");
+    json_auto_t *revoked = json_array();
+    if (client == NULL || revoked == NULL)
+        return FAIL_MEMORY(err);
+    TRY(sql_begin(sql, err));
+    TRY(job_record(job, sql, "restore", json_string("restored: every earlier key is withdrawn"),
+                   err));
+    TRY(service_row_leap(sql, fresh_number(), err));
+    TRY(approvals_cancel(&(struct deciding){sql, &job->service, "remitdb", reason},
+                         (struct approval_filter){0}, NULL, err));
+    TRY(revoke_matching(&(struct revoking){sql, &job->service, client, reason, revoked},
+                        (struct grant_filter){0}, err));
+    buffer_printf(&job->outcome,
+                  "replaced every key and revoked %zu live grants: no earlier token is valid\n"
+                  "Clients and policies are as they were at the backup. Repeat what changed "
+                  "since, removals first.\n",
+                  json_array_size(revoked));
+    return sql_do(sql, "COMMIT", err);
+}
+
+remit_status run_recover(struct job *job, remit_error *err)
+{
+    SCOPED_SQL sql = NULL;
+    TRY(job_claim_home(job, err));
+    TRY(job_connect(job, job->address, &sql, err));
+    return start_afresh(job, sql, err);
+}
+
+static remit_status prepare_copy(struct job *job, const char *path, remit_error *err)
+{
+    SCOPED_SQL sql = NULL;
+    TRY(job_connect(job, (struct store_address){&sqlite_driver, path}, &sql, err));
+    /* The file is about to change its name, so no commit may stay in a log beside it. */
+    TRY(sql_do(sql, "PRAGMA journal_mode=DELETE", err));
+    TRY(job_verify(job, sql, err));
+    return start_afresh(job, sql, err);
+}
+
+/* The database goes first: without its log, it would pass for whole and be out of date. */
+static remit_status set_aside(struct job *job, remit_error *err)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm", "-journal"};
+    const long long number = fresh_number();
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        SCOPED(buffer) from = {0};
+        SCOPED(buffer) to = {0};
+        buffer_printf(&from, "%s%s", job->address.location, suffixes[i]);
+        buffer_printf(&to, "%s.replaced-%lld%s", job->address.location, number, suffixes[i]);
+        TRY(buffer_check(&from, err));
+        TRY(buffer_check(&to, err));
+        if (file_is_absent(from.data))
+            continue;
+        if (rename(from.data, to.data) != 0)
+            return FAIL_ERRNO(err, REMIT_SETUP, "cannot rename %.512s", from.data);
+        if (i == 0)
+            buffer_printf(&job->outcome, "The store that was replaced is now %s\n", to.data);
+    }
+    return REMIT_OK;
+}
+
+remit_status run_restore(struct job *job, remit_error *err)
+{
+    SCOPED(draft) draft = {0};
+    TRY(job_require_sqlite(job, err));
+    TRY(job_claim_home(job, err));
+    TRY(draft_start(job->address.location, &draft, err));
+    TRY(sqlite_copy(job->operand, draft.temporary, SQLITE_IN_USE, err));
+    TRY(prepare_copy(job, draft.temporary, err));
+    TRY(set_aside(job, err));
+    return draft_publish(&draft, err);
+}

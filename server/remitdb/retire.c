@@ -1,0 +1,22 @@
+/* Taking a replica that is gone off the hosts that are waited for. */
+#include "remitdb/remitdb.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/tables.h"
+
+remit_status run_retire(struct job *job, remit_error *err)
+{
+    SCOPED_SQL sql = NULL;
+    json_auto_t *row = NULL;
+    TRY(job_connect(job, job->address, &sql, err));
+    TRY(sql_begin(sql, err));
+    if (text_is_printable(job->operand))
+        TRY(host_row_retire(sql, job->operand, clock_now(), &row, err));
+    if (row == NULL)
+        return FAIL(err, REMIT_NOT_FOUND, "no replica is named \"%.100s\"; see remit audit hosts",
+                    job->operand);
+    TRY(job_record(job, sql, "retire", json_sprintf("retired the replica %s", job->operand), err));
+    buffer_printf(&job->outcome, "retired %s\n", job->operand);
+    return sql_do(sql, "COMMIT", err);
+}
