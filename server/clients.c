@@ -138,6 +138,14 @@ static remit_status cancel_waiting(const struct deciding *deciding, const json_t
                             NULL, err);
 }
 
+remit_status client_withdraw(struct sql *sql, const struct service *service, const json_t *row,
+                             const char *by, remit_error *err)
+{
+    TRY(log_change(sql, service, "remove", row, by, err));
+    TRY(cancel_waiting(&(struct deciding){sql, service, by, "its harness was removed"}, row, err));
+    return client_row_remove(sql, row_text(row, "id"), clock_now(), err);
+}
+
 remit_status client_remove(struct sql *sql, const struct service *service, const char *name,
                            const char *by, json_t **removed, remit_error *err)
 {
@@ -156,10 +164,7 @@ remit_status client_remove(struct sql *sql, const struct service *service, const
     if (client_role(found) == ROLE_ADMIN && admins == 1)
         return FAIL(err, REMIT_CONFLICT, "\"%s\" is the last admin; add another first", name);
     *removed = json_incref(found);
-    TRY(log_change(sql, service, "remove", found, by, err));
-    TRY(cancel_waiting(&(struct deciding){sql, service, by, "its harness was removed"}, found,
-                       err));
-    return client_row_remove(sql, row_text(found, "id"), clock_now(), err);
+    return client_withdraw(sql, service, found, by, err);
 }
 
 remit_status client_replace_policy(struct sql *sql, const struct service *service, const char *name,

@@ -42,6 +42,10 @@ MUST_CHECK remit_status client_remove(struct sql *sql, const struct service *ser
                                       const char *name, const char *by, json_t **removed,
                                       remit_error *err);
 
+/* Removes the client of that row, even if it is the last admin. */
+MUST_CHECK remit_status client_withdraw(struct sql *sql, const struct service *service,
+                                        const json_t *row, const char *by, remit_error *err);
+
 /* Gives the harness's new row. The policy that it has already makes no new version. */
 MUST_CHECK remit_status client_replace_policy(struct sql *sql, const struct service *service,
                                               const char *name, const json_t *policy,

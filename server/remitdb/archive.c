@@ -178,9 +178,9 @@ remit_status run_archive(struct job *job, remit_error *err)
 {
     SCOPED(archive) archive = {job, .fd = -1};
     int64_t age = 0;
-    if (!options_has(job->options, "older-than"))
+    if (!options_has(&job->options, "older-than"))
         return FAIL_INPUT(err, "--older-than is required; see remitdb archive --help");
-    TRY_AT(duration_parse(options_value(job->options, "older-than"), &age, err), err,
+    TRY_AT(duration_parse(options_value(&job->options, "older-than"), &age, err), err,
            "--older-than");
     archive.cutoff = clock_now() - age;
     TRY(job_connect(job, job->address, &archive.sql, err));

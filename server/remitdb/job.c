@@ -35,7 +35,7 @@ remit_status job_require_sqlite(const struct job *job, remit_error *err)
 remit_status job_verify(const struct job *job, struct sql *sql, remit_error *err)
 {
     int64_t after = 0;
-    for (bool more = !options_has(job->options, "force"); more;) {
+    for (bool more = !options_has(&job->options, "force"); more;) {
         json_auto_t *page = NULL;
         TRY(log_verify(sql, &job->service, after, &page, err));
         const json_t *first = json_array_get(json_object_get(page, "problems"), 0);

@@ -95,23 +95,22 @@ static remit_status run_command(const struct command *command, char *const argum
                                 struct job *job, remit_error *err)
 {
     const struct flag *const tables[] = {command->flags, common_flags, NULL};
-    SCOPED(options) options = {0};
-    TRY(options_parse(arguments, tables, &options, err));
-    if (options_has(&options, "help")) {
+    const struct options *options = &job->options;
+    TRY(options_parse(arguments, tables, &job->options, err));
+    if (options_has(options, "help")) {
         describe(command, tables, &job->outcome);
         return REMIT_OK;
     }
-    job->options = &options;
-    job->operand = options.operands[0];
-    if (options.operand_count != (command->operand != NULL) ||
+    job->operand = options->operands[0];
+    if (options->operand_count != (command->operand != NULL) ||
         (job->operand != NULL && job->operand[0] == '\0') ||
         (job->operand != NULL && command->run != run_move && strstr(job->operand, "://") != NULL))
         return FAIL_INPUT(err, "expected %s%s; see remitdb %s --help",
                           command->operand != NULL ? "one " : "no argument",
                           command->operand != NULL ? command->operand : "", command->name);
     TRY(secret_init(err));
-    TRY(home_find(options_value(&options, "home"), &job->service.home, err));
-    TRY(service_database_url(job->service.home, options_value(&options, "db"), &job->url, err));
+    TRY(home_find(options_value(options, "home"), &job->service.home, err));
+    TRY(service_database_url(job->service.home, options_value(options, "db"), &job->url, err));
     TRY(store_locate(job->url, &job->address, err));
     return command->run(job, err);
 }
@@ -133,6 +132,7 @@ static remit_status run(char *const argv[], struct job *job, remit_error *err)
 
 static void job_clear(struct job *job)
 {
+    options_clear(&job->options);
     service_clear(&job->service);
     string_clear(&job->url);
     buffer_clear(&job->outcome);

@@ -8,7 +8,7 @@
 
 /* One run of a command. Of the service, only the home and the master secret are there. */
 struct job {
-    const struct options *options;
+    struct options options;
     const char *operand;
     struct service service;
     char *url;

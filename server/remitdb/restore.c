@@ -3,6 +3,7 @@
 
 #include "approvals.h"
 #include "base/file.h"
+#include "clients.h"
 #include "revocations.h"
 #include "store/sqlite.h"
 
@@ -50,8 +51,7 @@ static remit_status start_afresh(struct job *job, struct sql *sql, remit_error *
                         (struct grant_filter){0}, err));
     buffer_printf(&job->outcome,
                   "replaced every key and revoked %zu live grants: no earlier token is valid\n"
-                  "Clients and policies are as they were at the backup. Repeat what changed "
-                  "since, removals first.\n",
+                  "Check remit client list: later changes to clients and policies may be lost.\n",
                   json_array_size(revoked));
     return sql_do(sql, "COMMIT", err);
 }
@@ -64,6 +64,31 @@ remit_status run_recover(struct job *job, remit_error *err)
     return start_afresh(job, sql, err);
 }
 
+/*
+ * The store that is replaced may still be readable, and know of clients that were removed since.
+ * It may be the reason for the restore too, so nothing is taken from it that would let anyone in.
+ */
+static remit_status repeat_removals(struct job *job, struct sql *sql, remit_error *err)
+{
+    SCOPED_SQL old = NULL;
+    json_auto_t *clients = NULL;
+    if (file_is_absent(job->address.location) ||
+        sqlite_driver.open(job->address.location, &old, NULL) != REMIT_OK)
+        return REMIT_OK;
+    TRY(client_rows(sql, &clients, err));
+    TRY(sql_begin(sql, err));
+    for (size_t i = 0; i < json_array_size(clients); i++) {
+        const json_t *client = json_array_get(clients, i);
+        json_auto_t *removed = NULL;
+        if (client_row_removed(old, row_text(client, "id"), &removed, NULL) != REMIT_OK ||
+            removed == NULL)
+            continue;
+        TRY(client_withdraw(sql, &job->service, client, "remitdb", err));
+        buffer_printf(&job->outcome, "removed the client %s again\n", row_text(client, "name"));
+    }
+    return sql_do(sql, "COMMIT", err);
+}
+
 static remit_status prepare_copy(struct job *job, const char *path, remit_error *err)
 {
     SCOPED_SQL sql = NULL;
@@ -71,6 +96,7 @@ static remit_status prepare_copy(struct job *job, const char *path, remit_error 
     /* The file is about to change its name, so no commit may stay in a log beside it. */
     TRY(sql_do(sql, "PRAGMA journal_mode=DELETE", err));
     TRY(job_verify(job, sql, err));
+    TRY(repeat_removals(job, sql, err));
     return start_afresh(job, sql, err);
 }
 

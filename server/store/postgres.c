@@ -150,7 +150,7 @@ static remit_status run(struct sql *sql, const char *text, const json_t *params,
     if (json_array_size(params) > PARAMS_MAX)
         return fail(connection, "a statement has too many parameters", err);
 
-    struct values values;
+    struct values values = {0};
     char name[NUMBER_SIZE];
     bind(params, &values);
     TRY(prepare(connection, text, &values, name, err));

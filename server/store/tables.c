@@ -24,8 +24,8 @@ remit_status service_row_leap(struct sql *sql, int64_t fresh, remit_error *err)
     static const char *const statements[] = {
         "UPDATE service SET fresh_number = $1",
         "UPDATE ring_keys SET is_revoked = 1 WHERE generation < $1",
-        "INSERT INTO ring_keys (ring, generation, is_active)"
-        " SELECT DISTINCT ring, $1, 1 FROM ring_keys",
+        ("INSERT INTO ring_keys (ring, generation, is_active)"
+         " SELECT DISTINCT ring, $1, 1 FROM ring_keys"),
         "INSERT INTO feed (seq) VALUES ($1)"};
     json_auto_t *used = NULL;
     TRY(sql_find(sql,
@@ -75,6 +75,12 @@ remit_status client_row_remove(struct sql *sql, const char *id, int64_t now, rem
 {
     return sql_run(sql, "UPDATE clients SET removed_at = $1 WHERE id = $2",
                    json_pack("[I,s]", (json_int_t)now, id), NULL, err);
+}
+
+remit_status client_row_removed(struct sql *sql, const char *id, json_t **row, remit_error *err)
+{
+    return sql_find(sql, "SELECT id FROM clients WHERE id = $1 AND removed_at IS NOT NULL",
+                    json_pack("[s]", id), row, err);
 }
 
 remit_status client_row_set_policy(struct sql *sql, const json_t *row, remit_error *err)

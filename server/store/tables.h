@@ -32,6 +32,10 @@ MUST_CHECK remit_status client_row_remove(struct sql *sql, const char *id, int64
                                           remit_error *err);
 MUST_CHECK remit_status client_row_set_policy(struct sql *sql, const json_t *row, remit_error *err);
 
+/* Finds a client only if it was removed. */
+MUST_CHECK remit_status client_row_removed(struct sql *sql, const char *id, json_t **row,
+                                           remit_error *err);
+
 /* A key belongs to a ring: an audience's, or this one of the seal keys. */
 #define SEAL_RING ""
 
