@@ -25,7 +25,7 @@ PATIENCE = 120
 def find_programs() -> Path:
     """Debian keeps the server's programs off the PATH."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    initdb = found[-1] if found else shutil.which("initdb")
+    initdb = str(found[-1]) if found else shutil.which("initdb")
     if initdb is None:
         raise FileNotFoundError("PostgreSQL is not installed: run examples/install-packages.sh")
     return Path(initdb).resolve().parent

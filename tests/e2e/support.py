@@ -234,6 +234,14 @@ class Service:
             query["cursor"] = page["next"]
 
 
+def world_on(store, root):
+    """The body of a fixture whose world keeps to "sqlite" or to "postgres"."""
+    world = World(root)
+    world.database = postgres().create() if store == "postgres" else None
+    yield world
+    world.close()
+
+
 class World:
     """`home` is Remit's, `user_home` is HOME, and commands run in the project `app`."""
 

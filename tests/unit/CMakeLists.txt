@@ -23,3 +23,9 @@ set_tests_properties(unit.store_postgres PROPERTIES TIMEOUT 1200)
 
 # So that it can change the tree between two steps of a walk.
 target_link_options(test_race PRIVATE LINKER:--wrap=openat)
+
+# Preloaded by the tests of a store whose disk fails.
+add_library(faulty_disk MODULE faulty_disk.c)
+target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
+target_link_options(faulty_disk PRIVATE -fno-sanitize=all)
+set_target_properties(faulty_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

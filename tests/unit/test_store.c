@@ -1,11 +1,14 @@
 #include "fixture.h"
 
+#include "replica.h"
+#include "state/feed.h"
 #include "store/connect.h"
 #include "store/store.h"
 #include "store/tables.h"
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 
 static struct store *store;
 
@@ -392,6 +395,50 @@ START_TEST(a_statement_has_a_time_limit)
 }
 END_TEST
 
+/* The server's own limit is of no help when the server is what hangs. */
+START_TEST(a_server_that_hangs_is_given_up)
+{
+    const char *url = format("%s%%20-cstatement_timeout%%3D200", store_url());
+    SCOPED_SQL sql = NULL;
+    json_auto_t *row = NULL;
+    /* On a busy machine even these may take too long. */
+    while (postgres_driver.open(url, &sql, &error) != REMIT_OK ||
+           sql_find(sql, "SELECT pg_backend_pid() AS pid", json_array(), &row, &error) != REMIT_OK)
+        sql_clear(&sql);
+    const pid_t backend = (pid_t)row_number(row, "pid");
+    ck_assert(backend > 1 && kill(backend, SIGSTOP) == 0);
+    const remit_status status = sql_do(sql, "SELECT 1", &error);
+    kill(backend, SIGCONT);
+    EXPECT(status, REMIT_UNAVAILABLE, "did not answer in time");
+}
+END_TEST
+
+static void note_news(void *context)
+{
+    sem_post(context);
+}
+
+/* Without remitd's heartbeat, only the replica's own watch can bring the news. */
+START_TEST(a_replica_hears_what_another_wrote)
+{
+    SCOPED(service) service = {.address_fd = -1, .stale_after = 300};
+    SCOPED_SQL other = connect_directly();
+    sem_init(&done, 0, 0);
+    OK(service_open(expand("$W/replica"), store_url(), &service, &error));
+    replica_listen(&service, note_news, &done);
+    for (int64_t seq = 1; seq <= 2; seq++) {
+        while (sem_trywait(&done) == 0)
+            continue;
+        OK(append_to_feed(other, NULL, &error));
+        sem_wait(&done);
+        while (feed_position(service.home) != seq)
+            usleep(1000);
+    }
+    replica_listen(&service, NULL, NULL);
+    ck_assert(secret_is_id(service.host_id));
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
     tcase_add_test(tests, migrations_run_once_and_never_backwards);
@@ -403,7 +450,10 @@ bool add_tests(TCase *tests)
     tcase_add_test(tests, concurrent_writers_leave_no_gap);
     tcase_add_test(tests, values_come_back_as_they_went);
     ADD_ROWS(tests, news_is_what_a_long_poll_waits_for, happenings);
-    if (postgres() != NULL)
-        tcase_add_test(tests, a_statement_has_a_time_limit);
+    if (postgres() == NULL)
+        return true;
+    tcase_add_test(tests, a_statement_has_a_time_limit);
+    tcase_add_test(tests, a_server_that_hangs_is_given_up);
+    tcase_add_test(tests, a_replica_hears_what_another_wrote);
     return true;
 }
