@@ -81,7 +81,11 @@ class Postgres:
         shutil.rmtree(self.root)
 
     def url(self, database: str) -> str:
-        return f"postgresql://remit@/{database}?host={self.root}&port=5432"
+        """Its limits are so wide that a busy machine does not reach them."""
+        limits = ("lock_timeout", "idle_in_transaction_session_timeout")
+        options = "%20".join(f"-c{limit}%3D{PATIENCE}s" for limit in limits)
+        where = f"postgresql://remit@/{database}?host={self.root}&port=5432"
+        return f"{where}&connect_timeout={PATIENCE}&options={options}"
 
     def sql(self, url: str, statements: str) -> str:
         result = self.run("psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-d", url, stdin=statements)

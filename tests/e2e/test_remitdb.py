@@ -129,6 +129,17 @@ def test_a_restore_revives_no_token_anywhere(world, service, enrolled, disk_is_l
     world.remit("audit", "verify")
 
 
+def test_a_restore_on_a_new_machine(world, service):
+    grant, backup = ids(world, mint(world))[0], back_up(world)
+    service.stop()
+    backup.chmod(0o400)
+    world.write("new/service/master.key", (world.home / "service/master.key").read_text())
+    world.home = world.env["REMIT_HOME"] = world.root / "new"
+    remitdb(world, "restore", backup)
+    world.run("remitd", "--reset-admin-key")
+    assert [row["id"] for row in world.start().grants(status="revoked")] == [grant]
+
+
 def test_no_key_of_the_lost_time_is_used_again(world, service, enrolled):
     backup, seen = back_up(world), []
     for name in "abc":

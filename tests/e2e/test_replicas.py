@@ -67,6 +67,13 @@ def test_a_replica_without_the_secret_is_refused(world, service):
     assert service.records() == before and len(hosts(service)) == 1
 
 
+def test_any_replica_can_get_a_new_admin_key(world, service):
+    home = make_home(world, "second", (world.home / "service/master.key").read_text())
+    world.run("remitd", "--home", home.path, "--db", world.database, "--reset-admin-key")
+    service.page().problem(401)
+    service.page((home.path / "keys/admin.key").read_text().strip()).expect(200)
+
+
 def test_a_database_that_is_not_utf8_is_refused(bare):
     url = postgres().create("TEMPLATE template0 ENCODING 'LATIN1'")
     assert "create it with UTF8" in refusal_to_start(bare, bare.home, url)
