@@ -1,7 +1,7 @@
 # Man pages, completion, systemd units, and the .deb that `cpack` makes of the installed tree.
 
 set(parts ${CMAKE_CURRENT_LIST_DIR}/package)
-set(programs remit_cli remitd)
+set(programs remit_cli remitd remitdb)
 foreach(program ${programs})
   list(APPEND program_files $<TARGET_FILE:${program}>)
 endforeach()
