@@ -128,15 +128,16 @@ class Bubblewrap(Sandbox):
 
     def wrapper(self, readable: list[str]) -> list[str]:
         allow = self.scope["allow"]
-        argv = "bwrap --unshare-all --unshare-user --disable-userns --die-with-parent".split()
-        argv += "--new-session --clearenv --proc /proc --dev /dev --tmpfs /tmp".split()
+        # --clearenv would leave the variables readable in bwrap's own process, /proc/1/environ.
+        argv = "env -i bwrap --unshare-all --unshare-user --disable-userns".split()
+        argv += "--die-with-parent --new-session --proc /proc --dev /dev --tmpfs /tmp".split()
         argv += ["--share-net"] if allow.get("net") else []
         for name, value in PLAIN_ENV.items():
             argv += ["--setenv", name, value]
         system = "/usr /bin /lib /lib64 /etc/alternatives /etc/hosts /etc/passwd".split()
         for path in system + readable:
             argv += ["--ro-bind-try", path, path]
-        for path in self.parents() + self.writable():
+        for path in self.writable() + self.parents() + self.writable():
             argv += ["--bind", path, path]
         for path in self.read_only():
             argv += ["--ro-bind", path, path]
@@ -158,6 +159,15 @@ class Bubblewrap(Sandbox):
 
 class SandboxRuntime(Sandbox):
     unclaimed = BEYOND_PEERS | {"commands", "new-files"}
+    # It holds these names with devices while it runs, on which `git add -A` would fail.
+    HELD = """.bashrc .bash_profile .zshrc .zprofile .profile .gitconfig .gitmodules .ripgreprc
+        .vscode .idea .claude/commands .claude/agents .mcp.json .gitlab-ci.yml .husky .envrc"""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope)
+        Path("/tmp/claude").mkdir(exist_ok=True)
+        (APP / ".git/info").mkdir()
+        (APP / ".git/info/exclude").write_text("\n".join(self.HELD.split()))
 
     def wrapper(self, readable: list[str]) -> list[str]:
         allow, deny = self.scope["allow"], self.scope["deny"]
@@ -178,7 +188,6 @@ class SandboxRuntime(Sandbox):
             "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in SECRET_ENV]},
             "mandatoryDenySearchDepth": 10,
         }
-        Path("/tmp/claude").mkdir(exist_ok=True)
         file = BENCH / "srt.json"
         file.write_text(json.dumps(settings))
         return ["node", str(SRT / "dist/cli.js"), "--settings", str(file), "--"]
