@@ -97,6 +97,29 @@ static bool mount_limit(int root, const struct mount *mount)
     return attach_on(tree, target) || (mount->may_vanish && errno == ENOENT);
 }
 
+/* Whether the mount only keeps a directory from being moved; if so, where its hold belongs. */
+static bool find_hold(int root, const struct mount *mount, char hold[static PATH_MAX])
+{
+    if (mount->type != MOUNT_SELF || mount->access != ACCESS_WRITE)
+        return false;
+    SCOPED_FD target = attach_find(root, mount->path);
+    struct stat info;
+    return target >= 0 && fstat(target, &info) == 0 && S_ISDIR(info.st_mode) &&
+           snprintf(hold, PATH_MAX, VIEW_PARTS "/held-%llx-%llx", (unsigned long long)info.st_dev,
+                    (unsigned long long)info.st_ino) > 0;
+}
+
+/*
+ * A mount point cannot be renamed, by whichever path it became one. So a copy elsewhere is masked,
+ * and the directory's own path gets no boundary at which a rename would fail.
+ */
+static bool mount_hold(int root, const struct mount *mount, const char *hold)
+{
+    if (!mount_copy(root, hold, attach_find(root, mount->path), MOUNT_ATTR_RDONLY))
+        return mount->may_vanish && errno == ENOENT;
+    return mount_copy(root, hold, attach_find(root, MASK_DIRECTORY), MOUNT_ATTR_RDONLY);
+}
+
 static int open_source(int root, const struct mount *mount)
 {
     return mount->is_copy
@@ -110,6 +133,9 @@ static bool mount_one(int root, const struct mount *mount)
     bool writable = mount->access == ACCESS_WRITE && mount->type != MOUNT_DEVICE;
     uint64_t attributes = (writable ? 0U : MOUNT_ATTR_RDONLY) |
                           (path_is_within(mount->path, "/dev") ? 0U : MOUNT_ATTR_NODEV);
+    char hold[PATH_MAX];
+    if (find_hold(root, mount, hold))
+        return mount_hold(root, mount, hold);
     switch (mount->type) {
     case MOUNT_SELF:
     case MOUNT_MASK:
@@ -264,6 +290,9 @@ remit_status root_repair(const struct launch *launch, remit_error *err)
         if (limit.type == MOUNT_FRAME && limit.access == ACCESS_NONE)
             limit.type = MOUNT_MASK;
         if ((limit.type != MOUNT_MASK && limit.type != MOUNT_SELF) || is_mounted(root, limit.path))
+            continue;
+        char hold[PATH_MAX];
+        if (find_hold(root, &limit, hold) && is_mounted(root, hold))
             continue;
         if (!mount_limit(root, &limit))
             return FAIL(err, REMIT_SYSTEM,
