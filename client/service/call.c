@@ -13,6 +13,7 @@
 
 enum {
     CONNECT_SECONDS = 5,
+    HANDSHAKE_SECONDS = 25, /* libcurl counts TLS, and reading the authorities, as connecting */
     CALL_SECONDS = 30,
     LINE_MAX_BYTES = 1024,
     CA_MAX = 1024 * 1024,
@@ -323,7 +324,9 @@ static remit_status perform(const remit_service *service, const char *method, co
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.list);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(
+        curl, CURLOPT_CONNECTTIMEOUT,
+        (long)(string_starts(url.data, "https://") ? HANDSHAKE_SECONDS : CONNECT_SECONDS));
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)CALL_SECONDS);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);

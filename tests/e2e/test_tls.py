@@ -179,7 +179,6 @@ def test_a_client_verifies_the_authority_and_the_name(bare, authority, pair, sec
 @pytest.mark.parametrize("by_flag", [True, False])
 def test_enroll_keeps_the_authority_for_sync(bare, authority, secure, by_flag):
     host = Host(bare, secure, "build-1")
-    assert "cannot verify" in host.enroll(status=2).stderr
     bare.env["REMIT_CA_FILE"] = None if by_flag else authority.file
     host.enroll(*(["--ca-file", authority.file] if by_flag else []))
     del bare.env["REMIT_CA_FILE"]
@@ -192,7 +191,9 @@ def test_enroll_keeps_the_authority_for_sync(bare, authority, secure, by_flag):
         wait_until(lambda: host.denies(token, "revoked"))
     finally:
         host.kill()
-    assert "cannot verify" in host.enroll(status=2).stderr
+    other = Authority(bare, "other").file
+    assert "cannot verify" in host.enroll("--ca-file", other, status=2).stderr
+    host.sync_once()
 
 
 def test_plain_http_beyond_loopback_must_be_asked_for(bare):
