@@ -85,14 +85,14 @@ class Crowd:
         with self.lock:
             self.outcomes[kind.name, statuses[-1].decode() if statuses else "closed"] += 1
 
-    def be_loud(self, kinds: list[Kind]) -> None:
+    def be_loud(self, kinds: list[Kind], /) -> None:
         for kind in cycle(kinds):
             if self.stopping.wait(0.05):
                 return
             with suppress(OSError):
                 self.leave(kind, self.arrive(kind))
 
-    def be_slow(self, absent: list[Kind]) -> None:
+    def be_slow(self, absent: list[Kind], /) -> None:
         """Each comes back as soon as it is thrown out."""
         links: dict[socket.socket, Kind] = {}
         trickled = time.monotonic()
