@@ -53,6 +53,8 @@ endif()
 
 option(REMIT_COVERAGE "Count the lines that run, for gcov" OFF)
 if(REMIT_COVERAGE)
-  add_compile_options(--coverage -fprofile-update=atomic -fprofile-abs-path)
+  # gcov must find the sources, so this undoes the map above.
+  add_compile_options(--coverage -fprofile-update=atomic
+    -ffile-prefix-map=${PROJECT_SOURCE_DIR}=${PROJECT_SOURCE_DIR})
   add_link_options(--coverage)
 endif()
