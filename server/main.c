@@ -145,9 +145,9 @@ static remit_status run(char *const argv[], remit_error *err)
         (void)printf("remitd %s\n", remit_version());
         return REMIT_OK;
     }
+    /* Not quoted: it may be a database's URL, with a password. */
     if (options.operand_count > 0)
-        return FAIL_INPUT(err, "unexpected argument \"%.100s\"; see remitd --help",
-                          options.operands[0]);
+        return FAIL_INPUT(err, "unexpected argument; see remitd --help");
     if (options_has(&options, "reset-admin-key"))
         return reset_admin(&options, err);
 

@@ -24,7 +24,8 @@ static const struct flag search_flags[] = {
     {"action", "KIND", .help = "read, write, exec, net, tool, env, shell, verify or exit"},
     {"path", "PATH", .help = "at or below this path, and commands that ran with access to it"},
     {"verdict", "WORD", .help = "allowed or denied"},
-    {"type", "TYPE", .help = "grant, refusal, approval, revocation, hop, receipt, client or key"},
+    {"type", "TYPE",
+     .help = "grant, refusal, approval, revocation, hop, receipt, client, key, store"},
     {"since", "TIME", .help = "at or after a time: 2h (ago), 2026-01-31 (UTC), or RFC 3339"},
     {"until", "TIME", .help = "at or before a time"},
     {"follow", .help = "go on printing new records", .letter = 'f'},
@@ -219,6 +220,8 @@ static remit_status audit_search(const struct options *options, remit_error *err
         table_add(&printer.table, "%s", headings[i]);
     if (options_has(options, "csv"))
         TRY(print_csv(NULL, err));
+
+    remote_warn_of_archives(remote.service);
 
     /* Asked first, so that what it promises is in the records that follow. */
     json_auto_t *hosts = NULL;

@@ -90,3 +90,15 @@ remit_status remote_print_hosts(const json_t *hosts, remit_error *err)
     }
     return table_print(&table, err);
 }
+
+void remote_warn_of_archives(remit_service *service)
+{
+    json_auto_t *page = NULL;
+    if (service_call(service, "GET", "/v1/audit?limit=1", NULL, &page, NULL) != REMIT_OK)
+        return;
+    const json_t *last = json_object_get(document_field(page, "archived"), "seq");
+    if (last != NULL)
+        output_warning("records 1 to %" JSON_INTEGER_FORMAT
+                       " and their grants are in archives, and were not searched",
+                       json_integer_value(last));
+}

@@ -31,4 +31,8 @@ MUST_CHECK remit_status remote_print_revoked(const json_t *answer, remit_error *
  * all-clear. */
 MUST_CHECK remit_status remote_print_hosts(const json_t *hosts, remit_error *err);
 
+/* For the same reason, says so if a search cannot see the oldest records. It is silent for a key
+ * that may not read the log. */
+void remote_warn_of_archives(remit_service *service);
+
 #endif

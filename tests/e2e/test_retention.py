@@ -49,12 +49,16 @@ def test_archives_and_the_log_make_one_chain(world, service):
     revoke(world, "--task", "brief")
     host.sync_once()
     assert "no record is old enough" in archive(world, "none.jsonl", "1h")[1]
+    searches = [("audit", "--json"), ("grants", "--could", "read", "/")]
+    assert all(world.remit(*search).stderr == "" for search in searches)
     outwait(2)
     first, _ = archive(world, "1.jsonl")
     end = json_lines(first.read_text())[-1]["checkpoint"]["seq"]
     assert end > 1100 and service.grants(status="all") == []
     assert [record["action"] for record in service.records()] == ["archive"]
     assert f"verified 1 records that follow {end} in archives" in verify(world)
+    for search in searches:
+        assert f"records 1 to {end} and their grants are in archives" in world.remit(*search).stderr
 
     # What follows a live grant stays, however old.
     token = mint(world)

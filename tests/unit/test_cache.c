@@ -100,7 +100,7 @@ START_TEST(a_child_writes_no_receipt_to_a_descriptor_that_it_has_reused)
     const pid_t child = fork();
     if (child == 0) {
         dup2(open("other", O_WRONLY | O_APPEND), verifier()->writer.fd);
-        _exit(remit_check_net(token, "a.test", 443, NULL));
+        _exit((int)remit_check_net(token, "a.test", 443, NULL));
     }
     int status = -1;
     ck_assert(waitpid(child, &status, 0) == child && status == 0);

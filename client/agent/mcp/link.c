@@ -164,7 +164,10 @@ json_t *link_parse_laxly(struct span line)
 {
     const size_t flags = JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL | DOCUMENT_ALLOW_DUPLICATES;
     json_auto_t *value = NULL;
-    return line.data != NULL && document_parse(line, flags, &value, NULL) == REMIT_OK && document_make_integers(value, NULL) == REMIT_OK ? json_incref(value) : NULL;
+    return line.data != NULL && document_parse(line, flags, &value, NULL) == REMIT_OK &&
+                   document_make_integers(value, NULL) == REMIT_OK
+               ? json_incref(value)
+               : NULL;
 }
 
 remit_status link_parse(struct span line, bool mends, json_t **out, remit_error *err)
