@@ -1,0 +1,98 @@
+"""What each release stored and offered, as tests/compat/freeze.py saved it, still works."""
+
+import json
+import re
+import shutil
+from datetime import datetime, timezone
+
+import pytest
+from hosts_support import records
+from support import BUILD, SOURCE, json_lines
+
+RELEASES = sorted(path.parent for path in (SOURCE / "tests/compat").glob("*/tokens.json"))
+assert RELEASES
+
+LAYOUT = """
+_Static_assert(REMIT_DENIED == 1 && REMIT_INVALID_TOKEN == 2 && REMIT_EXPIRED == 3 &&
+    REMIT_INVALID_INPUT == 4 && REMIT_NOT_FOUND == 5 && REMIT_CONFLICT == 6 && REMIT_SETUP == 7 &&
+    REMIT_SYSTEM == 8 && REMIT_NO_MEMORY == 9 && REMIT_UNAVAILABLE == 10, "statuses");
+_Static_assert(sizeof(remit_error) == 2056 && offsetof(remit_error, message) == 8, "remit_error");
+_Static_assert(offsetof(remit_run_options, context) == 3 * sizeof(void *), "remit_run_options");
+"""
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def tokens(bare, release):
+    """Copies the release's two homes into the world."""
+    for name in ("state", "host"):
+        shutil.copytree(release / name, bare.root / name)
+    return json.loads((release / "tokens.json").read_text())
+
+
+def test_the_database_and_the_log_open_whole(bare, release, tokens):
+    service = bare.start()
+    stored = json_lines((release / "grants.jsonl").read_text())
+    for old, new in zip(stored, service.grants(), strict=True):
+        assert all(new[key] == value for key, value in old.items() if key != "status")
+    checkpoint = ["--checkpoint", release / "checkpoint.json"]
+    bare.remit("audit", "verify", *checkpoint)
+    bare.remit("audit", "verify", "--file", release / "export.jsonl", *checkpoint)
+    assert bare.mint("--read", ".", env={"REMIT_KEY_FILE": release / "ci.key"})
+
+    (bare.root / "host/verifier/sync.url").write_text(service.url)
+    bare.remit("sync", "--once", "--home", bare.root / "host")
+    assert [record["agent"] for record in records(bare, "--action", "net")] == ["reviewer"]
+    assert [record["host"] for record in records(bare, "--action", "env")] == ["far-1"]
+    assert "MODE" in bare.remit("tool", "list").stdout
+
+
+def test_the_tokens_mean_what_they_meant(bare, release, tokens):
+    # Before any service has touched the home, its keys and its list are read as they were stored.
+    assert re.search("revoked|expired", bare.inspect(tokens["revoked"])["reason"])
+    bare.start()
+    expiry = datetime.fromisoformat(bare.inspect(tokens["plain"])["expires_at"])
+    if expiry < datetime.now(timezone.utc):
+        pytest.skip("no token lives longer than ten years")
+
+    def verdicts(name, *actions):
+        return [bare.verdict(tokens[name], *action.split()) for action in actions]
+
+    read = "read /srv/app/a"
+    assert verdicts("plain", read, "net a.test", "read /srv/app/.env") == ["ok", "ok", "denied"]
+    assert verdicts("hop", "net a.test", read) == ["ok", "denied"]
+    assert verdicts("two_uses_left", read, read, read) == ["ok", "ok", "denied"]
+    assert verdicts("pinned", "tool fs/list", "tool fs/read") == ["ok", "denied"]
+    assert verdicts("revoked", read) == verdicts("revoked_hop", read) == ["denied"]
+    assert verdicts("discharged", read) == verdicts("after_rotation", read) == ["ok"]
+    assert verdicts("gated", read) == verdicts("far", read) == ["invalid_token"]
+    opened = bare.remit("discharge", "--key-file", release / "gate.key", token=tokens["gated"])
+    assert bare.verdict(opened.stdout, *read.split()) == "ok"
+
+
+def test_every_function_keeps_its_symbol_and_its_type(bare, release):
+    declarations = (release / "functions.txt").read_text()
+    source = bare.write("old.c", "#include <remit/service.h>\n" + declarations + LAYOUT)
+    bare.run("cc", "-fsyntax-only", "-Werror", "-I", SOURCE / "include", source)
+    libraries = [BUILD / f"lib/{name}.so.0" for name in ("libremit", "libremit-service")]
+    listing = bare.run("nm", "--dynamic", "--defined-only", *libraries).stdout
+    exported = set(re.findall(r" T (\w+)@@?REMIT_0\.1$", listing, re.MULTILINE))
+    wanted = set(re.findall(r"(remit_\w+)\(", declarations))
+    assert wanted and wanted <= exported
+
+
+def test_every_flag_and_route_is_still_there(bare, release):
+    helps = {}
+    for line in (release / "flags.txt").read_text().splitlines():
+        command, flag = line.rsplit(" ", 1)
+        if command not in helps:
+            helps[command] = bare.run(*command.split(), "--help").stdout
+        assert re.search(rf"^  (-., )?{flag} ", helps[command], re.MULTILINE), line
+    paths = json.loads((SOURCE / "docs/openapi.json").read_text())["paths"]
+    for line in (release / "routes.txt").read_text().splitlines():
+        verb, path = line.split()
+        assert verb in paths[path], line
