@@ -28,9 +28,15 @@ remit_status file_read_fd(int fd, size_t limit, struct buffer *out, remit_error 
     return FAIL_INPUT(err, "larger than the limit of %zu bytes", limit);
 }
 
+int file_open(const char *path)
+{
+    return string_equal(path, "/dev/stdin") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                            : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+}
+
 remit_status file_read(const char *path, size_t limit, struct buffer *out, remit_error *err)
 {
-    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    SCOPED_FD fd = file_open(path);
     if (fd < 0)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %.512s", path);
     TRY_AT(file_read_fd(fd, limit, out, err), err, "%.512s", path);

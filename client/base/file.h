@@ -4,6 +4,10 @@
 
 #include "base/buffer.h"
 
+/* Opens for reading, or gives -1. /dev/stdin is duplicated, since it cannot be opened anew when it
+ * is a socket or another user's pipe. */
+int file_open(const char *path);
+
 /* Appends a file or a pipe. Gives REMIT_INVALID_INPUT as soon as there is more than `limit`. */
 MUST_CHECK remit_status file_read(const char *path, size_t limit, struct buffer *out,
                                   remit_error *err);

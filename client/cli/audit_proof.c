@@ -2,6 +2,7 @@
 #include "cli/audit.h"
 
 #include "base/base64.h"
+#include "base/file.h"
 #include "base/secret.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -267,9 +268,11 @@ static remit_status verify_file(struct proof *proof, const char *typed, remit_er
 {
     SCOPED(buffer) path = {0};
     TRY(home_expand_tilde(string_equal(typed, "-") ? "/dev/stdin" : typed, &path, err));
-    FILE *file = fopen(path.data, "re");
+    SCOPED_FD fd = file_open(path.data);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (file == NULL)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %.512s", path.data);
+    (void)fd_take(&fd);
     remit_status status = check_lines(proof, file, err);
     (void)fclose(file);
     return status;

@@ -1,10 +1,11 @@
 """Files as people save them, arguments as people type them, and what is malformed."""
 
 import json
+import socket
 from datetime import datetime
 
 import pytest
-from support import json_lines
+from support import PATIENCE, json_lines
 
 SAVED = {
     "no final newline": lambda text: text,
@@ -39,6 +40,21 @@ def test_files_as_people_save_them(world, service, save):
 def test_files_may_be_pipes(world):
     token = world.mint("--scope", "-", stdin='{"allow": {"read": ["src"]}}')
     assert world.verdict(None, "--token-file", "/dev/stdin", "read", "src", stdin=token) == "ok"
+
+
+def test_standard_input_may_be_a_socket(world):
+    """Node.js gives its children one. Like another user's pipe, it cannot be opened by name."""
+    key = world.remit("audit", "key").stdout.strip()
+    for text, *command in [
+        ('{"allow": {"read": ["src"]}}', "scope", "--scope", "-"),
+        ('{"allow": {"read": ["src"]}}', "policy", "lint", "-"),
+        (world.remit("audit", "export").stdout, "audit", "verify", "--file=-", "--public-key", key),
+    ]:
+        ours, theirs = socket.socketpair()
+        with ours, theirs, world.background("remit", *command, stdin=theirs) as process:
+            ours.sendall(text.encode())
+            ours.shutdown(socket.SHUT_WR)
+            assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == ("", 0)
 
 
 @pytest.mark.parametrize(
