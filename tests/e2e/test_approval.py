@@ -7,6 +7,7 @@ from contextlib import closing
 from datetime import datetime
 
 import pytest
+from hosts_support import SQLITE_ONLY
 from support import DRIVER, PATIENCE, check_schema, grant_request, json_lines, wait_until
 
 POLICY = {
@@ -264,6 +265,7 @@ def test_a_request_times_out(bare):
     wait_until(lambda: story(service, closed["id"]) == [("ask", "ci"), ("expire", "remitd")])
 
 
+@SQLITE_ONLY
 def test_an_overdue_request_is_closed_before_the_log_says_so(world, service, ci):
     request = ci.ask()
     with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
@@ -276,6 +278,7 @@ def test_an_overdue_request_is_closed_before_the_log_says_so(world, service, ci)
     assert "timed out" in ci.collect(request).problem(403) and service.approvals() == []
 
 
+@SQLITE_ONLY
 def test_an_edited_request_is_found(world, service, ci):
     request = ci.ask()
     with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 
 import pytest
 from browser import expect_failed_requests, open_tab
+from hosts_support import SQLITE_ONLY
 from support import wait_until
 
 MARKUP = '<img src=x onerror=alert(1)><b id="planted">'
@@ -296,6 +297,7 @@ def test_a_command_that_began_before_the_period_counts(box, box_tab):
     assert box_tab.text("#did .badge") == "ran with access, not observed"
 
 
+@SQLITE_ONLY
 def test_an_edited_record_is_reported(world, family, tab):
     tab.sign_in(world.key(), "integrity")
     assert "The log verifies" in tab.text("#verification .notice")

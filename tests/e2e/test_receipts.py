@@ -59,8 +59,9 @@ def test_each_kind_of_decision_leaves_a_receipt(world):
     assert facts(found, "action", "target", "verdict", "use", "reason") == wanted
     described = world.inspect(token)
     holder = (described["id"], described["hops"][1]["prefix"], "sub", True, "alice", "t")
-    fields = ("host", "grant", "hop", "agent", "agent_is_claimed", "user", "task")
-    assert set(facts(found, *fields)) == {(socket.gethostname(), *holder)}
+    fields = ("grant", "hop", "agent", "agent_is_claimed", "user", "task")
+    assert set(facts(found, *fields)) == {holder}
+    assert all(receipt["host"].startswith(socket.gethostname()) for receipt in found)
 
 
 def test_an_open_and_a_revoked_token_are_on_record(world):

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from hosts_support import SQLITE_ONLY
 from support import decode, grant_request, wait_until
 
 CALLERS = 8
@@ -92,6 +93,7 @@ def test_a_database_elsewhere(bare):
     ],
     ids=["wrong master", "malformed master", "no master", "malformed database"],
 )
+@SQLITE_ONLY
 def test_damaged_state_is_refused_and_no_key_is_replaced(world, service, name, content, cause):
     service.stop()
     (world.home / name).unlink()
@@ -127,6 +129,7 @@ def test_a_bad_address_leaves_no_home_behind(world, service, address):
     assert f"--listen {address}" in result.stderr and not (world.app / "new").exists()
 
 
+@SQLITE_ONLY
 def test_reset_admin_key(world, service):
     old = world.key()
     service.mint().expect(201)
@@ -154,6 +157,7 @@ def test_sigterm_under_load_answers_all_that_it_records(world, service):
     assert {grant["id"] for grant in minted} == {grant["id"] for grant in world.start().grants()}
 
 
+@SQLITE_ONLY
 def test_no_token_leaves_when_the_commit_fails(bare):
     # A cap on the size of files is a full disk that needs no privilege.
     cap = (512 * 1024,) * 2
@@ -169,6 +173,7 @@ def test_no_token_leaves_when_the_commit_fails(bare):
     assert {grant["id"] for grant in bare.start().grants()} == minted
 
 
+@SQLITE_ONLY
 def test_minting_resumes_when_the_store_does(world, service):
     with closing(sqlite3.connect(world.home / "service/remit.db")) as database:
         database.execute("BEGIN IMMEDIATE")
@@ -177,6 +182,7 @@ def test_minting_resumes_when_the_store_does(world, service):
     assert [grant["task"] for grant in service.grants(status="all")] == ["later"]
 
 
+@SQLITE_ONLY
 def test_no_secret_is_stored_logged_listed_or_echoed(world, service):
     token = service.mint(headers={"Idempotency-Key": "k"}).expect(201)["token"]
     keys = [world.key(), world.key("harness"), service.add_client("audit", "auditor")]
@@ -236,6 +242,7 @@ def test_the_search_for_leaks_that_ends_every_test_finds_each_kind(world):
     planted.unlink()
 
 
+@SQLITE_ONLY
 def test_a_restored_database_revives_no_token_in_the_own_home(world, service):
     token, database = world.mint("--read", "."), world.home / "service/remit.db"
     service.stop()
