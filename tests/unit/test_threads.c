@@ -40,9 +40,11 @@ static struct shared {
     atomic_bool is_revoked;
 } shared;
 
+/* Counting orders the threads, which would hide a race, so only mistakes are counted. */
 static void want(remit_status got, remit_status wanted)
 {
-    shared.mistakes += got != wanted;
+    if (got != wanted)
+        shared.mistakes++;
 }
 
 static void prepare(const char *text)
@@ -51,11 +53,11 @@ static void prepare(const char *text)
     shared.verifier = verifier();
     shared.home = expand("$W/home");
     shared.allowed = parse("{}");
-    /* From then on the verifier remembers keys and tokens, and so has more to share. */
+    shared.token = token_of(text);
+    /* From then on the threads race to fill what the verifier and the token remember. */
     while (!stamp_take(expand("$W/home/" HOME_REVOCATIONS)).is_settled)
         usleep(10000);
     shared.text = text;
-    shared.token = token_of(text);
     shared.file = expand("$W/app/f");
     shared.hidden = expand("$W/app/.env");
     shared.good_call = expand("{'table':'a','file':'$W/app/f'}");
@@ -209,7 +211,8 @@ static void check_until_revoked(void)
     for (bool was_revoked = false; !was_revoked;) {
         was_revoked = shared.is_revoked;
         const remit_status status = remit_check_env(shared.token, "CC", NULL);
-        shared.mistakes += was_revoked && status != REMIT_DENIED;
+        if (was_revoked)
+            want(status, REMIT_DENIED);
     }
 }
 
