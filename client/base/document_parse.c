@@ -106,7 +106,7 @@ static remit_status read_escape(struct reader *in, bool allows_nul, struct buffe
     static const char letters[] = "\"\\/bfnrt";
     static const char meanings[] = "\"\\/\b\f\n\r\t";
     const char *letter =
-        in->rest.len > 1 ? memchr(letters, in->rest.data[1], strlen(letters)) : NULL;
+        in->rest.len > 1 ? memchr(letters, in->rest.data[1], sizeof letters - 1) : NULL;
     struct span escape;
     if (letter != NULL && span_take(&in->rest, 2, &escape)) {
         buffer_add(out, &meanings[letter - letters], 1);

@@ -245,7 +245,8 @@ struct tool_call {
 };
 
 /* The tool may trim and tidy a path before the kernel sees it. */
-static remit_status decide_argument(const struct tool_call *call, enum kind kind, const char *target, remit_error *err)
+static remit_status decide_argument(const struct tool_call *call, enum kind kind,
+                                    const char *target, remit_error *err)
 {
     TRY(decide_part(call->token, kind, target, call->reached, err));
     const size_t len = text_trim(span_of(target)).len;

@@ -21,7 +21,7 @@ static remit_status note_step(const struct step *step, void *context, remit_erro
     size_t count = 0;
     while (step->argv[count] != NULL)
         count++;
-    REQUIRE(string_equal(step->argv[0], REMIT) && string_equal(step->argv[1], "run"));
+    REQUIRE(count > 1 && string_equal(step->argv[0], REMIT) && string_equal(step->argv[1], "run"));
     REQUIRE(!step->open_ended && string_equal(step->argv[count - 1], handover->line));
     handover->runs++;
     return REMIT_OK;
