@@ -2,6 +2,7 @@
 #include "grant.h"
 
 #include "base/base64.h"
+#include "token/issue.h"
 #include "token/wire.h"
 
 enum {
@@ -40,17 +41,21 @@ static bool verifies(struct span text)
     return is_valid;
 }
 
-/* A narrowed token with a third-party caveat, and its discharge. */
+/* A narrowed token with a third-party caveat, and its discharge. It names no path, so its bytes
+ * never vary. */
 static const char *genuine(void)
 {
     static const unsigned char key[REMIT_THIRD_PARTY_KEY_SIZE] = "a third party's key";
     static char *text;
     if (text != NULL)
         return text;
+    SCOPED_STRING grant = NULL;
     SCOPED_STRING child = NULL;
     SCOPED_STRING gated = NULL;
     SCOPED_STRING discharge = NULL;
-    OK(remit_attenuate(grant_text(), strlen(grant_text()), "{\"agent\":\"a\"}", &child, &error));
+    SCOPED(request) request = {"alice", "t", AUDIENCE_DEFAULT, .ttl = 60, .has_allow = true};
+    OK(issue_grant(&request, GRANT_ID, NOW, service_keys(), &grant, &error));
+    OK(remit_attenuate(grant, strlen(grant), "{\"agent\":\"a\"}", &child, &error));
     OK(remit_add_third_party_caveat(child, strlen(child), "there", "id", key, &gated, &error));
     OK(remit_discharge_create("id", key, "{\"ttl\":60}", &discharge, &error));
     OK(remit_discharge_bind(gated, strlen(gated), discharge, strlen(discharge), &text, &error));
