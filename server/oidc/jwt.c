@@ -53,6 +53,17 @@ static bool is_absent_or(const json_t *object, const char *key, const char *valu
     return json_object_get(object, key) == NULL || string_equal(document_text(object, key), value);
 }
 
+/* libcjose aborts on some malformed base64, so it is given only ours. NULL if it is no number. */
+static json_t *respell(const char *number)
+{
+    SCOPED(buffer) bytes = {0};
+    SCOPED(buffer) text = {0};
+    if (base64_decode(span_of(number), &bytes, NULL) != REMIT_OK || bytes.len == 0)
+        return NULL;
+    base64_encode(&text, bytes.data, bytes.len);
+    return text.failed ? NULL : json_string(text.data);
+}
+
 /* Only the public numbers, and only of the kind that the algorithm takes. */
 static json_t *make_public_key(const json_t *key, const struct algorithm *algorithm)
 {
@@ -62,13 +73,11 @@ static json_t *make_public_key(const json_t *key, const struct algorithm *algori
         return NULL;
     static const char *const numbers[][2] = {{"n", "e"}, {"x", "y"}};
     const char *const *names = numbers[algorithm->curve != NULL];
-    for (size_t i = 0; i < COUNT(numbers[0]); i++)
-        if (!text_is_made_of(document_text(key, names[i]), TEXT_ALNUM "-_="))
-            return NULL;
     if (algorithm->curve != NULL && !string_equal(document_text(key, "crv"), algorithm->curve))
         return NULL;
-    return json_pack("{s:s,s:s*,s:s,s:s}", "kty", type, "crv", algorithm->curve, names[0],
-                     document_text(key, names[0]), names[1], document_text(key, names[1]));
+    return json_pack("{s:s,s:s*,s:o,s:o}", "kty", type, "crv", algorithm->curve, names[0],
+                     respell(document_text(key, names[0])), names[1],
+                     respell(document_text(key, names[1])));
 }
 
 static bool is_signed_by(const struct jwt *jwt, const struct algorithm *algorithm,

@@ -57,9 +57,7 @@ void fuzz_one(struct span input)
         buffer_add_byte(&text, '.');
     }
     buffer_add_string(&text, strrchr(genuine, '.') + 1);
-    /* libcjose aborts on a key that has padding in the middle of a number. */
-    json_t *other_key = memchr(input.data, '=', input.len) == NULL ? parse(input, 0) : NULL;
-    json_auto_t *keys = json_pack("[o*O]", other_key, public_key);
+    json_auto_t *keys = json_pack("[o*O]", parse(input, 0), public_key);
     try_text(whole, keys);
     try_text(text.data, keys);
     try_text(genuine, keys);
