@@ -101,11 +101,15 @@ static int add_chunk(const char *chunk, size_t len, void *out)
     return 0;
 }
 
+void document_write_as(struct buffer *out, const json_t *value, size_t flags)
+{
+    if (value == NULL || json_dump_callback(value, add_chunk, out, flags) != 0)
+        out->failed = true;
+}
+
 void document_write(struct buffer *out, const json_t *value)
 {
-    if (value == NULL ||
-        json_dump_callback(value, add_chunk, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
-        out->failed = true;
+    document_write_as(out, value, JSON_COMPACT | JSON_ENCODE_ANY);
 }
 
 remit_status document_to_string(const json_t *value, char **out, remit_error *err)

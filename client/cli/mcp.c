@@ -67,9 +67,8 @@ static remit_status pin_tool(json_t *pins, const char *server, const json_t *too
         return REMIT_OK;
     }
     TRY(pin_hash_tool(tool, hash, err));
-    SCOPED_STRING definition = json_dumps(tool, JSON_COMPACT);
-    if (definition == NULL)
-        return FAIL_MEMORY(err);
+    SCOPED_STRING definition = NULL;
+    TRY(document_to_string(tool, &definition, err));
     buffer_printf(&text, "pinned %s: ", name.data);
     text_escape(&text, definition);
     output_notice(buffer_text(&text), NULL);

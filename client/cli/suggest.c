@@ -86,9 +86,10 @@ static remit_status add_notes(const struct reading *reading, json_t *notes, remi
 /* Indented, because people go on to edit it. */
 static void write_scope(struct buffer *out, const json_t *scope)
 {
-    SCOPED_STRING text = json_dumps(scope, JSON_INDENT(2));
-    out->failed |= text == NULL;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;) {
+    SCOPED(buffer) text = {0};
+    document_write_as(&text, scope, JSON_INDENT(2));
+    out->failed |= text.failed;
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) != NULL;) {
         text_escape(out, line);
         buffer_add_byte(out, '\n');
     }

@@ -82,7 +82,10 @@ remit_status feed_apply(const char *home, const json_t *feed, enum feed_source s
 
     /* A missing or damaged list counts as empty, so only a feed from the start can follow it. */
     SCOPED(revocation_list) old = {.fd = -1};
-    if (revocation_list_open(home, &old, NULL) != REMIT_OK) {
+    remit_status has_list = revocation_list_open(home, &old, err);
+    if (source == FEED_ONWARD && has_list != REMIT_NOT_FOUND)
+        TRY(has_list);
+    if (has_list != REMIT_OK) {
         revocation_list_clear(&old);
         old = (struct revocation_list){.fd = -1};
     }

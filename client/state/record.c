@@ -13,8 +13,9 @@
 
 remit_status record_canonical(const json_t *record, char **out, remit_error *err)
 {
-    *out = json_dumps(record, JSON_COMPACT | JSON_SORT_KEYS);
-    return *out == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+    SCOPED(buffer) text = {0};
+    document_write_as(&text, record, JSON_COMPACT | JSON_SORT_KEYS);
+    return buffer_take(&text, out, err);
 }
 
 remit_status record_hash(const char *previous, const char *canonical, char out[HASH_HEX_SIZE],

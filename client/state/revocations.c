@@ -35,15 +35,18 @@ static uint64_t store(int64_t number)
     return htobe64((uint64_t)number);
 }
 
-static bool read_at(int fd, void *out, size_t len, size_t offset)
-{
-    return pread(fd, out, len, (off_t)offset) == (ssize_t)len;
-}
-
 static remit_status fail_damaged(remit_error *err)
 {
-    return FAIL(err, REMIT_SETUP, "%s is damaged; a running remitd or remit sync soon replaces it",
-                HOME_REVOCATIONS);
+    return FAIL(err, REMIT_NOT_FOUND,
+                "%s is damaged; a running remitd or remit sync soon replaces it", HOME_REVOCATIONS);
+}
+
+static remit_status read_at(int fd, void *out, size_t len, size_t offset, remit_error *err)
+{
+    ssize_t got = pread(fd, out, len, (off_t)offset);
+    if (got < 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %s", HOME_REVOCATIONS);
+    return got == (ssize_t)len ? REMIT_OK : fail_damaged(err);
 }
 
 remit_status revocation_list_open(const char *home, struct revocation_list *out, remit_error *err)
@@ -56,8 +59,10 @@ remit_status revocation_list_open(const char *home, struct revocation_list *out,
                           "cannot read %.512s", path);
     struct header header;
     struct stat info;
-    if (!read_at(out->fd, &header, sizeof header, 0) || fstat(out->fd, &info) != 0 ||
-        memcmp(header.magic, MAGIC, sizeof header.magic) != 0)
+    if (fstat(out->fd, &info) != 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %.512s", path);
+    TRY(read_at(out->fd, &header, sizeof header, 0, err));
+    if (memcmp(header.magic, MAGIC, sizeof header.magic) != 0)
         return fail_damaged(err);
     out->mark = (struct feed_mark){load(header.seq), load(header.time), load(header.stale_after)};
     out->written_at = info.st_mtime;
@@ -95,8 +100,8 @@ remit_status revocation_list_has(const struct revocation_list *list, const char 
     for (size_t low = 0, high = list->count; low < high && !*found;) {
         size_t middle = low + (high - low) / 2;
         struct item item;
-        if (!read_at(list->fd, &item, sizeof item, sizeof(struct header) + middle * sizeof item))
-            return fail_damaged(err);
+        TRY(read_at(list->fd, &item, sizeof item, sizeof(struct header) + middle * sizeof item,
+                    err));
         int order = memcmp(item.ids, wanted.ids, hop != NULL ? sizeof item.ids : ID_BYTES);
         *found = order == 0;
         if (order < 0)
@@ -137,8 +142,8 @@ static remit_status rewrite(const char *path, const struct revocation_list *old,
     if (buffer_extend(&file, sizeof header + count * sizeof(struct item)) == NULL)
         return FAIL_MEMORY(err);
     struct item *items = (struct item *)(void *)(file.data + sizeof header);
-    if (old->count > 0 && !read_at(old->fd, items, old->count * sizeof *items, sizeof header))
-        return fail_damaged(err);
+    if (old->count > 0)
+        TRY(read_at(old->fd, items, old->count * sizeof *items, sizeof header, err));
     for (size_t i = 0; i < json_array_size(added); i++) {
         const json_t *entry = json_array_get(added, i);
         struct item *item = &items[old->count + i];
@@ -162,7 +167,7 @@ remit_status revocation_list_update(const char *home, const struct revocation_li
     struct header header = {MAGIC, store(mark.seq), store(mark.time), store(mark.stale_after)};
     struct header before;
     bool is_unchanged = old->fd >= 0 && json_array_size(added) == 0 &&
-                        read_at(old->fd, &before, sizeof before, 0) &&
+                        read_at(old->fd, &before, sizeof before, 0, NULL) == REMIT_OK &&
                         load(before.first_expiry) > mark.time;
     if (!is_unchanged)
         return rewrite(path, old, header, added, err);

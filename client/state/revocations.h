@@ -21,7 +21,7 @@ struct revocation_list {
     int64_t written_at; /* by this host's clock */
 };
 
-/* REMIT_NOT_FOUND if the home has none. */
+/* REMIT_NOT_FOUND if the home has none, or a damaged one. */
 MUST_CHECK remit_status revocation_list_open(const char *home, struct revocation_list *out,
                                              remit_error *err);
 void revocation_list_clear(struct revocation_list *list);

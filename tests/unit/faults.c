@@ -42,11 +42,9 @@ static int count_descriptors(void)
     return count;
 }
 
-/* A list of revocations that cannot be read is called damaged, whatever the cause. */
 static bool names_fault(const char *message, int cause)
 {
-    return strstr(message, cause == ENOMEM ? "memory" : strerror(cause)) != NULL ||
-           (cause == EIO && strstr(message, "revocations is damaged") != NULL);
+    return strstr(message, cause == ENOMEM ? "memory" : strerror(cause)) != NULL;
 }
 
 static remit_status call_with(struct fault fault, size_t step, struct trial trial,

@@ -3,9 +3,13 @@
 
 #include "base/clock.h"
 #include "base/tree.h"
+#include "state/feed.h"
 #include "state/home.h"
+#include "state/key_set.h"
+#include "state/record.h"
 #include "state/revocations.h"
 #include "state/spool.h"
+#include "token/signer.h"
 
 #include <fcntl.h>
 
@@ -104,6 +108,74 @@ START_TEST(a_failed_update_leaves_a_whole_list)
 }
 END_TEST
 
+static json_t *old_feed;
+
+static remit_status replay(void)
+{
+    struct feed_mark mark;
+    bool more = false;
+    return feed_apply(home, old_feed, FEED_ONWARD, &mark, &more, &error);
+}
+
+static const char *read_position(remit_status status)
+{
+    (void)status;
+    return format("%d", (int)feed_position(home));
+}
+
+START_TEST(no_fault_lets_an_old_feed_in)
+{
+    static const unsigned char secret[KEY_SIZE] = "the service's own secret";
+    prepare(_i, "");
+    SCOPED(key_set) keys = {0};
+    OK(key_set_load(home, &keys, &error));
+    keys.service_keys.count = 1;
+    unsigned char signing[SEAL_SECRET_SIZE];
+    service_key_derive(secret, &keys.service_keys.keys[0], signing);
+    OK(key_set_save(home, &keys, &error));
+
+    SCOPED(buffer) text = {0};
+    SCOPED(buffer) payload = {0};
+    SCOPED(buffer) signature = {0};
+    key_set_write(&keys, &text);
+    json_auto_t *content =
+        json_pack("{s:s,s:i,s:i,s:I,s:i}", "keys", text.data, "after", 0, "seq", 0, "time",
+                  (json_int_t)clock_now() + MINUTE, "stale_after", DAY);
+    document_write(&payload, content);
+    signer_sign(secret, FEED_DOMAIN, buffer_span(&payload), &signature);
+    json_auto_t *feed =
+        json_pack("{s:s,s:s}", "payload", payload.data, "signature", signature.data);
+    old_feed = feed;
+    OK(replay());
+
+    revocation = parse("[['" GRANT_ID "','',9999999999]]");
+    OK(revoke_grant());
+    sweep(fault, (struct trial){replay, read_position}, REMIT_DENIED, "1");
+}
+END_TEST
+
+static const json_t *record;
+static char *canonical;
+
+static remit_status write_record(void)
+{
+    return record_canonical(record, &canonical, &error);
+}
+
+static const char *take_record(remit_status status)
+{
+    SCOPED_STRING text = canonical;
+    canonical = NULL;
+    return status == REMIT_OK ? format("%s", text) : "";
+}
+
+START_TEST(no_fault_alters_a_record)
+{
+    record = parse("{'a key that is longer than the first buffer':1}");
+    sweep(faults[_i], (struct trial){write_record, take_record}, REMIT_OK, "");
+}
+END_TEST
+
 static json_t *shipped;
 
 static remit_status receive(json_t *receipts, void *context, remit_error *err)
@@ -192,6 +264,8 @@ bool add_tests(TCase *tests)
     ADD_ROWS(tests, no_fault_revives_a_spent_token, faults);
     ADD_ROWS(tests, no_fault_revives_a_revoked_token, faults);
     ADD_ROWS(tests, a_failed_update_leaves_a_whole_list, faults);
+    ADD_ROWS(tests, no_fault_lets_an_old_feed_in, faults);
+    tcase_add_loop_test(tests, no_fault_alters_a_record, 0, MEMORY_FAULTS);
     ADD_ROWS(tests, a_failed_shipment_loses_no_receipt, faults);
     ADD_ROWS(tests, a_torn_receipt_costs_only_itself, faults);
     return true;

@@ -52,15 +52,18 @@ remit_status user_file_write(const char *path, const struct buffer *text, remit_
 remit_status user_file_write_json(const char *path, const json_t *object, remit_error *err)
 {
     /* 0.1 stays 0.1, unless some number needs all its digits. */
-    SCOPED_STRING brief = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    json_auto_t *again = brief == NULL ? NULL : json_loads(brief, 0, NULL);
-    SCOPED_STRING full = json_dumps(object, JSON_INDENT(2));
-    if (full == NULL)
-        return FAIL_MEMORY(err);
+    SCOPED(buffer) brief = {0};
+    SCOPED(buffer) full = {0};
+    json_auto_t *again = NULL;
+    document_write_as(&brief, object, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    document_write_as(&full, object, JSON_INDENT(2));
+    TRY(buffer_check(&full, err));
+    const bool is_exact = document_parse(buffer_span(&brief), 0, &again, NULL) == REMIT_OK &&
+                          json_equal(object, again);
     SCOPED(buffer) text = {0};
     struct stat info;
     if (json_object_size(object) > 0 || (lstat(path, &info) == 0 && S_ISLNK(info.st_mode)))
-        buffer_printf(&text, "%s\n", json_equal(object, again) ? brief : full);
+        buffer_printf(&text, "%s\n", is_exact ? brief.data : full.data);
     return user_file_write(path, &text, err);
 }
 
