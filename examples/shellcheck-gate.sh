@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A gate that opens only for a script that shellcheck passes, and only for those very bytes.
 #
-#   shellcheck-gate.sh KEY_FILE TOKEN_FILE > discharged.token
+#   examples/shellcheck-gate.sh KEY_FILE TOKEN_FILE > discharged.token
 #
 # The token's gate has the condition "shellcheck /PATH/OF/SCRIPT". Exit status: 0 discharged,
 # 1 refused, 2 otherwise.

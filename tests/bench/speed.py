@@ -84,7 +84,7 @@ class Site:
             for command, taken in zip(commands, times):
                 program = shutil.which(command[0], path=self.env["PATH"]) or command[0]
                 start = time.perf_counter()
-                child = os.posix_spawn(program, list(command), self.env, file_actions=streams)
+                child = os.posix_spawn(program, tuple(command), self.env, file_actions=streams)
                 if os.waitpid(child, 0)[1] != 0:
                     raise RuntimeError(f"{command} failed")
                 taken.append((time.perf_counter() - start) * 1e6)

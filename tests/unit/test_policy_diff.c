@@ -95,7 +95,7 @@ static size_t below(size_t limit)
 
 static size_t pool_size(enum kind kind)
 {
-    size_t count = 0;
+    size_t count = 1;
     while (pools[kind][count] != NULL)
         count++;
     return count;
