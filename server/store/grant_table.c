@@ -7,6 +7,10 @@
     "SELECT g.*, (SELECT name FROM clients WHERE id = g.client_id) AS client, " REVOKED_AT         \
     " AS revoked_at FROM grants g WHERE "
 
+enum {
+    FEW_ROWS = 4096
+};
+
 remit_status grant_row_insert(struct sql *sql, const json_t *row, remit_error *err)
 {
     static const char *const columns[] = {"id",
@@ -57,6 +61,28 @@ static void add_search(struct query *query, const char *text)
               pattern.failed ? NULL : json_string(pattern.data));
 }
 
+/*
+ * Reading from the newest row soon fills a page if many rows are from `time` on, and reads the
+ * whole table if few are. Those are taken from the column's index instead, which changes no result.
+ */
+static remit_status add_shortcut(struct sql *sql, struct query *query, const char *column,
+                                 int64_t time, remit_error *err)
+{
+    if (time == 0)
+        return REMIT_OK;
+    SCOPED(query) probe = query_start("SELECT count(*) AS count FROM (SELECT 1 FROM grants WHERE ");
+    json_auto_t *rows = NULL;
+    buffer_add_string(&probe.text, column);
+    query_add_number(&probe, " >= ?", time);
+    query_add_number(&probe, " LIMIT ?) some_rows", FEW_ROWS);
+    TRY(query_run(sql, &probe, &rows, err));
+    if (row_number(json_array_get(rows, 0), "count") < FEW_ROWS) {
+        buffer_printf(&query->text, " AND seq IN (SELECT seq FROM grants WHERE %s", column);
+        query_add_number(query, " >= ?)", time);
+    }
+    return REMIT_OK;
+}
+
 remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, json_t **rows,
                         remit_error *err)
 {
@@ -64,7 +90,7 @@ remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, json
         [GRANTS_ISSUED] = "refusal IS NULL",
         [GRANTS_ACTIVE] = "expires_at > ? AND " REVOKED_AT " IS NULL",
         [GRANTS_EXPIRED] = "expires_at <= ? AND " REVOKED_AT " IS NULL",
-        [GRANTS_REVOKED] = REVOKED_AT " IS NOT NULL",
+        [GRANTS_REVOKED] = "id IN (SELECT grant_id FROM feed WHERE hop_id = '')",
         [GRANTS_REFUSED] = "refusal IS NOT NULL",
         [GRANTS_ALL] = "TRUE"};
     SCOPED(query) query = query_start(GRANTS);
@@ -85,6 +111,9 @@ remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, json
                      filter->alive_since);
     query_add_number(&query, " AND audience_generation = ?", filter->audience_generation);
     query_add_number(&query, " AND seal_generation = ?", filter->seal_generation);
+    TRY(add_shortcut(sql, &query, "created_at", filter->since, err));
+    TRY(add_shortcut(sql, &query, "expires_at",
+                     filter->status == GRANTS_ACTIVE ? filter->now : filter->alive_since, err));
     query_add_number(&query, " AND seq < ?", filter->before_seq);
     query_add(&query, " ORDER BY seq DESC LIMIT ?", json_integer(filter->limit));
     return query_run(sql, &query, rows, err);

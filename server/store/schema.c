@@ -79,6 +79,10 @@ static const struct {
     /* How far the log is in archives, and how far it has left this database. */
     {3, "CREATE TABLE log_marks ("
         " name TEXT PRIMARY KEY, seq BIGINT NOT NULL, hash TEXT NOT NULL, tag TEXT NOT NULL)"},
+
+    {4, "CREATE INDEX grants_by_expiry ON grants (expires_at)"},
+    {4, "CREATE INDEX grants_by_creation ON grants (created_at)"},
+    {4, "CREATE INDEX grants_refused ON grants (seq) WHERE refusal IS NOT NULL"},
 };
 
 static int64_t newest_version(void)

@@ -254,6 +254,8 @@ static const struct listing listings[] = {
     {{.text = "_"}, ""},
     {{.since = 20}, "db"},
     {{.until = 20}, "ba"},
+    {{.alive_since = 50}, "db"},
+    {{.status = GRANTS_REVOKED}, ""},
 };
 
 START_TEST(filters)
@@ -263,6 +265,23 @@ START_TEST(filters)
     listing.filter.limit = 7;
     OK(store_read(store, list, &listing, &error));
     ck_assert_str_eq(listing.ids, listings[_i].ids);
+    store_close(store);
+}
+END_TEST
+
+/* Among so many recent grants, the search takes its other way. */
+START_TEST(filters_in_a_crowd)
+{
+    fill_store();
+    OK(store_write(store, run_statement,
+                   "WITH RECURSIVE n (i) AS (SELECT 5 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)"
+                   " INSERT INTO grants (seq, id, client_id, request, created_at, expires_at)"
+                   " SELECT i, 'x' || i, 'h1', '{}', 40, 99 FROM n",
+                   &error));
+    struct listing listing = {
+        {.status = GRANTS_ACTIVE, .now = 50, .since = 20, .before_seq = 6, .limit = 7}};
+    OK(store_read(store, list, &listing, &error));
+    ck_assert_str_eq(listing.ids, "xdb");
     store_close(store);
 }
 END_TEST
@@ -445,6 +464,7 @@ bool add_tests(TCase *tests)
     tcase_add_test(tests, unusable_databases_are_refused);
     ADD_ROWS(tests, changes_that_wait_share_a_commit, batches);
     ADD_ROWS(tests, filters, listings);
+    tcase_add_test(tests, filters_in_a_crowd);
     tcase_add_test(tests, pages_are_not_shifted_by_new_rows);
     ADD_ROWS(tests, no_error_shows_a_password, urls_with_passwords);
     tcase_add_test(tests, concurrent_writers_leave_no_gap);
