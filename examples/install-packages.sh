@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing for each named purpose: build, test or lint.
+# Installs the Debian packages that are missing for each named purpose: build, test, lint or
+# bench.
 set -euo pipefail
 
 wanted=()
@@ -20,8 +21,11 @@ for purpose in "$@"; do
     lint)
         wanted+=(clang clang-format clang-tidy libclang-rt-dev shellcheck shfmt black flake8 mypy)
         ;;
+    bench)
+        wanted+=(bubblewrap socat python3-venv)
+        ;;
     *)
-        echo "usage: $0 [build] [test] [lint]" >&2
+        echo "usage: $0 [build] [test] [lint] [bench]" >&2
         exit 2
         ;;
     esac

@@ -1,4 +1,4 @@
-# No test runs these. They are built with the tests, so that they keep compiling.
+# speed.py runs these. They are built with the tests, so that they keep compiling.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(calls calls.c)

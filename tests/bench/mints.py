@@ -38,14 +38,13 @@ async def keep_minting(port: int, key: str, until: float) -> list[float]:
     return times
 
 
-async def measure(site: Deployment, connections: int, seconds: float) -> str:
+async def measure(site: Deployment, connections: int, seconds: float) -> tuple[float, list[float]]:
+    """Mints a second, and the seconds that each took."""
     started = time.monotonic()
     ports = [site.replicas[n % len(site.replicas)].port for n in range(connections)]
     each = [keep_minting(port, site.harness, started + seconds) for port in ports]
     times = [taken for part in await asyncio.gather(*each) for taken in part]
-    rate = len(times) / (time.monotonic() - started)
-    median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
-    return f"{rate:6.0f} mints a second, median {median * 1000:.1f} ms, p99 {p99 * 1000:.1f} ms"
+    return len(times) / (time.monotonic() - started), times
 
 
 def main() -> None:
@@ -63,8 +62,10 @@ def main() -> None:
         ]:
             with ExitStack() as stack:
                 site = Deployment(options.build, stack, server, replicas)
-                result = asyncio.run(measure(site, options.connections, options.seconds))
-            print(f"  {name:13}{result}", flush=True)
+                rate, times = asyncio.run(measure(site, options.connections, options.seconds))
+            median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
+            latency = f"median {median * 1000:.1f} ms, p99 {p99 * 1000:.1f} ms"
+            print(f"  {name:13}{rate:6.0f} mints a second, {latency}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@
 """Prints what a guard costs, as ratios to baselines that are run in turns with it."""
 
 import argparse
+import base64
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -11,10 +13,14 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+import store
+from row import Row
+
+HERE = Path(__file__).resolve().parent
+SOURCE = HERE.parents[1]
+SRT = HERE / "containment/node_modules/@anthropic-ai/sandbox-runtime/dist/cli.js"
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"]
 SYSTEM += ["/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/hosts", "/etc/services"]
 SYSTEM += ["/etc/protocols", "/etc/localtime", "/etc/timezone", "/etc/os-release", "/etc/inputrc"]
@@ -22,21 +28,6 @@ SYSTEM += ["/etc/debian_version", "/etc/mime.types", "/etc/terminfo", "/etc/ssl/
 SYSTEM += ["/etc/ssl/openssl.cnf", "/sys/devices/system/cpu"]
 
 Command = Sequence[str | Path]
-
-
-@dataclass
-class Row:
-    what: str
-    microseconds: float
-    baseline: float
-    target: float | None = None
-
-    def __str__(self) -> str:
-        ratio = self.microseconds / self.baseline
-        text = f"{self.what:58}{self.microseconds:11.1f}{self.baseline:11.1f}{ratio:7.2f}"
-        if self.target is None:
-            return text
-        return f"{text}{self.target:7.2f}  {'holds' if ratio <= self.target else 'MISSED'}"
 
 
 class Site:
@@ -91,6 +82,26 @@ class Site:
         return [statistics.median(taken) for taken in times]
 
 
+def time_peers(site: Site) -> dict[str, float]:
+    """The microseconds that other libraries take to verify."""
+    token = Path(site.token("peers", "--write", ".", "--exec", "true", "--deny-read", "**/.env")[1])
+    key = re.findall(r"audience-key \S+ (\S+)", (site.root / "home/verifier/keys").read_text())[0]
+    standard_key = base64.b64encode(base64.urlsafe_b64decode(key + "=")).decode()
+    given = json.dumps({"token": token.read_text().strip(), "key": standard_key}).encode()
+    env = {**os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode"}
+    took: dict[str, float] = {}
+    for *command, file in [
+        ("go", "run", "verify.go"),
+        ("/usr/bin/python3", "verify.py"),
+        ("node", "--experimental-wasm-modules", "--no-warnings", "verify.js"),
+    ]:
+        printed = subprocess.check_output(
+            [*command, file], input=given, env=env, cwd=HERE / "peers"
+        )
+        took |= json.loads(printed.splitlines()[-1])
+    return took
+
+
 def calls(site: Site) -> Iterator[Row]:
     took = json.loads(site.output(site.build / "tests/bench/calls", site.root))
     library = took["libmacaroons"]
@@ -104,6 +115,8 @@ def calls(site: Site) -> Iterator[Row]:
         library + took["ed25519"],
         1.35,
     )
+    for peer, theirs in time_peers(site).items():
+        yield Row(f"  verify, new / {peer}", took["verify_new"], theirs)
     yield Row(
         "check with 1,000,000 revocations / with none", took["net_among_revoked"], took["net"], 1.25
     )
@@ -159,6 +172,14 @@ def sandboxes(site: Site) -> Iterator[Row]:
     ours, theirs = site.race(200, [*run, "true"], [*bubblewrap(site), "true"])
     yield Row("remit run -- true / bubblewrap", ours, theirs, 0.6)
 
+    settings = site.root / "srt.json"
+    files = {"denyRead": [], "allowWrite": [str(site.project)], "denyWrite": []}
+    network: dict[str, list[str]] = {"allowedDomains": [], "deniedDomains": []}
+    settings.write_text(json.dumps({"network": network, "filesystem": files}))
+    srt: Command = [shutil.which("node") or "node", SRT, "--settings", settings, "--", "true"]
+    ours, theirs = site.race(21, [*run, "true"], srt)
+    yield Row("  remit run -- true / sandbox-runtime", ours, theirs)
+
     for name in ("client", "include"):
         shutil.copytree(SOURCE / name, site.project / name)
     sources = sorted(Path("client").glob("base/*.c")) + sorted(Path("client").glob("token/*.c"))
@@ -195,12 +216,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build directory with the tests")
     build = parser.parse_args().build.resolve()
-    if shutil.which("bwrap") is None:
-        parser.error("it needs bubblewrap")
     print(f"{'':58}{'µs':>11}{'baseline':>11}{'ratio':>7}{'target':>7}")
     for part in (calls, processes, sandboxes):
         with ExitStack() as stack:
             for row in part(Site(build, stack)):
+                print(row, flush=True)
+    for measure in (store.mints, store.pages, store.verification):
+        with ExitStack() as stack:
+            for row in measure(build, stack):
                 print(row, flush=True)
 
 
