@@ -1,5 +1,6 @@
 #include "cli/audit.h"
 
+#include "base/secret.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/grant_tree.h"
@@ -204,6 +205,17 @@ static remit_status audit_hosts(const struct options *options, remit_error *err)
     return print_hosts(options, remote.service, err);
 }
 
+/* A hop's id looks the same as a grant's, and would find nothing without a word. */
+static void warn_unless_grant(remit_service *service, const char *id)
+{
+    SCOPED(buffer) target = {0};
+    json_auto_t *grant = NULL;
+    buffer_printf(&target, "/v1/grants/%s", id);
+    if (secret_is_id(id) &&
+        service_call(service, "GET", buffer_text(&target), NULL, &grant, NULL) == REMIT_NOT_FOUND)
+        output_warning("--grant: no grant has that id; a hop's records are under its grant's");
+}
+
 static remit_status audit_search(const struct options *options, remit_error *err)
 {
     static const char *const headings[] = {"TIME",  "GRANT", "USER",    "TASK",
@@ -222,6 +234,8 @@ static remit_status audit_search(const struct options *options, remit_error *err
         TRY(print_csv(NULL, err));
 
     remote_warn_of_archives(remote.service);
+    if (options_has(options, "grant"))
+        warn_unless_grant(remote.service, options_value(options, "grant"));
 
     /* Asked first, so that what it promises is in the records that follow. */
     json_auto_t *hosts = NULL;

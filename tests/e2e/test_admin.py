@@ -140,3 +140,10 @@ def test_the_last_admin_stays(world):
     world.remit("client", "remove", "admin")
     result = world.remit("client", "remove", "b", env={"REMIT_KEY_FILE": key}, status=1)
     assert "last admin" in result.stderr
+
+
+def test_a_search_by_an_id_that_is_no_grants_says_so(world):
+    described = world.inspect(world.attenuate(world.mint("--read", "."), "--agent", "sub"))
+    assert world.remit("audit", "--grant", described["id"]).stderr == ""
+    hop = described["hops"][1]["prefix"]
+    assert "no grant has that id" in world.remit("audit", "--grant", hop).stderr
