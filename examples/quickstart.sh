@@ -50,7 +50,7 @@ echo 'a build' >dist/app.tar
 
 say "Start the service; its first start needs no configuration"
 mkfifo "$scratch/ready"
-remitd --listen 127.0.0.1:0 >"$scratch/ready" &
+remitd --listen 127.0.0.1:0 >"$scratch/ready" 2> >(grep -Ev '"event":"(request|stopping)"' >&2) &
 service=$!
 read -r listening <"$scratch/ready"
 echo "$listening"
