@@ -109,6 +109,18 @@ struct match guarded_path_match(const char *path, bool writing)
     return deepest;
 }
 
+bool guarded_may_start_at(const char *name)
+{
+    /* Each of them is hidden, and has no wildcard. */
+    for (size_t i = 0; name[0] == '.' && i < COUNT(table); i++) {
+        struct span rest = span_of(table[i].text);
+        if (span_skip(&rest, PATTERN_PREFIX) && span_skip(&rest, name) &&
+            (rest.len == 0 || rest.data[0] == '/'))
+            return true;
+    }
+    return false;
+}
+
 bool guarded_runs_later(const char *path)
 {
     for (size_t i = 0; i < COUNT(table); i++)

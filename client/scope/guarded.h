@@ -10,11 +10,8 @@ struct match guarded_path_match(const char *path, bool writing);
 /* Is `path` guarded because something unconfined will run what is written there? */
 bool guarded_runs_later(const char *path);
 
-/* A quick test for searches: every guarded pattern that floats starts with a dot. */
-static inline bool guarded_may_start_at(const char *name)
-{
-    return name[0] == '.';
-}
+/* A quick test for searches: is it the first name of a guarded path that may lie anywhere? */
+bool guarded_may_start_at(const char *name);
 
 /* `host` is normalised. */
 bool guarded_host(const char *host);

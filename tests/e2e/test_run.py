@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import PATIENCE, wait_until
+from test_sandbox_view import append
 
 ECHO = "import json, sys; print(json.dumps(sys.argv[1:]))"
 
@@ -104,6 +105,36 @@ def test_a_line_is_parsed_only_where_exec_is_limited(box):
     assert box.remit("run", "-c", line, token=box.grant("--read", ".")).stdout == "hi\n"
     limited = box.grant("--read", ".", "--deny-exec", "rm")
     assert "eval" in box.remit("run", "-c", line, token=limited, status=126).stderr
+
+
+def test_beside_a_deny_unknown_files_are_left_to_the_sandbox(box):
+    box.write("user/app/activate", "word=sourced\n")
+    token = box.grant("--write", ".", "--deny-exec", "rm", "--deny-write", "README")
+    line = '. ./activate; f=log; echo $word >"$f"; d=src; cd "$d" && cat <"../$f" >copy'
+    box.remit("run", "-c", line, token=token)
+    assert (box.app / "src/copy").read_text() == "sourced\n"
+    box.remit("check", "shell", line, token=token, status=1)
+
+    before = (box.app / "README").read_text()
+    box.remit("run", "-c", 'f=README; echo x >"$f"', token=token, status=1)
+    assert (box.app / "README").read_text() == before
+    for refused in ("echo x >README", "f='$(rm log)'; echo >&$f", ". ./activate; rm log"):
+        box.remit("run", "-c", refused, token=token, status=126)
+
+
+@pytest.mark.parametrize("line", [". ./activate", "source ./activate", 'f=log; echo >"$f"'])
+def test_a_list_of_commands_leaves_nothing_to_the_sandbox(box, line):
+    box.write("user/app/activate", "")
+    listed = box.mint("--write", ".", "--exec", "bash", "--exec", "source", "--exec", ".")
+    narrowed = append(box.grant("--write", "."), f'allow {{"exec":["bash"],"write":["{box.app}"]}}')
+    for token in (listed, narrowed):
+        assert "cannot be judged" in box.remit("run", "-c", line, token=token, status=126).stderr
+
+
+def test_a_deny_of_bash_covers_source(box):
+    box.write("user/app/activate", "")
+    token = box.grant("--read", ".", "--deny-exec", "bash")
+    assert "bash" in box.remit("run", "-c", ". ./activate", token=token, status=126).stderr
 
 
 def test_a_granted_program_runs_from_outside_the_granted_paths(box):

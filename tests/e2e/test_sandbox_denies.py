@@ -280,6 +280,8 @@ def test_dropping_a_grant_does_not_lift_its_denies_in_the_baseline(box):
     "line, named",
     [
         ("echo > .mcp.json", "/.mcp.json"),
+        ("mkdir -p vendor/lib/.git; touch vendor/lib/.git/config", "/vendor/lib/.git/config"),
+        ("echo > src/.envrc", "/src/.envrc is denied"),
         ("mkdir -p .git/hooks", "/.git/hooks"),
         ("echo gitdir: src > .git", "/.git"),
         ("echo > src/settings.json; ln -s src .claude", "/.claude"),
@@ -289,7 +291,24 @@ def test_dropping_a_grant_does_not_lift_its_denies_in_the_baseline(box):
 )
 def test_a_guarded_name_that_appears_is_reported(box, line, named):
     box.write("user/app/.gitconfig", "")
-    token = box.grant("--write", ".")
+    box.write("user/app/.envrc", "")
+    token = box.grant("--write", ".", "--deny-write", "**/.envrc")
     assert box.inside(token, "mkdir .cache; touch new").stderr == ""
     (warning,) = box.inside(token, line).stderr.splitlines()
     assert f"WARNING: {box.app}{named}" in warning
+
+
+def test_a_flood_of_new_names_is_counted(box):
+    token = box.grant("--write", ".", "--deny-write", "**/*.key")
+    warnings = box.inside(token, "touch {1..25}.key").stderr.splitlines()
+    assert len(warnings) == 11 and "15 more" in warnings[-1]
+
+
+def test_a_search_of_the_whole_tree_masks_credentials_at_any_depth(box):
+    deep = "a/b/c/d"
+    for name in (".aws/credentials", ".config/gh/hosts.yml", ".config/plain", "src/.git/config"):
+        box.write(f"user/app/{deep}/{name}", "text\n")
+    token = box.grant("--write", ".", "--deny-read", "**/.env")
+    cannot_read(box, token, f"{deep}/.aws/credentials")
+    cannot_read(box, token, f"{deep}/.config/gh/hosts.yml")
+    assert box.inside(token, f"cat {deep}/.config/plain && rm -r {deep}/src").stderr == ""

@@ -55,8 +55,7 @@ remit_status judge_shell(struct call *call, remit_error *err)
     call->token->only_asks = USE_HANDED;
     if (directory[0] != '\0' && chdir(directory) != 0)
         return FAIL_ERRNO(err, REMIT_DENIED, "cannot enter %.512s", directory);
-    if (!line_is_free(call->token))
-        TRY(decide_line(call->token, line, NULL, NULL, err));
+    TRY(decide_confined_line(call->token, line, NULL, NULL, err));
     return rewrite(call, line, err);
 }
 

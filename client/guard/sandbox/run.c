@@ -209,11 +209,9 @@ static remit_status run_line(struct launch *launch, int *wait_status, remit_erro
     const struct run *run = launch->run;
     const remit_token *token = run->token;
     const struct deed deed = {"shell", USE_OPENED, run->line};
-    TRY(refuse_early(token, &deed,
-                     line_is_free(token)
-                         ? REMIT_OK
-                         : decide_line(token, run->line, choose_visitor(token), &launch->view, err),
-                     err));
+    TRY(refuse_early(
+        token, &deed,
+        decide_confined_line(token, run->line, choose_visitor(token), &launch->view, err), err));
     SCOPED(place) shell = {0};
     TRY(error_recast(place_find_program(SHELL, &shell, err), REMIT_SETUP, err));
     TRY_AT(decide_not_hidden(token, &shell, err), err, "the shell is hidden");

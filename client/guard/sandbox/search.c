@@ -1,6 +1,7 @@
 /* Searching the granted trees for what must be masked. */
 #include "guard/sandbox/view.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/tree.h"
 #include "scope/guarded.h"
@@ -10,7 +11,16 @@
 enum {
     GUARDED_LEVELS = 2, /* below a root, besides the root itself */
     DEPTH_MAX = 256,
+    WARNINGS_MAX = 10,
+    CLOCK_SLACK = 3, /* seconds, for file systems whose times are coarse */
     SOCKET_TABLE_MAX = 64 * 1024 * 1024
+};
+
+/* Which guarded names are looked for. A build's deep checkouts must stay removable. */
+enum watch {
+    WATCH_NONE,
+    WATCH_CREDENTIALS,
+    WATCH_ALL
 };
 
 struct search {
@@ -18,8 +28,8 @@ struct search {
     struct buffer path;
     const char **last_names; /* of the token's patterns */
     size_t pattern_count;
-    size_t guarded_levels;
     bool only_reports; /* the command has ended, and nothing is masked any more */
+    size_t warnings;
     remit_error *err;
 };
 
@@ -42,7 +52,8 @@ static remit_status note_guarded(struct search *search, const char *what)
 {
     struct view *view = search->view;
     const char *path = search->path.data;
-    if (search->only_reports && json_object_get(view->guarded, path) == NULL)
+    if (search->only_reports && json_object_get(view->guarded, path) == NULL &&
+        ++search->warnings <= WARNINGS_MAX)
         run_notify(
             view->options,
             "WARNING: %.512s %s during this run. Programs outside the sandbox may trust what "
@@ -61,31 +72,36 @@ static remit_status judge(struct search *search, mode_t type, struct match guard
     bool is_detour = guard.partial && type == S_IFLNK;
     if (is_detour || ((guard.found || guard.partial) && *access != ACCESS_WRITE))
         TRY(note_guarded(search, "is guarded, and appeared"));
+    else if (*access != ACCESS_WRITE && type != S_IFSOCK && type != S_IFIFO)
+        TRY(note_guarded(search, "is denied, and appeared"));
     if (search->only_reports || (*access == ACCESS_WRITE && type != S_IFLNK))
         return REMIT_OK;
     return view_limit(search->view, search->path.data, *access, true, search->err);
 }
 
 static remit_status search_directory(struct search *search, int parent, const char *name,
-                                     size_t level, bool partial);
+                                     size_t level, enum watch watch);
 
-/* `partial` says that the directory is on the way to a guarded name. */
+/* `watch` is not WATCH_NONE if the directory is on the way to a guarded name. */
 static remit_status search_entry(struct search *search, const struct listing *listing,
-                                 const struct dirent *entry, size_t level, bool partial)
+                                 const struct dirent *entry, size_t level, enum watch watch)
 {
     const char *name = entry->d_name;
     mode_t type = listing_type(listing, entry);
-    bool is_near = partial || (level <= search->guarded_levels && guarded_may_start_at(name));
+    if (watch != WATCH_ALL && guarded_may_start_at(name))
+        watch = level <= GUARDED_LEVELS ? WATCH_ALL : WATCH_CREDENTIALS;
     bool is_suspect = type == S_IFSOCK || type == S_IFIFO || may_match_pattern(search, name);
-    bool descends =
-        type == S_IFDIR && (search->pattern_count > 0 || level < search->guarded_levels);
-    if (!is_near && !is_suspect && !descends)
+    bool descends = type == S_IFDIR && (level < GUARDED_LEVELS ||
+                                        (search->pattern_count > 0 && !search->only_reports));
+    if (watch == WATCH_NONE && !is_suspect && !descends)
         return REMIT_OK;
 
     buffer_add_byte(&search->path, '/');
     buffer_add_string(&search->path, name);
     TRY(buffer_check(&search->path, search->err));
-    struct match guard = is_near ? guarded_path_match(search->path.data, true) : (struct match){0};
+    struct match guard = watch != WATCH_NONE
+                             ? guarded_path_match(search->path.data, watch == WATCH_ALL)
+                             : (struct match){0};
     bool is_guarded =
         (guard.found && guard.tail == 0) ||
         (guard.partial && type != S_IFDIR && (type == S_IFLNK || string_equal(name, ".git")));
@@ -95,7 +111,8 @@ static remit_status search_entry(struct search *search, const struct listing *li
     if (type != S_IFDIR || access == ACCESS_NONE || !(descends || guard.partial) ||
         json_object_get(search->view->roots, search->path.data) != NULL)
         return REMIT_OK;
-    return search_directory(search, dirfd(listing->stream), name, level + 1, guard.partial);
+    return search_directory(search, dirfd(listing->stream), name, level + 1,
+                            guard.partial ? watch : WATCH_NONE);
 }
 
 /* What cannot be searched is hidden: its owner could open it up again during the run. */
@@ -113,9 +130,19 @@ static remit_status give_up(struct search *search, int parent, const char *name)
     return view_limit(search->view, search->path.data, ACCESS_NONE, true, search->err);
 }
 
-static remit_status search_directory(struct search *search, int parent, const char *name,
-                                     size_t level, bool partial)
+/* Two links say that a directory holds no other. */
+static bool holds_nothing_new(const struct view *view, int parent, const char *name)
 {
+    struct stat info;
+    return fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && info.st_nlink == 2 &&
+           info.st_ctime < view->searched_at - CLOCK_SLACK;
+}
+
+static remit_status search_directory(struct search *search, int parent, const char *name,
+                                     size_t level, enum watch watch)
+{
+    if (search->only_reports && holds_nothing_new(search->view, parent, name))
+        return REMIT_OK;
     const size_t len = search->path.len;
     SCOPED(listing) listing = {0};
     if (level > DEPTH_MAX || len + NAME_MAX + 2 >= PATH_MAX ||
@@ -125,25 +152,10 @@ static remit_status search_directory(struct search *search, int parent, const ch
     if (faccessat(dirfd(listing.stream), ".", F_OK, AT_EACCESS) != 0)
         return give_up(search, parent, name);
     for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
-        TRY(search_entry(search, &listing, entry, level, partial));
+        TRY(search_entry(search, &listing, entry, level, watch));
         buffer_truncate(&search->path, len);
     }
     return errno == 0 ? REMIT_OK : give_up(search, parent, name);
-}
-
-static remit_status search_roots(struct search *search, enum access least)
-{
-    const char *root = NULL;
-    json_t *access = NULL;
-    json_object_foreach(search->view->roots, root, access) {
-        if (json_integer_value(access) < least)
-            continue;
-        buffer_truncate(&search->path, 0);
-        buffer_add_string(&search->path, root);
-        TRY(buffer_check(&search->path, search->err));
-        TRY(search_directory(search, AT_FDCWD, root, 0, guarded_path_match(root, true).partial));
-    }
-    return REMIT_OK;
 }
 
 /* The kernel lists the sockets that are bound now, however deep they lie. */
@@ -186,13 +198,30 @@ static remit_status collect_patterns(struct search *search, const struct scope *
     return REMIT_OK;
 }
 
-remit_status view_search(struct view *view, remit_error *err)
+static remit_status search_roots(struct search *search, enum access least)
 {
-    SCOPED(search) search = {view, .guarded_levels = GUARDED_LEVELS, .err = err};
-    const struct rules *rules = &view->token->held.claims.rules;
+    const struct rules *rules = &search->view->token->held.claims.rules;
     for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].effect == EFFECT_DENY)
-            TRY(collect_patterns(&search, &rules->items[i].scope));
+            TRY(collect_patterns(search, &rules->items[i].scope));
+    const char *root = NULL;
+    json_t *access = NULL;
+    json_object_foreach(search->view->roots, root, access) {
+        if (json_integer_value(access) < least)
+            continue;
+        buffer_truncate(&search->path, 0);
+        buffer_add_string(&search->path, root);
+        TRY(buffer_check(&search->path, search->err));
+        TRY(search_directory(search, AT_FDCWD, root, 0,
+                             guarded_path_match(root, true).partial ? WATCH_ALL : WATCH_NONE));
+    }
+    return REMIT_OK;
+}
+
+remit_status view_search(struct view *view, remit_error *err)
+{
+    SCOPED(search) search = {view, .err = err};
+    view->searched_at = clock_now();
     TRY(search_roots(&search, ACCESS_READ));
     return mask_bound_sockets(view, err);
 }
@@ -203,4 +232,6 @@ void view_report_new_guarded(struct view *view)
     SCOPED(search) search = {view, .only_reports = true, .err = &error};
     if (search_roots(&search, ACCESS_WRITE) != REMIT_OK)
         run_notify(view->options, "cannot look for new guarded paths: %s", error.message);
+    if (search.warnings > WARNINGS_MAX)
+        run_notify(view->options, "WARNING: so did %zu more", search.warnings - WARNINGS_MAX);
 }

@@ -63,8 +63,9 @@ struct view {
     struct mounts points; /* wishes, in any order */
     struct mounts mounts; /* what to do, parents first */
     struct placeholders placeholders;
-    json_t *roots;      /* the granted paths, each with its access */
-    json_t *guarded;    /* the guarded paths that were there at the start */
+    json_t *roots;   /* the granted paths, each with its access */
+    json_t *guarded; /* the guarded and denied paths that the search found */
+    int64_t searched_at;
     json_t *home_links; /* by path inside the private home */
     struct copy *copies;
     size_t copy_count;
@@ -87,7 +88,7 @@ const char *view_copy_of(const struct view *view, const char *path);
 MUST_CHECK remit_status view_arrange(struct view *view, remit_error *err);
 void view_clear(struct view *view);
 
-/* Tells of each guarded path that has appeared at a writable root. */
+/* Tells of each guarded or denied path that has appeared near a writable root. */
 void view_report_new_guarded(struct view *view);
 
 /* The rest is shared by the parts of the view. */

@@ -20,6 +20,11 @@ static remit_status refuse(struct walk *walk, const struct call *call)
                          text_of(call->words));
 }
 
+static remit_status check_source(struct walk *walk, const struct call *call)
+{
+    return walk->is_confined ? walk_as_program(walk, call, "bash") : refuse(walk, call);
+}
+
 /* Could its value start with `byte`? */
 static bool may_start(const struct word *word, size_t offset, char byte)
 {
@@ -299,10 +304,10 @@ static const struct builtin builtins[] = {
     {"umask", COMMAND_BUILTIN},
     {"jobs", COMMAND_BUILTIN, check_jobs},
     {"hash", COMMAND_BUILTIN, check_hash},
+    {"source", COMMAND_BUILTIN, check_source},
+    {".", COMMAND_BUILTIN, check_source},
 
     {"eval", COMMAND_BUILTIN, refuse},
-    {"source", COMMAND_BUILTIN, refuse},
-    {".", COMMAND_BUILTIN, refuse},
     {"trap", COMMAND_BUILTIN, refuse},
     {"let", COMMAND_BUILTIN, refuse},
     {"fc", COMMAND_BUILTIN, refuse},

@@ -63,6 +63,12 @@ static remit_status spell(struct walk *walk, const struct word *word, struct buf
     return buffer_check(out, walk->err);
 }
 
+bool walk_can_place(const struct walk *walk, const struct word *word, whereabouts here)
+{
+    return word->tilde || buffer_text(&word->text)[0] == '/' ||
+           ((here & ANYWHERE) == 0 && !walk->adrift);
+}
+
 remit_status walk_path(struct walk *walk, const struct word *word, whereabouts here,
                        struct step step, const char **slot_in_argv)
 {

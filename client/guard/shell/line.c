@@ -6,14 +6,21 @@ static const char *const no_words[] = {NULL};
 const struct action line_any_command = {
     .kind = KIND_EXEC, .is_entry = true, .name = ENTRY_ANY, .words = no_words};
 
-bool line_is_free(const remit_token *token)
+static bool denies_commands(const struct rules *rules)
 {
-    const struct rules *rules = &token->held.claims.rules;
     for (size_t i = 0; i < rules->count; i++)
         SCOPE_FOREACH(entry, &rules->items[i].scope)
             if (rules->items[i].effect == EFFECT_DENY && entry->kind == KIND_EXEC)
-                return false;
-    return rules_permit(rules, &line_any_command, NULL) == REMIT_OK;
+                return true;
+    return false;
+}
+
+static bool allows_any_command(const struct rules *rules)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (rule->effect == EFFECT_ALLOW && !scope_allows(&rule->scope, &line_any_command, NULL))
+            return false;
+    return true;
 }
 
 struct judge {
@@ -48,12 +55,22 @@ static remit_status judge_step(const struct step *step, void *context, remit_err
     return status;
 }
 
-remit_status decide_line(const remit_token *token, const char *line, program_visitor *visit,
-                         void *context, remit_error *err)
+static remit_status as_verdict(remit_status status, remit_error *err)
 {
-    remit_status status =
-        shell_visit(line, judge_step, &(struct judge){token, visit, context}, err);
     return status == REMIT_INVALID_INPUT ? error_recast(status, REMIT_DENIED, err) : status;
+}
+
+remit_status decide_confined_line(const remit_token *token, const char *line,
+                                  program_visitor *visit, void *context, remit_error *err)
+{
+    const struct rules *rules = &token->held.claims.rules;
+    struct judge judge = {token, visit, context};
+    if (!allows_any_command(rules))
+        return as_verdict(shell_visit(line, judge_step, &judge, err), err);
+    /* With no deny either, any line is as good as `bash -c LINE`. */
+    return denies_commands(rules)
+               ? as_verdict(shell_visit_confined(line, judge_step, &judge, err), err)
+               : REMIT_OK;
 }
 
 remit_status remit_check_shell(const remit_token *token, const char *line, remit_error *err)
@@ -61,6 +78,7 @@ remit_status remit_check_shell(const remit_token *token, const char *line, remit
     err = ERROR_OR_SPARE(err);
     if (token == NULL || line == NULL)
         return FAIL_NULL(err);
-    return conclude(token, &(struct deed){"shell", USE_CHECKED, line},
-                    decide_line(token, line, NULL, NULL, err), err);
+    const remit_status status = shell_visit(line, judge_step, &(struct judge){token}, err);
+    return conclude(token, &(struct deed){"shell", USE_CHECKED, line}, as_verdict(status, err),
+                    err);
 }

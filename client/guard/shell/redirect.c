@@ -77,7 +77,7 @@ static remit_status parse_copy(struct parser *in, struct node *owner, bool write
     size_t digits = strspn(text, TEXT_DIGITS);
     if (target->computed || digits == 0 ||
         (text[digits] != '\0' && (target->quoted || !string_equal(text + digits, "-")))) {
-        /* Bash expands such a name twice. */
+        target->is_reread = true;
         target->computed |= strpbrk(text, "$`*?[{~<>\\'\"") != NULL;
         return add_file(in, owner, writes ? NODE_WRITE : NODE_READ, target);
     }

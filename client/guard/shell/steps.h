@@ -28,4 +28,11 @@ typedef remit_status step_visitor(const struct step *step, void *context, remit_
 MUST_CHECK remit_status shell_visit(const char *line, step_visitor *visit, void *context,
                                     remit_error *err);
 
+/*
+ * The same for a shell that may start any program, in a sandbox. A file that is not known yet is no
+ * step, since `tee` could open it, and `source FILE` is also the step `bash FILE`.
+ */
+MUST_CHECK remit_status shell_visit_confined(const char *line, step_visitor *visit, void *context,
+                                             remit_error *err);
+
 #endif

@@ -19,6 +19,7 @@ struct word {
     bool splits;       /* it may become any number of words */
     bool tilde;        /* `text` starts with a ~ that bash will expand */
     bool is_variable;  /* it is one $NAME and nothing else, and `text` is that name */
+    bool is_reread;    /* bash expands its value again, as after >& */
     bool is_pipe;      /* it is one <(...) or >(...) */
     bool is_number;    /* its value, or the VALUE that it assigns, can only be a number */
     bool is_array;     /* NAME=(...) or NAME[...]=VALUE */

@@ -41,6 +41,9 @@ static remit_status walk_redirect(struct walk *walk, const struct node *node, wh
     bool writes = node->type == NODE_WRITE;
     if (word->is_pipe)
         return REMIT_OK;
+    if (walk->is_confined && !word->is_reread &&
+        (word->computed || !walk_can_place(walk, word, here)))
+        return REMIT_OK;
     if (word->computed)
         return FAIL_UNJUDGED(walk->err, "the redirect's target %.*s is computed", WORD_SHOWN(word));
     if (string_starts(text, "/dev/tcp/") || string_starts(text, "/dev/udp/"))
@@ -56,22 +59,30 @@ static remit_status walk_redirect(struct walk *walk, const struct node *node, wh
                      NULL);
 }
 
-static remit_status visit_call(struct walk *walk, const struct call *call, enum command_form form)
+/* `name` stands for the call's first word, unless it is NULL. */
+static remit_status visit_call(struct walk *walk, const struct call *call, const char *name,
+                               enum command_form form)
 {
     const char **argv = (const char **)calloc(call->count + 1, sizeof *argv);
     if (argv == NULL)
         return FAIL_MEMORY(walk->err);
-    size_t known = 0;
-    for (; known < call->count && !call->words[known].computed &&
-           (known == 0 || !call->words[known].tilde);
+    argv[0] = name != NULL ? name : buffer_text(&call->words->text);
+    size_t known = 1;
+    for (; known < call->count && !call->words[known].computed && !call->words[known].tilde;
          known++)
         argv[known] = buffer_text(&call->words[known].text);
     const struct step step = {KIND_EXEC, NULL, argv, known < call->count, form};
-    remit_status status = call->words->tilde || strchr(buffer_text(&call->words->text), '/') != NULL
+    remit_status status = call->words->tilde || strchr(argv[0], '/') != NULL
                               ? walk_path(walk, call->words, call->here, step, &argv[0])
                               : walk->visit(&step, walk->context, walk->err);
     free((void *)argv);
     return status;
+}
+
+remit_status walk_as_program(struct walk *walk, const struct call *call, const char *name)
+{
+    walk->disturbed = true;
+    return visit_call(walk, call, name, COMMAND_PROGRAM);
 }
 
 /* `exports` tells whether leading assignments may reach a program, as in `x=1 readonly x; a`. */
@@ -90,11 +101,11 @@ static remit_status walk_call(struct walk *walk, struct call call, bool *exports
                 may_be_function &&
                 json_object_get(walk->functions, buffer_text(&call.words->text)) != NULL;
             walk->disturbed = true;
-            return visit_call(walk, &call, is_function ? COMMAND_HARMLESS : COMMAND_PROGRAM);
+            return visit_call(walk, &call, NULL, is_function ? COMMAND_HARMLESS : COMMAND_PROGRAM);
         }
         if (builtin->check != NULL)
             TRY(builtin->check(walk, &call));
-        TRY(visit_call(walk, &call, builtin->form));
+        TRY(visit_call(walk, &call, NULL, builtin->form));
         may_be_builtin = !word_is(call.words, "exec");
         TRY(builtin_unwrap(walk, &call, &unwrapped));
     }
@@ -243,11 +254,12 @@ static void walk_clear(struct walk *walk)
     json_decref(walk->variables);
 }
 
-remit_status shell_visit(const char *line, step_visitor *visit, void *context, remit_error *err)
+static remit_status walk_line(const char *line, bool is_confined, step_visitor *visit,
+                              void *context, remit_error *err)
 {
     SCOPED(script) script = {0};
     TRY(script_parse(line, &script, err));
-    SCOPED(walk) walk = {.script = &script, .visit = visit, .context = context, .err = err};
+    SCOPED(walk) walk = {&script, visit, context, err, is_confined};
     walk.functions = json_object();
     walk.variables = json_object();
     for (const struct node *node = script.newest; node != NULL; node = node->made_before) {
@@ -261,4 +273,15 @@ remit_status shell_visit(const char *line, step_visitor *visit, void *context, r
     TRY(walk_start(&walk, &here));
     TRY(walk_node(&walk, script.root, here, &(struct outcome){0}));
     return walk_check_variables(&walk);
+}
+
+remit_status shell_visit(const char *line, step_visitor *visit, void *context, remit_error *err)
+{
+    return walk_line(line, false, visit, context, err);
+}
+
+remit_status shell_visit_confined(const char *line, step_visitor *visit, void *context,
+                                  remit_error *err)
+{
+    return walk_line(line, true, visit, context, err);
 }

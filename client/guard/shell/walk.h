@@ -24,6 +24,7 @@ struct walk {
     step_visitor *visit;
     void *context;
     remit_error *err;
+    bool is_confined; /* see shell_visit_confined */
 
     char *directories[DIRECTORIES_MAX];
     size_t directory_count;
@@ -49,6 +50,10 @@ struct call {
     struct outcome *outcome;
 };
 
+/* walk.c */
+MUST_CHECK remit_status walk_as_program(struct walk *walk, const struct call *call,
+                                        const char *name);
+
 /* variables.c */
 MUST_CHECK remit_status walk_variable(struct walk *walk, struct span name, unsigned traits);
 MUST_CHECK remit_status walk_check_variables(struct walk *walk);
@@ -56,6 +61,9 @@ MUST_CHECK remit_status walk_check_variables(struct walk *walk);
 /* directories.c */
 MUST_CHECK remit_status walk_start(struct walk *walk, whereabouts *here);
 MUST_CHECK remit_status walk_cd(struct walk *walk, const struct call *call);
+
+/* Is it known which paths `word`, which is not computed, may mean? */
+bool walk_can_place(const struct walk *walk, const struct word *word, whereabouts here);
 
 /* Visits `step` for each path that `word` may mean: as its target, or as its program. */
 MUST_CHECK remit_status walk_path(struct walk *walk, const struct word *word, whereabouts here,
