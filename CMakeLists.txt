@@ -13,7 +13,8 @@ include(cmake/libraries.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libmacaroons libseccomp libsodium jansson>=2.13)
+pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libmacaroons libsodium jansson>=2.13)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET libmicrohttpd gnutls sqlite3 libpq cjose)
 

@@ -1,6 +1,13 @@
+add_executable(compile_filter guard/sandbox/filter/compile.c)
+target_include_directories(compile_filter PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(compile_filter PRIVATE PkgConfig::SECCOMP)
+set_target_properties(compile_filter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT filter_programs.c
+  COMMAND compile_filter filter_programs.c DEPENDS compile_filter VERBATIM)
+
 file(GLOB core_sources CONFIGURE_DEPENDS
   base/*.c scope/*.c token/*.c state/*.c verify/*.c guard/*.c guard/*/*.c)
-add_library(remit_objects OBJECT ${core_sources})
+add_library(remit_objects OBJECT ${core_sources} filter_programs.c)
 target_include_directories(remit_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(remit_objects PRIVATE REMIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(remit_objects PUBLIC PkgConfig::CORE Threads::Threads)

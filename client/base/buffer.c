@@ -125,34 +125,6 @@ remit_status buffer_take(struct buffer *buffer, char **out, remit_error *err)
     return REMIT_OK;
 }
 
-bool span_take(struct span *span, size_t len, struct span *out)
-{
-    if (len > span->len)
-        return false;
-    *out = (struct span){span->data, len};
-    *span = (struct span){span->data + len, span->len - len};
-    return true;
-}
-
-bool span_split(struct span *span, char separator, struct span *out)
-{
-    const char *found = span->len == 0 ? NULL : memchr(span->data, separator, span->len);
-    *out = (struct span){span->data, found == NULL ? span->len : (size_t)(found - span->data)};
-    size_t used = out->len + (found != NULL);
-    *span = (struct span){span->data + used, span->len - used};
-    return found != NULL;
-}
-
-bool span_skip(struct span *span, const char *prefix)
-{
-    struct span rest = *span;
-    struct span front;
-    if (!span_take(&rest, strlen(prefix), &front) || !span_equal(front, span_of(prefix)))
-        return false;
-    *span = rest;
-    return true;
-}
-
 void *array_grow(void *array, size_t count, size_t element_size)
 {
     /* The capacity is the next power of two, so nobody has to store it. */

@@ -59,13 +59,35 @@ static inline bool span_equal(struct span a, struct span b)
 }
 
 /* Takes `len` bytes off the front, if there are that many. */
-MUST_CHECK bool span_take(struct span *span, size_t len, struct span *out);
+static inline MUST_CHECK bool span_take(struct span *span, size_t len, struct span *out)
+{
+    if (len > span->len)
+        return false;
+    *out = (struct span){span->data, len};
+    *span = (struct span){span->data + len, span->len - len};
+    return true;
+}
 
 /* Takes the bytes before the first `separator`, or all of them. True if there was a separator. */
-bool span_split(struct span *span, char separator, struct span *out);
+static inline bool span_split(struct span *span, char separator, struct span *out)
+{
+    const char *found = span->len == 0 ? NULL : memchr(span->data, separator, span->len);
+    *out = (struct span){span->data, found == NULL ? span->len : (size_t)(found - span->data)};
+    size_t used = out->len + (found != NULL);
+    *span = (struct span){span->data + used, span->len - used};
+    return found != NULL;
+}
 
 /* Takes `prefix` off the front, if it is there. */
-bool span_skip(struct span *span, const char *prefix);
+static inline bool span_skip(struct span *span, const char *prefix)
+{
+    struct span rest = *span;
+    struct span front;
+    if (!span_take(&rest, strlen(prefix), &front) || !span_equal(front, span_of(prefix)))
+        return false;
+    *span = rest;
+    return true;
+}
 
 /* Makes room for one more element after `count`. NULL, with `array` intact, if it cannot. */
 MUST_CHECK void *array_grow(void *array, size_t count, size_t element_size);

@@ -94,11 +94,15 @@ static const struct guarded {
     {LOCAL_NET, 9, "fe80::"},
 };
 
+/* Each path that may lie anywhere starts with a hidden name, which most paths do not hold. */
 struct match guarded_path_match(const char *path, bool writing)
 {
+    const bool has_hidden_name = strstr(path, "/.") != NULL;
     struct match deepest = {.tail = SIZE_MAX};
     for (size_t i = 0; i < COUNT(table); i++) {
         if (table[i].guard != CREDENTIAL && !(writing && table[i].guard == RUNS_LATER))
+            continue;
+        if (!has_hidden_name && path_is_pattern(table[i].text))
             continue;
         struct match match = pattern_match(table[i].text, path);
         deepest.found |= match.found;
