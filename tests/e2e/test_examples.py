@@ -2,8 +2,11 @@
 
 import json
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from serving_support import Authority, Server
 from support import DRIVER, SOURCE, grant_request, json_lines
 
 HARNESSES = {"c": ["harness"], "python": [sys.executable, "-B", SOURCE / "examples/harness.py"]}
@@ -86,8 +89,8 @@ def test_deploy_tool(world, arguments, status, shown):
 
 @pytest.fixture(params=HARNESSES.values(), ids=HARNESSES.keys())
 def harness(request, world, service):
-    def run(*command, key_file=world.home / "keys/harness.key", **options):
-        env = {"REMIT_URL": service.url, "REMIT_KEY_FILE": key_file}
+    def run(*command, key_file=world.home / "keys/harness.key", env=None, **options):
+        env = {"REMIT_URL": service.url, "REMIT_KEY_FILE": key_file, **(env or {})}
         return world.run(*request.param, "bob", "fix-1", ".", *command, env=env, **options)
 
     return run
@@ -114,6 +117,57 @@ def test_harness_runs_nothing_when_refused(world, service, harness):
     key = service.add_client("ci", "harness", policy={"users": ["alice"], "allow": {}})
     result = harness("touch", "ran", key_file=world.write("ci.key", key), status=1)
     assert 'user "bob"' in result.stderr and not (world.app / "ran").exists()
+
+
+def test_harness_runs_nothing_while_approval_is_awaited(world, service, harness):
+    policy = {"users": ["*"], "allow": {"read": [str(world.app)]}}
+    policy["approve"] = {"write": [str(world.app)]}
+    key = service.add_client("ci", "harness", policy=policy)
+    result = harness("touch", "ran", key_file=world.write("ci.key", key), status=1)
+    assert "waits for approval" in result.stderr and not (world.app / "ran").exists()
+
+
+def test_harness_revokes_although_the_command_cannot_start(service, harness):
+    harness("./absent", status=None)
+    assert [grant["status"] for grant in service.grants()] == ["revoked"]
+
+
+@pytest.mark.parametrize("setting, status", [(None, 1), ("0", 1), ("1", 0)])
+def test_harness_sends_its_key_in_the_clear_only_if_told_to(service, harness, setting, status):
+    # This counts as beyond loopback, and yet can reach this machine only.
+    env = {"REMIT_URL": f"http://0.0.0.0:{service.port}", "REMIT_ALLOW_PLAIN_HTTP": setting}
+    assert ("in the clear" in harness("true", env=env, status=status).stderr) == status
+    assert len(service.grants()) == 1 - status
+
+
+def test_harness_trusts_the_ca_file_and_no_other(world, service, harness):
+    service.stop()
+    authority, other = Authority(world), Authority(world, "other")
+    server = Server(world, pair=authority.issue(), context=authority.context())
+    for file, status in ((None, 1), (other.file, 1), (authority.file, 0)):
+        harness("true", env={"REMIT_URL": server.url, "REMIT_CA_FILE": file}, status=status)
+    assert len(server.grants()) == 1
+
+
+def test_harness_does_not_take_its_key_along_a_redirect(harness):
+    paths = []
+
+    class Redirecting(BaseHTTPRequestHandler):
+        def do_POST(self):
+            paths.append(self.path)
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.send_response(302)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        do_GET = do_POST
+
+    with HTTPServer(("127.0.0.1", 0), Redirecting) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        env = {"REMIT_URL": f"http://127.0.0.1:{server.server_port}/remit/"}
+        result = harness("true", env=env, status=1)
+        server.shutdown()
+    assert paths == ["/remit/v1/grants"] and "answered 302" in result.stderr
 
 
 def test_mint_from_c(world, service):
