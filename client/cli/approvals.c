@@ -97,9 +97,7 @@ static remit_status list(const struct options *options, remit_error *err)
                      err));
     if (listing.count > 0 || listing.as_json)
         return REMIT_OK;
-    SCOPED(buffer) line = {0};
-    buffer_printf(&line, "no request %s\n", json_object_size(filter) == 0 ? "waits" : "matches");
-    return output_text(&line, err);
+    return output_line(err, "no request %s", json_object_size(filter) == 0 ? "waits" : "matches");
 }
 
 /* A NULL `decision` only shows it. */

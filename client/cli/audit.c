@@ -208,11 +208,8 @@ static remit_status audit_hosts(const struct options *options, remit_error *err)
 /* A hop's id looks the same as a grant's, and would find nothing without a word. */
 static void warn_unless_grant(remit_service *service, const char *id)
 {
-    SCOPED(buffer) target = {0};
     json_auto_t *grant = NULL;
-    buffer_printf(&target, "/v1/grants/%s", id);
-    if (secret_is_id(id) &&
-        service_call(service, "GET", buffer_text(&target), NULL, &grant, NULL) == REMIT_NOT_FOUND)
+    if (secret_is_id(id) && remote_get_grant(service, id, &grant, NULL) == REMIT_NOT_FOUND)
         output_warning("--grant: no grant has that id; a hop's records are under its grant's");
 }
 

@@ -62,10 +62,7 @@ remit_status audit_public_key(const struct options *options, remit_error *err)
     SCOPED(remote) remote = {0};
     json_auto_t *checkpoint = NULL;
     TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
-    json_auto_t *result = json_pack("{s:s}", "key", document_text(checkpoint, "key"));
-    SCOPED(table) line = {.columns = 1};
-    table_add(&line, "%s", document_text(checkpoint, "key"));
-    return options_has(options, "json") ? output_json(result, err) : table_print(&line, err);
+    return output_field("key", document_text(checkpoint, "key"), options_has(options, "json"), err);
 }
 
 /* *start is NULL if the log has all its records. */
@@ -110,13 +107,9 @@ static remit_status report(struct proof *proof, json_int_t seq, json_t *text, re
     proof->problems++;
     if (options_has(proof->options, "json"))
         return output_json(problem, err);
-    SCOPED(table) line = {.columns = 1};
-    if (seq > 0)
-        table_add(&line, "record %" JSON_INTEGER_FORMAT ": %s", seq,
-                  document_text(problem, "problem"));
-    else
-        table_add(&line, "%s", document_text(problem, "problem"));
-    return table_print(&line, err);
+    const char *what = document_text(problem, "problem");
+    return seq > 0 ? output_line(err, "record %" JSON_INTEGER_FORMAT ": %s", seq, what)
+                   : output_line(err, "%s", what);
 }
 
 static void show_progress(struct proof *proof, json_int_t done)
@@ -267,7 +260,7 @@ static remit_status check_lines(struct proof *proof, FILE *file, remit_error *er
 static remit_status verify_file(struct proof *proof, const char *typed, remit_error *err)
 {
     SCOPED(buffer) path = {0};
-    TRY(home_expand_tilde(string_equal(typed, "-") ? "/dev/stdin" : typed, &path, err));
+    TRY(terms_input_path(typed, &path, err));
     SCOPED_FD fd = file_open(path.data);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (file == NULL)

@@ -65,9 +65,7 @@ static remit_status run(const struct options *options, remit_error *err)
                       "reason", allowed ? NULL : err->message);
         TRY(output_json(result, err));
     } else if (allowed) {
-        SCOPED(buffer) line = {0};
-        buffer_add_string(&line, "allowed\n");
-        TRY(output_text(&line, err));
+        TRY(output_line(err, "allowed"));
     }
     return status;
 }

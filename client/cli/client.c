@@ -56,9 +56,7 @@ static remit_status add(const struct options *options, const char *name, remit_e
     remote_warn(client);
     if (options_has(options, "json"))
         return output_json(client, err);
-    SCOPED(table) key = {.columns = 1};
-    table_add(&key, "%s", document_text(client, "key"));
-    return table_print(&key, err);
+    return output_line(err, "%s", document_text(client, "key"));
 }
 
 static remit_status list(const struct options *options, remit_error *err)
@@ -85,9 +83,7 @@ static remit_status remove_client(const struct options *options, const char *nam
                                     json_object_get(answer, "revoked"));
     if (options_has(options, "json"))
         return output_json(result, err);
-    SCOPED(buffer) line = {0};
-    buffer_printf(&line, "removed %s\n", name);
-    TRY(output_text(&line, err));
+    TRY(output_line(err, "removed %s", name));
     return answer == NULL ? REMIT_OK : remote_print_revoked(answer, err);
 }
 

@@ -17,15 +17,6 @@ static const struct flag flags[] = {
     {0},
 };
 
-static remit_status print_line(const struct options *options, const char *field, const char *text,
-                               remit_error *err)
-{
-    json_auto_t *result = json_pack("{s:s}", field, text);
-    SCOPED(buffer) line = {0};
-    buffer_printf(&line, "%s\n", text);
-    return options_has(options, "json") ? output_json(result, err) : output_text(&line, err);
-}
-
 /* A key that is there is never replaced, since gates for it could no longer be opened. */
 static remit_status load_key(const char *path, bool creates, struct gate_key *key, remit_error *err)
 {
@@ -71,7 +62,7 @@ static remit_status run(const struct options *options, remit_error *err)
         SCOPED(buffer) public = {0};
         gate_key_write_public(&key, &public);
         TRY(buffer_check(&public, err));
-        return print_line(options, "public_key", public.data, err);
+        return output_field("public_key", public.data, options_has(options, "json"), err);
     }
 
     SCOPED(token_source) source = {0};
@@ -80,7 +71,7 @@ static remit_status run(const struct options *options, remit_error *err)
         return discharge(options, &key, buffer_span(&source.text), err);
     SCOPED_STRING condition = NULL;
     TRY(gate_condition(buffer_span(&source.text), &key, &condition, err));
-    return print_line(options, "condition", condition, err);
+    return output_field("condition", condition, options_has(options, "json"), err);
 }
 
 const struct command discharge_command = {

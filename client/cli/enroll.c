@@ -81,12 +81,9 @@ static remit_status report(const struct options *options, const char *home, remi
                                     keys.service_keys.keys[0].id);
     if (options_has(options, "json"))
         return output_json(result, err);
-    SCOPED(buffer) line = {0};
-    buffer_printf(&line,
-                  "enrolled for the audience %s, with the service key %s\nKeep remit sync running "
-                  "on this host.\n",
-                  keys.audience, keys.service_keys.keys[0].id);
-    return output_text(&line, err);
+    TRY(output_line(err, "enrolled for the audience %s, with the service key %s", keys.audience,
+                    keys.service_keys.keys[0].id));
+    return output_line(err, "Keep remit sync running on this host.");
 }
 
 static remit_status run(const struct options *options, remit_error *err)

@@ -5,6 +5,7 @@
 #include "cli/remote.h"
 #include "scope/scope.h"
 #include "token/macaroon.h"
+#include "verify/receipt.h"
 
 enum {
     CELL_MAX = 70
@@ -16,13 +17,13 @@ const char *receipt_outcome(const json_t *receipt)
     bool is_exit = string_equal(document_text(receipt, "action"), "exit");
     if (string_equal(document_text(receipt, "verdict"), "denied"))
         return is_exit ? "ended by Remit" : "denied";
-    if (string_equal(use, "ran"))
+    if (string_equal(use, USE_RAN))
         return "ran with access, not observed";
-    if (string_equal(use, "checked"))
+    if (string_equal(use, USE_CHECKED))
         return "only checked";
-    if (string_equal(use, "asked"))
+    if (string_equal(use, USE_ASKED))
         return "dry run";
-    if (string_equal(use, "handed"))
+    if (string_equal(use, USE_HANDED))
         return "handed on";
     return is_exit ? "finished" : "opened";
 }
@@ -90,12 +91,6 @@ static json_t *list_uses(const json_t *grant, const char *prefix)
     return lines;
 }
 
-static const char *line_at(const json_t *lines, size_t index)
-{
-    const char *line = json_string_value(json_array_get(lines, index));
-    return line != NULL ? line : "";
-}
-
 static size_t count_children(const json_t *grant, const char *prefix)
 {
     size_t count = 0;
@@ -131,8 +126,8 @@ static void add_node(struct table *table, const json_t *grant, const json_t *hop
         else
             table_add(table, "%s%s%s", indent, children > 0 ? "│ " : "  ",
                       row == 1 ? document_text(holder, "id") : "");
-        table_add(table, "%s", line_at(granted, row));
-        table_add(table, "%s", line_at(used, row));
+        table_add(table, "%s", remote_text_at(granted, row));
+        table_add(table, "%s", remote_text_at(used, row));
     }
 
     size_t index = 0;

@@ -184,12 +184,9 @@ static remit_status show(const struct options *options, const char *id, remit_er
                     id, ID_SIZE - 1);
 
     SCOPED(remote) remote = {0};
-    SCOPED(buffer) target = {0};
     json_auto_t *grant = NULL;
-    buffer_printf(&target, "/v1/grants/%s", id);
-    TRY(buffer_check(&target, err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
-    TRY(service_call(remote.service, "GET", target.data, NULL, &grant, err));
+    TRY(remote_get_grant(remote.service, id, &grant, err));
     return options_has(options, "json") ? output_json(grant, err) : print_grant(grant, err);
 }
 

@@ -5,7 +5,7 @@
 #include "cli/terms.h"
 #include "cli/token_io.h"
 #include "state/home.h"
-#include "verify/typed.h"
+#include "verify/place.h"
 
 #include <signal.h>
 

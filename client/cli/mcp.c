@@ -100,14 +100,12 @@ static remit_status run(const struct options *options, remit_error *err)
 {
     const bool pins = options->operand_count > 0 && string_equal(options->operands[0], "pin");
     const char *name = options_value(options, "name");
-    const char *token_file = options_value(options, "token-file");
+    const char *token_file = token_source_path(options_value(options, "token-file"));
     if (name == NULL || options->operands[pins] == NULL)
         return FAIL_INPUT(err, "expected --name SERVER -- ARGV...; see remit mcp --help");
     if (strpbrk(name, "/* ") != NULL || !text_is_printable(name))
         return FAIL_INPUT(err, "--name: a server's name has no slash, star or blank");
-    if (!pins &&
-        string_equal(token_source_path(token_file) != NULL ? token_source_path(token_file) : "",
-                     "-"))
+    if (!pins && token_file != NULL && string_equal(token_file, "-"))
         return FAIL_INPUT(err, "the standard input is the client's, so it cannot hold the token");
     SCOPED(paths) paths = {0};
     TRY(read_paths(options, &paths, err));

@@ -23,6 +23,28 @@ remit_status output_text(const struct buffer *text, remit_error *err)
     return REMIT_OK;
 }
 
+PRINTF(2, 0) static void add_escaped(struct buffer *out, const char *format, va_list arguments)
+{
+    char *raw = NULL;
+    if (vasprintf(&raw, format, arguments) < 0) {
+        out->failed = true;
+        return;
+    }
+    text_escape(out, raw);
+    string_clear(&raw);
+}
+
+remit_status output_line(remit_error *err, const char *format, ...)
+{
+    SCOPED(buffer) line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    add_escaped(&line, format, arguments);
+    va_end(arguments);
+    buffer_add_byte(&line, '\n');
+    return output_text(&line, err);
+}
+
 remit_status output_json(const json_t *value, remit_error *err)
 {
     SCOPED_STRING json = NULL;
@@ -31,6 +53,12 @@ remit_status output_json(const json_t *value, remit_error *err)
     text_escape(&line, json);
     buffer_add_byte(&line, '\n');
     return output_text(&line, err);
+}
+
+remit_status output_field(const char *key, const char *text, bool as_json, remit_error *err)
+{
+    json_auto_t *result = json_pack("{s:s}", key, text);
+    return as_json ? output_json(result, err) : output_line(err, "%s", text);
 }
 
 void output_warning(const char *format, ...)
@@ -45,16 +73,11 @@ void output_warning(const char *format, ...)
 
 void table_add(struct table *table, const char *format, ...)
 {
-    SCOPED_STRING raw = NULL;
+    SCOPED(buffer) cell = {0};
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&raw, format, arguments) < 0)
-        raw = NULL;
+    add_escaped(&cell, format, arguments);
     va_end(arguments);
-
-    SCOPED(buffer) cell = {.failed = raw == NULL};
-    if (raw != NULL)
-        text_escape(&cell, raw);
     if (table->cells == NULL)
         table->cells = json_array();
     table->failed |=

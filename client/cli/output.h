@@ -7,8 +7,15 @@
 /* Writes to standard output as it is. Not being able to is an error. */
 MUST_CHECK remit_status output_text(const struct buffer *text, remit_error *err);
 
+/* One line, escaped. */
+PRINTF(2, 3) MUST_CHECK remit_status output_line(remit_error *err, const char *format, ...);
+
 /* One line of JSON. */
 MUST_CHECK remit_status output_json(const json_t *value, remit_error *err);
+
+/* A result that is one string: a line, or an object with that one field. */
+MUST_CHECK remit_status output_field(const char *key, const char *text, bool as_json,
+                                     remit_error *err);
 
 PRINTF(1, 2) void output_warning(const char *format, ...);
 

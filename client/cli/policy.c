@@ -87,16 +87,11 @@ static remit_status diff(const struct options *options, remit_error *err)
 static remit_status print_version(const char *client, const json_t *answer, remit_error *err)
 {
     const json_t *version = json_object_get(answer, "version");
-    const json_t *warnings = json_object_get(answer, "warnings");
     if (!json_is_integer(version))
         return FAIL(err, REMIT_UNAVAILABLE, "the service's answer holds no version");
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        if (json_is_string(json_array_get(warnings, i)))
-            output_warning("%s", json_string_value(json_array_get(warnings, i)));
-    SCOPED(buffer) line = {0};
-    buffer_printf(&line, "the policy of %s is now version %" JSON_INTEGER_FORMAT "\n", client,
-                  json_integer_value(version));
-    return output_text(&line, err);
+    remote_warn(answer);
+    return output_line(err, "the policy of %s is now version %" JSON_INTEGER_FORMAT, client,
+                       json_integer_value(version));
 }
 
 static remit_status set(const struct options *options, remit_error *err)

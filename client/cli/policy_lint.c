@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "cli/output.h"
+#include "cli/terms.h"
 #include "scope/lint.h"
-#include "state/home.h"
 #include "verify/typed.h"
 
 static json_int_t number_after(const char *text, const char *label)
@@ -97,7 +97,7 @@ static remit_status lint_file(const struct options *options, const char *path, s
     SCOPED(buffer) expanded = {0};
     SCOPED(buffer) text = {0};
     json_auto_t *all = json_array();
-    TRY(home_expand_tilde(string_equal(path, "-") ? "/dev/stdin" : path, &expanded, err));
+    TRY(terms_input_path(path, &expanded, err));
     TRY(file_read(expanded.data, DOCUMENT_MAX, &text, err));
     TRY(lint_text(buffer_span(&text), &kind, all, err));
 

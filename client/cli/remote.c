@@ -15,6 +15,16 @@ void remote_clear(struct remote *remote)
     remit_service_free(remote->service);
 }
 
+remit_status remote_get_grant(remit_service *service, const char *id, json_t **out,
+                              remit_error *err)
+{
+    SCOPED(buffer) target = {0};
+    buffer_add_string(&target, "/v1/grants/");
+    service_escape(&target, id);
+    TRY(buffer_check(&target, err));
+    return service_call(service, "GET", target.data, NULL, out, err);
+}
+
 static remit_status set_time(json_t *filter, const struct options *options, const char *name,
                              remit_error *err)
 {

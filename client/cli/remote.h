@@ -15,11 +15,15 @@ MUST_CHECK remit_status remote_open(const struct options *options, const char *h
                                     struct remote *out, remit_error *err);
 void remote_clear(struct remote *remote);
 
+/* A grant, with its hops and what was done with it. */
+MUST_CHECK remit_status remote_get_grant(remit_service *service, const char *id, json_t **out,
+                                         remit_error *err);
+
 /* Puts --since and --until into a query. */
 MUST_CHECK remit_status remote_set_period(json_t *filter, const struct options *options,
                                           remit_error *err);
 
-/* An element of an answer's array of strings, or "". */
+/* An element of an array of strings, or "". */
 const char *remote_text_at(const json_t *array, size_t index);
 
 /* Prints an answer's `warnings`. */

@@ -306,7 +306,7 @@ static remit_status add_denied(struct study *study, const json_t *receipt, remit
 remit_status study_add_receipt(struct study *study, const json_t *receipt, remit_error *err)
 {
     /* A dry run did nothing, and a line that a hook handed on has the receipts of its run. */
-    static const char *const idle[] = {"asked", "handed", NULL};
+    static const char *const idle[] = {USE_ASKED, USE_HANDED, NULL};
     const char *action = document_text(receipt, "action");
     const char *target = document_text(receipt, "target");
     const bool is_line = string_equal(action, "shell");

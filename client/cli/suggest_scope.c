@@ -2,7 +2,6 @@
  */
 #include "cli/suggest.h"
 
-#include "base/text.h"
 #include "scope/path.h"
 #include "scope/request.h"
 #include "token/macaroon.h"

@@ -1,7 +1,5 @@
 #include "service/sync.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/remote.h"
@@ -10,10 +8,8 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 
 enum {
-    URL_MAX = 1024,
     TICK_MICROSECONDS = 100000,
     BACKOFF_TICKS_MAX = 10,
     REPORT_SECONDS = 5
@@ -38,32 +34,14 @@ static void errand_clear(struct errand *errand)
     remote_clear(&errand->remote);
 }
 
-static remit_status errand_open(struct errand *errand, remit_error *err)
-{
-    SCOPED_STRING path = NULL;
-    SCOPED(buffer) url = {0};
-    TRY(home_path(errand->home, HOME_SYNC_URL, &path, err));
-    if (file_is_absent(path))
-        return FAIL(err, REMIT_SETUP,
-                    "%.512s is not enrolled: run remit enroll. A service's own home needs no sync",
-                    errand->home);
-    TRY(file_read(path, URL_MAX, &url, err));
-    buffer_truncate(&url, (size_t)(text_trim(buffer_span(&url)).data - url.data) +
-                              text_trim(buffer_span(&url)).len);
-    string_clear(&path);
-    TRY(home_path(errand->home, HOME_SYNC_KEY, &path, err));
-    return service_connect(errand->home, text_trim(buffer_span(&url)).data, path, NULL,
-                           &errand->remote.service, err);
-}
-
 /* A trouble is told once, and so is its end. */
 static void settle(struct errand *errand, remit_status status, const remit_error *error)
 {
     if (status == REMIT_OK && errand->failures > 0)
-        (void)fprintf(stderr, "remit: %s: working again\n", errand->name);
+        output_note("%s: working again", errand->name);
     if (status != REMIT_OK &&
         (errand->failures == 0 || !string_equal(error->message, errand->told.message)))
-        (void)fprintf(stderr, "remit: %s: %s; still trying\n", errand->name, error->message);
+        output_note("%s: %s; still trying", errand->name, error->message);
     if (status != REMIT_OK)
         errand->told = *error;
     errand->failures =
@@ -114,8 +92,8 @@ static remit_status run(const struct options *options, remit_error *err)
     TRY(home_find(options_value(options, "home"), &home, err));
     SCOPED(errand) feed = {"revocations", home};
     SCOPED(errand) receipts = {"receipts", home};
-    TRY(errand_open(&feed, err));
-    TRY(errand_open(&receipts, err));
+    TRY(service_connect_enrolled(home, &feed.remote.service, err));
+    TRY(service_connect_enrolled(home, &receipts.remote.service, err));
     if (options_has(options, "once")) {
         /* A feed that is refused must not hold back the receipts. */
         remit_status status = sync_feed(feed.remote.service, home, FEED_ONWARD, false, err);

@@ -9,6 +9,7 @@
 #include "cli/terms.h"
 #include "guard/sandbox/run.h"
 #include "token/claims.h"
+#include "verify/receipt.h"
 
 enum {
     ID_DIGITS = 8,
@@ -26,7 +27,8 @@ static const struct flag flags[] = {
 static bool is_action(const json_t *use)
 {
     return !string_equal(document_text(use, "action"), "exit") &&
-           !string_among(document_text(use, "use"), (const char *const[]){"ran", "handed", NULL});
+           !string_among(document_text(use, "use"),
+                         (const char *const[]){USE_RAN, USE_HANDED, NULL});
 }
 
 /* `tally` has the counts by verdict, and then by action. */
@@ -63,11 +65,10 @@ static void show_counts(const char *verdict, json_t *counts)
 static remit_status summarise(const struct task *task, remit_service *service, remit_error *err)
 {
     json_auto_t *tally = json_pack("{s:{},s:{}}", "allowed", "denied");
-    size_t index = 0;
-    const json_t *id = NULL;
-    json_array_foreach(json_object_get(task->record, "grants"), index, id) {
+    const json_t *ids = json_object_get(task->record, "grants");
+    for (size_t i = 0; i < json_array_size(ids); i++) {
         json_auto_t *grant = NULL;
-        TRY(task_get_grant(service, id, &grant, err));
+        TRY(remote_get_grant(service, remote_text_at(ids, i), &grant, err));
         TRY(add_uses(tally, grant, err));
     }
     SCOPED(buffer) name = {0};

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/tree.h"
-#include "service/pages.h"
+#include "cli/remote.h"
 #include "state/home.h"
 #include "token/claims.h"
 
@@ -124,27 +124,16 @@ remit_status task_find(const char *home, const char *id, struct task *out, remit
                                    buffer_text(&ids));
 }
 
-remit_status task_get_grant(remit_service *service, const json_t *id, json_t **out,
-                            remit_error *err)
-{
-    SCOPED(buffer) path = {0};
-    buffer_add_string(&path, "/v1/grants/");
-    service_escape(&path, json_is_string(id) ? json_string_value(id) : "-");
-    TRY(buffer_check(&path, err));
-    return service_get(service, path.data, NULL, out, err);
-}
-
 remit_status task_check_active(const struct task *task, remit_service *service, remit_error *err)
 {
-    size_t index = 0;
-    const json_t *id = NULL;
-    json_array_foreach(json_object_get(task->record, "grants"), index, id) {
+    const json_t *ids = json_object_get(task->record, "grants");
+    for (size_t i = 0; i < json_array_size(ids); i++) {
         json_auto_t *grant = NULL;
-        TRY(task_get_grant(service, id, &grant, err));
+        TRY(remote_get_grant(service, remote_text_at(ids, i), &grant, err));
         if (!string_equal(document_text(grant, "status"), "active"))
             return FAIL(err, REMIT_DENIED,
                         "the task's grant %s is %s, so nothing can be added to it",
-                        json_string_value(id), document_text(grant, "status"));
+                        remote_text_at(ids, i), document_text(grant, "status"));
     }
     return REMIT_OK;
 }

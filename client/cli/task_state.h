@@ -24,10 +24,6 @@ MUST_CHECK remit_status task_create(const char *home, json_t *request, const cha
 MUST_CHECK remit_status task_find(const char *home, const char *id, struct task *out,
                                   remit_error *err);
 
-/* A grant, with what was done with it. */
-MUST_CHECK remit_status task_get_grant(remit_service *service, const json_t *id, json_t **out,
-                                       remit_error *err);
-
 /* Refuses if any of its grants is no longer active. */
 MUST_CHECK remit_status task_check_active(const struct task *task, remit_service *service,
                                           remit_error *err);

@@ -58,11 +58,16 @@ remit_status terms_set_text(json_t *object, const char *key, const char *text, r
     return document_set(object, key, json_string(text), err);
 }
 
-remit_status terms_read_file(const char *path, json_t **out, remit_error *err)
+remit_status terms_input_path(const char *typed, struct buffer *out, remit_error *err)
 {
-    SCOPED(buffer) expanded = {0};
-    TRY(home_expand_tilde(path, &expanded, err));
-    return document_read(string_equal(path, "-") ? "/dev/stdin" : expanded.data, out, err);
+    return home_expand_tilde(string_equal(typed, "-") ? "/dev/stdin" : typed, out, err);
+}
+
+remit_status terms_read_file(const char *typed, json_t **out, remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    TRY(terms_input_path(typed, &path, err));
+    return document_read(path.data, out, err);
 }
 
 /* Says where an entry grants something other than what it seems to. */

@@ -7,7 +7,6 @@
 #include "state/home.h"
 #include "token/claims.h"
 #include "verify/place.h"
-#include "verify/verifier.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,7 +1,6 @@
 #include "cli/toolchain.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "scope/path.h"
 #include "state/home.h"
 #include "verify/place.h"

@@ -192,6 +192,21 @@ remit_status service_save(const remit_service *service, const char *home, remit_
     return keep(home, HOME_SYNC_URL, service->url, err);
 }
 
+remit_status service_connect_enrolled(const char *home, remit_service **out, remit_error *err)
+{
+    SCOPED_STRING url_file = NULL;
+    SCOPED_STRING key_file = NULL;
+    SCOPED(buffer) url = {0};
+    TRY(home_path(home, HOME_SYNC_URL, &url_file, err));
+    TRY(home_path(home, HOME_SYNC_KEY, &key_file, err));
+    if (file_is_absent(url_file))
+        return FAIL(err, REMIT_SETUP,
+                    "%.512s is not enrolled: run remit enroll. A service's own home needs no sync",
+                    home);
+    TRY(read_line(home, HOME_SYNC_URL, &url, err));
+    return create(home, false, &(struct enrolment){buffer_text(&url), key_file}, out, err);
+}
+
 void remit_service_free(remit_service *service)
 {
     if (service == NULL)

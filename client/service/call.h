@@ -1,4 +1,4 @@
-/* One call to remitd. */
+/* A connection to remitd, and one call on it. */
 #ifndef SERVICE_CALL_H
 #define SERVICE_CALL_H
 
@@ -25,9 +25,13 @@ struct enrolment {
 MUST_CHECK remit_status service_connect_afresh(const struct enrolment *enrolment,
                                                remit_service **out, remit_error *err);
 
-/* Keeps the URL, the key and what was trusted in `home`, for service_connect to find. */
+/* Keeps the URL, the key and what was trusted in `home`. */
 MUST_CHECK remit_status service_save(const remit_service *service, const char *home,
                                      remit_error *err);
+
+/* Connects with the URL and the key that service_save kept, whatever the environment names. */
+MUST_CHECK remit_status service_connect_enrolled(const char *home, remit_service **out,
+                                                 remit_error *err);
 
 /*
  * `body` and `answer` may be NULL, and an empty answer leaves *answer alone. A problem document
