@@ -44,13 +44,23 @@ static char skip_blanks(struct scan *scan)
     return *(scan->failed ? "" : scan->rest.data);
 }
 
-static json_t *take_value(struct scan *scan)
+/* Takes the text of one value or key, with all that is nested in it. */
+static struct span take_value(struct scan *scan)
 {
-    json_error_t end;
-    json_t *value =
-        json_loadb(scan->rest.data, scan->rest.len, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &end);
-    scan->failed |= value == NULL;
-    advance(scan, value != NULL ? (size_t)end.position : 0);
+    struct span value = {scan->rest.data, 0};
+    bool in_string = false;
+    for (int depth = 0; value.len < scan->rest.len; value.len++) {
+        const char byte = value.data[value.len];
+        if (!in_string && depth == 0 && strchr(TEXT_SPACE ",:]}", byte) != NULL)
+            break;
+        if (byte == '"')
+            in_string = !in_string;
+        else if (byte == '\\')
+            value.len++;
+        else if (!in_string)
+            depth += (byte == '[' || byte == '{') - (byte == ']' || byte == '}');
+    }
+    advance(scan, value.len);
     return value;
 }
 
@@ -58,14 +68,16 @@ static void scan_value(struct scan *scan, int depth)
 {
     const char opening = skip_blanks(scan);
     if (depth == DEPTH_MAX || scan->place.len > PLACE_MAX || (opening != '{' && opening != '[')) {
-        json_decref(take_value(scan));
+        take_value(scan);
         return;
     }
     const size_t parent = scan->place.len;
     advance(scan, 1);
     for (size_t index = 0; strchr("]}", skip_blanks(scan)) == NULL; index++) {
         json_t *position = json_pack("[i,i]", scan->line, scan->column);
-        json_auto_t *key = opening == '{' ? take_value(scan) : NULL;
+        json_auto_t *key = NULL;
+        if (opening == '{')
+            scan->failed |= document_parse(take_value(scan), 0, &key, NULL) != REMIT_OK;
         if (key != NULL)
             buffer_printf(&scan->place, "%s%s", depth > 0 ? "." : "", json_string_value(key));
         else

@@ -53,6 +53,16 @@ def test_every_finding_has_its_line_and_column(bare, start, newline):
 
 
 @pytest.mark.parametrize(
+    "value", ["-1.5e3", "null", r'"\\"', '""', "{}", "[" * 9 + r'{"]\\" : "\"}"}, 1' + "]" * 9]
+)
+def test_a_place_is_found_behind_any_value(bare, value):
+    text = r'{"users":["*"],"\u0061llow":{"read":[' + value + ',"/root/.ssh"]}}'
+    (report,) = lint(bare, [text], 1)
+    columns = {each["place"]: each["column"] for each in report["findings"]}
+    assert columns["allow.read[1]"] == text.index('"/root') + 1
+
+
+@pytest.mark.parametrize(
     "text, where, part",
     [
         ('{"users": ["*"],\n "allow": {},\n}', ":3:1:", "no trailing commas"),
