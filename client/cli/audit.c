@@ -142,6 +142,14 @@ static remit_status flush(struct table *table, remit_error *err)
     return REMIT_OK;
 }
 
+static remit_status print_start(json_t *start, void *context, remit_error *err)
+{
+    (void)context;
+    (void)err;
+    remote_warn_of_archives(start);
+    return REMIT_OK;
+}
+
 static remit_status print_record(json_t *record, void *context, bool *stop, remit_error *err)
 {
     struct printer *printer = context;
@@ -166,7 +174,6 @@ static remit_status make_filter(const struct options *options, json_t *filter, r
     if (options_has(options, "path"))
         TRY_AT(typed_resolve_path(options_value(options, "path"), &path, err), err, "--path");
     TRY(terms_set_text(filter, "path", path, err));
-    TRY(terms_set_text(filter, "limit", "1000", err));
     return remote_set_period(filter, options, err);
 }
 
@@ -188,21 +195,15 @@ static remit_status follow(remit_service *service, json_t *filter, struct printe
     }
 }
 
-static remit_status print_hosts(const struct options *options, remit_service *service,
-                                remit_error *err)
-{
-    json_auto_t *answer = NULL;
-    TRY(service_get(service, "/v1/hosts", NULL, &answer, err));
-    const json_t *hosts = json_object_get(answer, "hosts");
-    return options_has(options, "json") ? output_list(hosts, NULL, true, err)
-                                        : remote_print_hosts(hosts, err);
-}
-
 static remit_status audit_hosts(const struct options *options, remit_error *err)
 {
     SCOPED(remote) remote = {0};
+    json_auto_t *answer = NULL;
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
-    return print_hosts(options, remote.service, err);
+    TRY(service_get(remote.service, "/v1/hosts", NULL, &answer, err));
+    const json_t *hosts = json_object_get(answer, "hosts");
+    return options_has(options, "json") ? output_list(hosts, NULL, true, err)
+                                        : remote_print_hosts(hosts, err);
 }
 
 /* A hop's id looks the same as a grant's, and would find nothing without a word. */
@@ -230,7 +231,6 @@ static remit_status audit_search(const struct options *options, remit_error *err
     if (options_has(options, "csv"))
         TRY(print_csv(NULL, err));
 
-    remote_warn_of_archives(remote.service);
     if (options_has(options, "grant"))
         warn_unless_grant(remote.service, options_value(options, "grant"));
 
@@ -238,7 +238,7 @@ static remit_status audit_search(const struct options *options, remit_error *err
     json_auto_t *hosts = NULL;
     if (for_people)
         TRY(service_get(remote.service, "/v1/hosts", NULL, &hosts, err));
-    TRY(service_each(remote.service, "/v1/audit", "records", filter, print_record, &printer, err));
+    TRY(remote_read_log(remote.service, filter, print_start, print_record, &printer, err));
     TRY(flush(&printer.table, err));
     if (options_has(options, "follow"))
         return follow(remote.service, filter, &printer, err);

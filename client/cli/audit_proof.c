@@ -65,14 +65,11 @@ remit_status audit_public_key(const struct options *options, remit_error *err)
     return output_field("key", document_text(checkpoint, "key"), options_has(options, "json"), err);
 }
 
-/* *start is NULL if the log has all its records. */
-static remit_status fetch_start(remit_service *service, json_t **start, remit_error *err)
+static remit_status export_start(json_t *start, void *checkpoint, remit_error *err)
 {
-    json_auto_t *query = json_pack("{s:s}", "limit", "1");
-    json_auto_t *page = NULL;
-    TRY(service_get(service, "/v1/audit", query, &page, err));
-    *start = json_incref(document_field(page, "archived"));
-    return REMIT_OK;
+    (void)checkpoint;
+    json_auto_t *line = json_pack("{s:O}", "archived", start);
+    return output_json(line, err);
 }
 
 static remit_status export_record(json_t *record, void *checkpoint, bool *stop, remit_error *err)
@@ -85,16 +82,9 @@ remit_status audit_export(const struct options *options, remit_error *err)
 {
     SCOPED(remote) remote = {0};
     json_auto_t *checkpoint = NULL;
-    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
+    json_auto_t *filter = json_object();
     TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
-    json_auto_t *start = NULL;
-    TRY(fetch_start(remote.service, &start, err));
-    if (start != NULL) {
-        json_auto_t *first = json_pack("{s:O}", "archived", start);
-        TRY(output_json(first, err));
-    }
-    TRY(service_each(remote.service, "/v1/audit", "records", filter, export_record, checkpoint,
-                     err));
+    TRY(remote_read_log(remote.service, filter, export_start, export_record, checkpoint, err));
     json_auto_t *last = json_pack("{s:O}", "checkpoint", checkpoint);
     return output_json(last, err);
 }
@@ -134,8 +124,9 @@ static remit_status check_against_kept(struct proof *proof, remit_error *err)
 }
 
 /* It says where a log or an archive begins. After another archive, that must be its end. */
-static remit_status check_start(struct proof *proof, const json_t *start, remit_error *err)
+static remit_status check_start(json_t *start, void *context, remit_error *err)
 {
+    struct proof *proof = context;
     remit_error cause;
     if (log_start_verify(start, &proof->key, &cause) != REMIT_OK)
         return report(proof, 0, json_string(cause.message), err);
@@ -210,7 +201,7 @@ static remit_status check_line(struct proof *proof, struct span line, size_t num
         return report(proof, 0, json_sprintf("line %zu is no record: %s", number, cause.message),
                       err);
     if (json_object_size(record) == 1 && json_object_get(record, "archived") != NULL)
-        return check_start(proof, json_object_get(record, "archived"), err);
+        return check_start(json_object_get(record, "archived"), proof, err);
     const json_t *checkpoint =
         json_object_size(record) == 1 ? json_object_get(record, "checkpoint") : NULL;
     if (checkpoint == NULL)
@@ -271,16 +262,6 @@ static remit_status verify_file(struct proof *proof, const char *typed, remit_er
     return status;
 }
 
-static remit_status follow_chain(struct proof *proof, remit_service *service, remit_error *err)
-{
-    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
-    json_auto_t *start = NULL;
-    TRY(fetch_start(service, &start, err));
-    if (start != NULL)
-        TRY(check_start(proof, start, err));
-    return service_each(service, "/v1/audit", "records", filter, check_record, proof, err);
-}
-
 static remit_status verify_service(struct proof *proof, remit_error *err)
 {
     SCOPED(remote) remote = {0};
@@ -305,8 +286,9 @@ static remit_status verify_service(struct proof *proof, remit_error *err)
     }
 
     /* Whoever keeps a checkpoint does not take the service's word, so follow the chain here too. */
+    json_auto_t *filter = json_object();
     if (proof->kept != NULL && proof->problems == 0)
-        TRY(follow_chain(proof, remote.service, err));
+        TRY(remote_read_log(remote.service, filter, check_start, check_record, proof, err));
     else
         proof->seq = checked;
     return check_reaches_kept(proof, err);

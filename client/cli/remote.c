@@ -25,6 +25,20 @@ remit_status remote_get_grant(remit_service *service, const char *id, json_t **o
     return service_call(service, "GET", target.data, NULL, out, err);
 }
 
+remit_status remote_read_log(remit_service *service, json_t *filter, start_visitor *begin,
+                             item_visitor *visit, void *context, remit_error *err)
+{
+    json_auto_t *first = NULL;
+    bool more = false;
+    TRY(document_set_text(filter, "limit", "1000", err));
+    TRY(service_get(service, "/v1/audit", filter, &first, err));
+    if (document_field(first, "archived") != NULL)
+        TRY(begin(document_field(first, "archived"), context, err));
+    TRY(service_visit(first, "records", filter, visit, context, &more, err));
+    return more ? service_each(service, "/v1/audit", "records", filter, visit, context, err)
+                : REMIT_OK;
+}
+
 static remit_status set_time(json_t *filter, const struct options *options, const char *name,
                              remit_error *err)
 {
@@ -101,12 +115,9 @@ remit_status remote_print_hosts(const json_t *hosts, remit_error *err)
     return table_print(&table, err);
 }
 
-void remote_warn_of_archives(remit_service *service)
+void remote_warn_of_archives(const json_t *start)
 {
-    json_auto_t *page = NULL;
-    if (service_call(service, "GET", "/v1/audit?limit=1", NULL, &page, NULL) != REMIT_OK)
-        return;
-    const json_t *last = json_object_get(document_field(page, "archived"), "seq");
+    const json_t *last = json_object_get(start, "seq");
     if (last != NULL)
         output_warning("records 1 to %" JSON_INTEGER_FORMAT
                        " and their grants are in archives, and were not searched",

@@ -3,7 +3,7 @@
 #define CLI_REMOTE_H
 
 #include "base/options.h"
-#include "service/call.h"
+#include "service/pages.h"
 #include "state/home.h"
 
 struct remote {
@@ -18,6 +18,14 @@ void remote_clear(struct remote *remote);
 /* A grant, with its hops and what was done with it. */
 MUST_CHECK remit_status remote_get_grant(remit_service *service, const char *id, json_t **out,
                                          remit_error *err);
+
+/* `start` is the service's signed note of the last record that has left for an archive. */
+typedef remit_status start_visitor(json_t *start, void *context, remit_error *err);
+
+/* Visits the log's matching records. If some are in archives, `begin` is told so first. */
+MUST_CHECK remit_status remote_read_log(remit_service *service, json_t *filter,
+                                        start_visitor *begin, item_visitor *visit, void *context,
+                                        remit_error *err);
 
 /* Puts --since and --until into a query. */
 MUST_CHECK remit_status remote_set_period(json_t *filter, const struct options *options,
@@ -35,8 +43,7 @@ MUST_CHECK remit_status remote_print_revoked(const json_t *answer, remit_error *
  * all-clear. */
 MUST_CHECK remit_status remote_print_hosts(const json_t *hosts, remit_error *err);
 
-/* For the same reason, says so if a search cannot see the oldest records. It is silent for a key
- * that may not read the log. */
-void remote_warn_of_archives(remit_service *service);
+/* For the same reason, says that a search cannot see the records up to `start`, if there is one. */
+void remote_warn_of_archives(const json_t *start);
 
 #endif

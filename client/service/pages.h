@@ -1,4 +1,4 @@
-/* Lists that the service gives a page at a time. */
+/* Calls with a query or a JSON body, and lists that the service gives a page at a time. */
 #ifndef SERVICE_PAGES_H
 #define SERVICE_PAGES_H
 
@@ -11,7 +11,12 @@ MUST_CHECK remit_status service_get(remit_service *service, const char *path, js
 /* Sets *stop to get no more. */
 typedef remit_status item_visitor(json_t *item, void *context, bool *stop, remit_error *err);
 
-/* Visits what each page holds under `list`. It moves the filter's cursor on. */
+/* Visits what a page holds under `list`. If it sets *more, it has moved the filter's cursor on. */
+MUST_CHECK remit_status service_visit(const json_t *page, const char *list, json_t *filter,
+                                      item_visitor *visit, void *context, bool *more,
+                                      remit_error *err);
+
+/* Gets and visits every page. */
 MUST_CHECK remit_status service_each(remit_service *service, const char *path, const char *list,
                                      json_t *filter, item_visitor *visit, void *context,
                                      remit_error *err);

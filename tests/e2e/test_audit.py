@@ -10,6 +10,7 @@ import subprocess
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from stand_in import stand_in
 from support import PATIENCE, json_lines
 
 
@@ -320,3 +321,14 @@ def test_an_export_is_verified_offline(log, world, service):
     ]:
         found = log.problems("--file", world.write("export", "\n".join(changed)), *key)[0]
         assert found[0] == seq and words in found[1]
+
+
+def test_where_the_log_starts_comes_with_its_first_records(bare):
+    """Asked for apart, the two would disagree whenever an archive was made in between."""
+    page = {"archived": {"seq": 7}, "records": [{"seq": 8}], "next": None}
+    with stand_in(bare, {"/v1/audit": page, "/v1/audit/checkpoint": {"seq": 8}}) as (env, calls):
+        found = bare.remit("audit", "--json", env=env)
+        exported = json_lines(bare.remit("audit", "export", env=env).stdout)
+    assert json_lines(found.stdout) == page["records"] and "records 1 to 7" in found.stderr
+    assert exported == [{"archived": {"seq": 7}}, {"seq": 8}, {"checkpoint": {"seq": 8}}]
+    assert [path for _, path, _ in calls] == ["/v1/audit", "/v1/audit/checkpoint", "/v1/audit"]
