@@ -113,6 +113,11 @@ def test_harness_reads_a_key_as_people_save_it_and_keeps_it_from_the_agent(world
     assert seen.count("REMIT_TOKEN=") == 2 and "REMIT_KEY_FILE" not in seen
 
 
+def test_harness_does_not_quote_a_bad_key_file(world, harness):
+    key_file = world.write("two.key", f"{world.key('harness')}\nfor the builds\n")
+    assert world.key("harness") not in harness("true", key_file=key_file, status=1).stderr
+
+
 def test_harness_runs_nothing_when_refused(world, service, harness):
     key = service.add_client("ci", "harness", policy={"users": ["alice"], "allow": {}})
     result = harness("touch", "ran", key_file=world.write("ci.key", key), status=1)
