@@ -62,20 +62,14 @@ remit_status audit_public_key(const struct options *options, remit_error *err)
     SCOPED(remote) remote = {0};
     json_auto_t *checkpoint = NULL;
     TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
-    json_auto_t *result = json_pack("{s:s}", "key", document_text(checkpoint, "key"));
-    SCOPED(table) line = {.columns = 1};
-    table_add(&line, "%s", document_text(checkpoint, "key"));
-    return options_has(options, "json") ? output_json(result, err) : table_print(&line, err);
+    return output_field("key", document_text(checkpoint, "key"), options_has(options, "json"), err);
 }
 
-/* *start is NULL if the log has all its records. */
-static remit_status fetch_start(remit_service *service, json_t **start, remit_error *err)
+static remit_status export_start(json_t *start, void *checkpoint, remit_error *err)
 {
-    json_auto_t *query = json_pack("{s:s}", "limit", "1");
-    json_auto_t *page = NULL;
-    TRY(service_get(service, "/v1/audit", query, &page, err));
-    *start = json_incref(document_field(page, "archived"));
-    return REMIT_OK;
+    (void)checkpoint;
+    json_auto_t *line = json_pack("{s:O}", "archived", start);
+    return output_json(line, err);
 }
 
 static remit_status export_record(json_t *record, void *checkpoint, bool *stop, remit_error *err)
@@ -88,16 +82,9 @@ remit_status audit_export(const struct options *options, remit_error *err)
 {
     SCOPED(remote) remote = {0};
     json_auto_t *checkpoint = NULL;
-    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
+    json_auto_t *filter = json_object();
     TRY(fetch_checkpoint(options, &remote, &checkpoint, err));
-    json_auto_t *start = NULL;
-    TRY(fetch_start(remote.service, &start, err));
-    if (start != NULL) {
-        json_auto_t *first = json_pack("{s:O}", "archived", start);
-        TRY(output_json(first, err));
-    }
-    TRY(service_each(remote.service, "/v1/audit", "records", filter, export_record, checkpoint,
-                     err));
+    TRY(remote_read_log(remote.service, filter, export_start, export_record, checkpoint, err));
     json_auto_t *last = json_pack("{s:O}", "checkpoint", checkpoint);
     return output_json(last, err);
 }
@@ -110,13 +97,9 @@ static remit_status report(struct proof *proof, json_int_t seq, json_t *text, re
     proof->problems++;
     if (options_has(proof->options, "json"))
         return output_json(problem, err);
-    SCOPED(table) line = {.columns = 1};
-    if (seq > 0)
-        table_add(&line, "record %" JSON_INTEGER_FORMAT ": %s", seq,
-                  document_text(problem, "problem"));
-    else
-        table_add(&line, "%s", document_text(problem, "problem"));
-    return table_print(&line, err);
+    const char *what = document_text(problem, "problem");
+    return seq > 0 ? output_line(err, "record %" JSON_INTEGER_FORMAT ": %s", seq, what)
+                   : output_line(err, "%s", what);
 }
 
 static void show_progress(struct proof *proof, json_int_t done)
@@ -141,8 +124,9 @@ static remit_status check_against_kept(struct proof *proof, remit_error *err)
 }
 
 /* It says where a log or an archive begins. After another archive, that must be its end. */
-static remit_status check_start(struct proof *proof, const json_t *start, remit_error *err)
+static remit_status check_start(json_t *start, void *context, remit_error *err)
 {
+    struct proof *proof = context;
     remit_error cause;
     if (log_start_verify(start, &proof->key, &cause) != REMIT_OK)
         return report(proof, 0, json_string(cause.message), err);
@@ -217,7 +201,7 @@ static remit_status check_line(struct proof *proof, struct span line, size_t num
         return report(proof, 0, json_sprintf("line %zu is no record: %s", number, cause.message),
                       err);
     if (json_object_size(record) == 1 && json_object_get(record, "archived") != NULL)
-        return check_start(proof, json_object_get(record, "archived"), err);
+        return check_start(json_object_get(record, "archived"), proof, err);
     const json_t *checkpoint =
         json_object_size(record) == 1 ? json_object_get(record, "checkpoint") : NULL;
     if (checkpoint == NULL)
@@ -267,7 +251,7 @@ static remit_status check_lines(struct proof *proof, FILE *file, remit_error *er
 static remit_status verify_file(struct proof *proof, const char *typed, remit_error *err)
 {
     SCOPED(buffer) path = {0};
-    TRY(home_expand_tilde(string_equal(typed, "-") ? "/dev/stdin" : typed, &path, err));
+    TRY(terms_input_path(typed, &path, err));
     SCOPED_FD fd = file_open(path.data);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (file == NULL)
@@ -276,16 +260,6 @@ static remit_status verify_file(struct proof *proof, const char *typed, remit_er
     remit_status status = check_lines(proof, file, err);
     (void)fclose(file);
     return status;
-}
-
-static remit_status follow_chain(struct proof *proof, remit_service *service, remit_error *err)
-{
-    json_auto_t *filter = json_pack("{s:s}", "limit", "1000");
-    json_auto_t *start = NULL;
-    TRY(fetch_start(service, &start, err));
-    if (start != NULL)
-        TRY(check_start(proof, start, err));
-    return service_each(service, "/v1/audit", "records", filter, check_record, proof, err);
 }
 
 static remit_status verify_service(struct proof *proof, remit_error *err)
@@ -312,8 +286,9 @@ static remit_status verify_service(struct proof *proof, remit_error *err)
     }
 
     /* Whoever keeps a checkpoint does not take the service's word, so follow the chain here too. */
+    json_auto_t *filter = json_object();
     if (proof->kept != NULL && proof->problems == 0)
-        TRY(follow_chain(proof, remote.service, err));
+        TRY(remote_read_log(remote.service, filter, check_start, check_record, proof, err));
     else
         proof->seq = checked;
     return check_reaches_kept(proof, err);
