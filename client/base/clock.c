@@ -6,6 +6,11 @@
 #include <stdio.h>
 #include <time.h>
 
+enum {
+    YEAR_MAX = 9999,
+    DAYS_TO_1970 = 719624
+};
+
 static const struct {
     const char *letters;
     int64_t seconds;
@@ -28,20 +33,31 @@ static bool take_number(struct span *text, size_t digits, int max, int *out)
     return true;
 }
 
+/*
+ * The calendar is worked out here, because timegm and gmtime take leap seconds from the file that
+ * TZ names, so a caller's environment could move an expiry.
+ */
+static int64_t days_before(int year, int month)
+{
+    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+    /* Counted from the year -399, so that nothing negative is divided. */
+    const int leap_years = year + 399 + (month > 2);
+    return (int64_t)year * 365 + before[month - 1] + leap_years / 4 - leap_years / 100 +
+           leap_years / 400 - DAYS_TO_1970;
+}
+
 static bool take_date(struct span *text, int64_t *midnight)
 {
-    struct tm date = {0};
     int year = 0;
     int month = 0;
-    if (!take_number(text, 4, 9999, &year) || !span_skip(text, "-") ||
+    int day = 0;
+    if (!take_number(text, 4, YEAR_MAX, &year) || !span_skip(text, "-") ||
         !take_number(text, 2, 12, &month) || !span_skip(text, "-") ||
-        !take_number(text, 2, 31, &date.tm_mday))
+        !take_number(text, 2, 31, &day) || month == 0 || day == 0)
         return false;
-    date.tm_year = year - 1900;
-    date.tm_mon = month - 1;
-    *midnight = timegm(&date);
-    /* timegm moves a day that does not exist into another month. */
-    return date.tm_mon == month - 1;
+    const int64_t days = days_before(year, month) + day - 1;
+    *midnight = days * DAY;
+    return days < days_before(year, month + 1);
 }
 
 static bool take_hours_and_minutes(struct span *text, int64_t *seconds)
@@ -93,13 +109,33 @@ remit_status time_parse(const char *text, int64_t *out, remit_error *err)
     return REMIT_OK;
 }
 
+static void put_digits(char *last, int64_t number)
+{
+    for (; number > 0; number /= 10)
+        *last-- = (char)('0' + number % 10);
+}
+
 struct time_text time_format(int64_t time)
 {
-    struct time_text out = {""};
-    time_t instant = time;
-    struct tm parts;
-    if (gmtime_r(&instant, &parts) != NULL)
-        (void)strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    const int64_t first = days_before(0, 1) * DAY;
+    const int64_t last = days_before(YEAR_MAX + 1, 1) * DAY - 1;
+    time = time < first ? first : (time > last ? last : time);
+    const int64_t second = (time - first) % DAY;
+    const int64_t day = (time - second) / DAY;
+    int year = (int)((time - first) / DAY / 366);
+    while (days_before(year + 1, 1) <= day)
+        year++;
+    int month = 1;
+    while (days_before(year, month + 1) <= day)
+        month++;
+
+    struct time_text out = {"0000-00-00T00:00:00Z"};
+    put_digits(out.text + 3, year);
+    put_digits(out.text + 6, month);
+    put_digits(out.text + 9, day - days_before(year, month) + 1);
+    put_digits(out.text + 12, second / HOUR);
+    put_digits(out.text + 15, second % HOUR / MINUTE);
+    put_digits(out.text + 18, second % MINUTE);
     return out;
 }
 

@@ -22,7 +22,7 @@ int64_t clock_now(void);
 /* RFC 3339 with a zone. A fraction of a second is dropped. */
 MUST_CHECK remit_status time_parse(const char *text, int64_t *out, remit_error *err);
 
-/* RFC 3339 in UTC. */
+/* RFC 3339 in UTC. What lies outside the years 0 to 9999 is written as the nearer end. */
 struct time_text time_format(int64_t time);
 
 /* "in 5m" or "2h ago". */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "state/api_key.h"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -149,6 +150,45 @@ START_TEST(instants_ignore_the_local_zone)
 }
 END_TEST
 
+START_TEST(a_zone_file_cannot_move_an_instant)
+{
+    /* One zone, and one correction of 3,600 leap seconds. */
+    static const char zone[] = "TZif\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+                               "\0\0\0\1\0\0\0\0\0\0\0\1\0\0\0\4"
+                               "\0\0\0\0\0\0UTC\0\0\0\0\1\0\0\x0e\x10";
+    const int fd = memfd_create("zone", 0);
+    ck_assert(file_write_fd(fd, (struct span){zone, sizeof zone - 1}));
+    SCOPED(buffer) path = {0};
+    buffer_printf(&path, "/proc/self/fd/%d", fd);
+    setenv("TZ", path.data, 1);
+    tzset();
+    ck_assert_int_eq(timegm(&(struct tm){.tm_year = 130, .tm_mday = 1}), 1893456000 + HOUR);
+
+    int64_t seconds = 0;
+    OK(time_parse("2030-01-01T00:00:00Z", &seconds, &error));
+    ck_assert_int_eq(seconds, 1893456000);
+    ck_assert(string_equal(time_format(seconds).text, "2030-01-01T00:00:00Z"));
+}
+END_TEST
+
+START_TEST(the_calendar_agrees_with_the_c_library)
+{
+    setenv("TZ", "UTC0", 1);
+    tzset();
+    const time_t year_1000 = -30610224000;
+    const time_t year_10000 = 253402300800;
+    for (time_t time = year_1000; time < year_10000;
+         time += time < 0 || time > UINT32_MAX ? 97 * DAY + 7 : DAY - 7) {
+        char text[TIME_TEXT_SIZE];
+        int64_t back = 0;
+        (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime(&time));
+        if (!string_equal(time_format(time).text, text) ||
+            time_parse(text, &back, NULL) != REMIT_OK || back != time)
+            ck_abort_msg("%s", text);
+    }
+}
+END_TEST
+
 START_TEST(durations_are_read_as_typed)
 {
     int64_t seconds = 0;
@@ -286,6 +326,8 @@ bool add_tests(TCase *tests)
     tcase_add_test(tests, a_failed_buffer_stays_failed);
     ADD_ROWS(tests, base64_is_read_in_every_variant, encodings);
     ADD_ROWS(tests, instants_ignore_the_local_zone, instants);
+    tcase_add_test(tests, a_zone_file_cannot_move_an_instant);
+    tcase_add_test(tests, the_calendar_agrees_with_the_c_library);
     ADD_ROWS(tests, durations_are_read_as_typed, durations);
     tcase_add_test(tests, times_are_written_for_people);
     tcase_add_test(tests, options_keep_order_and_operands);
