@@ -92,10 +92,13 @@ int main(int argc, char *argv[])
         (void)printf("grant %s\n", grant_id);
         run_as("coder", coder, argv + 4);
         run_as("reviewer", reviewer, argv + 4);
-        status = remit_service_revoke(service, grant_id, &err);
-    }
-    if (status != REMIT_OK)
+    } else {
         (void)fprintf(stderr, "harness: %s\n", err.message);
+    }
+    if (grant_id != NULL && remit_service_revoke(service, grant_id, &err) != REMIT_OK) {
+        (void)fprintf(stderr, "harness: %s\n", err.message);
+        status = err.status;
+    }
     remit_service_free(service);
     remit_string_free(reviewer);
     remit_string_free(coder);

@@ -109,11 +109,8 @@ static remit_status list(const struct options *options, remit_error *err)
     SCOPED(remote) remote = {0};
     TRY(make_filter(options, filter, err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
-    /* A key that may not read the log is not told of archives. */
-    json_auto_t *log = NULL;
-    if (options_has(options, "could") &&
-        service_call(remote.service, "GET", "/v1/audit?limit=1", NULL, &log, NULL) == REMIT_OK)
-        remote_warn_of_archives(document_field(log, "archived"));
+    if (options_has(options, "could"))
+        remote_ask_of_archives(remote.service);
     TRY(service_each(remote.service, "/v1/grants", "grants", filter, take_grant, &listing, err));
     return listing.as_json ? REMIT_OK : table_print(&listing.table, err);
 }

@@ -123,3 +123,10 @@ void remote_warn_of_archives(const json_t *start)
                        " and their grants are in archives, and were not searched",
                        json_integer_value(last));
 }
+
+void remote_ask_of_archives(remit_service *service)
+{
+    json_auto_t *log = NULL;
+    if (service_call(service, "GET", "/v1/audit?limit=1", NULL, &log, NULL) == REMIT_OK)
+        remote_warn_of_archives(document_field(log, "archived"));
+}

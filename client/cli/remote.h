@@ -46,4 +46,7 @@ MUST_CHECK remit_status remote_print_hosts(const json_t *hosts, remit_error *err
 /* For the same reason, says that a search cannot see the records up to `start`, if there is one. */
 void remote_warn_of_archives(const json_t *start);
 
+/* The same for a search of grants. A key that may not read the log is not told. */
+void remote_ask_of_archives(remit_service *service);
+
 #endif

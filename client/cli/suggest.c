@@ -138,6 +138,7 @@ static remit_status run(const struct options *options, remit_error *err)
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
 
     SCOPED(reading) reading = {remote.service, {.known = json_object(), .denied = json_object()}};
+    remote_ask_of_archives(remote.service);
     TRY(service_get(remote.service, "/v1/hosts", NULL, &reading.hosts, err));
     TRY(service_each(remote.service, "/v1/grants", "grants", filter, take_grant, &reading, err));
     if (reading.study.source_count == 0)

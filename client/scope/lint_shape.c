@@ -85,18 +85,18 @@ bool lint_keys(struct linter *linter, const json_t *object, const char *place,
     return all_known;
 }
 
-bool lint_check(struct linter *linter, remit_status status, const remit_error *error,
-                const char *fix)
+/* Reports a failure as malformed, at the place that its message starts with. */
+static void report_failure(struct linter *linter, remit_status status, const remit_error *error,
+                           const char *fix)
 {
     linter->failed |= status == REMIT_NO_MEMORY;
     if (status == REMIT_OK)
-        return true;
+        return;
     size_t len = strcspn(error->message, ": ");
     bool has_place = string_starts(error->message + len, ": ");
     lint_report(linter, LINT_MALFORMED,
                 phrase("%.*s", has_place ? (int)len : 0, error->message).text, fix, "%s",
                 error->message + (has_place ? len + 2 : 0));
-    return false;
 }
 
 static bool check_tool_keys(struct linter *linter, const struct item *item)
@@ -180,15 +180,15 @@ static void check_policy_fields(struct linter *linter)
     int64_t seconds = 0;
     lint_keys(linter, document, "", policy_fields);
     if (!is_misspelt(document, "users"))
-        lint_check(linter, policy_check_users(document, &error), &error,
-                   "list whole user names, or write \"users\": [\"*\"]");
-    lint_check(linter, policy_check_audiences(document, &error), &error,
-               "list whole audience names, such as [\"local\"]");
+        report_failure(linter, policy_check_users(document, &error), &error,
+                       "list whole user names, or write \"users\": [\"*\"]");
+    report_failure(linter, policy_check_audiences(document, &error), &error,
+                   "list whole audience names, such as [\"local\"]");
     if (duration_parse(document_text(document, "max_ttl"), &seconds, NULL) != REMIT_OK)
         seconds = HOUR;
     const struct phrase fix = phrase("give seconds as a number, such as %lld", (long long)seconds);
-    lint_check(linter, document_count(document, "max_ttl", DURATION_MAX, &seconds, &error), &error,
-               fix.text);
+    report_failure(linter, document_count(document, "max_ttl", DURATION_MAX, &seconds, &error),
+                   &error, fix.text);
     if (identity != NULL && lint_keys(linter, identity, "identity", identity_fields) &&
         identity_validate(identity, &error) != REMIT_OK)
         lint_report(linter, LINT_MALFORMED, "identity",
@@ -202,8 +202,8 @@ static void check_scope_fields(struct linter *linter)
     remit_error error;
     int64_t uses = 0;
     lint_keys(linter, linter->document, "", scope_file_fields);
-    lint_check(linter, document_count(linter->document, "uses", USES_MAX, &uses, &error), &error,
-               "give the number of uses, or leave it out for no limit");
+    report_failure(linter, document_count(linter->document, "uses", USES_MAX, &uses, &error),
+                   &error, "give the number of uses, or leave it out for no limit");
     if (pins != NULL && !json_is_array(pins))
         lint_report(linter, LINT_MALFORMED, "pin", "put [ and ] around it", "expected an array");
     for (size_t i = 0; i < json_array_size(pins); i++)
@@ -238,8 +238,8 @@ void lint_shape(struct linter *linter)
     /* The parser has the last word, so that what lints clean can always be used. */
     remit_error error;
     if (is_policy && !linter->is_malformed)
-        lint_check(linter, policy_validate(linter->document, &error), &error,
-                   "say what a harness may mint: \"allow\": {\"read\":[\"/path\"]}");
+        report_failure(linter, policy_validate(linter->document, &error), &error,
+                       "say what a harness may mint: \"allow\": {\"read\":[\"/path\"]}");
 }
 
 void lint_examples(struct linter *linter)
@@ -254,8 +254,8 @@ void lint_examples(struct linter *linter)
     json_auto_t *results = json_array();
     remit_error error;
     if (!linter->is_malformed)
-        lint_check(linter, examples_run(linter->document, results, &error), &error,
-                   "write examples as {\"allow\":[{\"read\":\"/path\"}],\"deny\":[...]}");
+        report_failure(linter, examples_run(linter->document, results, &error), &error,
+                       "write examples as {\"allow\":[{\"read\":\"/path\"}],\"deny\":[...]}");
     for (size_t i = 0; i < json_array_size(results); i++) {
         const json_t *result = json_array_get(results, i);
         if (!json_is_true(json_object_get(result, "passed")))

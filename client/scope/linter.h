@@ -73,10 +73,6 @@ PRINTF(5, 6)
 void lint_report_item(struct linter *linter, enum lint_rule rule, const struct item *item,
                       const char *fix, const char *format, ...);
 
-/* Reports a failure as malformed, at the place that its message starts with. True for REMIT_OK. */
-bool lint_check(struct linter *linter, remit_status status, const remit_error *error,
-                const char *fix);
-
 /* Reports each unknown key of an object, with the likely one. True if there is none. */
 bool lint_keys(struct linter *linter, const json_t *object, const char *place,
                const char *const known[]);

@@ -256,7 +256,7 @@ remit_status claims_read(const struct bundle *bundle, struct claims *out, remit_
     return REMIT_OK;
 }
 
-void claims_clear(struct claims *claims)
+static void claims_clear(struct claims *claims)
 {
     rules_clear(&claims->rules);
     for (size_t i = 0; i < claims->pin_count; i++)

@@ -48,12 +48,11 @@ struct claims {
     size_t hop_count;
 };
 
-/* Both fill `out`, which the caller clears even after a failure. The first reads only the ids. */
+/* Both fill `out`, which held_clear clears even after a failure. The first reads only the ids. */
 MUST_CHECK remit_status claims_read_identifier(const struct macaroon *token, struct claims *out,
                                                remit_error *err);
 MUST_CHECK remit_status claims_read(const struct bundle *bundle, struct claims *out,
                                     remit_error *err);
-void claims_clear(struct claims *claims);
 
 MUST_CHECK remit_status claims_check_expiry(const struct claims *claims, int64_t now,
                                             remit_error *err);

@@ -58,7 +58,7 @@ remit_status macaroon_set_signature(struct macaroon *macaroon, struct span signa
     return REMIT_OK;
 }
 
-void macaroon_clear(struct macaroon *macaroon)
+static void macaroon_clear(struct macaroon *macaroon)
 {
     for (size_t i = 0; i < macaroon->count; i++) {
         buffer_clear(&macaroon->caveats[i].id);

@@ -55,7 +55,6 @@ MUST_CHECK remit_status macaroon_append(struct macaroon *macaroon, struct fields
 MUST_CHECK remit_status macaroon_set_signature(struct macaroon *macaroon, struct span signature,
                                                remit_error *err);
 
-void macaroon_clear(struct macaroon *macaroon);
 void bundle_clear(struct bundle *bundle);
 
 #endif

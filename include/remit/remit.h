@@ -156,7 +156,7 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_run(const remit_token *token,
                                                   const remit_run_options *options,
                                                   int *wait_status, remit_error *err);
 
-/* The same for a bash line, which is judged as by remit_check_shell before any of it runs. */
+/* The same for a bash line, which is judged before any of it runs; see remit_check_shell. */
 REMIT_API REMIT_MUST_CHECK remit_status remit_run_shell(const remit_token *token, const char *line,
                                                         const remit_run_options *options,
                                                         int *wait_status, remit_error *err);

@@ -59,6 +59,7 @@ def test_archives_and_the_log_make_one_chain(world, service):
     assert f"verified 1 records that follow {end} in archives" in verify(world)
     for search in searches:
         assert f"records 1 to {end} and their grants are in archives" in world.remit(*search).stderr
+    assert "are in archives" in world.remit("suggest", "--task", "t", status=1).stderr
 
     # What follows a live grant stays, however old.
     token = mint(world)

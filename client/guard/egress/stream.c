@@ -29,7 +29,8 @@ bool stream_send(int fd, struct span data)
     return true;
 }
 
-bool stream_read_line(int fd, size_t limit, struct buffer *out)
+/* Adds one line with its newline, and reads nothing past it. */
+static bool read_line(int fd, struct buffer *out)
 {
     for (const char *end = NULL; end == NULL;) {
         char chunk[1024];
@@ -38,7 +39,7 @@ bool stream_read_line(int fd, size_t limit, struct buffer *out)
             return false;
         end = memchr(chunk, '\n', (size_t)seen);
         size_t len = end == NULL ? (size_t)seen : (size_t)(end - chunk) + 1;
-        if (out->len + len > limit || recv(fd, chunk, len, 0) != (ssize_t)len ||
+        if (out->len + len > HEAD_MAX || recv(fd, chunk, len, 0) != (ssize_t)len ||
             memchr(chunk, '\0', len) != NULL)
             return false;
         buffer_add(out, chunk, len);
@@ -48,7 +49,7 @@ bool stream_read_line(int fd, size_t limit, struct buffer *out)
 
 bool stream_read_head(int fd, struct buffer *out)
 {
-    for (size_t start = out->len; stream_read_line(fd, HEAD_MAX, out); start = out->len)
+    for (size_t start = out->len; read_line(fd, out); start = out->len)
         if (string_equal(out->data + start, "\r\n") || string_equal(out->data + start, "\n"))
             return true;
     return false;
@@ -78,8 +79,7 @@ bool stream_copy_chunks(int from, int to)
     for (uint64_t len = 1; len > 0;) {
         SCOPED(buffer) line = {0};
         SCOPED(buffer) size = {0};
-        size_t digits =
-            stream_read_line(from, HEAD_MAX, &line) ? strspn(line.data, TEXT_HEX "ABCDEF") : 0;
+        size_t digits = read_line(from, &line) ? strspn(line.data, TEXT_HEX "ABCDEF") : 0;
         if (digits == 0 || digits > CHUNK_DIGITS_MAX || strchr(";\r\n", line.data[digits]) == NULL)
             return false;
         len = strtoull(line.data, NULL, 16);

@@ -6,9 +6,6 @@
 
 MUST_CHECK bool stream_send(int fd, struct span data);
 
-/* Adds one line with its newline, and reads nothing past it. False if `out` would pass `limit`. */
-MUST_CHECK bool stream_read_line(int fd, size_t limit, struct buffer *out);
-
 /* Adds lines up to and with an empty one. */
 MUST_CHECK bool stream_read_head(int fd, struct buffer *out);
 

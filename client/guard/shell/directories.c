@@ -107,14 +107,8 @@ static remit_status move(struct walk *walk, const char *from, const char *to,
     SCOPED(buffer) real = {0};
     SCOPED(buffer) logical = {0};
     buffer_printf(&real, "%s/%s", to[0] == '/' ? "" : from, to);
-    for (struct span rest = buffer_span(&real), name; path_next(&rest, &name);) {
-        if (span_equal(name, span_of("..")) && logical.len > 0)
-            buffer_truncate(&logical, (size_t)(path_base(logical.data) - logical.data) - 1);
-        else if (!span_equal(name, span_of("..")) && !span_equal(name, span_of(".")))
-            buffer_printf(&logical, "/%.*s", (int)name.len, name.data);
-    }
-    buffer_add_string(&logical, logical.len == 0 ? "/" : "");
     TRY(buffer_check(&real, walk->err));
+    path_tidy(real.data, &logical);
     TRY(buffer_check(&logical, walk->err));
     TRY(enter(walk, logical.data, &call->outcome->succeeded));
 
