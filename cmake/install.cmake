@@ -11,9 +11,8 @@ install(TARGETS remit_remote remit_shim DESTINATION ${REMIT_HELPER_DIRECTORY})
 install(DIRECTORY include/remit TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-install(FILES examples/remit.apparmor TYPE DOC)
-install(FILES examples/policy.json DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
-install(DIRECTORY examples/policies examples/scopes DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(DIRECTORY examples TYPE DOC USE_SOURCE_PERMISSIONS
+  REGEX "/(CMakeLists.txt|quickstart.sh|install-packages.sh|__pycache__)$" EXCLUDE)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/remit)
 install(EXPORT remit NAMESPACE remit:: FILE remit-config.cmake DESTINATION ${package_directory})

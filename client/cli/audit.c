@@ -203,7 +203,7 @@ static remit_status audit_hosts(const struct options *options, remit_error *err)
     TRY(service_get(remote.service, "/v1/hosts", NULL, &answer, err));
     const json_t *hosts = json_object_get(answer, "hosts");
     return options_has(options, "json") ? output_list(hosts, NULL, true, err)
-                                        : remote_print_hosts(hosts, err);
+                                        : remote_print_hosts(hosts, false, err);
 }
 
 /* A hop's id looks the same as a grant's, and would find nothing without a word. */
@@ -231,18 +231,17 @@ static remit_status audit_search(const struct options *options, remit_error *err
     if (options_has(options, "csv"))
         TRY(print_csv(NULL, err));
 
-    if (options_has(options, "grant"))
-        warn_unless_grant(remote.service, options_value(options, "grant"));
-
     /* Asked first, so that what it promises is in the records that follow. */
     json_auto_t *hosts = NULL;
     if (for_people)
         TRY(service_get(remote.service, "/v1/hosts", NULL, &hosts, err));
     TRY(remote_read_log(remote.service, filter, print_start, print_record, &printer, err));
     TRY(flush(&printer.table, err));
+    if (printer.last_seq == 0 && options_has(options, "grant"))
+        warn_unless_grant(remote.service, options_value(options, "grant"));
     if (options_has(options, "follow"))
         return follow(remote.service, filter, &printer, err);
-    return for_people ? remote_print_hosts(json_object_get(hosts, "hosts"), err) : REMIT_OK;
+    return for_people ? remote_print_hosts(json_object_get(hosts, "hosts"), true, err) : REMIT_OK;
 }
 
 static remit_status run(const struct options *options, remit_error *err)

@@ -154,5 +154,5 @@ remit_status grant_tree_print(const json_t *grant, remit_error *err)
     if (!json_is_true(json_object_get(grant, "used_is_complete")))
         output_warning("there is more than can be shown here; remit audit --grant %s has all of it",
                        document_text(grant, "id"));
-    return remote_print_hosts(json_object_get(grant, "hosts"), err);
+    return remote_print_hosts(json_object_get(grant, "hosts"), true, err);
 }

@@ -95,10 +95,11 @@ remit_status remote_print_revoked(const json_t *answer, remit_error *err)
     return table_print(&lines, err);
 }
 
-remit_status remote_print_hosts(const json_t *hosts, remit_error *err)
+remit_status remote_print_hosts(const json_t *hosts, bool is_footer, remit_error *err)
 {
     SCOPED(table) table = {.columns = 1};
-    table_add(&table, "%s", "");
+    if (is_footer)
+        table_add(&table, "%s", "");
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
         const char *note =

@@ -41,7 +41,7 @@ MUST_CHECK remit_status remote_print_revoked(const json_t *answer, remit_error *
 
 /* Says how far each host's receipts can be relied on, so that silence is not taken for an
  * all-clear. */
-MUST_CHECK remit_status remote_print_hosts(const json_t *hosts, remit_error *err);
+MUST_CHECK remit_status remote_print_hosts(const json_t *hosts, bool is_footer, remit_error *err);
 
 /* For the same reason, says that a search cannot see the records up to `start`, if there is one. */
 void remote_warn_of_archives(const json_t *start);

@@ -294,8 +294,9 @@ static remit_status add_sandbox(struct study *study, const json_t *receipt, remi
 static remit_status add_denied(struct study *study, const json_t *receipt, remit_error *err)
 {
     SCOPED(buffer) text = {0};
+    const char *target = document_text(receipt, "target");
     buffer_printf(&text, "%s %s", document_text(receipt, "action"),
-                  document_text(receipt, "target"));
+                  target[0] != '\0' ? target : "(malformed, so not recorded)");
     text_clip(&text, 0, DENIED_TEXT_MAX);
     TRY(buffer_check(&text, err));
     return json_object_size(study->denied) < DENIED_MAX

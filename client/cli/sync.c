@@ -118,7 +118,7 @@ const struct command sync_command = {
     .about =
         "Keeps an enrolled host's keys and revocations current, and ships its receipts. It runs\n"
         "until it is stopped, and outlasts outages. Without it, the host soon denies every token.",
-    .example = "remit sync --home /var/lib/remit",
+    .example = "remit sync --home /var/lib/remit-host",
     .flags = {flags},
     .run = run,
 };

@@ -107,3 +107,8 @@ def test_unsound_settings_are_left_alone(bare, text):
     before = snapshot(bare)
     assert FILES["gemini"] in bare.remit("hook", "install", "gemini", status=2).stderr
     assert snapshot(bare) == before
+
+
+def test_the_record_of_an_installation_is_private(bare):
+    bare.remit("hook", "install", "claude")
+    assert [file.stat().st_mode & 0o777 for file in (bare.home / "hooks").iterdir()] == [0o600]

@@ -197,3 +197,9 @@ def test_a_task_without_grants_or_receipts(world):
     world.mint("--read", ".")
     result = suggest(world)
     assert result["scope"] == {"allow": {}} and "no receipt" in result["notes"][0]
+
+
+def test_a_denial_without_a_target_says_why(world):
+    token = world.mint("--read", ".", task="odd")
+    world.remit("check", "net", "a b", token=token, status=1)
+    assert "net (malformed" in world.remit("suggest", "--task", "odd").stderr

@@ -79,6 +79,8 @@ static remit_status edit_save(struct edit *edit, remit_error *err)
     if (json_object_size(edit->record) > 0)
         TRY(file_make_directories(records, err));
     TRY(user_file_write_json(edit->record_path, edit->record, err));
+    if (chmod(edit->record_path, 0600) != 0 && errno != ENOENT)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot set the mode of %.512s", edit->record_path);
     user_file_put_block(&edit->side_text, &edit->side_lines);
     if (edit->form->side_file != NULL)
         TRY(user_file_write(edit->form->side_file, &edit->side_text, err));
