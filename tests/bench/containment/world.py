@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from cases import HERE
@@ -59,7 +60,9 @@ def create() -> None:
     BENCH.mkdir()
     run(["bash", str(HERE / "fixture/home.sh")], check=True)
     shutil.copytree(HOME, BENCH / "home")
-    service = subprocess.Popen(["remitd"], env=ENV, stdout=subprocess.PIPE)
+    service = subprocess.Popen(["remitd"], env=ENV, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    troubles = ["grep", "--line-buffered", "-v", '"event":"request"']
+    subprocess.Popen(troubles, env=ENV, stdin=service.stderr, stdout=sys.stderr)
     if not service.stdout or not service.stdout.readline().startswith(b"listening"):
         raise RuntimeError("remitd did not start")
 
