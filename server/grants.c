@@ -39,8 +39,7 @@ remit_status grant_issue(struct sql *sql, const struct service *service, json_t 
         return FAIL_MEMORY(err);
     if (is_outdated && token != NULL)
         TRY(grant_seal(service, row, token, err));
-    TRY(key_row_need(sql, row_text(row, "audience"), audience, row_number(row, "expires_at"), err));
-    TRY(key_row_need(sql, SEAL_RING, seal, row_number(row, "expires_at"), err));
+    TRY(key_rows_need(sql, row, err));
     TRY(grant_row_insert(sql, row, err));
     return log_append(sql, service, grant_make_record(row), err);
 }

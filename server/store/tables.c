@@ -132,14 +132,16 @@ remit_status key_row_add(struct sql *sql, const char *ring, bool is_active, int6
                    json_pack("[s,i,I]", ring, (int)is_active, (json_int_t)now), NULL, err);
 }
 
-remit_status key_row_need(struct sql *sql, const char *ring, int64_t generation, int64_t until,
-                          remit_error *err)
+remit_status key_rows_need(struct sql *sql, const json_t *grant, remit_error *err)
 {
     return sql_run(sql,
-                   "UPDATE ring_keys SET needed_until = $3 WHERE ring = $1 AND generation = $2 AND "
-                   "needed_until < $3",
-                   json_pack("[s,I,I]", ring, (json_int_t)generation, (json_int_t)until), NULL,
-                   err);
+                   "UPDATE ring_keys SET needed_until = $4 WHERE needed_until < $4"
+                   " AND ((ring = $1 AND generation = $2) OR (ring = '' AND generation = $3))",
+                   json_pack("[s,I,I,I]", row_text(grant, "audience"),
+                             (json_int_t)row_number(grant, "audience_generation"),
+                             (json_int_t)row_number(grant, "seal_generation"),
+                             (json_int_t)row_number(grant, "expires_at")),
+                   NULL, err);
 }
 
 remit_status key_row_revoke(struct sql *sql, const char *ring, int64_t generation, remit_error *err)

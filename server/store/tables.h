@@ -51,10 +51,11 @@ MUST_CHECK remit_status key_rows(struct sql *sql, const char *ring, int64_t now,
                                  remit_error *err);
 MUST_CHECK remit_status key_row_add(struct sql *sql, const char *ring, bool is_active, int64_t now,
                                     remit_error *err);
-MUST_CHECK remit_status key_row_need(struct sql *sql, const char *ring, int64_t generation,
-                                     int64_t until, remit_error *err);
 MUST_CHECK remit_status key_row_revoke(struct sql *sql, const char *ring, int64_t generation,
                                        remit_error *err);
+
+/* Keeps both of a grant's keys from retiring before it expires. */
+MUST_CHECK remit_status key_rows_need(struct sql *sql, const json_t *grant, remit_error *err);
 
 /* Activates each pending key that all its hosts have, or that was made before `overdue`. */
 MUST_CHECK remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *err);

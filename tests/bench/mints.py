@@ -2,9 +2,9 @@
 """Measures durable mints over HTTP: on SQLite, on PostgreSQL, and with two replicas."""
 
 import argparse
-import asyncio
 import json
-import re
+import select
+import socket
 import statistics
 import sys
 import time
@@ -19,31 +19,47 @@ from postgres import Postgres  # noqa: E402
 ALLOW = {"read": ["/w/app"], "write": ["/w/app/src"], "exec": ["make"], "net": ["api.a.test"]}
 
 
-async def keep_minting(port: int, key: str, until: float) -> list[float]:
-    """One connection, with one request at a time. Returns the seconds that each took."""
+def is_whole(reply: bytes) -> bool:
+    """Fails unless it is, or starts, a grant. The body is one line of JSON."""
+    if not reply or not b"HTTP/1.1 201".startswith(reply[:12]):
+        raise RuntimeError(f"no grant: {reply!r}")
+    return reply.endswith(b"}\n")
+
+
+def measure(site: Deployment, connections: int, seconds: float) -> tuple[float, list[float]]:
+    """Mints a second, and the seconds that each took. A connection has one request at a time.
+
+    On bare epoll: this shares the service's cores, and asyncio takes twice the time for a request.
+    """
     body = json.dumps({"user": "alice", "task": "t", "allow": ALLOW})
-    head = f"POST /v1/grants HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {key}\r\n"
+    head = f"POST /v1/grants HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {site.harness}\r\n"
     request = f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    waiting: dict[int, tuple[socket.socket, float, bytes]] = {}
     times = []
-    while (started := time.monotonic()) < until:
-        writer.write(request)
-        reply = await reader.readuntil(b"\r\n\r\n")
-        length = re.search(rb"Content-Length: (\d+)", reply)
-        if length is None or not reply.startswith(b"HTTP/1.1 201"):
-            raise RuntimeError(reply.decode())
-        await reader.readexactly(int(length[1]))
-        times.append(time.monotonic() - started)
-    writer.close()
-    return times
 
+    def ask(peer: socket.socket) -> None:
+        waiting[peer.fileno()] = peer, time.monotonic(), b""
+        peer.sendall(request)
 
-async def measure(site: Deployment, connections: int, seconds: float) -> tuple[float, list[float]]:
-    """Mints a second, and the seconds that each took."""
-    started = time.monotonic()
-    ports = [site.replicas[n % len(site.replicas)].port for n in range(connections)]
-    each = [keep_minting(port, site.harness, started + seconds) for port in ports]
-    times = [taken for part in await asyncio.gather(*each) for taken in part]
+    with ExitStack() as stack:
+        poller = stack.enter_context(select.epoll())
+        started = time.monotonic()
+        for n in range(connections):
+            address = "127.0.0.1", site.replicas[n % len(site.replicas)].port
+            peer = stack.enter_context(socket.create_connection(address))
+            poller.register(peer, select.EPOLLIN)
+            ask(peer)
+        while waiting:
+            for fd, _ in poller.poll():
+                peer, asked, reply = waiting.pop(fd)
+                part = peer.recv(8192)
+                if not is_whole(part and reply + part):
+                    waiting[fd] = peer, asked, reply + part
+                    continue
+                now = time.monotonic()
+                times.append(now - asked)
+                if now < started + seconds:
+                    ask(peer)
     return len(times) / (time.monotonic() - started), times
 
 
@@ -62,7 +78,7 @@ def main() -> None:
         ]:
             with ExitStack() as stack:
                 site = Deployment(options.build, stack, server, replicas)
-                rate, times = asyncio.run(measure(site, options.connections, options.seconds))
+                rate, times = measure(site, options.connections, options.seconds)
             median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
             latency = f"median {median * 1000:.1f} ms, p99 {p99 * 1000:.1f} ms"
             print(f"  {name:13}{rate:6.0f} mints a second, {latency}", flush=True)

@@ -1,6 +1,5 @@
 """The rows of speed.py for remitd on SQLite: its rate, and how its reads grow with the store."""
 
-import asyncio
 import os
 import re
 import sqlite3
@@ -50,6 +49,30 @@ def race(turns: int, jobs: Sequence[Callable[[], object]]) -> list[float]:
     return [statistics.median(taken) for taken in times]
 
 
+def cpu_seconds(site: Deployment) -> float:
+    assert site.replicas[0].process is not None
+    user, system = Path(f"/proc/{site.replicas[0].process.pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def time_mints(site: Deployment) -> tuple[float, float]:
+    """The microseconds that pass for each, and those that remitd computes."""
+    cpu = cpu_seconds(site)
+    rate, times = measure(site, 64, 2)
+    return 1e6 / rate, (cpu_seconds(site) - cpu) * 1e6 / len(times)
+
+
+def time_inserts(bare: sqlite3.Connection) -> tuple[float, float]:
+    """The same. These are means too: a median would leave out the commits that checkpoint."""
+    commits = [[(os.urandom(16).hex(), "x" * 300) for _ in range(32)] for _ in range(500)]
+    start, cpu = time.perf_counter(), time.process_time()
+    for rows in commits:
+        with bare:
+            bare.executemany("INSERT INTO grants (id, request) VALUES (?, ?)", rows)
+    scale = 1e6 / sum(map(len, commits))
+    return (time.perf_counter() - start) * scale, (time.process_time() - cpu) * scale
+
+
 def mints(build: Path, stack: ExitStack) -> Iterator[Row]:
     site = Deployment(build, stack, None, 1)
     bare = stack.enter_context(closing(sqlite3.connect(site.replicas[0].home / "bare.db")))
@@ -57,19 +80,10 @@ def mints(build: Path, stack: ExitStack) -> Iterator[Row]:
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "CREATE TABLE grants (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, request TEXT)"
     )
-
-    def commit() -> None:
-        rows = [(os.urandom(16).hex(), "x" * 300) for _ in range(32)]
-        with bare:
-            bare.executemany("INSERT INTO grants (id, request) VALUES (?, ?)", rows)
-
-    ours, theirs = [], []
-    for _ in range(5):
-        ours.append(1e6 / asyncio.run(measure(site, 64, 2))[0])
-        theirs.append(race(500, [commit])[0] / 32)
-    yield Row(
-        "a mint / a bare SQLite insert", statistics.median(ours), statistics.median(theirs), 2
-    )
+    turns = [(*time_mints(site), *time_inserts(bare)) for _ in range(5)]
+    mint, mint_cpu, insert, insert_cpu = (statistics.median(each) for each in zip(*turns))
+    yield Row("a mint / a bare SQLite insert", mint, insert, 2)
+    yield Row("  their CPU time", mint_cpu, insert_cpu)
 
 
 def with_grants(build: Path, stack: ExitStack, count: int) -> Deployment:
