@@ -1,6 +1,7 @@
 #include "grants.h"
 
 #include "base/clock.h"
+#include "key_cache.h"
 #include "log.h"
 #include "store/tables.h"
 #include "token/issue.h"
@@ -9,7 +10,8 @@ remit_status grant_seal_request(const struct service *service, const json_t *row
                                 const struct request *request, char **token, remit_error *err)
 {
     SCOPED(mint_keys) keys = {0};
-    service_derive_keys(service, request->audience, row, &keys);
+    key_cache_get(service->key_cache, request->audience, row_number(row, "audience_generation"),
+                  row_number(row, "seal_generation"), &keys);
     string_clear(token);
     return issue_grant(request, row_text(row, "id"), row_number(row, "created_at"), &keys, token,
                        err);

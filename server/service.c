@@ -6,6 +6,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "clients.h"
+#include "key_cache.h"
 #include "oidc/issuers.h"
 #include "own_host.h"
 #include "replica.h"
@@ -19,13 +20,6 @@
 enum {
     MASTER_FILE_MAX = 1024
 };
-
-void service_derive_keys(const struct service *service, const char *audience,
-                         const json_t *generations, struct mint_keys *out)
-{
-    mint_keys_derive(service->master, audience, row_number(generations, "audience_generation"),
-                     row_number(generations, "seal_generation"), out);
-}
 
 static remit_status make_directories(const char *home, remit_error *err)
 {
@@ -167,6 +161,7 @@ remit_status service_open(const char *home, const char *database_url, struct ser
     out->reported_seq = -1;
     pthread_mutex_init(&out->publishing, NULL);
     TRY(secret_init(err));
+    TRY(key_cache_open(out->master, &out->key_cache, err));
     TRY(issuers_open(&out->issuers, err));
     TRY(home_find(home, &out->home, err));
     TRY(refuse_tool_host(out->home, err));
@@ -192,6 +187,7 @@ void service_clear(struct service *service)
     replica_stop(service);
     issuers_close(service->issuers);
     store_close(service->store);
+    key_cache_close(service->key_cache);
     fd_clear(&service->address_fd);
     free(service->home);
     sodium_memzero(service->master, sizeof service->master);

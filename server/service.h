@@ -16,6 +16,7 @@ struct service {
     unsigned char master[KEY_SIZE];
     int64_t stale_after;      /* for how many seconds a host may trust its revocation list */
     int64_t approval_timeout; /* for how many seconds a request waits for a person */
+    struct key_cache *key_cache;
     struct issuers *issuers;
     struct replica *replica; /* NULL unless the store is shared */
 
@@ -51,9 +52,5 @@ MUST_CHECK remit_status service_recognize(struct sql *sql, struct service *servi
 
 /* Gives the client "admin" a new key, in the home's key file. */
 MUST_CHECK remit_status service_reset_admin(struct service *service, remit_error *err);
-
-/* `generations` is a row with an audience_generation and a seal_generation. */
-void service_derive_keys(const struct service *service, const char *audience,
-                         const json_t *generations, struct mint_keys *out);
 
 #endif

@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include "key_cache.h"
 #include "replica.h"
 #include "state/feed.h"
 #include "store/connect.h"
@@ -458,8 +459,28 @@ START_TEST(a_replica_hears_what_another_wrote)
 }
 END_TEST
 
+/* Neighbours differ in one part, and there are more of them than the cache holds. */
+START_TEST(cached_keys_are_those_derived)
+{
+    static const unsigned char master[KEY_SIZE] = {1};
+    static const char *const audiences[] = {"a", "ab", "b"};
+    struct key_cache *cache = NULL;
+    OK(key_cache_open(master, &cache, &error));
+    for (int i = 0; i < 4 * 27; i++) {
+        const int n = i / 2;
+        struct mint_keys cached;
+        struct mint_keys derived;
+        key_cache_get(cache, audiences[n % 3], n / 3 % 3, n / 9 % 3, &cached);
+        mint_keys_derive(master, audiences[n % 3], n / 3 % 3, n / 9 % 3, &derived);
+        ck_assert_mem_eq(&cached, &derived, sizeof cached);
+    }
+    key_cache_close(cache);
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
+    tcase_add_test(tests, cached_keys_are_those_derived);
     tcase_add_test(tests, migrations_run_once_and_never_backwards);
     tcase_add_test(tests, unusable_databases_are_refused);
     ADD_ROWS(tests, changes_that_wait_share_a_commit, batches);
