@@ -253,3 +253,11 @@ def test_a_restored_database_revives_no_token_in_the_own_home(world, service):
     database.write_bytes(backup)
     assert [grant["status"] for grant in world.start().grants()] == ["active"]
     assert world.verdict(token, "read", "README") == "denied"
+
+
+@pytest.mark.parametrize(
+    "period", [{"since": "0999-01-01T00:00:00Z"}, {"until": "9999-12-31T23:59:59-05:00"}]
+)
+def test_a_period_beyond_four_digit_years_hides_no_record(service, period):
+    service.mint().expect(201)
+    assert len(service.records(type="grant", **period)) == 1
