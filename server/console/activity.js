@@ -30,7 +30,17 @@ const FIELDS = [
   {
     name: "type",
     title: "Record",
-    choices: anyOf("receipt", "grant", "refusal", "approval", "hop", "revocation", "client", "key"),
+    choices: anyOf(
+      "receipt",
+      "grant",
+      "refusal",
+      "approval",
+      "hop",
+      "revocation",
+      "client",
+      "key",
+      "store",
+    ),
   },
   {
     name: "action",

@@ -187,6 +187,13 @@ def test_the_log_is_filtered(world, family, tab):
     assert "since=2020-01-02T03%3A04%3A00Z" in tab.ask("evaluate", "location.hash")
 
 
+def test_every_type_of_record_is_offered(world, service, tab):
+    refusal = service.call("GET", "/v1/audit?type=none", key=world.key()).expect(400)
+    known = refusal["detail"].split("one of ")[1].split(", ")
+    tab.sign_in(world.key(), "activity")
+    assert sorted(tab.texts("[name=type] option")) == sorted(["Any", *known])
+
+
 def test_revoking_takes_a_confirmation(world, family, tab):
     def living():
         action = ("read", "/srv/app/src/main.c")
