@@ -1,7 +1,6 @@
 #include "service.h"
 
 #include "base/base64.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/secret.h"
 #include "base/text.h"
@@ -71,7 +70,7 @@ static remit_status add_admin(struct sql *sql, void *context, remit_error *err)
     json_auto_t *old = NULL;
     TRY(client_row_by_name(sql, "admin", &old, err));
     if (old != NULL)
-        TRY(client_row_remove(sql, row_text(old, "id"), clock_now(), err));
+        TRY(client_withdraw(sql, service, old, "remitd", err));
     return add_local_client(sql, service, HOME_ADMIN_KEY, "{\"name\":\"admin\",\"role\":\"admin\"}",
                             err);
 }

@@ -140,6 +140,8 @@ def test_reset_admin_key(world, service):
     service.page(old).problem(401)
     service.mint().expect(201)
     assert len(service.grants()) == 2
+    changes = [(record["action"], record["target"]) for record in service.records(type="client")]
+    assert changes[-2:] == [("remove", "admin"), ("add", "admin")]
 
 
 def test_every_returned_token_is_on_record_after_a_crash(bare):
