@@ -189,8 +189,7 @@ remit_status client_replace_policy(struct sql *sql, const struct service *servic
                      err));
     TRY(client_row_set_policy(sql, *row, err));
     TRY(log_change(sql, service, "policy", *row, by, err));
-    /* What an approver would be shown, and the denies that would be sealed, are the old policy's.
-     */
+    /* What an approver would see, and the denies that would be sealed, are the old policy's. */
     return cancel_waiting(
         &(struct deciding){sql, service, by, "the harness's policy was replaced; ask again"}, *row,
         err);

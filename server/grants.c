@@ -1,6 +1,5 @@
 #include "grants.h"
 
-#include "base/clock.h"
 #include "key_cache.h"
 #include "log.h"
 #include "store/tables.h"
@@ -72,23 +71,24 @@ json_t *grant_make_record(const json_t *row)
     return json_object_update_new(record, make_origin(row)) == 0 ? json_incref(record) : NULL;
 }
 
+static const char *status_at(const json_t *row, int64_t now)
+{
+    if (row_text(row, "refusal") != NULL)
+        return "refused";
+    if (row_number(row, "revoked_at") != 0)
+        return "revoked";
+    return now < row_number(row, "expires_at") ? "active" : "expired";
+}
+
 remit_status grant_describe(const json_t *row, int64_t now, json_t **out, remit_error *err)
 {
-    const char *refusal = row_text(row, "refusal");
-    const int64_t expiry = row_number(row, "expires_at");
-    const struct time_text expires_at = time_format(expiry);
     json_auto_t *request = NULL;
     TRY(row_document(row, "request", &request, err));
-    json_auto_t *grant = json_pack("{s:s,s:s,s:s,s:s,s:s?,s:s*,s:n,s:n,s:n,s:n}", "id",
-                                   row_text(row, "id"), "status",
-                                   refusal != NULL ? "refused"
-                                                   : (row_number(row, "revoked_at") != 0
-                                                          ? "revoked"
-                                                          : (now < expiry ? "active" : "expired")),
-                                   "client", row_text(row, "client"), "created_at",
-                                   time_format(row_number(row, "created_at")).text, "expires_at",
-                                   refusal != NULL ? NULL : expires_at.text, "reason", refusal,
-                                   "user", "task", "agent", "audience");
+    json_auto_t *grant =
+        json_pack("{s:s,s:s,s:s,s:o,s:o,s:s*,s:n,s:n,s:n,s:n}", "id", row_text(row, "id"), "status",
+                  status_at(row, now), "client", row_text(row, "client"), "created_at",
+                  row_time(row, "created_at"), "expires_at", row_time(row, "expires_at"), "reason",
+                  row_text(row, "refusal"), "user", "task", "agent", "audience");
     if (json_object_update(grant, request) != 0 ||
         json_object_update_new(grant, make_origin(row)) != 0)
         return FAIL_MEMORY(err);

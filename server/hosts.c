@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
-#include "base/text.h"
 #include "keyring.h"
 #include "log.h"
 #include "state/feed.h"

@@ -1,5 +1,4 @@
-/* The log: every grant, refusal, approval, revocation, receipt and admin change, in one hash chain.
- */
+/* The log: every grant, refusal, approval, revocation, receipt and admin change, hash-chained. */
 #ifndef SERVER_LOG_H
 #define SERVER_LOG_H
 

@@ -5,8 +5,7 @@
 #include "service.h"
 
 enum mint_outcome {
-    MINT_POSTPONED, /* prepare it afresh: it waits for an issuer's keys, or its policy was replaced
-                     */
+    MINT_POSTPONED, /* prepare it afresh: it waits for an issuer's keys, or its policy changed */
     MINT_GRANTED,
     MINT_HELD,    /* `row` is an approval's, which may have been answered if this is a repeat */
     MINT_REFUSED, /* for this and the rest, `refusal` says why */

@@ -60,10 +60,7 @@ function describe(record) {
       return [badge("plain", "delegated"), "A narrowed token was first seen"];
     case "revocation": {
       const what = record.hop_id ? `Hop ${shortId(record.hop_id)}` : "The grant";
-      return [
-        badge("bad", "revoked"),
-        [record.target ? code(record.target) : what, " was revoked", by],
-      ];
+      return [badge("bad", "revoked"), [what, " was revoked", by]];
     }
     default: {
       const version = record.action === "policy" && ` version ${record.client?.policy_version}`;

@@ -50,7 +50,7 @@ const node = (title, granted, uses) =>
     "article",
     { class: "node" },
     h("header", {}, title),
-    h("div", { class: "granted" }, h("h3", {}, "Granted"), granted),
+    h("div", {}, h("h3", {}, "Granted"), granted),
     h("div", { class: "used" }, h("h3", {}, "Used"), usage(uses)),
   );
 

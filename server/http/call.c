@@ -224,6 +224,15 @@ void calls_wake(struct server *server, int64_t due)
     }
 }
 
+void calls_announce(void *context)
+{
+    struct server *server = context;
+    pthread_mutex_lock(&server->lock);
+    server->feed_changes++;
+    calls_wake(server, INT64_MAX);
+    pthread_mutex_unlock(&server->lock);
+}
+
 static enum MHD_Result wait_for_feed(struct call *call, uint64_t seen)
 {
     struct server *server = call->server;
@@ -243,14 +252,10 @@ static enum MHD_Result wait_for_feed(struct call *call, uint64_t seen)
 
 static void publish(struct call *call)
 {
-    struct server *server = call->server;
     call->must_publish = false;
-    pthread_mutex_lock(&server->lock);
-    server->feed_changes++;
-    calls_wake(server, INT64_MAX);
-    pthread_mutex_unlock(&server->lock);
+    calls_announce(call->server);
     remit_error error;
-    if (own_host_publish(server->service, &error) != REMIT_OK)
+    if (own_host_publish(call->server->service, &error) != REMIT_OK)
         reply_error(&call->exchange.reply, &error);
 }
 

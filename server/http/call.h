@@ -16,4 +16,7 @@ void call_close(void *server, struct MHD_Connection *wire, void **state,
 /* Under the server's lock. Each long poll whose time is up by `due` looks at the feed again. */
 void calls_wake(struct server *server, int64_t due);
 
+/* Every long poll looks again, after a change here or on a replica. `context` is the server. */
+void calls_announce(void *context);
+
 #endif

@@ -35,8 +35,7 @@ static remit_status parse_body(struct exchange *exchange, remit_error *err)
     return document_parse_object(buffer_span(&exchange->body), &exchange->request, err);
 }
 
-/* What was done a moment ago should show. If it cannot be collected, the host's own time says so.
- */
+/* What was just done should show. If it cannot be collected, the host's own time says so. */
 static remit_status collect(struct exchange *exchange, remit_error *err)
 {
     remit_status status = own_host_collect(exchange->service, true, err);

@@ -1,5 +1,4 @@
-/* The routes, and who may use each. docs/openapi.json describes the same, and a test compares them.
- */
+/* The routes, and who may use each. A test compares them with docs/openapi.json. */
 #ifndef HTTP_ROUTES_H
 #define HTTP_ROUTES_H
 

@@ -79,16 +79,6 @@ static struct MHD_Daemon *start_daemon(struct server *server)
         server, MHD_OPTION_ARRAY, is_secure ? secure : &secure[COUNT(secure) - 1], MHD_OPTION_END);
 }
 
-/* Another replica has done what a long poll may be waiting for. */
-static void wake_polls(void *context)
-{
-    struct server *server = context;
-    pthread_mutex_lock(&server->lock);
-    server->feed_changes++;
-    calls_wake(server, INT64_MAX);
-    pthread_mutex_unlock(&server->lock);
-}
-
 remit_status server_start(struct server *server, int listener, remit_error *err)
 {
     pthread_mutex_init(&server->lock, NULL);
@@ -99,7 +89,7 @@ remit_status server_start(struct server *server, int listener, remit_error *err)
     server->door.daemon = start_daemon(server);
     if (server->door.daemon == NULL)
         return FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
-    replica_listen(server->service, wake_polls, server);
+    replica_listen(server->service, calls_announce, server);
     return door_open(&server->door, err);
 }
 

@@ -21,8 +21,8 @@ struct server {
     pthread_mutex_t lock; /* over the fields below */
     size_t suspended;     /* requests that wait for the store or the feed */
     struct call *waiting; /* long polls */
-    _Atomic uint64_t
-        feed_changes; /* so that one between a poll's look and its wait is not missed */
+    /* Counted, so that one between a poll's look and its wait is not missed. */
+    _Atomic uint64_t feed_changes;
     bool stopping;
 };
 

@@ -1,5 +1,4 @@
-/* Fetching an issuer's keys. It blocks for seconds, so no thread that serves requests may call it.
- */
+/* Fetching an issuer's keys. It blocks for seconds, so no serving thread may call it. */
 #ifndef OIDC_DISCOVERY_H
 #define OIDC_DISCOVERY_H
 

@@ -20,8 +20,7 @@ struct sql_driver {
     const char *text_type;  /* of text that sorts by its bytes */
     bool is_shared;         /* other services may write to it too */
     remit_status (*open)(const char *location, struct sql **out, remit_error *err);
-    /* Optional. Until the schema is known and this is called, a connection alters nothing unasked.
-     */
+    /* Optional. Called once the schema is known; until then nothing is altered unasked. */
     remit_status (*adopt)(struct sql *sql, remit_error *err);
     bool (*is_usable)(const struct sql *sql); /* optional; false if it must be opened anew */
     void (*close)(struct sql *sql);

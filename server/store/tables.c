@@ -6,6 +6,8 @@
 #define CURRENT(ring)                                                                              \
     "(SELECT max(generation) FROM ring_keys WHERE ring = " ring                                    \
     " AND is_active = 1 AND is_revoked = 0)"
+#define AUDIENCE_CURRENT CURRENT("$1")
+#define SEAL_CURRENT CURRENT("''")
 #define LAST_SEQ "(SELECT coalesce(max(seq), 0) FROM feed)"
 
 remit_status service_row_find(struct sql *sql, json_t **row, remit_error *err)
@@ -102,11 +104,10 @@ remit_status ring_ensure(struct sql *sql, const char *ring, remit_error *err)
 
 remit_status ring_generations(struct sql *sql, const char *audience, json_t **row, remit_error *err)
 {
-    return sql_find(sql,
-                    "SELECT " CURRENT("$1") " AS audience_generation, " CURRENT(
-                        "''") " AS seal_generation"
-                              " WHERE EXISTS (SELECT 1 FROM ring_keys WHERE ring = $1)",
-                    json_pack("[s]", audience), row, err);
+    static const char statement[] =
+        "SELECT " AUDIENCE_CURRENT " AS audience_generation, " SEAL_CURRENT " AS seal_generation"
+        " WHERE EXISTS (SELECT 1 FROM ring_keys WHERE ring = $1)";
+    return sql_find(sql, statement, json_pack("[s]", audience), row, err);
 }
 
 remit_status key_rows(struct sql *sql, const char *ring, int64_t now, json_t **rows,
@@ -154,10 +155,9 @@ remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *er
 {
     return sql_run(
         sql,
-        "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND (created_at < $1 OR NOT EXISTS "
-        "("
-        "SELECT 1 FROM hosts h WHERE ring IN ('', h.audience) AND h.feed_seq < ring_keys.feed_seq"
-        " AND h.retired_at IS NULL"
+        "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND (created_at < $1 OR NOT EXISTS"
+        " (SELECT 1 FROM hosts h WHERE ring IN ('', h.audience)"
+        " AND h.feed_seq < ring_keys.feed_seq AND h.retired_at IS NULL"
         " AND h.id NOT IN (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
         json_pack("[I]", (json_int_t)overdue), NULL, err);
 }

@@ -13,12 +13,10 @@ MUST_CHECK remit_status service_row_find(struct sql *sql, json_t **row, remit_er
 MUST_CHECK remit_status service_row_insert(struct sql *sql, const char *master_fingerprint,
                                            remit_error *err);
 
-/* Withdraws every key, and goes on from `fresh` in every ring, present or future, and in the feed.
- */
+/* Withdraws every key, and goes on from `fresh` in the feed and in every ring, even a new one. */
 MUST_CHECK remit_status service_row_leap(struct sql *sql, int64_t fresh, remit_error *err);
 
-/* A row with the `feed_seq`, which differs from the last whenever a long poll may have its answer.
- */
+/* A row that changes whenever a long poll may have its answer. It has the `feed_seq`. */
 MUST_CHECK remit_status news_row_find(struct sql *sql, json_t **row, remit_error *err);
 
 /* A removed client keeps its row, for its grants' sake, but none of these finds it. */
@@ -164,8 +162,7 @@ MUST_CHECK remit_status approval_row_by_idempotency(struct sql *sql, const char 
 
 /* ---- log_table.c ---- */
 
-/* A field of a record that has a column of its own, to filter by. The list ends with a NULL field.
- */
+/* A record's field that has a column of its own, to filter by. A NULL field ends the list. */
 extern const struct log_column {
     const char *field;
     const char *column;
