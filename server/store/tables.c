@@ -6,6 +6,8 @@
 #define CURRENT(ring)                                                                              \
     "(SELECT max(generation) FROM ring_keys WHERE ring = " ring                                    \
     " AND is_active = 1 AND is_revoked = 0)"
+#define AUDIENCE_CURRENT CURRENT("$1")
+#define SEAL_CURRENT CURRENT("''")
 #define LAST_SEQ "(SELECT coalesce(max(seq), 0) FROM feed)"
 
 remit_status service_row_find(struct sql *sql, json_t **row, remit_error *err)
@@ -102,11 +104,10 @@ remit_status ring_ensure(struct sql *sql, const char *ring, remit_error *err)
 
 remit_status ring_generations(struct sql *sql, const char *audience, json_t **row, remit_error *err)
 {
-    return sql_find(sql,
-                    "SELECT " CURRENT("$1") " AS audience_generation, " CURRENT(
-                        "''") " AS seal_generation"
-                              " WHERE EXISTS (SELECT 1 FROM ring_keys WHERE ring = $1)",
-                    json_pack("[s]", audience), row, err);
+    static const char statement[] =
+        "SELECT " AUDIENCE_CURRENT " AS audience_generation, " SEAL_CURRENT " AS seal_generation"
+        " WHERE EXISTS (SELECT 1 FROM ring_keys WHERE ring = $1)";
+    return sql_find(sql, statement, json_pack("[s]", audience), row, err);
 }
 
 remit_status key_rows(struct sql *sql, const char *ring, int64_t now, json_t **rows,
@@ -132,14 +133,16 @@ remit_status key_row_add(struct sql *sql, const char *ring, bool is_active, int6
                    json_pack("[s,i,I]", ring, (int)is_active, (json_int_t)now), NULL, err);
 }
 
-remit_status key_row_need(struct sql *sql, const char *ring, int64_t generation, int64_t until,
-                          remit_error *err)
+remit_status key_rows_need(struct sql *sql, const json_t *grant, remit_error *err)
 {
     return sql_run(sql,
-                   "UPDATE ring_keys SET needed_until = $3 WHERE ring = $1 AND generation = $2 AND "
-                   "needed_until < $3",
-                   json_pack("[s,I,I]", ring, (json_int_t)generation, (json_int_t)until), NULL,
-                   err);
+                   "UPDATE ring_keys SET needed_until = $4 WHERE needed_until < $4"
+                   " AND ((ring = $1 AND generation = $2) OR (ring = '' AND generation = $3))",
+                   json_pack("[s,I,I,I]", row_text(grant, "audience"),
+                             (json_int_t)row_number(grant, "audience_generation"),
+                             (json_int_t)row_number(grant, "seal_generation"),
+                             (json_int_t)row_number(grant, "expires_at")),
+                   NULL, err);
 }
 
 remit_status key_row_revoke(struct sql *sql, const char *ring, int64_t generation, remit_error *err)
@@ -152,10 +155,9 @@ remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *er
 {
     return sql_run(
         sql,
-        "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND (created_at < $1 OR NOT EXISTS "
-        "("
-        "SELECT 1 FROM hosts h WHERE ring IN ('', h.audience) AND h.feed_seq < ring_keys.feed_seq"
-        " AND h.retired_at IS NULL"
+        "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND (created_at < $1 OR NOT EXISTS"
+        " (SELECT 1 FROM hosts h WHERE ring IN ('', h.audience)"
+        " AND h.feed_seq < ring_keys.feed_seq AND h.retired_at IS NULL"
         " AND h.id NOT IN (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
         json_pack("[I]", (json_int_t)overdue), NULL, err);
 }

@@ -140,6 +140,8 @@ def test_reset_admin_key(world, service):
     service.page(old).problem(401)
     service.mint().expect(201)
     assert len(service.grants()) == 2
+    changes = [(record["action"], record["target"]) for record in service.records(type="client")]
+    assert changes[-2:] == [("remove", "admin"), ("add", "admin")]
 
 
 def test_every_returned_token_is_on_record_after_a_crash(bare):
@@ -253,3 +255,11 @@ def test_a_restored_database_revives_no_token_in_the_own_home(world, service):
     database.write_bytes(backup)
     assert [grant["status"] for grant in world.start().grants()] == ["active"]
     assert world.verdict(token, "read", "README") == "denied"
+
+
+@pytest.mark.parametrize(
+    "period", [{"since": "0999-01-01T00:00:00Z"}, {"until": "9999-12-31T23:59:59-05:00"}]
+)
+def test_a_period_beyond_four_digit_years_hides_no_record(service, period):
+    service.mint().expect(201)
+    assert len(service.records(type="grant", **period)) == 1
