@@ -11,7 +11,7 @@ install(TARGETS remit_remote remit_shim DESTINATION ${REMIT_HELPER_DIRECTORY})
 install(DIRECTORY include/remit TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-install(DIRECTORY examples TYPE DOC USE_SOURCE_PERMISSIONS
+install(DIRECTORY examples TYPE DOC
   REGEX "/(CMakeLists.txt|quickstart.sh|install-packages.sh|__pycache__)$" EXCLUDE)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/remit)

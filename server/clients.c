@@ -2,6 +2,7 @@
 
 #include "approvals.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/secret.h"
 #include "log.h"
 #include "scope/policy.h"

@@ -14,7 +14,8 @@ enum {
     DOCUMENT_ALLOW_DUPLICATES = 1 << 16 /* then the last one counts */
 };
 
-/* A byte-order mark is skipped. `flags` may also hold JSON_ALLOW_NUL and JSON_DECODE_INT_AS_REAL.
+/*
+ * A byte-order mark is skipped. `flags` may also hold JSON_ALLOW_NUL and JSON_DECODE_INT_AS_REAL.
  */
 MUST_CHECK remit_status document_parse(struct span text, size_t flags, json_t **out,
                                        remit_error *err);
@@ -66,7 +67,8 @@ static inline bool document_has_nul(const json_t *value)
 /* Turns each real in an array or object into an integer, if it is a whole one up to 2^53. */
 MUST_CHECK remit_status document_make_integers(json_t *container, remit_error *err);
 
-/* Untrusted text as a value that is fit to keep: valid, clipped, and with no secret. NULL for NULL.
+/*
+ * Untrusted text as a value that is fit to keep: valid, clipped, and with no secret. NULL for NULL.
  */
 json_t *document_safe_string(const char *text, size_t limit);
 

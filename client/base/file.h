@@ -19,7 +19,8 @@ MUST_CHECK bool file_write_fd(int fd, struct span content);
 /* Replaces `path` with a file of mode 0600. A reader sees the old content or the new. */
 MUST_CHECK remit_status file_replace(const char *path, struct span content, remit_error *err);
 
-/* The same, but the group may read it if its directory is set-group-id and readable by the group.
+/*
+ * The same, but the group may read it if its directory is set-group-id and readable by the group.
  */
 MUST_CHECK remit_status file_replace_shared(const char *path, struct span content,
                                             remit_error *err);

@@ -47,7 +47,8 @@ static remit_status judge(const struct options *options, enum kind kind, remit_e
     token->only_asks = options_has(options, "dry-run") ? USE_ASKED : NULL;
     remit_status status = is_shell(options) ? remit_check_shell(token, options->operands[1], err)
                                             : check(token, kind, options->operands + 1, err);
-    /* The target comes from the agent, so a malformed one is a denial and not a mistake of usage.
+    /*
+     * The target comes from the agent, so a malformed one is a denial and not a mistake of usage.
      */
     bool unjudged = status == REMIT_INVALID_INPUT || status == REMIT_SYSTEM;
     return unjudged ? error_recast(status, REMIT_DENIED, err) : status;

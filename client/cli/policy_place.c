@@ -1,4 +1,5 @@
-/* From a place such as allow.read[2] to its line and column, which the JSON parser does not keep.
+/*
+ * From a place such as allow.read[2] to its line and column, which the JSON parser does not keep.
  */
 #include "cli/policy.h"
 

@@ -1,4 +1,5 @@
-/* What a task's receipts show that it needed, on the way to the scope that `remit suggest` prints.
+/*
+ * What a task's receipts show that it needed, on the way to the scope that `remit suggest` prints.
  */
 #ifndef CLI_SUGGEST_H
 #define CLI_SUGGEST_H

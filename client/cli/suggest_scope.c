@@ -1,4 +1,5 @@
-/* From a task's needs to one scope that fits in a token, and to what the reader should know of it.
+/*
+ * From a task's needs to one scope that fits in a token, and to what the reader should know of it.
  */
 #include "cli/suggest.h"
 
@@ -64,7 +65,8 @@ static remit_status add_least(struct scope *scope, enum kind kind, const json_t 
     return REMIT_OK;
 }
 
-/* Leaves *out alone if it would not fit in a caveat. The kept entries go first, being the widest.
+/*
+ * Leaves *out alone if it would not fit in a caveat. The kept entries go first, being the widest.
  */
 static remit_status make_allow(const struct study *study, size_t detail, json_t **out,
                                remit_error *err)

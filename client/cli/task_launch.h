@@ -7,7 +7,8 @@
 /* Refuses a command that is not there, or that starts a known harness without a working hook. */
 MUST_CHECK remit_status launch_check(const char *home, const char *const argv[], remit_error *err);
 
-/* Starts a remitd that outlives this process, unless one runs on `home` or REMIT_URL names another.
+/*
+ * Starts a remitd that outlives this process, unless one runs on `home` or REMIT_URL names another.
  */
 MUST_CHECK remit_status launch_service(const char *home, remit_error *err);
 

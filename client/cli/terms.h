@@ -7,7 +7,8 @@
 
 extern const struct flag scope_flags[];
 
-/* A request with the resolved scope, and with any of --user, --task, --agent, --audience and --ttl.
+/*
+ * A request with the resolved scope, and with any of --user, --task, --agent, --audience and --ttl.
  */
 MUST_CHECK remit_status terms_read(const struct options *options, json_t **out, remit_error *err);
 

@@ -59,7 +59,8 @@ static const char *setting_or(const char *name, const char *otherwise)
     return home_setting(name) != NULL ? home_setting(name) : otherwise;
 }
 
-/* Adds the parts of the installation that PATH finds `program` in, known by a `mark` in its prefix.
+/*
+ * Adds the parts of the installation that PATH finds `program` in, known by a `mark` in its prefix.
  */
 static remit_status add_installation(const struct additions *to, const char *program,
                                      const char *mark, const char *const parts[])
@@ -89,7 +90,8 @@ static bool follow_pointer(const char *directory, const char *name, const char *
     return find(target[0] == '/' ? "/" : directory, target, out);
 }
 
-/* The repository must point back, or a planted .git file could ask for any repository on the host.
+/*
+ * The repository must point back, or a planted .git file could ask for any repository on the host.
  */
 static remit_status add_worktree(const struct additions *to, const char *root, enum kind kind)
 {

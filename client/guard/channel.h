@@ -25,7 +25,8 @@ struct message {
 
 MUST_CHECK remit_status channel_open(int ends[2], remit_error *err);
 
-/* `fd` is -1, or a descriptor to pass. A peer that has gone is no error: it is noticed on reading.
+/*
+ * `fd` is -1, or a descriptor to pass. A peer that has gone is no error: it is noticed on reading.
  */
 void channel_send(int channel, enum message_type type, int number, int fd);
 void channel_send_error(int channel, enum message_type type, const remit_error *error);

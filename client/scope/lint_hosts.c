@@ -39,7 +39,8 @@ static const char *const public_trees[] = {"/usr", "/bin",           "/sbin",
                                            "/lib", "/lib64",         "/nix",
                                            "/dev", "/etc/ssl/certs", "/etc/resolv.conf"};
 
-/* A service or a region of a cloud, such as s3.eu-west-1.amazonaws.com, is shared as the cloud is.
+/*
+ * A service or a region of a cloud, such as s3.eu-west-1.amazonaws.com, is shared as the cloud is.
  */
 static bool is_shared(const char *domain)
 {

@@ -40,10 +40,3 @@ remit_status api_key_load(const char *path, char **out, remit_error *err)
                     SECRET_API_KEY_PREFIX);
     return buffer_take(&key, out, err);
 }
-
-void hash_hex(struct span data, char out[HASH_HEX_SIZE])
-{
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    crypto_hash_sha256(hash, (const unsigned char *)data.data, data.len);
-    sodium_bin2hex(out, HASH_HEX_SIZE, hash, sizeof hash);
-}

@@ -118,7 +118,8 @@ remit_status placeholders_hold(struct placeholders *set, const char *path, bool 
     return REMIT_OK;
 }
 
-/* A failed attempt at the exclusive lock gives up the shared one, so the last run always gets it.
+/*
+ * A failed attempt at the exclusive lock gives up the shared one, so the last run always gets it.
  */
 static void release(const char *path, int fd)
 {

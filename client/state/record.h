@@ -3,7 +3,7 @@
 #define STATE_RECORD_H
 
 #include "base/document.h"
-#include "state/api_key.h"
+#include "base/hash.h"
 #include "token/keys.h"
 
 /* Compact JSON with sorted keys: the text that is hashed. */

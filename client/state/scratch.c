@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "state/api_key.h"
+#include "base/hash.h"
 #include "state/home.h"
 #include "state/placeholder.h"
 #include "token/prefix.h"

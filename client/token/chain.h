@@ -22,7 +22,8 @@ MUST_CHECK remit_status chain_bind(const struct macaroon *token, struct macaroon
 MUST_CHECK remit_status chain_verify(const struct bundle *bundle, struct span key,
                                      remit_error *err);
 
-/* Refuses a discharge that is repeated, unasked for or nested; with `complete`, a missing one too.
+/*
+ * Refuses a discharge that is repeated, unasked for or nested; with `complete`, a missing one too.
  */
 MUST_CHECK remit_status chain_check_discharges(const struct bundle *bundle, bool complete,
                                                remit_error *err);

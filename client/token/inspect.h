@@ -4,7 +4,8 @@
 
 #include "token/claims.h"
 
-/* Each hop's `id`, which revokes it, its `prefix`, which tells it from any other, and its caveats.
+/*
+ * Each hop's `id`, which revokes it, its `prefix`, which tells it from any other, and its caveats.
  */
 json_t *inspect_hops(const struct held *held);
 

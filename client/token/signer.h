@@ -1,4 +1,5 @@
-/* The service key: it signs revocation feeds and the log's checkpoints, each under its own domain.
+/*
+ * The service key: it signs revocation feeds and the log's checkpoints, each under its own domain.
  */
 #ifndef TOKEN_SIGNER_H
 #define TOKEN_SIGNER_H

@@ -45,7 +45,8 @@ MUST_CHECK remit_status decide_env(const remit_token *token, const char *name, r
 MUST_CHECK remit_status decide_target(const remit_token *token, enum kind kind, const char *target,
                                       struct buffer *named, remit_error *err);
 
-/* By its name and arguments; see also pin_check_tool. `reached` gets each path and URL that passed.
+/*
+ * By its name and arguments; see also pin_check_tool. `reached` gets each path and URL that passed.
  */
 MUST_CHECK remit_status decide_tool(const remit_token *token, const char *name, const json_t *args,
                                     json_t *reached, remit_error *err);
@@ -62,7 +63,8 @@ MUST_CHECK remit_status decide_part(const remit_token *token, enum kind kind, co
 MUST_CHECK remit_status reached_add(json_t *reached, enum kind kind, const char *named,
                                     remit_error *err);
 
-/* check.c: conclude() for a call, and then for each of its parts. With no `call`, the first is it.
+/*
+ * check.c: conclude() for a call, and then for each of its parts. With no `call`, the first is it.
  */
 MUST_CHECK remit_status conclude_call(const remit_token *token, const struct deed *call,
                                       remit_status verdict, json_t *reached, remit_error *err);

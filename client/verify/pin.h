@@ -2,7 +2,7 @@
 #ifndef VERIFY_PIN_H
 #define VERIFY_PIN_H
 
-#include "state/api_key.h"
+#include "base/hash.h"
 #include "verify/place.h"
 #include "verify/verifier.h"
 

@@ -3,7 +3,7 @@
 #ifndef VERIFY_VERIFIER_H
 #define VERIFY_VERIFIER_H
 
-#include "state/api_key.h"
+#include "base/hash.h"
 #include "state/revocations.h"
 #include "state/spool.h"
 #include "token/claims.h"

@@ -60,8 +60,8 @@ REMIT_API void remit_string_free(char *string);
 
 /*
  * Verifies with the keys that `home` has at the time of each call. NULL means REMIT_HOME, else
- * $XDG_STATE_HOME/remit, else
- * ~/.local/state/remit. A tool whose caller controls its environment must pass a fixed home.
+ * $XDG_STATE_HOME/remit, else ~/.local/state/remit. A tool whose caller controls its environment
+ * must pass a fixed home.
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_verifier_open(const char *home, remit_verifier **out,
                                                             remit_error *err);
@@ -135,7 +135,8 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_rename(const remit_token *token, c
  */
 #define REMIT_RUN_STAND_IN 1U
 
-/* Zero it before setting any field. Later versions read further fields only for a flag of theirs.
+/*
+ * Zero it before setting any field. Later versions read further fields only for a flag of theirs.
  */
 typedef struct remit_run_options {
     unsigned flags;

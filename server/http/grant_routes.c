@@ -2,10 +2,10 @@
 #include "http/routes.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "grants.h"
 #include "http/paging.h"
-#include "state/api_key.h"
 #include "store/tables.h"
 #include "usage.h"
 

@@ -5,9 +5,6 @@
 
 #include <inttypes.h>
 
-#define YEAR_1000 INT64_C(-30610224000)
-#define YEAR_10000 INT64_C(253402300800)
-
 enum {
     PAGE_DEFAULT = 100,
     PAGE_MAX = 1000,
@@ -29,11 +26,6 @@ static remit_status read_time(const json_t *query, const char *name, int64_t *ou
     if (row_text(query, name) == NULL)
         return REMIT_OK;
     TRY_AT(time_parse(row_text(query, name), out, err), err, "%s", name);
-    /* The log's times are compared as text, which is in order only for years of four digits. */
-    if (*out < YEAR_1000)
-        *out = YEAR_1000;
-    if (*out >= YEAR_10000)
-        *out = YEAR_10000 - 1;
     /* To a filter, 0 is no time at all. */
     if (*out == 0)
         *out = -1;

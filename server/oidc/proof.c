@@ -1,9 +1,9 @@
 #include "oidc/proof.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "oidc/jwt.h"
 #include "scope/request.h"
-#include "state/api_key.h"
 
 #include <strings.h>
 

@@ -161,6 +161,8 @@ static remit_status write_file(struct archive *archive, remit_error *err)
     SCOPED(draft) draft = {0};
     TRY(draft_start(job->operand, &draft, err));
     archive->fd = open(draft.temporary, O_WRONLY | O_CLOEXEC);
+    if (archive->fd < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", draft.temporary);
     TRY(write_records(archive, err));
     if (row_number(archive->last, "seq") == archive->after) {
         buffer_add_string(&job->outcome, "no record is old enough; no file was written\n");

@@ -50,9 +50,9 @@ static remit_status start_afresh(struct job *job, struct sql *sql, remit_error *
     TRY(revoke_matching(&(struct revoking){sql, &job->service, client, reason, revoked},
                         (struct grant_filter){0}, err));
     buffer_printf(&job->outcome,
-                  "replaced every key and revoked %zu live grants: no earlier token is valid\n"
+                  "replaced every key and revoked %zu live grant%s: no earlier token is valid\n"
                   "Check remit client list: later changes to clients and policies may be lost.\n",
-                  json_array_size(revoked));
+                  json_array_size(revoked), json_array_size(revoked) == 1 ? "" : "s");
     return sql_do(sql, "COMMIT", err);
 }
 

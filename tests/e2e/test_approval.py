@@ -345,6 +345,7 @@ def test_a_refusal_reaches_whoever_waits(world, ci):
         world.remit("approvals", "refuse", request, "--reason", "not on a Friday")
         token, errors = mint.communicate(timeout=PATIENCE)
     assert (mint.returncode, token) == (1, "") and "refused by admin: not on a Friday" in errors
+    assert world.remit("audit", "--grant", request).stderr == ""
 
 
 def test_the_library_asks_and_collects(world, service, ci):

@@ -1,7 +1,7 @@
 #include "grant.h"
 
+#include "base/hash.h"
 #include "base/text.h"
-#include "state/api_key.h"
 #include "token/issue.h"
 
 static const char terms[] =

@@ -1,4 +1,5 @@
-/* Finding what a token hides inside a tree that it may read, so that a search can be kept from it.
+/*
+ * Finding what a token hides inside a tree that it may read, so that a search can be kept from it.
  */
 #ifndef HOOK_HIDDEN_H
 #define HOOK_HIDDEN_H

@@ -298,7 +298,8 @@ static remit_status refuse_switched_off_in_codex(remit_error *err)
     return REMIT_OK;
 }
 
-/* The first of a harness's files that has the switch decides. One that cannot be read has no say.
+/*
+ * The first of a harness's files that has the switch decides. One that cannot be read has no say.
  */
 static remit_status refuse_switched_off(const struct harness *harness, const json_t *command,
                                         remit_error *err)
@@ -326,7 +327,8 @@ static remit_status refuse_switched_off(const struct harness *harness, const jso
     return REMIT_OK;
 }
 
-/* Only a command that was built here is ever run: a cloned project may bring settings of its own.
+/*
+ * Only a command that was built here is ever run: a cloned project may bring settings of its own.
  */
 remit_status settings_verify(const struct installation *installation, remit_error *err)
 {

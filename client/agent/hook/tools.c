@@ -14,7 +14,8 @@ remit_status judge_own_tool(struct call *call, remit_error *err)
     return pin_check_tool(call->token, call->tool.data, NULL, err);
 }
 
-/* A sub-agent's calls come through the hook too, unless it is given a tree or a machine of its own.
+/*
+ * A sub-agent's calls come through the hook too, unless it is given a tree or a machine of its own.
  */
 remit_status judge_agent(struct call *call, remit_error *err)
 {

@@ -55,7 +55,8 @@ static void end_output(struct link *link)
     link->out = -1;
 }
 
-/* The descriptor may be shared, so it stays blocking; a write of PIPE_BUF after a poll cannot wait.
+/*
+ * The descriptor may be shared, so it stays blocking; a write of PIPE_BUF after a poll cannot wait.
  */
 static void transmit(struct link *link)
 {

@@ -105,7 +105,8 @@ static remit_status decide_call(const remit_token *token, const char *name, cons
     return REMIT_OK;
 }
 
-/* A resource that is a file or a URL is that action too. URL readers differ on all but plain ones.
+/*
+ * A resource that is a file or a URL is that action too. URL readers differ on all but plain ones.
  */
 static remit_status decide_resource(const remit_token *token, const json_t *params, json_t *reached,
                                     remit_error *err)

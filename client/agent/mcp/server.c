@@ -99,7 +99,8 @@ bool server_poll(struct server *server, bool reads, struct pollfd events[], size
     poll(all, 3 + count, timeout_ms);
     for (size_t i = 0; i < count; i++)
         events[i] = all[3 + i];
-    /* What it wrote before it ended is read first, even if a child of its own keeps the pipe open.
+    /*
+     * What it wrote before it ended is read first, even if a child of its own keeps the pipe open.
      */
     if (all[2].revents != 0 && poll(all, 1, 0) <= 0)
         return false;
@@ -114,7 +115,8 @@ int server_clear(struct server *server)
         return wait_status;
     fd_clear(&server->input);
     fd_clear(&server->output);
-    /* One that has closed its output is about to exit, and its own status says more than a signal.
+    /*
+     * One that has closed its output is about to exit, and its own status says more than a signal.
      */
     struct pollfd ended = {server->process, POLLIN};
     if (server->link.in < 0)

@@ -91,7 +91,8 @@ static remit_status check_address(const struct egress *egress, const struct endp
     return REMIT_OK;
 }
 
-/* One permitted address is enough to dial. An upstream proxy might pick any, so it needs them all.
+/*
+ * One permitted address is enough to dial. An upstream proxy might pick any, so it needs them all.
  */
 static remit_status check_addresses(const struct egress *egress, const struct endpoint *target,
                                     const struct addrinfo *list, const struct upstream **via,

@@ -1,4 +1,5 @@
-/* The command's environment: a few variables of the sandbox's own, and what the token lets through.
+/*
+ * The command's environment: a few variables of the sandbox's own, and what the token lets through.
  */
 #ifndef SANDBOX_ENVIRONMENT_H
 #define SANDBOX_ENVIRONMENT_H

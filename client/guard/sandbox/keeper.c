@@ -39,7 +39,8 @@ static remit_status drop_descriptors(const struct launch *launch, int requests, 
 /* Returns when init or the caller has gone, or the token has expired or been revoked. */
 static remit_status watch(struct launch *launch, pid_t init, int requests, remit_error *err)
 {
-    /* Signals for the caller's whole group, SIGKILL and SIGSTOP among them, must miss the keeper.
+    /*
+     * Signals for the caller's whole group, SIGKILL and SIGSTOP among them, must miss the keeper.
      */
     setsid();
     TRY(drop_descriptors(launch, requests, err));

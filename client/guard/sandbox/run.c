@@ -46,7 +46,8 @@ static remit_status begin(struct launch *launch, const struct run *run, remit_er
     return broker_plan(&launch->broker, err);
 }
 
-/* A script may go by the name that it was started under, if the command cannot repoint that name.
+/*
+ * A script may go by the name that it was started under, if the command cannot repoint that name.
  */
 static const char *choose_path(const struct view *view, const struct place *program, int fd)
 {
@@ -58,7 +59,8 @@ static const char *choose_path(const struct view *view, const struct place *prog
     return keeps_name ? program->aliases[0] : program->path;
 }
 
-/* Which files a command touches is not observed, so each tree that it could touch is put on record.
+/*
+ * Which files a command touches is not observed, so each tree that it could touch is put on record.
  */
 static remit_status record_start(const struct view *view, struct deed deed, remit_error *err)
 {

@@ -77,7 +77,8 @@ MUST_CHECK remit_status view_gather(struct view *view, remit_error *err);
 /* Makes a permitted program visible, if it is not. */
 MUST_CHECK remit_status view_add_program(const struct place *program, void *view, remit_error *err);
 
-/* After the programs: puts a copy in the place of each pinned file, or hides one that has changed.
+/*
+ * After the programs: puts a copy in the place of each pinned file, or hides one that has changed.
  */
 MUST_CHECK remit_status view_add_pins(struct view *view, remit_error *err);
 
