@@ -3,7 +3,9 @@ target_include_directories(compile_filter PRIVATE . ${PROJECT_SOURCE_DIR}/includ
 target_link_libraries(compile_filter PRIVATE PkgConfig::SECCOMP)
 set_target_properties(compile_filter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_command(OUTPUT filter_programs.c
-  COMMAND compile_filter filter_programs.c DEPENDS compile_filter VERBATIM)
+  COMMAND compile_filter filter_programs.new
+  COMMAND ${CMAKE_COMMAND} -E rename filter_programs.new filter_programs.c
+  DEPENDS compile_filter VERBATIM)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   base/*.c scope/*.c token/*.c state/*.c verify/*.c guard/*.c guard/*/*.c)

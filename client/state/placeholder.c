@@ -28,6 +28,13 @@ static bool is_marked(int fd)
            (info.st_mode & (S_ISVTX | 0777)) == MARK;
 }
 
+bool placeholder_is_empty(const char *path)
+{
+    SCOPED(listing) listing = {0};
+    return listing_open(&listing, AT_FDCWD, path) && is_marked(dirfd(listing.stream)) &&
+           listing_next(&listing) == NULL && errno == 0;
+}
+
 static int open_parent(const char *path)
 {
     char parent[PATH_MAX];

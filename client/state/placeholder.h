@@ -28,6 +28,9 @@ struct placeholders {
 MUST_CHECK remit_status placeholders_hold(struct placeholders *set, const char *path, bool *held,
                                           remit_error *err);
 
+/* Is `path` some run's placeholder, with nothing in it? */
+bool placeholder_is_empty(const char *path);
+
 /* Removes those that no other run holds. One that has been filled becomes an ordinary directory. */
 void placeholders_clear(struct placeholders *set);
 

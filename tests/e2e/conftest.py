@@ -9,6 +9,7 @@ pytest.register_assert_rewrite(
 )
 
 from browser import Browser, open_tab  # noqa: E402
+from hosts_support import enrolling  # noqa: E402
 from sandbox_support import USERS, Box, copy_programs, make_scratch, remove_scratch  # noqa: E402
 from support import BUILD, World  # noqa: E402
 
@@ -30,6 +31,12 @@ def service(bare):
 def world(bare, service):
     """A world whose remitd, the `service` fixture, is running."""
     return bare
+
+
+@pytest.fixture
+def enrolled(bare):
+    with enrolling(bare) as make:
+        yield make
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,13 @@
 import os
 import pwd
 import shutil
+import stat
 import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+from pymacaroons import Macaroon
 from support import BUILD, PATIENCE, SANITIZER_REPORT, World
 
 # Only root can be both.
@@ -103,3 +106,70 @@ class Box(World):
             with child:
                 child.kill()
         super().close()
+
+
+CHANGES = [
+    "echo more >> {0}/notes",
+    "python3 -c 'import os; os.truncate(\"{0}/notes\", 0)'",
+    "python3 -c 'import os; os.open(\"{0}/notes\", os.O_RDONLY | os.O_TRUNC)'",
+    'python3 -c \'import os; os.setxattr("{0}/notes", "user.a", b"b")\'',
+    "chmod 600 {0}/notes",
+    "touch -d 2001-01-01 {0}/notes",
+    "touch {0}/new",
+    "rm {0}/notes",
+    "ln {0}/notes hard",
+    "ln README {0}/hard",
+    'python3 -c \'import os; os.rename("{0}/notes", "moved")\'',
+    'python3 -c \'import os; os.rename("README", "{0}/notes")\'',
+    "mv -T {0} {0}.moved",
+    "ln -sf $PWD/{0}/notes $TMPDIR/link && echo more >> $TMPDIR/link",
+]
+
+any_landlock = pytest.mark.parametrize("landlock", [None, 2], ids=["newest", "landlock2"])
+only_root = pytest.mark.parametrize("box", ["root"] if "root" in USERS else [], indirect=True)
+
+
+def snapshot(tree):
+    def describe(path):
+        info = path.lstat()
+        if not stat.S_ISREG(info.st_mode):
+            return info.st_mode
+        return info.st_mode, info.st_nlink, info.st_mtime_ns, os.listxattr(path), path.read_bytes()
+
+    return {path: describe(path) for path in tree.rglob("*")}
+
+
+def refused(box, token, line, **options):
+    """The sandbox must start, and the line must fail in it."""
+    result = box.inside(token, f"! ({line})", **options)
+    assert "command not found" not in result.stderr
+    return result
+
+
+def cannot_change(box, token, lines, **options):
+    """Each line changes the user's files when it is unconfined, and none does in the sandbox."""
+    saved = shutil.copytree(box.user_home, box.root / "saved", symlinks=True)
+    before = snapshot(box.user_home)
+    for line in lines:
+        box.outside(line)
+        assert snapshot(box.user_home) != before, line
+        remove_scratch(box.user_home)
+        shutil.copytree(saved, box.user_home, symlinks=True)
+        refused(box, token, line, **options)
+        assert snapshot(box.user_home) == before, line
+    remove_scratch(saved)
+
+
+def cannot_read(box, token, *paths, **options):
+    """Each file is only opened, so that a failure never prints a secret."""
+    for path in paths:
+        box.outside(f": < {path}")
+        refused(box, token, f": < {path}", **options)
+
+
+def append(token, *caveats):
+    """As any holder could, without the checks of `remit attenuate`."""
+    macaroon = Macaroon.deserialize(token)
+    for caveat in caveats:
+        macaroon.add_first_party_caveat(caveat)
+    return macaroon.serialize()

@@ -351,6 +351,11 @@ class World:
     def remit(self, *arguments, **options):
         return self.run("remit", *arguments, **options)
 
+    def refusal_to_start(self, *flags):
+        result = self.run("remitd", "--listen", "127.0.0.1:0", *flags, status=2)
+        assert result.stdout == ""
+        return result.stderr
+
     def add_client(self, name, role, **fields):
         """Returns the new API key, and the environment in which `remit` uses it."""
         key = self.services[-1].add_client(name, role, **fields)

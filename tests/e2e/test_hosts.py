@@ -17,7 +17,6 @@ from hosts_support import (
     SQLITE_ONLY,
     Home,
     Host,
-    enrolling,
     ids,
     keys,
     mint,
@@ -26,12 +25,6 @@ from hosts_support import (
     revoke,
 )
 from support import Reply, World, wait_until
-
-
-@pytest.fixture
-def enrolled(bare):
-    with enrolling(bare) as make:
-        yield make
 
 
 class Relay(BaseHTTPRequestHandler):

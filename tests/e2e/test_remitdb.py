@@ -8,7 +8,7 @@ import stat
 from contextlib import closing
 
 import pytest
-from hosts_support import Home, enrolling, ids, keys, mint, records, restart, revoke
+from hosts_support import Home, ids, keys, mint, records, restart, revoke
 from support import encode, postgres, wait_until, world_on
 
 POLICY = {"users": ["*"], "allow": {"read": ["/w"]}, "approve": {"net": ["deploy.a.test"]}}
@@ -19,19 +19,9 @@ def bare(tmp_path):
     yield from world_on("sqlite", tmp_path)
 
 
-@pytest.fixture
-def enrolled(bare):
-    with enrolling(bare) as make:
-        yield make
-
-
 def remitdb(world, *words, **options):
     result = world.run("remitdb", *words, **options)
     return result.stdout + result.stderr
-
-
-def refusal_to_start(world, *flags):
-    return world.run("remitd", "--listen", "127.0.0.1:0", *flags, status=2).stderr
 
 
 def store_files(world):
@@ -70,7 +60,7 @@ def test_a_newer_store_is_refused_byte_for_byte(world, service, state):
             database.execute("PRAGMA journal_mode=DELETE")
     before = store_files(world)
     assert ("remit.db-wal" in before) == (state == "crashed")
-    assert "version 99" in refusal_to_start(world)
+    assert "version 99" in world.refusal_to_start()
     for words in ["backup", "file"], ["recover"], ["archive", "--older-than", "1s", "file"]:
         assert "version 99" in remitdb(world, *words, status=2)
     assert store_files(world) == before
@@ -82,7 +72,7 @@ def test_a_backup_is_private_replaces_nothing_and_cannot_be_served(world, servic
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     assert "File exists" in remitdb(world, "backup", backup, status=2)
     service.stop()
-    assert "remitdb restore" in refusal_to_start(world, "--db", backup)
+    assert "remitdb restore" in world.refusal_to_start("--db", backup)
     assert backup.read_bytes() == content and list(world.root.glob("backup*")) == [backup]
 
 
@@ -208,7 +198,7 @@ def test_a_move_keeps_everything(world, service, enrolled):
     service.kill()
     remitdb(world, "move", url)
 
-    assert "moved to PostgreSQL" in refusal_to_start(world)
+    assert "moved to PostgreSQL" in world.refusal_to_start()
     world.database = url
     restart(world, service)
     world.remit("audit", "verify", "--checkpoint", checkpoint)

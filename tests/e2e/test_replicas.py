@@ -40,8 +40,7 @@ def name_of(home):
 
 
 def refusal_to_start(world, home, url=None):
-    flags = ("--listen", "127.0.0.1:0", "--home", home, "--db", url or world.database)
-    return world.run("remitd", *flags, status=2).stderr
+    return world.refusal_to_start("--home", home, "--db", url or world.database)
 
 
 def test_simultaneous_first_starts_make_one_service(bare):

@@ -8,8 +8,8 @@ import socket
 from pathlib import Path
 
 import pytest
+from sandbox_support import append
 from support import PATIENCE, wait_until
-from test_sandbox_view import append
 
 ECHO = "import json, sys; print(json.dumps(sys.argv[1:]))"
 
@@ -129,6 +129,13 @@ def test_a_list_of_commands_leaves_nothing_to_the_sandbox(box, line):
     narrowed = append(box.grant("--write", "."), f'allow {{"exec":["bash"],"write":["{box.app}"]}}')
     for token in (listed, narrowed):
         assert "cannot be judged" in box.remit("run", "-c", line, token=token, status=126).stderr
+
+
+def test_a_sourced_file_may_change_directory(box):
+    box.write("user/app/enter", "cd src\n")
+    token = box.grant("--read", ".", "--write", "src", "--deny-exec", "rm")
+    box.remit("run", "-c", ". ./enter && echo hi >made", token=token)
+    assert (box.app / "src/made").exists()
 
 
 def test_a_deny_of_bash_covers_source(box):

@@ -3,11 +3,11 @@
 import os
 import select
 import signal
+import time
 from pathlib import Path
 
 import pytest
-from support import PATIENCE, wait_until
-from test_sandbox_view import (
+from sandbox_support import (
     CHANGES,
     any_landlock,
     append,
@@ -17,6 +17,7 @@ from test_sandbox_view import (
     refused,
     snapshot,
 )
+from support import PATIENCE, wait_until
 
 GIT = "git -c user.name=A -c user.email=a@example.test"
 
@@ -308,7 +309,32 @@ def test_a_search_of_the_whole_tree_masks_credentials_at_any_depth(box):
     deep = "a/b/c/d"
     for name in (".aws/credentials", ".config/gh/hosts.yml", ".config/plain", "src/.git/config"):
         box.write(f"user/app/{deep}/{name}", "text\n")
+    (box.app / deep / "src/.cargo").symlink_to("nowhere")
     token = box.grant("--write", ".", "--deny-read", "**/.env")
     cannot_read(box, token, f"{deep}/.aws/credentials")
     cannot_read(box, token, f"{deep}/.config/gh/hosts.yml")
     assert box.inside(token, f"cat {deep}/.config/plain && rm -r {deep}/src").stderr == ""
+
+
+def test_an_old_name_that_is_moved_into_reach_is_reported(box):
+    for name in ("e/.mcp.json", ".claude/settings.json"):
+        box.write(f"user/app/a/b/c/d/{name}", "")
+    # The search after a run passes over directories that have been quiet for three seconds.
+    time.sleep(4.1)
+    warnings = box.inside(box.grant("--write", "."), "mv a/b/c/d d").stderr
+    assert "/d/e/.mcp.json" in warnings and "/d/.claude/settings.json" in warnings
+
+
+def test_another_runs_placeholder_is_not_reported(box):
+    token = box.grant("--write", ".", "--deny-read", "**/.env")
+    first = Running(box, token)
+    Running(box, box.grant("--write", ".", "--deny-read", ".env", "--deny-read", "src/.aws"))
+    assert first.end() == ""
+    assert "/.ssh" in box.inside(token, "mkdir -m 1700 .ssh; touch .ssh/config").stderr
+
+
+def test_a_run_keeps_an_absent_root_that_it_may_also_read(box):
+    first = Running(box, box.grant("--read", ".", "--write", "out"))
+    second = Running(box, box.grant("--read", ".", "--read", "out", "--write", "out"))
+    first.end()
+    assert second.can("echo text > out/file")

@@ -7,7 +7,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from test_sandbox_view import append
+from sandbox_support import append
 
 SEED = int(os.environ.get("REMIT_TEST_SEED", 1))
 ROUNDS = 6

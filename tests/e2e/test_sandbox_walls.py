@@ -10,7 +10,7 @@ import tty
 from pathlib import Path
 
 import pytest
-from test_sandbox_view import any_landlock, cannot_change, refused
+from sandbox_support import any_landlock, cannot_change, refused
 
 PRELUDE = """
 import ctypes, fcntl, os, socket, sys, termios

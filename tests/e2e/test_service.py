@@ -16,12 +16,6 @@ from support import decode, grant_request, wait_until
 CALLERS = 8
 
 
-def refusal_to_start(world, *flags):
-    result = world.run("remitd", "--listen", "127.0.0.1:0", *flags, status=2)
-    assert result.stdout == ""
-    return result.stderr
-
-
 def key_files(world):
     paths = [*world.home.glob("*/*.key"), world.home / "verifier/keys"]
     return {path: path.read_bytes() for path in paths}
@@ -100,14 +94,14 @@ def test_damaged_state_is_refused_and_no_key_is_replaced(world, service, name, c
     if content is not None:
         (world.home / name).write_text(content)
     keys = key_files(world)
-    assert cause in refusal_to_start(world)
+    assert cause in world.refusal_to_start()
     assert key_files(world) == keys
 
 
 def test_a_mistyped_database_does_not_replace_the_keys(world, service):
     service.stop()
     keys = key_files(world)
-    assert "database" in refusal_to_start(world, "--db", f"sqlite:{world.root}/typo.db")
+    assert "database" in world.refusal_to_start("--db", f"sqlite:{world.root}/typo.db")
     assert key_files(world) == keys
     world.start().mint().expect(201)
 
@@ -118,7 +112,7 @@ def test_a_mistyped_database_does_not_replace_the_keys(world, service):
 
 
 def test_a_second_remitd_on_one_home_is_refused(world):
-    assert "another remitd" in refusal_to_start(world)
+    assert "another remitd" in world.refusal_to_start()
     assert world.verdict(world.mint("--read", "."), "read", ".") == "ok"
 
 

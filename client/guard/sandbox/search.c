@@ -29,6 +29,7 @@ struct search {
     const char **last_names; /* of the token's patterns */
     size_t pattern_count;
     bool only_reports; /* the command has ended, and nothing is masked any more */
+    bool may_be_moved; /* then: this directory, or one above it, has changed */
     size_t warnings;
     remit_error *err;
 };
@@ -53,7 +54,7 @@ static remit_status note_guarded(struct search *search, const char *what)
     struct view *view = search->view;
     const char *path = search->path.data;
     if (search->only_reports && json_object_get(view->guarded, path) == NULL &&
-        ++search->warnings <= WARNINGS_MAX)
+        !placeholder_is_empty(path) && ++search->warnings <= WARNINGS_MAX)
         run_notify(
             view->options,
             "WARNING: %.512s %s during this run. Programs outside the sandbox may trust what "
@@ -82,6 +83,22 @@ static remit_status judge(struct search *search, mode_t type, struct match guard
 static remit_status search_directory(struct search *search, int parent, const char *name,
                                      size_t level, enum watch watch);
 
+/* A directory that is old, where it was, and by its two links holds no other, has nothing new. */
+static remit_status search_if_changed(struct search *search, int parent, const char *name,
+                                      size_t level, enum watch watch)
+{
+    struct stat info;
+    const bool above = search->may_be_moved;
+    const bool is_old = !above && fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+                        info.st_ctime < search->view->searched_at - CLOCK_SLACK;
+    if (is_old && info.st_nlink == 2)
+        return REMIT_OK;
+    search->may_be_moved = !is_old;
+    TRY(search_directory(search, parent, name, level, watch));
+    search->may_be_moved = above;
+    return REMIT_OK;
+}
+
 /* `watch` is not WATCH_NONE if the directory is on the way to a guarded name. */
 static remit_status search_entry(struct search *search, const struct listing *listing,
                                  const struct dirent *entry, size_t level, enum watch watch)
@@ -102,17 +119,17 @@ static remit_status search_entry(struct search *search, const struct listing *li
     struct match guard = watch != WATCH_NONE
                              ? guarded_path_match(search->path.data, watch == WATCH_ALL)
                              : (struct match){0};
-    bool is_guarded =
-        (guard.found && guard.tail == 0) ||
-        (guard.partial && type != S_IFDIR && (type == S_IFLNK || string_equal(name, ".git")));
+    bool is_guarded = (guard.found && guard.tail == 0) ||
+                      (guard.partial && watch == WATCH_ALL && type != S_IFDIR &&
+                       (type == S_IFLNK || string_equal(name, ".git")));
     enum access access = ACCESS_WRITE;
     if (is_guarded || is_suspect)
         TRY(judge(search, type, is_guarded ? guard : (struct match){0}, &access));
     if (type != S_IFDIR || access == ACCESS_NONE || !(descends || guard.partial) ||
         json_object_get(search->view->roots, search->path.data) != NULL)
         return REMIT_OK;
-    return search_directory(search, dirfd(listing->stream), name, level + 1,
-                            guard.partial ? watch : WATCH_NONE);
+    return (search->only_reports ? search_if_changed : search_directory)(
+        search, dirfd(listing->stream), name, level + 1, guard.partial ? watch : WATCH_NONE);
 }
 
 /* What cannot be searched is hidden: its owner could open it up again during the run. */
@@ -130,19 +147,9 @@ static remit_status give_up(struct search *search, int parent, const char *name)
     return view_limit(search->view, search->path.data, ACCESS_NONE, true, search->err);
 }
 
-/* Two links say that a directory holds no other. */
-static bool holds_nothing_new(const struct view *view, int parent, const char *name)
-{
-    struct stat info;
-    return fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && info.st_nlink == 2 &&
-           info.st_ctime < view->searched_at - CLOCK_SLACK;
-}
-
 static remit_status search_directory(struct search *search, int parent, const char *name,
                                      size_t level, enum watch watch)
 {
-    if (search->only_reports && holds_nothing_new(search->view, parent, name))
-        return REMIT_OK;
     const size_t len = search->path.len;
     SCOPED(listing) listing = {0};
     if (level > DEPTH_MAX || len + NAME_MAX + 2 >= PATH_MAX ||

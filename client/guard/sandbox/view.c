@@ -111,8 +111,7 @@ static size_t existing_part(const char *path, struct place *part)
 /* Nothing can be mounted on what is absent. A name with no extension is taken for a directory. */
 static remit_status prepare_write_root(struct view *view, const char *path, remit_error *err)
 {
-    if (json_object_get(view->roots, path) != NULL ||
-        view_access(view, path, S_IFDIR) != ACCESS_WRITE)
+    if (view_access(view, path, S_IFDIR) != ACCESS_WRITE)
         return REMIT_OK;
     struct place part;
     bool held = false;

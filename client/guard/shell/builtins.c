@@ -22,6 +22,7 @@ static remit_status refuse(struct walk *walk, const struct call *call)
 
 static remit_status check_source(struct walk *walk, const struct call *call)
 {
+    walk->has_sourced = true;
     return walk->is_confined ? walk_as_program(walk, call, "bash") : refuse(walk, call);
 }
 

@@ -66,7 +66,7 @@ static remit_status spell(struct walk *walk, const struct word *word, struct buf
 bool walk_can_place(const struct walk *walk, const struct word *word, whereabouts here)
 {
     return word->tilde || buffer_text(&word->text)[0] == '/' ||
-           ((here & ANYWHERE) == 0 && !walk->adrift);
+           ((here & ANYWHERE) == 0 && !walk->adrift && !walk->has_sourced);
 }
 
 remit_status walk_path(struct walk *walk, const struct word *word, whereabouts here,

@@ -28,11 +28,12 @@ struct walk {
 
     char *directories[DIRECTORIES_MAX];
     size_t directory_count;
-    bool line_moves; /* there is a `cd` somewhere */
-    bool unsets;     /* there is an `unset`, after which a function may be a program again */
-    bool adrift;     /* a function that moves has been defined */
-    bool disturbed;  /* a program may have changed the file system by now */
-    size_t doubts;   /* how many conditions and subshells enclose this point */
+    bool line_moves;  /* there is a `cd` somewhere */
+    bool unsets;      /* there is an `unset`, after which a function may be a program again */
+    bool adrift;      /* a function that moves has been defined */
+    bool has_sourced; /* a file that was not read may have changed directory */
+    bool disturbed;   /* a program may have changed the file system by now */
+    size_t doubts;    /* how many conditions and subshells enclose this point */
 
     whereabouts stranded; /* where an error may have made bash drop the rest of a line */
     size_t lines_left;
