@@ -24,6 +24,17 @@ set_tests_properties(unit.store_postgres PROPERTIES TIMEOUT 1200)
 # So that it can change the tree between two steps of a walk.
 target_link_options(test_race PRIVATE LINKER:--wrap=openat)
 
+# Allocations are replaced for the whole process, and file calls for Remit's own code.
+add_library(unit_faults OBJECT faults.c faults_disk.c faults_memory.c)
+target_link_libraries(unit_faults PUBLIC remit_agent PkgConfig::CHECK)
+foreach(call open openat mkostemp read pread write pwrite fsync fdatasync ftruncate flock fstat
+    fstatat fchmod mkdir mkdirat link linkat rename renameat stamp_take)
+  target_link_options(unit_faults INTERFACE LINKER:--wrap=${call})
+endforeach()
+foreach(target test_faults_actions test_faults_state test_faults_tokens)
+  target_link_libraries(${target} PRIVATE unit_faults)
+endforeach()
+
 # Preloaded by the tests of a store whose disk fails.
 add_library(faulty_disk MODULE faulty_disk.c)
 target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
