@@ -4,7 +4,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/stat.h>
 
 #define GRANT                                                                                      \
@@ -283,51 +282,6 @@ START_TEST(a_token_outlives_its_verifier)
 }
 END_TEST
 
-struct worker {
-    pthread_t thread;
-    const remit_token *shared;
-    remit_verifier *verifier;
-    const char *text;
-    int wrong;
-};
-
-static void *work(void *context)
-{
-    struct worker *worker = context;
-    for (int i = 0; i < 300; i++) {
-        remit_error own;
-        remit_token *token = NULL;
-        SCOPED_FD fd = -1;
-        worker->wrong +=
-            remit_open(worker->shared, "docs/f", O_RDONLY, 0, &fd, &own) != REMIT_OK ||
-            remit_check_read(worker->shared, "out/f", &own) != REMIT_DENIED ||
-            remit_check_tool(worker->shared, "a/b", "{\"x\":1}", &own) != REMIT_OK ||
-            remit_check_tool(worker->shared, "a/b", "{\"x\":9}", &own) != REMIT_DENIED ||
-            remit_verify(worker->verifier, worker->text, strlen(worker->text), &token, &own) !=
-                REMIT_OK;
-        remit_token_free(token);
-    }
-    return NULL;
-}
-
-START_TEST(threads_share_a_token_and_a_verifier)
-{
-    plant();
-    const char *text =
-        mint("'allow':{'read':['$W/docs'],'tool':[{'name':'a/b','args':{'x':{'max':5}}}]}");
-    const remit_token *shared = token_of(text);
-    struct worker workers[4];
-    for (size_t i = 0; i < COUNT(workers); i++) {
-        workers[i] = (struct worker){.shared = shared, .verifier = verifier(), .text = text};
-        ck_assert_int_eq(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
-    }
-    for (size_t i = 0; i < COUNT(workers); i++) {
-        pthread_join(workers[i].thread, NULL);
-        ck_assert_int_eq(workers[i].wrong, 0);
-    }
-}
-END_TEST
-
 bool add_tests(TCase *tests)
 {
     ADD_ROWS(tests, an_open_gives_the_file_or_changes_nothing, opens);
@@ -339,6 +293,5 @@ bool add_tests(TCase *tests)
     tcase_add_test(tests, credentials_in_use_are_out_of_reach);
     tcase_add_test(tests, null_arguments_are_refused);
     tcase_add_test(tests, a_token_outlives_its_verifier);
-    tcase_add_test(tests, threads_share_a_token_and_a_verifier);
     return true;
 }

@@ -14,7 +14,8 @@
 
 #define TERMS                                                                                      \
     "'allow':{'read':['$W/app'],'exec':['git status'],'net':['a.test'],'env':['CC'],"              \
-    " 'tool':[{'name':'db/q','args':{'table':{'one_of':['a']},'file':{'path':'read'}}}]},"         \
+    " 'tool':[{'name':'db/q','args':{'table':{'one_of':['a']},'file':{'path':'read'},"             \
+    "  'rows':{'max':5}}}]},"                                                                      \
     "'deny':{'read':['**/.env'],'tool':[{'name':'db/q','args':{'table':{'one_of':['b']}}}]}"
 
 enum {
@@ -33,6 +34,7 @@ static struct shared {
     const char *hidden;
     const char *good_call;
     const char *bad_call;
+    const char *greedy_call;
     pthread_barrier_t start;
     atomic_int mistakes;
     atomic_int permits;
@@ -60,8 +62,9 @@ static void prepare(const char *text)
     shared.text = text;
     shared.file = expand("$W/app/f");
     shared.hidden = expand("$W/app/.env");
-    shared.good_call = expand("{'table':'a','file':'$W/app/f'}");
-    shared.bad_call = expand("{'table':'c','file':'$W/app/f'}");
+    shared.good_call = expand("{'table':'a','file':'$W/app/f','rows':1}");
+    shared.bad_call = expand("{'table':'c','file':'$W/app/f','rows':1}");
+    shared.greedy_call = expand("{'table':'a','file':'$W/app/f','rows':9}");
 }
 
 static void *start(void *work)
@@ -108,8 +111,10 @@ static void try_everything(const remit_token *token)
     want(remit_check_env(token, "CC", &reason), REMIT_OK);
     want(remit_check_tool(token, "db/q", shared.good_call, &reason), REMIT_OK);
     want(remit_check_read(token, shared.hidden, &reason), REMIT_DENIED);
+    want(remit_check_read(token, "bin/git", &reason), REMIT_DENIED);
     /* Wording these reads the constraints, which are jansson's values and shared. */
     want(remit_check_tool(token, "db/q", shared.bad_call, &reason), REMIT_DENIED);
+    want(remit_check_tool(token, "db/q", shared.greedy_call, &reason), REMIT_DENIED);
     want(remit_check_tool(token, "db/q", "{\"table\":\"b\"}", &reason), REMIT_DENIED);
 }
 
