@@ -74,7 +74,7 @@ void sweep(struct fault fault, struct trial trial, remit_status right, const cha
             status == right && (status == REMIT_OK || is_explained) && string_equal(got, wanted);
         const bool is_clear = status != REMIT_OK && is_explained && has_struck &&
                               names_fault(reason.message, fault.cause) &&
-                              (if_failed == NULL || string_equal(got, if_failed));
+                              string_equal(got, if_failed);
         if (!is_right && !is_clear)
             ck_abort_msg("%s%s at step %zu: %s (%.300s)\n got    %.1500s\n wanted %.1500s",
                          strerror(fault.cause), fault.lasts ? ", lasting," : "", step,

@@ -26,8 +26,7 @@ struct trial {
 /*
  * Makes the call with the fault at its first step, then at its second, and so on to its end. Each
  * time it must give the right status and outcome, or else a failure that names the fault and has
- * the outcome `if_failed`, unless that is NULL. No descriptor may leak, and the next call must be
- * right again.
+ * the outcome `if_failed`. No descriptor may leak, and the next call must be right again.
  */
 void sweep(struct fault fault, struct trial trial, remit_status right, const char *if_failed);
 

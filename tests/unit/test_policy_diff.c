@@ -196,17 +196,14 @@ static void ask_for(struct powers *powers, enum kind kind, const json_t *entry)
 }
 
 /* The narrowest request for a call has the constraints of some entry. */
-static remit_status ask_for_action(enum kind kind, const json_t *target, void *powers,
-                                   remit_error *err)
+static void ask_for_action(struct powers *powers, enum kind kind, const json_t *target)
 {
-    (void)err;
     ask_for(powers, kind, target);
     for (size_t i = 0; kind == KIND_TOOL && tools[i] != NULL; i++) {
         json_auto_t *entry = json_pack("{s:O,s:O*}", "name", target, "args",
                                        json_object_get(parse(tools[i]), "args"));
         ask_for(powers, kind, entry);
     }
-    return REMIT_OK;
 }
 
 static void mint_powers(struct powers *powers)
@@ -280,7 +277,7 @@ static bool widens_for(const json_t *old, const json_t *new, const char *user, e
     SCOPED(powers) after = {new, user};
     for (struct powers **side = (struct powers *[]){&before, &after, NULL}; *side != NULL; side++) {
         for (size_t i = 0; i < json_array_size(targets); i++)
-            ask_for_action(kind, json_array_get(targets, i), *side, NULL);
+            ask_for_action(*side, kind, json_array_get(targets, i));
         ask_for(*side, KIND_WRITE, parse("'$W/a/f'"));
         ask_for(*side, KIND_NET, parse("'a.test'"));
         mint_powers(*side);
@@ -325,7 +322,7 @@ static enum verdict verdict_on(const json_t *policy, const json_t *example, cons
         SCOPED(powers) powers = {policy, user};
         if (target == NULL)
             continue;
-        ask_for_action(kind, target, &powers, NULL);
+        ask_for_action(&powers, kind, target);
         for (size_t i = 0; kind == KIND_EXEC && commands[i] != NULL; i++)
             ask_for(&powers, kind, parse(commands[i]));
         if (program[0] != '\0') {
