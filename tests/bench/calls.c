@@ -24,13 +24,12 @@
 
 #define GRANT                                                                                      \
     "{\"user\":\"alice\",\"task\":\"fix-1234\",\"ttl\":3600,\"allow\":{\"read\":[\"/srv/app\"],"   \
-    "\"write\":[\"/srv/app/src\"],\"exec\":[\"make\",\"git "                                       \
-    "status\"],\"net\":[\"api.example.com\"],"                                                     \
-    "\"tool\":[\"deploy/*\"]},\"deny\":{\"read\":[\"**/.env\"]}}"
+    "\"write\":[\"/srv/app/src\"],\"exec\":[\"make\",\"git status\"],"                             \
+    "\"net\":[\"api.example.com\"],\"tool\":[\"deploy/*\"]},\"deny\":{\"read\":[\"**/.env\"]}}"
 #define FIRST_HOP                                                                                  \
     "{\"agent\":\"coder\",\"allow\":{\"read\":[\"/srv/app/src\"],\"exec\":[\"git status\"],"       \
-    "\"net\":[\"api.example.com\"],\"tool\":[{\"name\":\"deploy/"                                  \
-    "release\",\"args\":{\"replicas\":{\"max\":3}}}]}}"
+    "\"net\":[\"api.example.com\"],"                                                               \
+    "\"tool\":[{\"name\":\"deploy/release\",\"args\":{\"replicas\":{\"max\":3}}}]}}"
 #define SECOND_HOP "{\"ttl\":1800}"
 
 enum {

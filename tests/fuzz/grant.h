@@ -1,6 +1,6 @@
 /*
  * The one grant that targets decide with, and a second opinion on what it permits. That is written
- * out by hand, and uses none of the code that it judges.
+ * out case by case, and uses none of the code that it judges.
  */
 #ifndef FUZZ_GRANT_H
 #define FUZZ_GRANT_H

@@ -1,8 +1,8 @@
 /*
  * What the unit tests share. Each test runs in its own process and scratch directory.
  *
- * Every string given to a helper here goes through expand(), and all that a helper returns is freed
- * when the test ends.
+ * The JSON, paths, caveats, actions and parts of messages that a helper here is given go through
+ * expand(). All that a helper returns is freed when the test ends.
  */
 #ifndef UNIT_FIXTURE_H
 #define UNIT_FIXTURE_H

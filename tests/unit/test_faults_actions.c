@@ -162,8 +162,8 @@ static const char *make_token(void)
     return mint(
         format("'agent':'coder','allow':{'read':['$W/app'],'write':['$W/app/src'],"
                " 'exec':['git status','$W/bin/tool-1'],'net':['a.test'],'env':['CC'],"
-               " 'tool':['db/pinned','db/resources/read',{'name':'db/"
-               "load','args':{'file':{'path':'read'}}}]},"
+               " 'tool':['db/pinned','db/resources/read',"
+               "  {'name':'db/load','args':{'file':{'path':'read'}}}]},"
                "'deny':{'read':['**/.env','$W/hidden'],'exec':['tool destroy'],"
                " 'tool':[{'name':'db/load','args':{'table':{'one_of':['the_private_table']},"
                "  'rows':{'min':10000000000000000}}}]},"

@@ -8,8 +8,8 @@
 #include <inttypes.h>
 
 #define GRANT                                                                                      \
-    "'allow':{'write':['$W/app'],'exec':['true'],'net':['a.test'],'tool':[{'name':'a/"             \
-    "b','args':{'x':{'path':'read'}}}]}"
+    "'allow':{'write':['$W/app'],'exec':['true'],'net':['a.test'],"                                \
+    "'tool':[{'name':'a/b','args':{'x':{'path':'read'}}}]}"
 
 static int uses_left(const char *text)
 {
