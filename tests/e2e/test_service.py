@@ -129,7 +129,8 @@ def test_reset_admin_key(world, service):
     service.mint().expect(201)
     assert "another remitd" in world.run("remitd", "--reset-admin-key", status=2).stderr
     service.stop()
-    assert world.key() not in world.run("remitd", "--reset-admin-key").stdout
+    printed = world.run("remitd", "--reset-admin-key").stdout
+    assert old not in printed and world.key() not in printed
     service = world.start()
     service.page(old).problem(401)
     service.mint().expect(201)
