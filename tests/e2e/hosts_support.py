@@ -13,6 +13,9 @@ from support import ON_POSTGRES, PATIENCE, SANITIZER_REPORT, json_lines
 HEADER = struct.Struct(">8s5q")
 Header = namedtuple("Header", "magic seq time stale_after first_expiry count")
 
+# "was revoked" alone is also in the denial of a host that cannot tell whether it was.
+REVOKED = "was revoked. It needs a new token"
+
 SQLITE_ONLY = pytest.mark.skipif(ON_POSTGRES, reason="it handles the SQLite file")
 
 

@@ -6,7 +6,7 @@ import shutil
 from datetime import datetime, timezone
 
 import pytest
-from hosts_support import records
+from hosts_support import REVOKED, records
 from support import BUILD, SOURCE, json_lines
 
 RELEASES = sorted(path.parent for path in (SOURCE / "tests/compat").glob("*/tokens.json"))
@@ -53,7 +53,8 @@ def test_the_database_and_the_log_open_whole(bare, release, tokens):
 
 def test_the_tokens_mean_what_they_meant(bare, release, tokens):
     # Before any service has touched the home, its keys and its list are read as they were stored.
-    assert re.search("revoked|expired", bare.inspect(tokens["revoked"])["reason"])
+    reason = bare.inspect(tokens["revoked"])["reason"]
+    assert REVOKED in reason or "expired" in reason
     bare.start()
     expiry = datetime.fromisoformat(bare.inspect(tokens["plain"])["expires_at"])
     if expiry < datetime.now(timezone.utc):

@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from hosts_support import (
+    REVOKED,
     SQLITE_ONLY,
     Home,
     Host,
@@ -68,10 +69,10 @@ def test_a_revocation_arrives_on_every_host(world, service, enrolled):
     child = world.attenuate(token)
     assert all(host.allows(child) for host in hosts)
     revoke(world, "--token-file", world.write("token", child))
-    wait_until(lambda: all(host.denies(child, "was revoked") for host in hosts))
+    wait_until(lambda: all(host.denies(child, REVOKED) for host in hosts))
     assert all(host.allows(token) for host in hosts)
     revoke(world, "--user", "alice")
-    wait_until(lambda: all(host.denies(token, "was revoked") for host in hosts))
+    wait_until(lambda: all(host.denies(token, REVOKED) for host in hosts))
 
 
 def test_checks_go_on_through_a_short_outage(world, service, enrolled):
@@ -95,16 +96,16 @@ def test_a_long_outage_denies_until_it_is_over(bare, enrolled):
     assert all(host.denies(token, "is stale") for host in hosts)
     restart(bare, service)
     revoke(bare, "--task", "gone")
-    wait_until(lambda: all(host.denies(other, "was revoked") for host in hosts))
+    wait_until(lambda: all(host.denies(other, REVOKED) for host in hosts))
     assert all(host.allows(token) for host in hosts)
 
 
 def test_a_running_sync_replaces_a_damaged_list(bare, enrolled):
     host, token = enrolled(bare.start("--stale-after", "4s"), "one", syncs=True), mint(bare)
     revoke(bare, "--user", "alice")
-    wait_until(lambda: host.denies(token, "was revoked"))
+    wait_until(lambda: host.denies(token, REVOKED))
     os.truncate(host.list, 10)
-    wait_until(lambda: host.denies(token, "was revoked"))
+    wait_until(lambda: host.denies(token, REVOKED))
 
 
 def test_a_false_feed_is_refused_and_changes_nothing(world, service, enrolled, mock):
@@ -140,7 +141,7 @@ def test_a_false_feed_is_refused_and_changes_nothing(world, service, enrolled, m
         assert (host.list.read_bytes(), host.keys.read_bytes()) == before
     mock.answer = lambda *_: genuine
     host.sync_once()
-    assert host.keys.read_bytes() != before[1] and host.denies(token, "was revoked")
+    assert host.keys.read_bytes() != before[1] and host.denies(token, REVOKED)
 
 
 def test_a_replay_does_not_make_a_list_fresh(bare, enrolled, mock):
@@ -207,7 +208,7 @@ def test_a_feed_of_several_pages(world, service, enrolled, mock):
     revoke(world, "--user", "alice")
     for catch_up in host.sync_once, host.sync_once, lambda: host.enroll("--force"):
         catch_up()
-        assert host.header().count == 20002 and host.denies(token, "was revoked")
+        assert host.header().count == 20002 and host.denies(token, REVOKED)
 
     first_page = feed(service, host)
     mock.answer = lambda *_: {**first_page, "accepted": 0}

@@ -8,7 +8,7 @@ import stat
 from contextlib import closing
 
 import pytest
-from hosts_support import Home, ids, keys, mint, records, restart, revoke
+from hosts_support import REVOKED, Home, ids, keys, mint, records, restart, revoke
 from support import encode, postgres, wait_until, world_on
 
 POLICY = {"users": ["*"], "allow": {"read": ["/w"]}, "approve": {"net": ["deploy.a.test"]}}
@@ -89,7 +89,7 @@ def test_a_restore_revives_no_token_anywhere(world, service, enrolled, disk_is_l
         revoke(world, ids(world, token)[0])
     service.decide(held, "refuse").expect(200)
     world.remit("client", "remove", "ci")
-    wait_until(lambda: running.denies(tokens[2], "was revoked"))
+    wait_until(lambda: running.denies(tokens[2], REVOKED))
 
     assert "service stopped" in remitdb(world, "restore", backup, status=2)
     service.kill()
@@ -111,7 +111,7 @@ def test_a_restore_revives_no_token_anywhere(world, service, enrolled, disk_is_l
     revoke(world, ids(world, fresh)[0])
     for host in away, later:
         host.sync_once()
-    wait_until(lambda: all(home.denies(fresh, "was revoked") for home in homes))
+    wait_until(lambda: all(home.denies(fresh, REVOKED) for home in homes))
 
     assert [approval["status"] for approval in service.approvals(status="all")] == ["cancelled"]
     assert service.mint(harness).status == (201 if disk_is_lost else 401)
@@ -206,10 +206,10 @@ def test_a_move_keeps_everything(world, service, enrolled):
     assert service.mint(headers={"Idempotency-Key": "k"}).expect(201) == once
     service.decide(held, "approve").expect(200)
     host.sync_once()
-    assert host.allows(kept) and host.denies(revoked, "was revoked")
+    assert host.allows(kept) and host.denies(revoked, REVOKED)
     revoke(world, "--task", "café")
     host.sync_once()
-    assert host.denies(kept, "was revoked")
+    assert host.denies(kept, REVOKED)
     assert len(service.call("GET", "/v1/hosts", key=world.key()).expect(200)["hosts"]) == 2
 
 

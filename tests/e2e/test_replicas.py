@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from hosts_support import Home, enrolling, ids, keys, mint, revoke
+from hosts_support import REVOKED, Home, enrolling, ids, keys, mint, revoke
 from support import Reply, encode, json_lines, postgres, wait_until, world_on
 
 POLICY = {"users": ["*"], "allow": {"read": ["/w"]}, "approve": {"net": ["deploy.a.test"]}}
@@ -97,7 +97,7 @@ def test_changes_on_one_replica_hold_on_the_other(world, service):
     token, key = mint(world), service.add_client("ci", "harness", policy=POLICY)
     assert home.allows(token)
     revoke(world, "--task", "t")
-    wait_until(lambda: home.denies(token, "was revoked"))
+    wait_until(lambda: home.denies(token, REVOKED))
 
     other.mint(key).expect(201)
     service.set_policy("ci", {"users": ["bob"], "allow": {"read": ["/w"]}}).expect(200)
@@ -162,7 +162,7 @@ def test_a_host_may_change_replicas(world, service):
             revoke(world, ids(world, token)[0])
             host.point_at(replica.url)
             host.sync_once()
-            assert host.denies(token, "was revoked")
+            assert host.denies(token, REVOKED)
 
 
 def test_each_replica_answers_for_its_own_receipts_and_keys(world, service):

@@ -5,7 +5,7 @@ import os
 import time
 
 import pytest
-from hosts_support import enrolling, ids, mint, revoke
+from hosts_support import REVOKED, enrolling, ids, mint, revoke
 from support import json_lines, wait_until, world_on
 
 
@@ -73,7 +73,7 @@ def test_archives_and_the_log_make_one_chain(world, service):
     assert [record["type"] for record in service.records()] == ["grant", "hop", "receipt", "store"]
     revoke(world, ids(world, token)[0])
     host.sync_once()
-    assert host.denies(token, "was revoked")
+    assert host.denies(token, REVOKED)
 
     newest = world.write("newest", world.remit("audit", "checkpoint").stdout)
     assert "and the kept checkpoint" in verify(world, "--checkpoint", newest)

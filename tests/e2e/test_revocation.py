@@ -6,7 +6,7 @@ import time
 import pymacaroons
 import pytest
 
-from hosts_support import Home, ids, keys, mint, records, revoke
+from hosts_support import REVOKED, Home, ids, keys, mint, records, revoke
 from support import PATIENCE, wait_until
 
 POLICY = {"users": ["*"], "audiences": ["local"], "max_ttl": 3600, "allow": {"read": ["/"]}}
@@ -15,7 +15,7 @@ POLICY = {"users": ["*"], "audiences": ["local"], "max_ttl": 3600, "allow": {"re
 def alive(world, *tokens):
     """A token that is not allowed must be denied as revoked."""
     results = [Home(world).check(token) for token in tokens]
-    assert all(result.returncode == 0 or "was revoked" in result.stderr for result in results)
+    assert all(result.returncode == 0 or REVOKED in result.stderr for result in results)
     return [result.returncode == 0 for result in results]
 
 
@@ -164,7 +164,7 @@ def test_a_running_command_is_ended(box):
     assert child.stdout.readline() == b"ready\n"
     box.remit("revoke", "--user", "alice")
     child.wait(PATIENCE)
-    assert "was revoked" in box.finish(child, 126).stderr
+    assert REVOKED in box.finish(child, 126).stderr
 
 
 def test_an_entry_leaves_once_its_grant_has_expired(bare):
@@ -173,7 +173,7 @@ def test_an_entry_leaves_once_its_grant_has_expired(bare):
     brief = mint(bare, "--ttl", "3s")
     revoke(bare, "--user", "alice")
     wait_until(lambda: home.header().count == 1)
-    assert home.denies(brief, "expired") and home.denies(lasting, "was revoked")
+    assert home.denies(brief, "expired") and home.denies(lasting, REVOKED)
 
 
 DAMAGE = {

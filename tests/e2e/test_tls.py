@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hosts_support import Host
+from hosts_support import REVOKED, Host
 from serving_support import BODY, Authority, Pair, Server, is_closed
 from support import wait_until
 
@@ -188,7 +188,7 @@ def test_enroll_keeps_the_authority_for_sync(bare, authority, secure, by_flag):
     try:
         assert host.allows(token)
         bare.remit("revoke", "--task", "t")
-        wait_until(lambda: host.denies(token, "revoked"))
+        wait_until(lambda: host.denies(token, REVOKED))
     finally:
         host.kill()
     other = Authority(bare, "other").file
