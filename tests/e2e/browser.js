@@ -43,7 +43,6 @@ const steps = {
   evaluate: (expression) => page.evaluate(expression),
   resize: (width, height) => page.setViewportSize({ width, height }),
   scheme: (colorScheme) => page.emulateMedia({ colorScheme }),
-  screenshot: (path, fullPage) => page.screenshot({ path, fullPage }).then(() => null),
 };
 
 async function main() {
