@@ -43,7 +43,6 @@ class Box(World):
 
     def __init__(self, root, programs, user):
         super().__init__(root, [programs / "bin"])
-        self.programs = programs
         self.account = pwd.getpwnam(user)
         self.identity = {}
         if self.account.pw_uid != os.geteuid():
@@ -126,6 +125,8 @@ CHANGES = [
 ]
 
 any_landlock = pytest.mark.parametrize("landlock", [None, 2], ids=["newest", "landlock2"])
+# For a test that is not about the sandbox itself.
+one_user = pytest.mark.parametrize("box", [USERS[-1]], indirect=True)
 only_root = pytest.mark.parametrize("box", ["root"] if "root" in USERS else [], indirect=True)
 
 

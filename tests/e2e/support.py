@@ -61,6 +61,17 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def rfc3339(seconds):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def next_second():
+    """Waits for it, so that all that happened so far bears an earlier time."""
+    second = int(time.time()) + 1
+    wait_until(lambda: time.time() >= second)
+    return rfc3339(second)
+
+
 def decode(text):
     return base64.urlsafe_b64decode(text + "=" * (-len(text) % 4))
 

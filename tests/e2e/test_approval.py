@@ -1,9 +1,7 @@
 """A request that overlaps a policy's `approve` waits for a person."""
 
 import json
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import datetime
 
 import pytest
@@ -268,12 +266,11 @@ def test_a_request_times_out(bare):
 @SQLITE_ONLY
 def test_an_overdue_request_is_closed_before_the_log_says_so(world, service, ci):
     request = ci.ask()
-    with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
-        database.execute(
-            "CREATE TRIGGER never_swept BEFORE UPDATE ON approvals WHEN NEW.state = 'expired'"
-            " BEGIN SELECT RAISE(IGNORE); END"
-        )
-        database.execute("UPDATE approvals SET deadline = created_at")
+    world.sql(
+        "CREATE TRIGGER never_swept BEFORE UPDATE ON approvals WHEN NEW.state = 'expired'"
+        " BEGIN SELECT RAISE(IGNORE); END;"
+        "UPDATE approvals SET deadline = created_at"
+    )
     assert "timed out" in service.decide(request, "approve").problem(409)
     assert "timed out" in ci.collect(request).problem(403) and service.approvals() == []
 
@@ -281,8 +278,7 @@ def test_an_overdue_request_is_closed_before_the_log_says_so(world, service, ci)
 @SQLITE_ONLY
 def test_an_edited_request_is_found(world, service, ci):
     request = ci.ask()
-    with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
-        database.execute("UPDATE approvals SET request = replace(request, '/w/app', '/w')")
+    world.sql("UPDATE approvals SET request = replace(request, '/w/app', '/w')")
     assert f"{request} disagrees" in world.remit("audit", "verify", status=1).stdout
 
 

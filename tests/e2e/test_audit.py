@@ -10,12 +10,9 @@ import subprocess
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from hosts_support import records
 from stand_in import stand_in
 from support import PATIENCE, json_lines
-
-
-def audit(world, *flags):
-    return json_lines(world.remit("audit", "--json", *flags).stdout)
 
 
 def at(**offset):
@@ -44,7 +41,7 @@ def test_filters(world, service):
     world.verdict(first, "write", "/w/a")
     world.verdict(world.attenuate(first, "--agent", "alias"), "read", "/w/b")
     world.verdict(second, "write", "/w/c")
-    audit(world)
+    records(world)
     Host(service).report({"target": "/w/d", "time": "2020-01-02T23:00:00Z"})
     for flags, names in [
         ([], "abcd"),
@@ -62,7 +59,7 @@ def test_filters(world, service):
         (["--until", "2020-01-02T22:59:59Z"], ""),
         (["--user", "alice", "--action", "write"], "a"),
     ]:
-        found = audit(world, "--type", "receipt", *flags)
+        found = records(world, "--type", "receipt", *flags)
         assert sorted(record["target"][-1] for record in found) == list(names), flags
     shown = world.remit("audit", "--task", "one", "--type", "receipt").stdout
     assert "alias (claimed)" in shown and "coder (claimed)" not in shown
@@ -164,16 +161,16 @@ def test_who_did_gives_no_false_all_clear(world, service):
     ]
     assert "from far may be missing" in world.remit("audit", "--path", "/w/prod").stdout
     host.report(*found, *others, complete_until="2020-01-01T00:00:00Z")
-    records = audit(world, "--path", "/w/prod/")
-    assert [(r["target"], r["use"]) for r in records] == [(r["target"], r["use"]) for r in found]
-    assert len(audit(world, "--path", "/")) == len(found + others) - 1
+    listed = records(world, "--path", "/w/prod/")
+    assert [(r["target"], r["use"]) for r in listed] == [(r["target"], r["use"]) for r in found]
+    assert len(records(world, "--path", "/")) == len(found + others) - 1
     shown = world.remit("audit", "--path", "/w/prod").stdout
     for words in ("opened", "only checked", "not observed", "far are complete until 2020-01-01"):
         assert words in shown
 
     # A run whose end never arrived lasts as long as its grant.
-    assert len(audit(world, "--path", "/w/prod", "--since", at(minutes=30))) == 2
-    assert audit(world, "--path", "/w/prod", "--since", at(minutes=90)) == []
+    assert len(records(world, "--path", "/w/prod", "--since", at(minutes=30))) == 2
+    assert records(world, "--path", "/w/prod", "--since", at(minutes=90)) == []
 
 
 def chain_hash(previous, text):
@@ -181,10 +178,10 @@ def chain_hash(previous, text):
     return hashlib.sha256(b"".join(len(f).to_bytes(4, "big") + f for f in fields)).hexdigest()
 
 
-def rehash(records):
+def rehash(chain):
     """What anyone can do, by the documented format."""
     previous = ""
-    for record in records:
+    for record in chain:
         del record["hash"]
         text = json.dumps(record, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
         record["hash"] = previous = chain_hash(previous, text)
@@ -261,10 +258,10 @@ def test_verify_locates_a_change(log, statement, offset, words):
 
 
 def test_a_rewritten_chain_is_found_and_never_signed(log):
-    records = log.export[:-1]
-    records[log.n - 1]["received_at"] = at(days=-1)
+    chain = log.export[:-1]
+    chain[log.n - 1]["received_at"] = at(days=-1)
     update = "UPDATE log SET record = '{}', hash = '{}' WHERE seq = {}"
-    log.edit(";".join(update.format(*row) for row in rehash(records)))
+    log.edit(";".join(update.format(*row) for row in rehash(chain)))
     problems = log.problems()
     assert [seq for seq, _ in problems] == [log.n, log.n + 1, log.n + 2]
     assert all("rewritten" in problem for _, problem in problems)

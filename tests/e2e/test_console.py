@@ -2,14 +2,13 @@
 
 import re
 import sqlite3
-import time
 from contextlib import closing
 from urllib.parse import quote, urlencode
 
 import pytest
 from browser import expect_failed_requests, open_tab
 from hosts_support import SQLITE_ONLY
-from support import wait_until
+from support import next_second, wait_until
 
 MARKUP = '<img src=x onerror=alert(1)><b id="planted">'
 TASKS = "#grants td:first-child a"
@@ -32,17 +31,6 @@ def await_receipts(world, count, **query):
 def grant_id(world, task):
     (grant,) = world.services[-1].grants(task=task, status="all")
     return grant["id"]
-
-
-def rfc3339(seconds):
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
-
-
-def next_second():
-    """Waits for it, so that all that happened so far bears an earlier time."""
-    second = int(time.time()) + 1
-    wait_until(lambda: time.time() >= second)
-    return rfc3339(second)
 
 
 def ask_access(tab, **question):

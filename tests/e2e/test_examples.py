@@ -6,14 +6,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from sandbox_support import snapshot
 from serving_support import Authority, Server
 from support import DRIVER, SOURCE, grant_request, json_lines
 
 HARNESSES = {"c": ["harness"], "python": [sys.executable, "-B", SOURCE / "examples/harness.py"]}
-
-
-def snapshot(directory):
-    return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ FILES = {
 }
 
 
-def snapshot(world):
+def contents(world):
+    """Not a snapshot: a second install rewrites its files, and uninstall leaves directories."""
     return {path: path.read_bytes() for path in world.app.rglob("*") if path.is_file()}
 
 
@@ -38,9 +39,9 @@ def test_install_keeps_every_setting_and_can_be_undone(bare, harness):
     after = installed(bare, harness)
     assert after["hooks"][EVENTS[harness]][0] == theirs and list(after)[:3] == list(before)
     assert "0.1," in file.read_text() and file.stat().st_mode & 0o777 == 0o640
-    once = snapshot(bare)
+    once = contents(bare)
     bare.remit("hook", "install", harness)
-    assert snapshot(bare) == once and not (bare.app / "ran").exists()
+    assert contents(bare) == once and not (bare.app / "ran").exists()
 
     bare.remit("hook", "uninstall", harness)
     assert installed(bare, harness) == before and ignore.read_bytes() == b"dist\r\nlast"
@@ -50,7 +51,7 @@ def test_install_keeps_every_setting_and_can_be_undone(bare, harness):
 
 @pytest.mark.parametrize("harness", FILES)
 def test_the_installed_command_guards_env_files(world, harness):
-    before = snapshot(world)
+    before = contents(world)
     world.remit("hook", "install", harness)
     command = installed(world, harness)["hooks"][EVENTS[harness]][0]["hooks"][0]["command"]
     tool, field = {
@@ -69,7 +70,7 @@ def test_the_installed_command_guards_env_files(world, harness):
     assert world.verdict(token, "write", FILES[harness]) == "denied"
     world.run("sh", "-c", "/absent" + command, status=2)
     world.remit("hook", "uninstall", harness)
-    assert snapshot(world) == before
+    assert contents(world) == before
 
 
 def test_each_harness_gets_its_own_denies(bare):
@@ -104,9 +105,9 @@ def test_another_home_replaces_the_hook_behind_a_link(bare):
 )
 def test_unsound_settings_are_left_alone(bare, text):
     bare.write(f"user/app/{FILES['gemini']}", text)
-    before = snapshot(bare)
+    before = contents(bare)
     assert FILES["gemini"] in bare.remit("hook", "install", "gemini", status=2).stderr
-    assert snapshot(bare) == before
+    assert contents(bare) == before
 
 
 def test_the_record_of_an_installation_is_private(bare):

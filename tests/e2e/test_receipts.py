@@ -3,31 +3,19 @@
 import json
 import shutil
 import socket
-from datetime import datetime, timezone
 
 import pytest
-from pymacaroons import Macaroon
-from sandbox_support import USERS
-from support import decode, encode, json_lines, wait_until
+from hosts_support import records
+from sandbox_support import USERS, append
+from support import decode, encode, next_second
 
 
 def receipts(world, *flags):
-    return json_lines(world.remit("audit", "--json", "--type", "receipt", *flags).stdout)
+    return records(world, "--type", "receipt", *flags)
 
 
-def facts(records, *fields):
-    return [tuple(record.get(field) for field in fields) for record in records]
-
-
-def now():
-    return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def next_second():
-    """Waits for a time that is later than all that has happened."""
-    start = now()
-    wait_until(lambda: now() > start)
-    return now()
+def facts(found, *fields):
+    return [tuple(record.get(field) for field in fields) for record in found]
 
 
 def test_each_kind_of_decision_leaves_a_receipt(world):
@@ -138,7 +126,7 @@ def test_receipts_from_an_outage_arrive_once_even_if_sent_twice(world, service):
     shutil.copytree(spooled, spooled.with_suffix(".sending"))
     world.start()
     assert facts(receipts(world), "target") == [(f"{world.app}/{name}",) for name in "abc"]
-    assert len(json_lines(world.remit("audit", "--json", "--type", "hop").stdout)) == 1
+    assert len(records(world, "--type", "hop")) == 1
     assert list(spooled.parent.iterdir()) == []
 
 
@@ -188,9 +176,7 @@ def test_no_token_or_key_is_stored(world, service):
         world.verdict(token, "tool", f"db/{secret}", json.dumps({"t": secret}))
         world.verdict(token, "env", secret)
         for caveat in ("agent " + secret[:100], 'deny {"exec":[["ls","%s"]]}' % secret, secret):
-            narrowed = Macaroon.deserialize(token)
-            narrowed.add_first_party_caveat(caveat)
-            world.verdict(narrowed.serialize(), "read", "README")
+            world.verdict(append(token, caveat), "read", "README")
 
     stored = b"".join(path.read_bytes() for path in world.home.glob("verifier/receipts/*/lines"))
     assert stored.count(b'"type":"receipt"') == 22 and b'"type":"hop"' in stored

@@ -3,10 +3,10 @@
 import os
 import time
 
-import pymacaroons
 import pytest
 
 from hosts_support import REVOKED, Home, ids, keys, mint, records, revoke
+from sandbox_support import append
 from support import PATIENCE, wait_until
 
 POLICY = {"users": ["*"], "audiences": ["local"], "max_ttl": 3600, "allow": {"read": ["/"]}}
@@ -21,16 +21,7 @@ def alive(world, *tokens):
 
 def narrow(token, agent):
     """As another library does it, with no `hop` caveat."""
-    macaroon = pymacaroons.Macaroon.deserialize(token)
-    macaroon.add_first_party_caveat(f"agent {agent}")
-    return macaroon.serialize()
-
-
-def harness(world, service, name):
-    """The environment in which remit is that harness."""
-    path = world.write(f"{name}.key", service.add_client(name, "harness", policy=POLICY))
-    path.chmod(0o600)
-    return {"REMIT_KEY_FILE": path}
+    return append(token, f"agent {agent}")
 
 
 def test_a_grant_dies_with_its_descendants_and_is_logged_once(world, service):
@@ -105,14 +96,15 @@ def test_a_key_takes_its_grants_with_it_and_is_replaced(world, service, kind):
 
 
 @pytest.mark.parametrize("flags", [[], ["--revoke"]])
-def test_removing_a_client_revokes_its_grants_only_if_asked(world, service, flags):
-    theirs, other = mint(world, env=harness(world, service, "ci")), mint(world)
+def test_removing_a_client_revokes_its_grants_only_if_asked(world, flags):
+    _, env = world.add_client("ci", "harness", policy=POLICY)
+    theirs, other = mint(world, env=env), mint(world)
     world.remit("client", "remove", "ci", *flags)
     assert alive(world, theirs, other) == [not flags, True]
 
 
 def test_a_harness_reaches_only_its_own(world, service):
-    env = harness(world, service, "ci")
+    api_key, env = world.add_client("ci", "harness", policy=POLICY)
     own, other = mint(world, env=env), world.attenuate(mint(world))
     grant, hop = ids(world, other)
     assert alive(world, other) == [True]
@@ -120,7 +112,7 @@ def test_a_harness_reaches_only_its_own(world, service):
     for words in [grant], [hop], ["--token-file", file], ["--key", key]:
         world.remit("revoke", *words, env=env, status=1)
     body = {"grant": ids(world, own)[0], "hop": hop}
-    service.call("POST", "/v1/revocations", body, key=env["REMIT_KEY_FILE"].read_text()).expect(201)
+    service.call("POST", "/v1/revocations", body, key=api_key).expect(201)
     assert revoke(world, "--user", "alice", env=env) == [{"grant": body["grant"]}]
     assert alive(world, own, other) == [False, True]
 

@@ -4,16 +4,13 @@ import json
 import shutil
 
 import pytest
-from sandbox_support import USERS
+from sandbox_support import one_user
 from support import BUILD, SOURCE
 
 EXAMPLES = SOURCE / "examples"
 POLICIES = [EXAMPLES / "policy.json", *sorted(EXAMPLES.glob("policies/*.json"))]
 SCOPES = [EXAMPLES / "deploy-scope.json", *sorted(EXAMPLES.glob("scopes/*.json"))]
 GIT = "git -c user.name=Test -c user.email=test@example.test"
-
-# These tests are about the scopes, so one kind of user will do.
-one_user = pytest.mark.parametrize("box", [USERS[-1]], indirect=True)
 
 
 def test_all_lint_clean_without_a_waiver(bare):

@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from sandbox_support import USERS
+from sandbox_support import one_user
 from stand_in import stand_in
 
-one_user = pytest.mark.parametrize("box", [USERS[-1]], indirect=True)
 QUERY = {"name": "db/query", "args": {"rows": {"max": 10}, "to": {"path": "write"}}}
 
 
