@@ -55,7 +55,7 @@ void document_write(struct buffer *out, const json_t *value);
 /* With jansson's flags. Its own json_dumps drops bytes when an allocation fails. */
 void document_write_as(struct buffer *out, const json_t *value, size_t flags);
 
-/* The same, as a string for the caller to free. */
+/* Compact JSON, as a string for the caller to free. */
 MUST_CHECK remit_status document_to_string(const json_t *value, char **out, remit_error *err);
 
 /* Is it a string with a NUL inside, of which C would see only the start? */

@@ -1,4 +1,4 @@
-/* What each kind of entry implements. Only entry.c calls these, and only for matching kinds. */
+/* What each kind of entry implements. Only entry.c calls the tables, for matching kinds. */
 #ifndef SCOPE_KIND_H
 #define SCOPE_KIND_H
 

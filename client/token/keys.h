@@ -32,7 +32,7 @@ void mint_keys_derive(const unsigned char master[KEY_SIZE], const char *audience
                       int64_t audience_generation, int64_t seal_generation, struct mint_keys *out);
 void mint_keys_clear(struct mint_keys *keys);
 
-/* The key pair that signs feeds and checkpoints. It never rotates. */
+/* The key pair that signs feeds, checkpoints and the log's start. It never rotates. */
 void service_key_derive(const unsigned char master[KEY_SIZE], struct key *public,
                         unsigned char secret[SEAL_SECRET_SIZE]);
 

@@ -1,6 +1,4 @@
-/*
- * The service key: it signs revocation feeds and the log's checkpoints, each under its own domain.
- */
+/* The service key: it signs feeds, checkpoints and the log's start, each under its own domain. */
 #ifndef TOKEN_SIGNER_H
 #define TOKEN_SIGNER_H
 

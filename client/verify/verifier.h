@@ -62,7 +62,7 @@ struct token_source {
 /* The file `path`, or the one that the environment names, or NULL. */
 const char *token_source_path(const char *path);
 
-/* The file `path`, else REMIT_TOKEN_FILE, else REMIT_TOKEN. The file "-" is standard input. */
+/* The file `path`, else REMIT_TOKEN_FILE, REMIT_TOKEN or REMIT_TASK_FILE. "-" is standard input. */
 MUST_CHECK remit_status token_source_read(const char *path, struct token_source *out,
                                           remit_error *err);
 void token_source_clear(struct token_source *source);

@@ -80,7 +80,7 @@ struct builtin {
 const struct builtin *builtin_find(const struct word *name);
 bool builtin_declares(const struct builtin *builtin);
 
-/* Drops `command`, `builtin` or `exec` and its options. False if the call is none of those. */
+/* Drops `command`, `builtin` or `exec` and its options. *unwrapped says whether it did. */
 MUST_CHECK remit_status builtin_unwrap(struct walk *walk, struct call *call, bool *unwrapped);
 
 #endif
