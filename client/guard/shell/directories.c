@@ -63,10 +63,9 @@ static remit_status spell(struct walk *walk, const struct word *word, struct buf
     return buffer_check(out, walk->err);
 }
 
-bool walk_can_place(const struct walk *walk, const struct word *word, whereabouts here)
+bool walk_knows_directory(const struct walk *walk, whereabouts here)
 {
-    return word->tilde || buffer_text(&word->text)[0] == '/' ||
-           ((here & ANYWHERE) == 0 && !walk->adrift && !walk->has_sourced);
+    return (here & ANYWHERE) == 0 && !walk->adrift;
 }
 
 remit_status walk_path(struct walk *walk, const struct word *word, whereabouts here,
@@ -75,7 +74,7 @@ remit_status walk_path(struct walk *walk, const struct word *word, whereabouts h
     SCOPED(buffer) typed = {0};
     TRY(spell(walk, word, &typed));
     bool is_absolute = typed.data[0] == '/';
-    if (!is_absolute && ((here & ANYWHERE) != 0 || walk->adrift))
+    if (!is_absolute && !walk_knows_directory(walk, here))
         return FAIL_UNJUDGED(
             walk->err,
             "%.*s is relative, and the directory is not known by then; give an absolute path",

@@ -29,6 +29,13 @@ static remit_status visit_socket(struct walk *walk, const char *rest)
                        walk->err);
 }
 
+static bool names_unknown_file(const struct walk *walk, const struct word *word, whereabouts here)
+{
+    const bool is_relative = !word->tilde && buffer_text(&word->text)[0] != '/';
+    return word->computed ||
+           (is_relative && (walk->has_sourced || !walk_knows_directory(walk, here)));
+}
+
 static remit_status walk_redirect(struct walk *walk, const struct node *node, whereabouts here)
 {
     static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
@@ -41,8 +48,7 @@ static remit_status walk_redirect(struct walk *walk, const struct node *node, wh
     bool writes = node->type == NODE_WRITE;
     if (word->is_pipe)
         return REMIT_OK;
-    if (walk->is_confined && !word->is_reread &&
-        (word->computed || !walk_can_place(walk, word, here)))
+    if (walk->is_confined && !word->is_reread && names_unknown_file(walk, word, here))
         return REMIT_OK;
     if (word->computed)
         return FAIL_UNJUDGED(walk->err, "the redirect's target %.*s is computed", WORD_SHOWN(word));
