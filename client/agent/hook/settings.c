@@ -78,13 +78,11 @@ static remit_status edit_save(struct edit *edit, remit_error *err)
     TRY(home_path(edit->installation->home, HOME_HOOKS, &records, err));
     if (json_object_size(edit->record) > 0)
         TRY(file_make_directories(records, err));
-    TRY(user_file_write_json(edit->record_path, edit->record, err));
-    if (chmod(edit->record_path, 0600) != 0 && errno != ENOENT)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot set the mode of %.512s", edit->record_path);
+    TRY(user_file_write_json(edit->record_path, edit->record, true, err));
     user_file_put_block(&edit->side_text, &edit->side_lines);
     if (edit->form->side_file != NULL)
-        TRY(user_file_write(edit->form->side_file, &edit->side_text, err));
-    return user_file_write_json(edit->form->file, edit->settings, err);
+        TRY(user_file_write(edit->form->side_file, &edit->side_text, false, err));
+    return user_file_write_json(edit->form->file, edit->settings, false, err);
 }
 
 /* The value at "KEY.KEY". With `creates`, what is missing on the way to an array is made. */

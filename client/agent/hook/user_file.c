@@ -27,7 +27,8 @@ remit_status user_file_read_json(const char *path, json_t **out, remit_error *er
     return REMIT_OK;
 }
 
-remit_status user_file_write(const char *path, const struct buffer *text, remit_error *err)
+remit_status user_file_write(const char *path, const struct buffer *text, bool is_private,
+                             remit_error *err)
 {
     SCOPED(place) file = {0};
     SCOPED(buffer) directory = {0};
@@ -44,12 +45,13 @@ remit_status user_file_write(const char *path, const struct buffer *text, remit_
     if (stat(file.path, &before) != 0 && mkdir(directory.data, 0777) != 0 && errno != EEXIST)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot create %.512s", directory.data);
     TRY(file_replace(file.path, buffer_span(text), err));
-    return chmod(file.path, before.st_mode & 0777) == 0
+    return is_private || chmod(file.path, before.st_mode & 0777) == 0
                ? REMIT_OK
                : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot set the mode of %.512s", path);
 }
 
-remit_status user_file_write_json(const char *path, const json_t *object, remit_error *err)
+remit_status user_file_write_json(const char *path, const json_t *object, bool is_private,
+                                  remit_error *err)
 {
     /* 0.1 stays 0.1, unless some number needs all its digits. */
     SCOPED(buffer) brief = {0};
@@ -64,7 +66,7 @@ remit_status user_file_write_json(const char *path, const json_t *object, remit_
     struct stat info;
     if (json_object_size(object) > 0 || (lstat(path, &info) == 0 && S_ISLNK(info.st_mode)))
         buffer_printf(&text, "%s\n", is_exact ? brief.data : full.data);
-    return user_file_write(path, &text, err);
+    return user_file_write(path, &text, is_private, err);
 }
 
 static const char *after_line(const char *line)
