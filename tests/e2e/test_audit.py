@@ -7,16 +7,17 @@ import json
 import secrets
 import select
 import subprocess
-from datetime import datetime, timedelta, timezone
+import time
+from datetime import timedelta
 
 import pytest
 from hosts_support import records
 from stand_in import stand_in
-from support import PATIENCE, json_lines
+from support import PATIENCE, json_lines, rfc3339
 
 
 def at(**offset):
-    return (datetime.now(timezone.utc) + timedelta(**offset)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return rfc3339(time.time() + timedelta(**offset).total_seconds())
 
 
 class Host:

@@ -13,7 +13,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 from provider import Provider
 from serving_support import Authority
-from support import BUILD, check_schema, decode, encode, wait_until
+from support import BUILD, check_schema, decode, encode, rfc3339, wait_until
 
 DISCOVERY = "/.well-known/openid-configuration"
 OWN = {"read": ["/w/alice"]}
@@ -72,9 +72,7 @@ def test_the_user_is_taken_from_the_token_and_the_proof_recorded(world, service,
         "algorithm": "RS256",
         "key_id": "rsa",
         "sha256": hashlib.sha256(token.encode()).hexdigest(),
-        "expires_at": time.strftime(
-            "%Y-%m-%dT%H:%M:%SZ", time.gmtime(json.loads(decode(token.split(".")[1]))["exp"])
-        ),
+        "expires_at": rfc3339(json.loads(decode(token.split(".")[1]))["exp"]),
     }
     assert service.records(type="grant")[0]["proof"] == proof
     assert f"{provider.url}, as subject alice" in world.remit("grants", minted[0]["id"]).stdout
