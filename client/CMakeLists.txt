@@ -1,14 +1,14 @@
 # From the bottom up: a folder uses only those before it.
 foreach(folder
-    base program scope token verify/state verify shell policy policy/lint policy/diff
-    policy/suggest egress sandbox/state
-    sandbox sandbox/plan sandbox/runtime sandbox/supervisor service adapters adapters/hook adapters/mcp
+    base program scope token git verify/state verify shell policy policy/lint policy/diff
+    policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/plan
+    sandbox/runtime sandbox/supervisor service adapters adapters/hook adapters/mcp
     cli/common cli/remit cli/remote cli/shim)
   add_subdirectory(${folder})
 endforeach()
 add_dependencies(remit_cli remit_remote remit_shim remit_supervisor remit_egress)
 
-set(verifier base scope token verify/state verify)
+set(verifier base scope token git verify/state verify)
 set(core PkgConfig::CORE Threads::Threads)
 remit_add_libraries(remit_verify remit-verify HEADERS verify.h USES ${verifier} LINKS ${core})
 remit_add_libraries(remit remit HEADERS verify.h remit.h

@@ -2,7 +2,7 @@
 
 /* A program can outlive an upgrade, and then meets a newer supervisor. */
 enum {
-    PROTOCOL_VERSION = 1
+    PROTOCOL_VERSION = 2
 };
 
 void incoming_clear(struct incoming *incoming)
@@ -56,6 +56,7 @@ remit_status sandbox_spec_send(int channel, const struct sandbox_spec *spec, rem
     packet_add_list(&fields, "server_path", spec->server_paths);
     packet_add_string(&fields, "shim", spec->shim);
     packet_add_string(&fields, "token_text", spec->token_text);
+    packet_add(&fields, "flags", &spec->flags, sizeof spec->flags);
     add_flag(&fields, "shares_terminal", spec->shares_terminal);
     return send_request(channel, MESSAGE_CREATE, &fields, (int[1]){0}, 1, err);
 }
@@ -75,7 +76,9 @@ remit_status sandbox_spec_decode(struct incoming *incoming, struct sandbox_spec 
     out->shim = packet_get(packet, "shim").data;
     out->token_text = packet_get(packet, "token_text").data;
     out->shares_terminal = has_flag(packet, "shares_terminal");
-    return out->directory != NULL ? REMIT_OK : FAIL_INPUT(err, "the request is malformed");
+    if (out->directory == NULL || !packet_copy(packet, "flags", &out->flags, sizeof out->flags))
+        return FAIL_INPUT(err, "the request is malformed");
+    return REMIT_OK;
 }
 
 static const char *const stream_names[] = {"stdin", "stdout", "stderr"};

@@ -29,6 +29,7 @@ struct sandbox_spec {
     const char *const *server_paths; /* these three as in struct run */
     const char *shim;
     const char *token_text;
+    unsigned flags;       /* REMIT_RUN_ */
     bool shares_terminal; /* commands stay in the caller's session and process group */
 };
 

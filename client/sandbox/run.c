@@ -10,6 +10,8 @@
 #include <sys/auxv.h>
 
 #define SHELL "/bin/bash"
+#define KNOWN_FLAGS                                                                                \
+    (REMIT_RUN_STAND_IN | REMIT_RUN_FIXED_VIEW | REMIT_RUN_NO_UNDO | REMIT_RUN_BLANK_ENV)
 
 /* What is known of a run once its command is judged. */
 struct launch {
@@ -176,6 +178,7 @@ static remit_status create_sandbox(const struct launch *launch, bool shares_term
         .server_paths = run->server_paths,
         .shim = run->shim,
         .token_text = run->token_text,
+        .flags = launch->options->flags,
         .shares_terminal = shares_terminal};
     const remit_status status = supervisor_create_sandbox(supervisor, &spec, err);
     if (status == REMIT_DENIED || status == REMIT_EXPIRED)
@@ -207,7 +210,7 @@ remit_status run_start(const struct run *run, int *wait_status, remit_error *err
     if (run->token == NULL || (run->argv == NULL && run->line == NULL) || wait_status == NULL)
         return FAIL_NULL(err);
     SCOPED(launch) launch = {run, {run->token}, run->options != NULL ? run->options : &defaults};
-    if ((launch.options->flags & ~(unsigned)REMIT_RUN_STAND_IN) != 0)
+    if ((launch.options->flags & ~KNOWN_FLAGS) != 0)
         return FAIL_INPUT(err, "the options hold a flag that this version does not know");
     TRY(take_stdio(launch.command.stdio, launch.options->stdio, err));
     if (run->line != NULL)

@@ -9,7 +9,7 @@
 #ifndef VERIFY_CONTEXT_H
 #define VERIFY_CONTEXT_H
 
-#include "base/buffer.h"
+#include "base/document.h"
 
 #include <limits.h>
 
@@ -25,6 +25,7 @@ struct request_context {
      * is denied, because it leads elsewhere for the process that will open it.
      */
     bool opens_paths;
+    const json_t *deny_targets; /* NULL, or from deny_targets_read() */
 };
 
 /* The value of a variable, or NULL. */

@@ -45,6 +45,12 @@ static remit_status evaluate(const struct request_context *context, rules_test *
 
 static bool resolve_rule(const char *path, char real[PATH_MAX])
 {
+    const char *known =
+        json_string_value(json_array_get(json_object_get(current_request->deny_targets, path), 0));
+    if (known != NULL) {
+        memcpy(real, known, strlen(known) + 1);
+        return true;
+    }
     SCOPED(resolved_path) resolved = {0};
     remit_status status =
         note_no_memory(path_resolve_for(current_request, path, RESOLVE_FOR_RULE, &resolved, NULL));

@@ -149,6 +149,18 @@ remit_status receipt_write(const struct request_context *context, const struct a
     return status;
 }
 
+remit_status receipt_write_change(const struct request_context *context, const char *run,
+                                  const char *path, bool is_tree, const char *exemption,
+                                  remit_error *err)
+{
+    json_auto_t *details = json_pack("{s:s,s:s,s:s*}", "run", run, "operation",
+                                     is_tree ? "rename to" : "open", "exemption", exemption);
+    if (details == NULL)
+        return FAIL_MEMORY(err);
+    return receipt_write(
+        context, &(struct audit_event){"write", USE_OPENED, path, .details = details}, NULL, err);
+}
+
 void receipt_write_unverified(const remit_verifier *verifier, const remit_error *refusal)
 {
     SCOPED(buffer) line = {0};

@@ -45,6 +45,14 @@ MUST_CHECK remit_status receipt_write(const struct request_context *context,
                                       const struct audit_event *event, const remit_error *refusal,
                                       remit_error *err);
 
+/*
+ * Records, before it happens, that the command of `run` changes `path`. With `is_tree`, all that is
+ * below it moves too. `exemption` is NULL, or why a guarded name may change.
+ */
+MUST_CHECK remit_status receipt_write_change(const struct request_context *context, const char *run,
+                                             const char *path, bool is_tree, const char *exemption,
+                                             remit_error *err);
+
 /* For text that failed verification. None of it is trusted, so no grant is named. */
 void receipt_write_unverified(const remit_verifier *verifier, const remit_error *refusal);
 

@@ -28,11 +28,19 @@ static bool ends_inside_match(const struct resolved_path *end, const char *patte
     return partial;
 }
 
-static remit_status test_deny(const struct resolved_path *end, const struct entry *deny,
+static remit_status test_deny(const struct request_context *context,
+                              const struct resolved_path *end, const struct entry *deny,
                               bool *is_below, remit_error *err)
 {
     if (path_is_pattern(deny->name)) {
         *is_below = ends_inside_match(end, deny->name);
+        return REMIT_OK;
+    }
+    const json_t *known = json_object_get(context->deny_targets, deny->name);
+    if (known != NULL) {
+        *is_below = contains_path(end, deny->name);
+        for (size_t i = 0; i < json_array_size(known); i++)
+            *is_below |= contains_path(end, json_string_value(json_array_get(known, i)));
         return REMIT_OK;
     }
     SCOPED(resolved_path) denied = {0};
@@ -45,13 +53,14 @@ static remit_status test_deny(const struct resolved_path *end, const struct entr
 }
 
 /* Once *found is set, it stays. */
-static remit_status find_deny_below(const struct resolved_path *end, const struct scope *denies,
+static remit_status find_deny_below(const struct request_context *context,
+                                    const struct resolved_path *end, const struct scope *denies,
                                     const struct entry **found, remit_error *err)
 {
     SCOPE_FOREACH(entry, denies) {
         bool is_below = false;
         if (*found == NULL && kind_is_path(entry->kind))
-            TRY(test_deny(end, entry, &is_below, err));
+            TRY(test_deny(context, end, entry, &is_below, err));
         *found = is_below ? entry : *found;
     }
     return REMIT_OK;
@@ -73,7 +82,7 @@ static remit_status decide_end(const struct request_context *context,
     TRY(decide_path(context, KIND_WRITE, end, err));
     const struct entry *deny = NULL;
     for (size_t i = 0; i < RESERVED_SCOPES; i++)
-        TRY(find_deny_below(end, token_reserved(context->token, i), &deny, err));
+        TRY(find_deny_below(context, end, token_reserved(context->token, i), &deny, err));
     if (deny != NULL)
         return FAIL(err, REMIT_DENIED,
                     CANNOT_MOVE "Remit's home, or a token or key file, lies below it", end->path);
@@ -81,7 +90,7 @@ static remit_status decide_end(const struct request_context *context,
     const struct rules *rules = token_rules(context->token);
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         if (rule->effect == EFFECT_DENY)
-            TRY(find_deny_below(end, &rule->scope, &deny, err));
+            TRY(find_deny_below(context, end, &rule->scope, &deny, err));
         if (deny == NULL)
             continue;
         SCOPED(buffer) author = {0};

@@ -31,11 +31,23 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_check_shell(const remit_token *tok
 #define REMIT_RUN_STAND_IN 1U
 
 /*
+ * A flag: the token's rules are mounts that are fixed at launch, and the command changes files
+ * itself. Changes are then neither recorded nor kept for undo.
+ */
+#define REMIT_RUN_FIXED_VIEW 2U
+
+/* A flag: changes are recorded, but what they replace is not kept for `remit undo`. */
+#define REMIT_RUN_NO_UNDO 4U
+
+/* A flag: a hidden dotenv file reads as one comment, for tools that crash on an unreadable one. */
+#define REMIT_RUN_BLANK_ENV 8U
+
+/*
  * Zero the struct before setting any field. A later version reads a new field only when a new flag
  * is set.
  */
 typedef struct remit_run_options {
-    unsigned flags;   /* 0 or REMIT_RUN_STAND_IN */
+    unsigned flags;   /* 0, or any of the REMIT_RUN_ flags */
     const int *stdio; /* three descriptors for the command, -1 for none; NULL: the caller's own */
     /* Gets each line that the user should see, such as a refused connection. May be NULL. */
     void (*notify)(const char *message, void *context);

@@ -46,6 +46,7 @@ void view_clear(struct view *view)
     json_decref(view->roots);
     json_decref(view->guarded);
     json_decref(view->home_links);
+    json_decref(view->variables);
 }
 
 /* A tree's paths follow its own directly. At one path, what shows comes before what limits. */

@@ -1,6 +1,7 @@
 /* Pinned files in a view: the command sees a copy of the bytes that were hashed, or nothing. */
 #include "sandbox/plan/view.h"
 
+#include "base/file.h"
 #include "base/tree.h"
 #include "scope/path.h"
 
@@ -87,6 +88,14 @@ static remit_status add_copy(struct view *view, const char *path, int fd, remit_
     return mounts_add(
         &view->points,
         (struct mount){(char *)path, copy->path, MOUNT_HOST, ACCESS_READ, .is_copy = true}, err);
+}
+
+remit_status view_add_file(struct view *view, const char *path, struct span bytes, remit_error *err)
+{
+    SCOPED_FD fd = memfd_create("file", MFD_CLOEXEC);
+    if (fd < 0 || !file_write_fd(fd, bytes) || fchmod(fd, 0644) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make %.512s for the sandbox", path);
+    return add_copy(view, path, fd, err);
 }
 
 /* What the view does not show is not looked at, so that a pin reveals nothing. */

@@ -216,7 +216,9 @@ remit_status view_gather(struct view *view, remit_error *err)
     view->roots = json_object();
     view->guarded = json_object();
     view->home_links = json_object();
-    if (view->roots == NULL || view->guarded == NULL || view->home_links == NULL)
+    view->variables = json_object();
+    if (view->variables == NULL || view->roots == NULL || view->guarded == NULL ||
+        view->home_links == NULL)
         return FAIL_MEMORY(err);
 
     for (size_t i = 0; i < rules->count; i++)
@@ -230,7 +232,8 @@ remit_status view_gather(struct view *view, remit_error *err)
     for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].effect == EFFECT_DENY)
             TRY(add_denies(view, &rules->items[i].scope, err));
-    return view_search(view, err);
+    TRY(view_search(view, err));
+    return view_tell_git(view, err);
 }
 
 remit_status view_add_program(struct view *view, const char *path, const char *alias,

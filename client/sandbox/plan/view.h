@@ -35,6 +35,7 @@ struct mount {
     bool is_placeholder; /* its mask is an empty directory, about which git has nothing to say */
     bool is_program;     /* shown because it may be run, though it is not granted for reading */
     bool is_copy;        /* of a pinned file; its `source` lies in the sandbox */
+    bool is_tracked;     /* a mask of a file that git tracks, which must never read as blank */
     int tree;
 };
 
@@ -43,7 +44,7 @@ struct mounts {
     size_t count;
 };
 
-/* The hashed bytes of a pinned file. */
+/* The hashed bytes of a pinned file, or a file that the view makes up. */
 struct copy {
     struct span bytes; /* mapped */
     mode_t mode;
@@ -56,6 +57,8 @@ struct view {
     const char *const *server_paths;     /* as in struct run */
     int tmp_tree;                        /* mounts of the scratch space that are not yet attached */
     int home_tree;
+    bool is_supervised; /* the supervisor makes the changes, so the host's files are read-only */
+    bool blanks_dotenv;
 
     char home[PATH_MAX];
     const char *tmp;
@@ -66,6 +69,7 @@ struct view {
     json_t *guarded; /* the guarded and denied paths that the search found */
     int64_t searched_at;
     json_t *home_links; /* by path inside the private home */
+    json_t *variables;  /* that the view adds to each command's environment, by name */
     struct copy *copies;
     size_t copy_count;
 };
@@ -106,12 +110,19 @@ MUST_CHECK remit_status view_show(struct view *view, const char *path, remit_err
 MUST_CHECK remit_status view_limit(struct view *view, const char *path, enum access access,
                                    bool may_vanish, remit_error *err);
 
+/* Shows a read-only file with these bytes at `path`, in place of any that the host has there. */
+MUST_CHECK remit_status view_add_file(struct view *view, const char *path, struct span bytes,
+                                      remit_error *err);
+
 /* Keeps `path` as the token has it: where it leads, and even if it is absent. */
 MUST_CHECK remit_status view_hold(struct view *view, const char *path, remit_error *err);
 
 extern const char *const baseline_paths[]; /* NULL-terminated */
 bool baseline_holds(const char *path);
 MUST_CHECK remit_status baseline_add(struct view *view, remit_error *err);
+
+/* git.c, after the search: keeps git from staging what is hidden. */
+MUST_CHECK remit_status view_tell_git(struct view *view, remit_error *err);
 
 /* Looks below each root for guarded names, `**` denies and sockets. */
 MUST_CHECK remit_status view_search(struct view *view, remit_error *err);

@@ -1,4 +1,4 @@
 remit_add_module(
   SOURCES holders.c placeholder.c token_directory.c tools.c
-  HEADERS holders.h placeholder.h token_directory.h tools.h
+  HEADERS change.h holders.h placeholder.h token_directory.h tools.h
   USES program verify)

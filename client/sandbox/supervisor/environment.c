@@ -78,8 +78,13 @@ remit_status environment_build(const struct sandbox *sandbox, const struct comma
     if (sandbox->network.proxy_port != 0)
         TRY(add_proxy(out, sandbox->network.proxy_port, err));
     const struct request_context context = {sandbox->token, command->directory};
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(sandbox->view.variables, name, value)
+        TRY(add(out, name, json_string_value(value), err));
     for (const char *const *variable = command->environment; *variable != NULL; variable++)
-        TRY(add_inherited(out, &context, *variable, err));
+        if (json_object_getn(sandbox->view.variables, *variable, strcspn(*variable, "=")) == NULL)
+            TRY(add_inherited(out, &context, *variable, err));
     return REMIT_OK;
 }
 

@@ -1,0 +1,26 @@
+/* Finding repositories as git does. Nothing here runs git, or blocks on a file that is a pipe. */
+#ifndef GIT_REPOSITORY_H
+#define GIT_REPOSITORY_H
+
+#include "base/buffer.h"
+
+#include <limits.h>
+
+/* Real paths. */
+struct git_repository {
+    char git_directory[PATH_MAX];    /* holds HEAD */
+    char common_directory[PATH_MAX]; /* holds config, objects and hooks */
+    char work_tree[PATH_MAX];        /* "" for a bare one */
+};
+
+/* Would git take this very directory for a git directory, whatever its name? */
+bool git_is_git_directory(const char *directory);
+
+/* The repository of `directory` itself: by its .git directory, link or file, or else as a bare one.
+ */
+MUST_CHECK bool git_repository_at(const char *directory, struct git_repository *out);
+
+/* The nearest one at or above `directory`. */
+MUST_CHECK bool git_repository_find(const char *directory, struct git_repository *out);
+
+#endif
