@@ -37,6 +37,7 @@ struct hook_call {
     const char *remit;              /* this program's path */
     const char *token_file;         /* absolute, or NULL */
     const json_t *event;
+    const char *run_flags; /* for `remit run`, each after a blank; may be NULL */
 
     /* The rest is for the parts of the hook. */
     char directory[PATH_MAX]; /* what `context` points to */

@@ -17,6 +17,8 @@ static void add_run(const struct hook_call *call, const char *flags, const char 
         buffer_add_string(out, " --token-file ");
         text_quote(out, call->token_file);
     }
+    if (call->run_flags != NULL)
+        buffer_add_string(out, call->run_flags);
     buffer_printf(out, "%s -c ", flags);
     text_quote(out, line);
 }

@@ -21,7 +21,8 @@ static _Noreturn void run_confined(const struct server_command *command, const r
                                    remit_error *stop_reason)
 {
     close_range(STDERR_FILENO + 1, UINT_MAX, 0);
-    const remit_run_options how = {REMIT_RUN_STAND_IN, .notify = command->notify};
+    const remit_run_options how = {REMIT_RUN_STAND_IN | command->run_flags,
+                                   .notify = command->notify};
     remit_error error;
     int wait_status = 0;
     const remit_status status = run_start(

@@ -9,6 +9,7 @@ struct server_command {
     const char *const *argv;
     const char *const *paths; /* as `server_paths` in struct run; NULL for no sandbox */
     void (*notify)(const char *message, void *context);
+    unsigned run_flags; /* REMIT_RUN_ */
 };
 
 struct mcp_server {

@@ -5,6 +5,8 @@
 #include "verify/state/home.h"
 #include "verify/typed.h"
 
+#include <remit/remit.h>
+
 #include <stdio.h>
 
 enum {
@@ -18,6 +20,49 @@ static const struct flag common_flags[] = {
     {"help", .help = "show this help", .letter = 'h'},
     {0},
 };
+
+const struct flag run_flags[] = {
+    {"fixed-view", .help = "fix the sandbox's rules at launch; changes are not recorded or kept"},
+    {"no-undo", .help = "record changes, but keep nothing for remit undo"},
+    {"blank-env", .help = "let a hidden dotenv file read as one comment"},
+    {0},
+};
+static const unsigned run_flag_bits[] = {REMIT_RUN_FIXED_VIEW, REMIT_RUN_NO_UNDO,
+                                         REMIT_RUN_BLANK_ENV};
+
+static unsigned run_flag_named(struct span word)
+{
+    if (!span_skip(&word, "--"))
+        return 0;
+    for (size_t i = 0; i < COUNT(run_flag_bits); i++)
+        if (span_equal(word, span_of(run_flags[i].name)))
+            return run_flag_bits[i];
+    return 0;
+}
+
+remit_status run_flags_read(const struct options *options, unsigned *out, remit_error *err)
+{
+    const char *inherited = home_setting(RUN_FLAGS_VARIABLE);
+    *out = 0;
+    for (struct span rest = span_of(inherited != NULL ? inherited : ""), word; rest.len > 0;) {
+        span_split(&rest, ' ', &word);
+        if (word.len > 0 && run_flag_named(word) == 0)
+            return FAIL_INPUT(err, RUN_FLAGS_VARIABLE
+                              ": expected any of --fixed-view, --no-undo and --blank-env");
+        *out |= run_flag_named(word);
+    }
+    for (size_t i = 0; i < COUNT(run_flag_bits); i++)
+        if (options_has(options, run_flags[i].name))
+            *out |= run_flag_bits[i];
+    return REMIT_OK;
+}
+
+void run_flags_write(unsigned flags, struct buffer *out)
+{
+    for (size_t i = 0; i < COUNT(run_flag_bits); i++)
+        if ((flags & run_flag_bits[i]) != 0)
+            buffer_printf(out, " --%s", run_flags[i].name);
+}
 
 int command_report(const remit_error *error)
 {

@@ -77,6 +77,17 @@ bool command_run(const struct command *const commands[], char *argv[], int *exit
 MUST_CHECK remit_status command_find_home(const struct options *options, char **out,
                                           remit_error *err);
 
+/* How sandboxes are run. `remit task` passes these to what it starts in RUN_FLAGS_VARIABLE. */
+extern const struct flag run_flags[];
+#define RUN_FLAGS_VARIABLE "REMIT_RUN_FLAGS"
+
+/* The REMIT_RUN_ flags that were given, on the command line or in that variable. */
+MUST_CHECK remit_status run_flags_read(const struct options *options, unsigned *out,
+                                       remit_error *err);
+
+/* Adds each of them as " --NAME". */
+void run_flags_write(unsigned flags, struct buffer *out);
+
 /* Prints an error, and gives its exit status. */
 int command_report(const remit_error *error);
 

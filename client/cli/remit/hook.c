@@ -64,11 +64,16 @@ static remit_status handle_event(const struct options *options, const struct har
     SCOPED_STRING remit = NULL;
     SCOPED_STRING token_file = NULL;
     SCOPED(loaded_token) loaded = {0};
+    SCOPED(buffer) words = {0};
+    unsigned chosen = 0;
+    TRY(run_flags_read(options, &chosen, err));
+    run_flags_write(chosen, &words);
+    TRY(buffer_check(&words, err));
     TRY(installation_find(COMMAND_MAIN, &remit, err));
     TRY(make_absolute(token_source_path(options_value(options, "token-file")), &token_file, err));
     TRY_AT(token_load(options, &loaded, err), err,
            "nothing is allowed without a usable token, such as remit task gives");
-    SCOPED(hook_call) call = {harness, {loaded.token}, remit, token_file, event};
+    SCOPED(hook_call) call = {harness, {loaded.token}, remit, token_file, event, words.data};
     return hook_handle(&call, answer, err);
 }
 
@@ -151,6 +156,13 @@ static remit_status set_up(const struct options *options, const struct harness *
     SCOPED_STRING home = NULL;
     SCOPED_STRING token_file = NULL;
     SCOPED(scope) hidden = {0};
+    for (const struct flag *flag = run_flags; flag->name != NULL; flag++)
+        if (options_has(options, flag->name))
+            return FAIL_INPUT(
+                err,
+                "--%s is not installed: give it to remit task, or put it in " RUN_FLAGS_VARIABLE
+                " for the harness",
+                flag->name);
     TRY(installation_find(COMMAND_MAIN, &remit, err));
     TRY(command_find_home(options, &home, err));
     TRY(make_absolute(options_value(options, "token-file"), &token_file, err));
@@ -191,7 +203,7 @@ const struct command hook_command = {
              "pass, or rewrites it to run under remit run. install adds it to the settings of the\n"
              "project in this directory.",
     .example = "remit hook install claude",
-    .flags = {flags, token_input_flags},
+    .flags = {flags, run_flags, token_input_flags},
     .operands_max = 2,
     .run = hook_main,
 };

@@ -27,12 +27,20 @@ static void paths_clear(struct paths *paths)
     free((void *)paths->items);
 }
 
+static remit_status refuse_sandbox_flags(const struct options *options, remit_error *err)
+{
+    if (options_has(options, "server-read"))
+        return FAIL_INPUT(err, "--server-read means nothing with --no-sandbox");
+    for (const struct flag *flag = run_flags; flag->name != NULL; flag++)
+        if (options_has(options, flag->name))
+            return FAIL_INPUT(err, "--%s means nothing with --no-sandbox", flag->name);
+    return REMIT_OK;
+}
+
 static remit_status read_paths(const struct options *options, struct paths *out, remit_error *err)
 {
     if (options_has(options, "no-sandbox"))
-        return options_has(options, "server-read")
-                   ? FAIL_INPUT(err, "--server-read means nothing with --no-sandbox")
-                   : REMIT_OK;
+        return refuse_sandbox_flags(options, err);
     char **next = out->items = (char **)calloc(options->given_count + 1, sizeof *out->items);
     if (next == NULL)
         return FAIL_MEMORY(err);
@@ -108,9 +116,11 @@ static remit_status mcp_main(const struct options *options, remit_error *err)
     if (!pins && token_file != NULL && string_equal(token_file, "-"))
         return FAIL_INPUT(err, "the standard input is the client's, so it cannot hold the token");
     SCOPED(paths) paths = {0};
+    unsigned chosen = 0;
     TRY(read_paths(options, &paths, err));
+    TRY(run_flags_read(options, &chosen, err));
     const struct server_command command = {name, options->operands + pins,
-                                           (const char *const *)paths.items, output_notice};
+                                           (const char *const *)paths.items, output_notice, chosen};
     if (pins)
         return pin_server(options, command, err);
     return proxy_run(&command, options_value(options, "home"), token_file, err);
@@ -124,7 +134,7 @@ const struct command mcp_command = {
         "only the tools that the token allows. With pin, it shows the server's tools and prints\n"
         "a file for --scope that binds a token to them as they are now.",
     .example = "remit mcp --name fs --server-read ~/mcp -- node ~/mcp/server.js \"$PWD\"",
-    .flags = {flags, token_input_flags},
+    .flags = {flags, run_flags, token_input_flags},
     .operands_max = SIZE_MAX,
     .run = mcp_main,
 };

@@ -31,9 +31,11 @@ static remit_status load_and_run(const struct options *options, char *final_dire
 {
     SCOPED(loaded_token) loaded = {0};
     SCOPED_STRING shim = NULL;
+    unsigned chosen = 0;
+    TRY(run_flags_read(options, &chosen, err));
     TRY(token_load(options, &loaded, err));
     TRY(installation_find(REMIT_HELPER_DIRECTORY "/remit-shim", &shim, err));
-    const remit_run_options how = {.flags = REMIT_RUN_STAND_IN, .notify = output_notice};
+    const remit_run_options how = {.flags = REMIT_RUN_STAND_IN | chosen, .notify = output_notice};
     struct run run = {loaded.token,
                       options->operands,
                       options_value(options, "command"),
@@ -111,7 +113,7 @@ const struct command run_command = {
         "what the token allows. Exit status: the command's, or 125 (remit failed), 126 (denied\n"
         "or expired), 127 (not found). With --json, the last line of standard error says which.",
     .example = "remit run --token-file ~/task.token -c 'make && git status --short'",
-    .flags = {flags, token_input_flags},
+    .flags = {flags, run_flags, token_input_flags},
     .operands_max = SIZE_MAX,
     .run = run_main,
     .exit_status = run_failure_status,

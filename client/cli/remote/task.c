@@ -65,6 +65,17 @@ static remit_status create_task(const struct options *options, const char *home,
     return REMIT_OK;
 }
 
+static remit_status export_run_flags(const struct options *options, remit_error *err)
+{
+    SCOPED(buffer) words = {0};
+    unsigned chosen = 0;
+    TRY(run_flags_read(options, &chosen, err));
+    run_flags_write(chosen, &words);
+    if (words.failed || (chosen != 0 && setenv(RUN_FLAGS_VARIABLE, words.data + 1, 1) != 0))
+        return FAIL_MEMORY(err);
+    return REMIT_OK;
+}
+
 static remit_status start_task(const struct options *options, const char *home, json_t *request,
                                int *wait_status, remit_error *err)
 {
@@ -74,6 +85,7 @@ static remit_status start_task(const struct options *options, const char *home, 
     if (!options_has(options, "task"))
         TRY(document_set(request, "task", json_sprintf("task-%.*s", ID_DIGITS, id), err));
     TRY(mint_default_audience(options, request, err));
+    TRY(export_run_flags(options, err));
     TRY(launch_check(home, options->operands, err));
     SCOPED(task) task = {.running = -1};
     TRY(create_task(options, home, request, &task, err));
@@ -146,7 +158,8 @@ static remit_status extend_request(json_t *request, json_t *added, remit_error *
 static remit_status extend_task(const struct options *options, const char *home, json_t *added,
                                 remit_error *err)
 {
-    static const char *const fixed[] = {"user", "agent", "audience", "ttl"};
+    static const char *const fixed[] = {"user",       "agent",   "audience", "ttl",
+                                        "fixed-view", "no-undo", "blank-env"};
     for (size_t i = 0; i < COUNT(fixed); i++)
         if (options_has(options, fixed[i]))
             return FAIL_INPUT(err, "a running task keeps its --%s", fixed[i]);
@@ -208,7 +221,7 @@ const struct command task_command = {
         "was allowed and denied. It starts the local service if need be. From another terminal,\n"
         "allow adds to the running task. The exit status is the harness's.",
     .example = "remit task --write . --deny-read '**/.env' --exec '*' --ttl 4h -- claude",
-    .flags = {flags, mint_flags, scope_flags},
+    .flags = {flags, mint_flags, scope_flags, run_flags},
     .operands_max = SIZE_MAX,
     .run = task_main,
 };
