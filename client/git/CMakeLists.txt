@@ -1,4 +1,5 @@
 remit_add_module(
-  SOURCES config.c
-  HEADERS config.h repository.h settings.h
+  SOURCES condition.c config.c read.c repository.c settings.c
+  HEADERS config.h read.h repository.h settings.h
+  PRIVATE_HEADERS condition.h
   USES scope)

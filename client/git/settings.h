@@ -24,4 +24,18 @@ MUST_CHECK remit_status git_settings_path(const struct git_settings_reader *read
                                           const char *value, const char *base, struct buffer *out,
                                           remit_error *err);
 
+/* A variable of the reader's environment, or NULL. */
+const char *git_settings_variable(const struct git_settings_reader *reader, const char *name);
+
+/* Adds the path of "config", "ignore" or "attributes" in the user's XDG directory, if there is one.
+ */
+MUST_CHECK bool git_settings_xdg_path(const struct git_settings_reader *reader, const char *name,
+                                      struct buffer *out);
+
+/* Adds the absolute glob that "gitdir:" and `pattern` stand for in `file`. False if there is none.
+ */
+MUST_CHECK bool git_settings_directory_glob(const struct git_settings_reader *reader,
+                                            const char *pattern, const char *file,
+                                            struct buffer *out);
+
 #endif
