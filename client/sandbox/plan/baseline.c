@@ -1,5 +1,5 @@
 /* What every sandbox holds, whatever its token. docs/sandbox.md lists the same. */
-#include "sandbox/plan/view.h"
+#include "sandbox/plan/baseline.h"
 
 #include "base/tree.h"
 #include "scope/path.h"
@@ -129,4 +129,14 @@ remit_status baseline_add(struct view *view, remit_error *err)
     TRY(mounts_add(&view->points,
                    (struct mount){(char *)view->context.directory, NULL, MOUNT_DIRECTORY}, err));
     return add_home_links(view, err);
+}
+
+remit_status baseline_finish(struct view *view, const char *const *words, int *etc_tree,
+                             remit_error *err)
+{
+    (void)view;
+    (void)words;
+    (void)err;
+    *etc_tree = -1;
+    return REMIT_OK;
 }
