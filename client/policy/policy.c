@@ -6,6 +6,7 @@
 #include "policy/evaluate.h"
 #include "policy/identity.h"
 #include "scope/denial.h"
+#include "scope/exception.h"
 #include "scope/host.h"
 
 #include <inttypes.h>
@@ -54,15 +55,42 @@ static remit_status expand_path(const char *path, const char *user, struct buffe
     return buffer_check(out, err);
 }
 
+static remit_status expand_string(const json_t *value, const char *user, json_t **out,
+                                  remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    TRY(expand_path(json_string_value(value), user, &text, err));
+    *out = json_string(buffer_text(&text));
+    return *out != NULL ? REMIT_OK : FAIL_MEMORY(err);
+}
+
+static remit_status add_excepting(struct scope *scope, enum kind kind, enum effect effect,
+                                  const json_t *value, const char *user, remit_error *err)
+{
+    TRY(exceptions_check_form(value, effect, err));
+    json_auto_t *entry = json_pack("{s:[]}", "except");
+    json_t *path = NULL;
+    TRY(expand_string(json_object_get(value, "path"), user, &path, err));
+    TRY(document_set(entry, "path", path, err));
+    const json_t *list = json_object_get(value, "except");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        TRY(expand_string(json_array_get(list, i), user, &path, err));
+        TRY(document_append(json_object_get(entry, "except"), path, err));
+    }
+    return scope_add(scope, kind, effect, entry, err);
+}
+
 remit_status policy_add_entry(struct scope *scope, enum kind kind, enum effect effect,
                               const json_t *value, const char *user, remit_error *err)
 {
-    SCOPED(buffer) text = {0};
+    if (kind_is_path(kind) && json_is_object(value))
+        return add_excepting(scope, kind, effect, value, user, err);
     json_auto_t *path = NULL;
     if (kind_is_path(kind) && json_is_string(value)) {
-        TRY(expand_path(json_string_value(value), user, &text, err));
-        value = path = json_string(buffer_text(&text));
+        TRY(expand_string(value, user, &path, err));
+        value = path;
     } else {
+        SCOPED(buffer) text = {0};
         document_write(&text, value);
         TRY(buffer_check(&text, err));
         if (strstr(text.data, USER_VARIABLE) != NULL)
@@ -138,9 +166,13 @@ remit_status policy_parse(const json_t *document, const char *user, struct polic
     /* Like a deny, `approve` holds back every port of a host unless it names one. */
     TRY(parse_scope(document, "approve", (struct expansion){user, EFFECT_DENY, &out->approve},
                     err));
-    SCOPE_FOREACH(entry, &out->approve)
+    SCOPE_FOREACH(entry, &out->approve) {
+        if (entry->exceptions != NULL)
+            return FAIL_INPUT(err, "approve \"%.200s\": only a deny may have exceptions",
+                              entry->name);
         if (kind_is_path(entry->kind) && entry->name[0] != '/')
             return FAIL_INPUT(err, "approve \"%.200s\": only a deny may be a pattern", entry->name);
+    }
     return parse_scope(document, "deny", (struct expansion){user, EFFECT_DENY, &out->deny}, err);
 }
 

@@ -1,6 +1,7 @@
 #include "scope/kind.h"
 
 #include "base/text.h"
+#include "scope/exception.h"
 #include "scope/host.h"
 #include "scope/path.h"
 
@@ -76,11 +77,17 @@ remit_status entry_parse(enum kind kind, enum effect effect, const json_t *value
     return status;
 }
 
+static void free_strings(char **list)
+{
+    for (size_t i = 0; list != NULL && list[i] != NULL; i++)
+        free(list[i]);
+    free((void *)list);
+}
+
 void entry_clear(struct entry *entry)
 {
-    for (size_t i = 0; entry->words != NULL && entry->words[i] != NULL; i++)
-        free(entry->words[i]);
-    free((void *)entry->words);
+    free_strings(entry->words);
+    free_strings(entry->exceptions);
     free(entry->name);
     json_decref(entry->constraints);
     *entry = (struct entry){0};
@@ -98,7 +105,8 @@ static struct action borrow(const struct entry *entry)
                            .is_entry = true,
                            .name = entry->name,
                            .words = (const char *const *)entry->words,
-                           .args = entry->constraints};
+                           .args = entry->constraints,
+                           .exceptions = entry->exceptions};
 }
 
 void entry_describe(struct buffer *out, const struct entry *entry)
@@ -128,6 +136,8 @@ bool entry_overlaps(const struct entry *existing, const struct entry *asked)
 {
     if (!kind_implies(asked->kind, existing->kind) ||
         (existing->port != 0 && asked->port != 0 && existing->port != asked->port))
+        return false;
+    if (exceptions_cover(existing, asked->name) || exceptions_cover(asked, existing->name))
         return false;
     /* Without ports and constraints, two entries are either nested or apart. */
     const struct entry a = {

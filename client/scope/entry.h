@@ -29,7 +29,11 @@ struct entry {
     char *name;          /* the path or pattern, program, host, tool or variable */
     char **words;        /* exec: the arguments that must follow, NULL-terminated */
     json_t *constraints; /* tool: by argument name, or NULL */
+    char **exceptions;   /* read or write deny: what it leaves out, NULL-terminated; or NULL */
 };
+
+#define EXCEPTIONS_FOREACH(item, entry)                                                            \
+    for (char *const *(item) = (entry)->exceptions; (item) != NULL && *(item) != NULL; (item)++)
 
 /* What matching needs to know about the host. It is passed in, so this folder does no I/O. */
 struct host_ops {
@@ -56,6 +60,7 @@ struct action {
     bool open_ended;            /* exec: unknown arguments follow them */
     const json_t *args;         /* tool */
     const struct host_ops *ops; /* NULL: compare names only */
+    char *const *exceptions;    /* those of the deny that it stands for, or NULL */
 };
 
 /* The effect with which to parse a search term: as in a deny, no port means any port. */
@@ -92,7 +97,8 @@ bool entry_denies(const struct entry *entry, const struct action *action);
 /* Could some action match both? When in doubt, true. */
 bool entry_overlaps(const struct entry *existing, const struct entry *asked);
 
-/* An allow contains `entry` if it allows this action, and a deny covers it if it denies it. */
+/* An allow contains `entry` if it allows this action, and a deny covers all of it if it denies it.
+ */
 struct action action_of_entry(const struct entry *entry);
 
 struct action action_on_path(enum kind kind, const char *real, const char *const *aliases,

@@ -35,6 +35,11 @@ bool path_is_within(const char *path, const char *tree)
     return strncmp(path, tree, len) == 0 && (len == 1 || path[len] == '\0' || path[len] == '/');
 }
 
+const char *path_below(const char *path, const char *tree)
+{
+    return string_equal(tree, "/") && !string_equal(path, "/") ? path : path + strlen(tree);
+}
+
 struct span path_drop_tree_suffix(struct span text)
 {
     while (text.len > 1 && text.data[text.len - 1] == '/')
@@ -149,10 +154,18 @@ struct match pattern_match(const char *pattern, const char *path)
                 next |= 2U << i;
         live = next | (next & any_depth) << 1;
         match.found |= (live & complete) != 0;
+        match.head += !match.found;
         match.tail = (live & complete) != 0 ? 0 : match.tail + 1;
     }
     match.partial = (live & ~complete & ~(path_is_pattern(pattern) ? start : 0)) != 0;
     return match;
+}
+
+bool path_covers(const char *tree_or_pattern, const char *path)
+{
+    if (path_is_pattern(tree_or_pattern))
+        return pattern_match(tree_or_pattern, path).found;
+    return path_is_within(path, tree_or_pattern);
 }
 
 void path_normalize(const char *path, struct buffer *out)

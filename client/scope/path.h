@@ -22,6 +22,9 @@ const char *path_base(const char *path);
 /* Is `path` the same as `tree`, or below it? Both are clean and absolute. */
 bool path_is_within(const char *path, const char *tree);
 
+/* What follows `tree` in a path that is within it: nothing, or a slash and names. */
+const char *path_below(const char *path, const char *tree);
+
 /* Drops a final "/" "**", which people add to mean the tree that a path means anyway. */
 struct span path_drop_tree_suffix(struct span text);
 
@@ -37,10 +40,14 @@ bool pattern_name_matches(struct span glob, struct span name);
 struct match {
     bool found;   /* the path is a match, or lies below one */
     size_t tail;  /* if found: how many names follow the deepest match */
+    size_t head;  /* if found: how many names come before the last one of the shallowest match */
     bool partial; /* the path ends inside a match, so it is a match's ancestor by name */
 };
 
 /* In a pattern `*` stands for any part of a name, and a `**` for any number of names. */
 struct match pattern_match(const char *pattern, const char *path);
+
+/* Is `path` in this tree, or at or below a match of this pattern? */
+bool path_covers(const char *tree_or_pattern, const char *path);
 
 #endif

@@ -83,6 +83,12 @@ static bool is_special_space(int32_t point)
 
 remit_status review_requested_entry(enum kind kind, const json_t *value, remit_error *err)
 {
+    if (kind_is_path(kind) && json_is_object(value)) {
+        const json_t *exceptions = json_object_get(value, "except");
+        for (size_t i = 0; i < json_array_size(exceptions); i++)
+            TRY(review_requested_entry(kind, json_array_get(exceptions, i), err));
+        return review_requested_entry(kind, json_object_get(value, "path"), err);
+    }
     const char *path = json_string_value(value);
     if (!kind_is_path(kind) || path == NULL || path_is_pattern(path))
         return review_entry(kind, value, err);

@@ -95,6 +95,21 @@ static bool is_per_process(const char *path)
     return false;
 }
 
+static bool find_in_exceptions(const struct entry *entry, struct mistake *out)
+{
+    EXCEPTIONS_FOREACH(exception, entry) {
+        if (path_covers(*exception, entry->name))
+            return mistake_set(out, "except only a part of it",
+                               "denies nothing: its exception %.200s covers all of it", *exception);
+        if (!path_is_pattern(entry->name) && !path_is_pattern(*exception) &&
+            !path_is_within(*exception, entry->name))
+            return mistake_set(out, "except a path below the denied one",
+                               "has an exception that can never match: %.200s lies outside it",
+                               *exception);
+    }
+    return false;
+}
+
 bool review_find_mistake(const struct entry *entry, enum effect effect, struct mistake *out)
 {
     if (is_per_process(entry->name))
@@ -102,5 +117,7 @@ bool review_find_mistake(const struct entry *entry, enum effect effect, struct m
                            "matches nothing: where it leads depends on the process that opens it");
     if (entry->kind == KIND_EXEC)
         return find_in_words(entry, effect, out);
+    if (kind_is_path(entry->kind))
+        return find_in_exceptions(entry, out);
     return find_in_constraints(entry, effect, out);
 }

@@ -2,12 +2,22 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "scope/exception.h"
 #include "scope/guarded.h"
 #include "scope/host.h"
 #include "scope/kind.h"
 #include "scope/review.h"
 #include "verify/resolve.h"
 #include "verify/state/home.h"
+
+static remit_status review_absent(const char *text, remit_error *err)
+{
+    if (text_trim(span_of(text)).len == strlen(text))
+        return REMIT_OK;
+    json_auto_t *value = json_string(text);
+    TRY(review_characters(value, err));
+    return FAIL_INPUT(err, "it starts or ends with a blank, and there is no such file");
+}
 
 static remit_status resolve_typed(const char *text, struct resolved_path *out, remit_error *err)
 {
@@ -16,11 +26,8 @@ static remit_status resolve_typed(const char *text, struct resolved_path *out, r
     buffer_truncate(&path, path_drop_tree_suffix(buffer_span(&path)).len);
     TRY(error_recast(path_resolve(path.data, RESOLVE_FOR_RULE, out, err), REMIT_INVALID_INPUT,
                      err));
-    if (out->type == 0 && text_trim(span_of(text)).len != strlen(text)) {
-        json_auto_t *value = json_string(text);
-        TRY(review_characters(value, err));
-        return FAIL_INPUT(err, "it starts or ends with a blank, and there is no such file");
-    }
+    if (out->type == 0)
+        TRY(review_absent(text, err));
     if (!text_is_utf8(span_of(out->path)))
         return FAIL_INPUT(err, "it leads to a path that is not UTF-8");
     return REMIT_OK;
@@ -80,21 +87,22 @@ static remit_status add_string(struct scope *scope, enum kind kind, enum effect 
     return scope_add(scope, kind, effect, value, err);
 }
 
-static remit_status add_pattern(struct scope *scope, enum kind kind, enum effect effect,
-                                const char *text, remit_error *err)
+static remit_status check_pattern(const char *text, remit_error *err)
 {
     SCOPED(buffer) clean = {0};
     TRY(path_clean(text, &clean, err));
     if (string_ends(clean.data, " "))
         return FAIL_INPUT(err, "it ends with a blank, so it would not match what it seems to");
-    return add_string(scope, kind, effect, text, err);
+    return REMIT_OK;
 }
 
 static remit_status add_path(struct scope *scope, enum kind kind, enum effect effect,
                              const char *text, remit_error *err)
 {
-    if (path_is_pattern(text))
-        return add_pattern(scope, kind, effect, text, err);
+    if (path_is_pattern(text)) {
+        TRY(check_pattern(text, err));
+        return add_string(scope, kind, effect, text, err);
+    }
     SCOPED(resolved_path) resolved = {0};
     TRY(resolve_entry(kind, text, &resolved, err));
     const char *written = as_written(&resolved, text);
@@ -107,6 +115,89 @@ static remit_status add_path(struct scope *scope, enum kind kind, enum effect ef
         return FAIL_INPUT(err, "a link leads from it to %.512s, which is guarded; name that itself",
                           resolved.path);
     return add_string(scope, kind, effect, resolved.path, err);
+}
+
+/*
+ * Resolves the start of an exception, and adds the rest to `rest` as it is. Neither its last name
+ * nor one inside the deny is followed: a link there would except whatever it leads to.
+ */
+static remit_status resolve_exception(const char *text, const char *denied,
+                                      struct resolved_path *start, struct buffer *rest,
+                                      remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    SCOPED(buffer) prefix = {0};
+    TRY(home_expand_tilde(text, &path, err));
+    buffer_add_string(&prefix, path.data[0] == '/' ? "/" : "./");
+    buffer_truncate(&path, path_drop_tree_suffix(buffer_span(&path)).len);
+    buffer_add_byte(&path, '/');
+    TRY(buffer_check(&path, err));
+    for (struct span left = buffer_span(&path), name;;) {
+        TRY(buffer_check(&prefix, err));
+        TRY(resolve_typed(prefix.data, start, err));
+        const char *names = left.data;
+        const bool climbs = string_starts(names, "../") || strstr(names, "/../") != NULL;
+        path_next(&left, &name);
+        SCOPED(buffer) after = {0};
+        path_normalize(left.data, &after);
+        if (!climbs && (after.len <= 1 || path_covers(denied, start->path))) {
+            path_normalize(names, rest);
+            return buffer_check(after.failed ? &after : rest, err);
+        }
+        buffer_printf(&prefix, "%.*s/", (int)name.len, name.data);
+    }
+}
+
+static remit_status add_joined(struct entry *deny, const char *start, const char *rest,
+                               remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    buffer_printf(&path, "%s/%s", start, rest);
+    TRY(buffer_check(&path, err));
+    return exception_add(deny, path.data, err);
+}
+
+/* `denied` is the deny's pattern or real path. Its name may be another spelling of that. */
+static remit_status add_exception(struct entry *deny, const char *denied, const char *text,
+                                  remit_error *err)
+{
+    if (path_is_pattern(text)) {
+        TRY(check_pattern(text, err));
+        return exception_add(deny, text, err);
+    }
+    SCOPED(resolved_path) start = {0};
+    SCOPED(buffer) rest = {0};
+    SCOPED(buffer) real = {0};
+    SCOPED(buffer) joined = {0};
+    TRY(resolve_exception(text, denied, &start, &rest, err));
+    if (start.is_per_process)
+        return FAIL_INPUT(err, PER_PROCESS "; give the file's own path");
+    buffer_printf(&joined, "%s%s", start.path, rest.data);
+    TRY(buffer_check(&joined, err));
+    TRY(path_clean(joined.data, &real, err));
+    if (file_is_absent(real.data))
+        TRY(review_absent(text, err));
+    if (!path_is_pattern(denied) && path_is_within(real.data, denied))
+        return add_joined(deny, deny->name, path_below(real.data, denied), err);
+    TRY(add_joined(deny, as_written(&start, text), rest.data, err));
+    return exception_add(deny, real.data, err);
+}
+
+static remit_status add_excepting(struct scope *scope, enum kind kind, enum effect effect,
+                                  const json_t *value, remit_error *err)
+{
+    const size_t first = scope->count;
+    const json_t *list = json_object_get(value, "except");
+    TRY(exceptions_check_form(value, effect, err));
+    TRY(add_path(scope, kind, effect, document_text(value, "path"), err));
+    const char *denied = scope->entries[scope->count - 1].name;
+    for (size_t spelling = first; spelling < scope->count; spelling++)
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            const char *text = json_string_value(json_array_get(list, i));
+            TRY_AT(add_exception(&scope->entries[spelling], denied, text, err), err,
+                   "except %.200s", text);
+        }
+    return REMIT_OK;
 }
 
 static remit_status add_command(struct scope *scope, enum effect effect, const json_t *value,
@@ -151,6 +242,8 @@ remit_status typed_add(struct scope *scope, enum kind kind, enum effect effect, 
         return add_command(scope, effect, value, err);
     if (kind_is_path(kind) && json_is_string(value))
         return add_path(scope, kind, effect, json_string_value(value), err);
+    if (kind_is_path(kind) && json_is_object(value))
+        return add_excepting(scope, kind, effect, value, err);
     if (kind == KIND_NET && json_is_string(value))
         return add_host(scope, effect, json_string_value(value), err);
     return scope_add(scope, kind, effect, value, err);

@@ -26,6 +26,8 @@ const struct flag scope_flags[] = {
     {"env", "NAME", "pass this variable to commands", .repeatable = true},
     {"deny-read", "PATH", "hide this path, or '**/NAME' at any depth", .repeatable = true},
     {"deny-write", "PATH", "keep this path, or '**/NAME', from being written", .repeatable = true},
+    {"except", "PATH", "leave this path, or '**/NAME', out of the deny just before it",
+     .repeatable = true},
     {"deny-exec", "COMMAND", "refuse commands that start with these words", .repeatable = true},
     {"deny-net", "HOST[:PORT]", "refuse this host (default every port)", .repeatable = true},
     {"deny-tool", "SERVER/NAME", "refuse this tool", .repeatable = true},
@@ -184,6 +186,27 @@ static remit_status add_flag(struct request_builder *builder, const char *name, 
     return request_flags_add_entry(&request->allow, kind, EFFECT_ALLOW, value, err);
 }
 
+static bool is_flag(const struct options *options, size_t index, const char *name)
+{
+    return index < options->given_count && string_equal(options->given[index].flag->name, name);
+}
+
+/* Adds the deny at *index with the --except flags that follow it, and moves to the last of them. */
+static remit_status add_excepting(struct scope *denies, const struct options *options,
+                                  size_t *index, remit_error *err)
+{
+    const enum kind kind = is_flag(options, *index, "deny-read") ? KIND_READ : KIND_WRITE;
+    json_auto_t *entry = json_pack("{s:[]}", "except");
+    TRY(request_set_text(entry, "path", options->given[*index].value, err));
+    while (is_flag(options, *index + 1, "except")) {
+        const char *text = options->given[++*index].value;
+        if (!text_is_utf8(span_of(text)))
+            return FAIL_INPUT(err, "--except: it is not UTF-8 text");
+        TRY(document_append(json_object_get(entry, "except"), json_string(text), err));
+    }
+    return typed_add(denies, kind, EFFECT_DENY, entry, err);
+}
+
 static void warn_about_mistakes(const struct scope *scope, enum effect effect, bool is_for_service)
 {
     SCOPE_FOREACH(entry, scope) {
@@ -206,6 +229,15 @@ static remit_status read_request(const struct options *options, bool is_for_serv
         const char *value = options->given[i].value;
         if (string_equal(name, "scope"))
             TRY(add_scope_file(&builder, value, err));
+        else if (string_equal(name, "except"))
+            return FAIL_INPUT(err,
+                              "--except %.200s: it must come right after the --deny-read or "
+                              "--deny-write that it narrows",
+                              value);
+        else if ((is_flag(options, i, "deny-read") || is_flag(options, i, "deny-write")) &&
+                 is_flag(options, i + 1, "except"))
+            TRY_AT(add_excepting(&builder.request.deny, options, &i, err), err, "--%s %.200s", name,
+                   value);
         else
             TRY_AT(add_flag(&builder, name, value, err), err, "--%s %.200s", name,
                    scope_may_hold_secret(name, value) ? "..." : value);

@@ -26,12 +26,17 @@ static void diff_clear(struct diff *diff)
     json_decref(diff->comparison.causes);
 }
 
-static void add_glob_letters(struct buffer *out, const json_t *list)
+/* `value` is a list of path entries, or any part of one. */
+static void add_glob_letters(struct buffer *out, const json_t *value)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *path = json_string_value(json_array_get(list, i));
-        if (path_is_pattern(path) && strchr(path + strlen(PATTERN_PREFIX), '*') != NULL)
-            buffer_add_string(out, path);
+    const char *path = json_string_value(value);
+    if (path != NULL && path_is_pattern(path) && strchr(path + strlen(PATTERN_PREFIX), '*') != NULL)
+        buffer_add_string(out, path);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        add_glob_letters(out, json_array_get(value, i));
+    if (json_is_object(value)) {
+        add_glob_letters(out, json_object_get(value, "path"));
+        add_glob_letters(out, json_object_get(value, "except"));
     }
 }
 
@@ -146,21 +151,35 @@ static remit_status compare_identities(struct diff *diff, remit_error *err)
     return add_change(diff, old != NULL, "identity", json_string(message), NULL, err);
 }
 
-/* The caller frees `all->entries` alone. The new policy comes first, as its examples read best. */
+static remit_status borrow_entry(struct scope *all, struct entry entry, remit_error *err)
+{
+    struct entry *entries = array_grow(all->entries, all->count, sizeof *entries);
+    if (entries == NULL) {
+        free(all->entries);
+        *all = (struct scope){0};
+        return FAIL_MEMORY(err);
+    }
+    all->entries = entries;
+    entries[all->count++] = entry;
+    return REMIT_OK;
+}
+
+/*
+ * The caller frees `all->entries` alone. An exception counts as an entry. It comes before its deny,
+ * and the new policy before the old, as their examples read best.
+ */
 static remit_status collect_entries(const struct policy policies[2], struct scope *all,
                                     remit_error *err)
 {
     const struct scope *scopes[] = {&policies[1].allow,   &policies[1].approve, &policies[0].allow,
                                     &policies[0].approve, &policies[0].deny,    &policies[1].deny};
-    size_t count = 0;
+    *all = (struct scope){0};
     for (size_t i = 0; i < COUNT(scopes); i++)
-        count += scopes[i]->count;
-    *all = (struct scope){calloc(count + 1, sizeof *all->entries)};
-    if (all->entries == NULL)
-        return FAIL_MEMORY(err);
-    for (size_t i = 0; i < COUNT(scopes); i++)
-        SCOPE_FOREACH(entry, scopes[i])
-            all->entries[all->count++] = *entry;
+        SCOPE_FOREACH(entry, scopes[i]) {
+            EXCEPTIONS_FOREACH(exception, entry)
+                TRY(borrow_entry(all, (struct entry){entry->kind, .name = *exception}, err));
+            TRY(borrow_entry(all, *entry, err));
+        }
     return REMIT_OK;
 }
 

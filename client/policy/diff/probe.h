@@ -11,7 +11,7 @@
 struct comparison {
     const struct policy *old;
     const struct policy *new;
-    struct scope all;        /* borrows every entry of both */
+    struct scope all;        /* borrows every entry and exception of both */
     const char *user;        /* NULL if the verdicts do not depend on one */
     const char *unused_word; /* a word that no entry names, and that only a * can match */
     json_t *changes;

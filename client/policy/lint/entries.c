@@ -29,7 +29,8 @@ static bool covers(const struct lint_item *outer, const struct lint_item *inner,
 /* /bin lies in /usr only on some hosts, so a file that names both has its reasons. */
 static bool was_moved_by_link(const struct linter *linter, const struct lint_item *item)
 {
-    const char *written = json_string_value(item->written);
+    const char *written = json_is_string(item->written) ? json_string_value(item->written)
+                                                        : document_text(item->written, "path");
     return linter->host != NULL && kind_is_path(item->entry.kind) && written[0] == '/' &&
            !string_starts(written, item->entry.name);
 }
@@ -90,28 +91,54 @@ static bool is_placeholder(struct span name)
     return span_equal(name, span_of("~"));
 }
 
-static void check_path(struct linter *linter, const struct lint_item *item)
+/* `subject` starts each message, and says which of the item's paths is meant. */
+static void check_spelling(struct linter *linter, const struct lint_item *item, const char *path,
+                           const char *subject)
 {
-    const char *path = item->entry.name;
     for (struct span rest = span_of(path), name; path_next(&rest, &name);) {
         if (!is_placeholder(name))
             continue;
         lint_report_item(linter, LINT_NEVER_MATCHES, item,
                          linter->host != NULL ? "start with ~, or give a relative path"
                                               : "write " USER_VARIABLE ", or the real name",
-                         "can never match: \"%.*s\" is not expanded", (int)name.len, name.data);
+                         "%scan never match: \"%.*s\" is not expanded", subject, (int)name.len,
+                         name.data);
         return;
     }
     if (string_ends(path, " "))
         lint_report_item(linter, LINT_NEVER_MATCHES, item, "remove that character",
-                         "can never match: it has a blank at its end");
+                         "%scan never match: it has a blank at its end", subject);
     else if (strstr(path, ",/") != NULL || strstr(path, ", /") != NULL ||
              strstr(path, ":/") != NULL)
         lint_report_item(linter, LINT_NEVER_MATCHES, item, "give one entry for each path",
-                         "can never match: it is read as one path");
+                         "%scan never match: it is read as one path", subject);
     else if (item->list == VERDICT_DENY && string_starts(path, "/.") && path_depth(path) == 1)
         lint_report_item(linter, LINT_NO_EFFECT, item, lint_text("write \"**%s\"", path).text,
-                         "matches nothing but that name in the root directory");
+                         "%smatches nothing but that name in the root directory", subject);
+}
+
+static void check_exception_denied(struct linter *linter, const struct lint_item *item,
+                                   char *exception)
+{
+    const struct action all = action_of_entry(&(struct entry){item->entry.kind, .name = exception});
+    ITEM_FOREACH(other, linter) {
+        if (other == item || other->list != VERDICT_DENY || !entry_denies(&other->entry, &all))
+            continue;
+        lint_report_item(linter, LINT_NO_EFFECT, item,
+                         "an exception narrows only its own entry: add it to the other too",
+                         "has an exception without effect: %s denies %.200s anyway",
+                         lint_name(other).text, exception);
+        return;
+    }
+}
+
+static void check_path(struct linter *linter, const struct lint_item *item)
+{
+    check_spelling(linter, item, item->entry.name, "");
+    EXCEPTIONS_FOREACH(exception, &item->entry) {
+        check_spelling(linter, item, *exception, "has an exception that ");
+        check_exception_denied(linter, item, *exception);
+    }
 }
 
 static void check_characters(struct linter *linter, const struct lint_item *item,

@@ -7,6 +7,7 @@
 #include "policy/identity.h"
 #include "policy/lint/spelling.h"
 #include "scope/constraint.h"
+#include "scope/exception.h"
 #include "scope/kind.h"
 #include "scope/path.h"
 #include "scope/review.h"
@@ -121,6 +122,10 @@ static void read_item(struct linter *linter, struct scope *scope, struct lint_it
     const enum effect effect = item.list == VERDICT_ALLOW ? EFFECT_ALLOW : EFFECT_DENY;
     if (kind == KIND_TOOL && !check_tool_keys(linter, &item))
         return;
+    if (kind_is_path(kind) && item.list == VERDICT_DENY &&
+        !lint_keys(linter, item.written,
+                   lint_text("deny.%s[%zu]", kind_name(kind), item.index).text, path_fields))
+        return;
     remit_error error;
     remit_status status = REMIT_OK;
     if (linter->host != NULL)
@@ -130,6 +135,9 @@ static void read_item(struct linter *linter, struct scope *scope, struct lint_it
     if (status == REMIT_OK && item.list == VERDICT_APPROVE && kind_is_path(kind) &&
         path_is_pattern(scope->entries[scope->count - 1].name))
         status = FAIL_INPUT(&error, "only a deny may be a pattern");
+    if (status == REMIT_OK && item.list == VERDICT_APPROVE &&
+        scope->entries[scope->count - 1].exceptions != NULL)
+        status = FAIL_INPUT(&error, "only a deny may have exceptions");
     linter->failed |= status == REMIT_NO_MEMORY;
     if (status != REMIT_OK) {
         /* An invisible character is the likelier cause. */

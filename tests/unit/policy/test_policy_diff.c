@@ -13,12 +13,13 @@
 #include "verify/decision.h"
 
 #define X(constraint) "{'x':" constraint "}"
+#define EXCEPT(path, exceptions) "{'path':" path ",'except':[" exceptions "]}"
 #define TOOL(args) "{'name':'a/b','args':" args "}"
 
 enum {
     SEEDS = 3,
     ROUNDS = 60,
-    POOL_MAX = 16
+    POOL_MAX = 24
 };
 
 static const char *const paths[] = {"'$W'",
@@ -37,6 +38,12 @@ static const char *const paths[] = {"'$W'",
                                     "'**/.ssh'",
                                     "'$W/a/.git/hooks'",
                                     "'$W/bin'",
+                                    EXCEPT("'$W/a'", "'$W/a/b'"),
+                                    EXCEPT("'$W/a'", "'**/c'"),
+                                    EXCEPT("'$W/u'", "'$W/u/${user}/s'"),
+                                    EXCEPT("'**/*.pem'", "'**/k.pem'"),
+                                    EXCEPT("'**/*.pem'", "'$W/u/eve'"),
+                                    EXCEPT("'**/s'", "'**/*.pem','**/bob'"),
                                     NULL};
 static const char *const commands[] = {
     "'*'",    "'git'",        "'git push'",   "'git push -f'",
@@ -105,7 +112,7 @@ static size_t pool_size(enum kind kind)
 
 static bool may_stand(enum verdict list, const char *entry)
 {
-    if (string_starts(entry, "'**"))
+    if (string_starts(entry, "'**") || strstr(entry, "'except'") != NULL)
         return list == VERDICT_DENY;
     return list == VERDICT_ALLOW ||
            (strstr(entry, "'path'") == NULL && strstr(entry, "'url'") == NULL);

@@ -3,6 +3,7 @@
 
 #include "verify/verifier.h"
 
+#define EXCEPT(path, exceptions) "{'path':" path ",'except':[" exceptions "]}"
 #define TOOL(constraint) "{'name':'a/b','args':{'x':" constraint "}}"
 
 enum {
@@ -11,10 +12,22 @@ enum {
     ENOUGH = 20
 };
 
-static const char *const paths[] = {"'/'",        "'$W'",        "'$W/a'",
-                                    "'$W/a/b'",   "'$W/ab'",     "'$W/in'",
-                                    "'$W/a/out'", "'$W/a/.ssh'", "'$W/a/.git/config'",
-                                    "'**/b'",     "'**/*.pem'",  NULL};
+static const char *const paths[] = {"'/'",
+                                    "'$W'",
+                                    "'$W/a'",
+                                    "'$W/a/b'",
+                                    "'$W/ab'",
+                                    "'$W/in'",
+                                    "'$W/a/out'",
+                                    "'$W/a/.ssh'",
+                                    "'$W/a/.git/config'",
+                                    "'**/b'",
+                                    "'**/*.pem'",
+                                    EXCEPT("'$W/a'", "'$W/a/b','$W/a/keys'"),
+                                    EXCEPT("'$W/in'", "'**/f'"),
+                                    EXCEPT("'**/*.pem'", "'**/k.pem'"),
+                                    EXCEPT("'**/f'", "'$W/a'"),
+                                    NULL};
 static const char *const commands[] = {"'*'",    "'git'",        "'git push'", "'git push -f'",
                                        "'make'", "'$W/bin/git'", "'$W/a/git'", NULL};
 static const char *const hosts[] = {"'*'",         "'*:80'",        "'*.test'",
