@@ -7,79 +7,23 @@ import json
 import os
 import re
 import shutil
-import statistics
 import subprocess
-import tempfile
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import changes
 import store
+from project import Command, Site
 from row import Row
 
 HERE = Path(__file__).resolve().parent
-SOURCE = HERE.parents[1]
 SRT = HERE / "containment/node_modules/@anthropic-ai/sandbox-runtime/dist/cli.js"
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"]
 SYSTEM += ["/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/hosts", "/etc/services"]
 SYSTEM += ["/etc/protocols", "/etc/localtime", "/etc/timezone", "/etc/os-release", "/etc/inputrc"]
 SYSTEM += ["/etc/debian_version", "/etc/mime.types", "/etc/terminfo", "/etc/ssl/certs"]
 SYSTEM += ["/etc/ssl/openssl.cnf", "/sys/devices/system/cpu"]
-
-Command = Sequence[str | Path]
-
-
-class Site:
-    """A remitd, and a project with its tokens."""
-
-    def __init__(self, build: Path, stack: ExitStack) -> None:
-        self.build = build
-        self.remit = build / "bin/remit"
-        self.root = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
-        self.project = self.root / "project"
-        self.project.mkdir()
-        self.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "REMIT_HOME": str(self.root / "home")}
-        command = [str(build / "bin/remitd"), "--listen", "127.0.0.1:0"]
-        service = stack.enter_context(
-            subprocess.Popen(
-                command, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-            )
-        )
-        stack.callback(service.terminate)
-        assert service.stdout is not None
-        service.stdout.readline()
-        stack.callback(os.chdir, os.getcwd())
-        os.chdir(self.project)
-
-    def output(self, *command: str | Path) -> str:
-        return subprocess.run(
-            command, env=self.env, check=True, stdout=subprocess.PIPE, text=True
-        ).stdout
-
-    def token(self, name: str, *scope: str | Path) -> list[str | Path]:
-        """The flags for a token of two hops and twelve caveats."""
-        file = self.root / name
-        held: list[str | Path] = ["--token-file", file]
-        self.output(self.remit, "mint", "--task", name, *scope, "--deny-net", "b.test", "-o", file)
-        self.output(self.remit, "attenuate", *held, "--agent", "coder", *scope[:4], "-o", file)
-        self.output(self.remit, "attenuate", *held, "--ttl", "30m", "-o", file)
-        return held
-
-    def race(self, turns: int, *commands: Command, stdin: Path = Path(os.devnull)) -> list[float]:
-        """Each command's median, from start to exit."""
-        streams = [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
-        streams += [(os.POSIX_SPAWN_OPEN, 1, Path(os.devnull), os.O_WRONLY, 0)]
-        times: list[list[float]] = [[] for _ in commands]
-        for _ in range(turns):
-            for command, taken in zip(commands, times):
-                program = shutil.which(command[0], path=self.env["PATH"]) or command[0]
-                start = time.perf_counter()
-                child = os.posix_spawn(program, tuple(command), self.env, file_actions=streams)
-                if os.waitpid(child, 0)[1] != 0:
-                    raise RuntimeError(f"{command} failed")
-                taken.append((time.perf_counter() - start) * 1e6)
-        return [statistics.median(taken) for taken in times]
 
 
 def time_peers(site: Site) -> dict[str, float]:
@@ -180,22 +124,6 @@ def sandboxes(site: Site) -> Iterator[Row]:
     ours, theirs = site.race(21, [*run, "true"], srt)
     yield Row("  remit run -- true / sandbox-runtime", ours, theirs)
 
-    for name in ("client", "include"):
-        shutil.copytree(SOURCE / name, site.project / name)
-    sources = sorted(Path("client").glob("base/*.c")) + sorted(Path("client").glob("token/*.c"))
-    build: Command = [
-        "cc",
-        "-O2",
-        "-c",
-        "-D_GNU_SOURCE",
-        '-DREMIT_VERSION=""',
-        "-Iclient",
-        "-Iinclude",
-        *sources,
-    ]
-    confined, free = site.race(9, [*run, *build], build)
-    yield Row(f"compiling {len(sources)} files under remit run / unconfined", confined, free, 1.03)
-
     for directory in range(1000):
         (site.project / str(directory)).mkdir()
         for number in range(100):
@@ -213,17 +141,31 @@ def sandboxes(site: Site) -> Iterator[Row]:
 
 
 def main() -> None:
+    parts: dict[str, Callable[[ExitStack], Iterator[Row]]] = {
+        "calls": lambda stack: calls(Site(build, stack)),
+        "processes": lambda stack: processes(Site(build, stack)),
+        "sandboxes": lambda stack: sandboxes(Site(build, stack)),
+        "build": lambda stack: changes.build(Site(build, stack), scale),
+        "unpack": lambda stack: changes.unpack(Site(build, stack), scale),
+        "memory": lambda stack: changes.memory(Site(build, stack), scale),
+        "signals": lambda stack: changes.signals(Site(build, stack), scale),
+        "launch": lambda stack: changes.launch(Site(build, stack), scale),
+        "mints": lambda stack: store.mints(build, stack),
+        "pages": lambda stack: store.pages(build, stack),
+        "verification": lambda stack: store.verification(build, stack),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build directory with the tests")
-    build = parser.parse_args().build.resolve()
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="these parts")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="of the sizes and turns, from build to launch"
+    )
+    arguments = parser.parse_args()
+    build, scale = arguments.build.resolve(), arguments.scale
     print(f"{'':58}{'µs':>11}{'baseline':>11}{'ratio':>7}{'target':>7}")
-    for part in (calls, processes, sandboxes):
+    for name in arguments.only:
         with ExitStack() as stack:
-            for row in part(Site(build, stack)):
-                print(row, flush=True)
-    for measure in (store.mints, store.pages, store.verification):
-        with ExitStack() as stack:
-            for row in measure(build, stack):
+            for row in parts[name](stack):
                 print(row, flush=True)
 
 

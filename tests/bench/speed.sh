@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Prints the table of speed. REMIT_BUILD_DIR names the build directory.
+# Prints the table of speed. Arguments go to speed.py, and REMIT_BUILD_DIR names the build directory.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 build=${REMIT_BUILD_DIR:-build}
 
 tests/bench/prepare.sh "$build" >&2
-exec /usr/bin/python3 -B tests/bench/speed.py "$build"
+exec /usr/bin/python3 -B tests/bench/speed.py "$build" "$@"
