@@ -15,6 +15,10 @@ for purpose in "$@"; do
         wanted+=(check git g++ python3-pytest python3-pymacaroons python3-jsonschema golang-go
             golang-gopkg-macaroon.v2-dev curl openssh-client openssh-server shfmt shellcheck ripgrep
             chromium postgresql openssl python3-prometheus-client gcovr dpkg-dev file man-db systemd iproute2)
+        # What the everyday tasks run, inside the sandbox and outside.
+        wanted+=(acl attr cargo default-jdk-headless junit5 maven libmaven-compiler-plugin-java
+            libmaven-jar-plugin-java libmaven-resources-plugin-java patch python3-dotenv python3-venv
+            rsync sqlite3 unzip xz-utils zip)
         # Debian's Node.js conflicts with its makers' own, which does as well.
         command -v npm >/dev/null || wanted+=(nodejs npm)
         ;;

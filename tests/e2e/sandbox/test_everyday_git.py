@@ -1,0 +1,12 @@
+"""Git in its daily forms: inside the sandbox as outside, or refused by name."""
+
+import pytest
+
+pytest.register_assert_rewrite("everyday_support")
+
+from everyday_support import desk, each_task  # noqa: E402, F401
+
+
+@each_task("git")
+def test_task(desk, task):  # noqa: F811
+    desk.compare(task)
