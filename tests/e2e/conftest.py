@@ -9,7 +9,8 @@ pytest.register_assert_rewrite(
 
 from browser import Browser, open_tab  # noqa: E402
 from hosts_support import enrolling  # noqa: E402
-from sandbox_support import USERS, Box, copy_programs, make_scratch, remove_scratch  # noqa: E402
+from sandbox_support import USERS, box_fixture, copy_programs  # noqa: E402
+from sandbox_support import make_scratch, remove_scratch  # noqa: E402
 from support import BUILD, World, skip_unless_ci  # noqa: E402
 
 
@@ -67,12 +68,5 @@ def box_parent():
     return "/var/tmp"
 
 
-@pytest.fixture(params=USERS)
-def box(request, sandbox_programs, box_parent):
-    """A world for `remit run`, once for each kind of user."""
-    root = make_scratch(box_parent)
-    try:
-        with closing(Box(root, sandbox_programs, request.param)) as made:
-            yield made
-    finally:
-        remove_scratch(root)
+# A world for `remit run`, once for each kind of user.
+box = box_fixture(USERS)

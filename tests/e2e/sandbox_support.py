@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,9 @@ from support import BUILD, PATIENCE, SANITIZER_REPORT, World
 
 # Only root can be both.
 USERS = ["root", "nobody"] if os.geteuid() == 0 else [pwd.getpwuid(os.geteuid()).pw_name]
+# A box of this kind gives every `remit run` that it starts the flag --fixed-view.
+FIXED = "+fixed"
+BOTH_VIEWS = [*USERS, USERS[-1] + FIXED]
 
 
 def make_scratch(parent="/var/tmp"):
@@ -42,8 +46,9 @@ def copy_programs(to):
 class Box(World):
     """Its remitd is running, and every remit runs under shim.c, so only loopback is reachable."""
 
-    def __init__(self, root, programs, user):
+    def __init__(self, root, programs, kind):
         super().__init__(root, [programs / "bin"])
+        user, self.is_fixed = kind.removesuffix(FIXED), kind.endswith(FIXED)
         self.account = pwd.getpwnam(user)
         self.identity = {}
         if self.account.pw_uid != os.geteuid():
@@ -64,6 +69,8 @@ class Box(World):
     def spawn(self, *command, token=None, env=None, cwd=None, **popen):
         """Starts a command with pipes for its three streams. It is killed when the test ends."""
         self.hand_over()
+        if self.is_fixed and command[:2] == ("remit", "run"):
+            command = ("remit", "run", "--fixed-view", *command[2:])
         shim = self.shim if Path(command[0]).name in ("remit", "driver") else {}
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         child = subprocess.Popen(
@@ -108,6 +115,21 @@ class Box(World):
         super().close()
 
 
+def box_fixture(kinds):
+    """A module may replace conftest.py's fixture with `box = box_fixture(BOTH_VIEWS)`."""
+
+    @pytest.fixture(params=kinds)
+    def box(request, sandbox_programs, box_parent):
+        root = make_scratch(box_parent)
+        try:
+            with closing(Box(root, sandbox_programs, request.param)) as made:
+                yield made
+        finally:
+            remove_scratch(root)
+
+    return box
+
+
 CHANGES = [
     "echo more >> {0}/notes",
     "python3 -c 'import os; os.truncate(\"{0}/notes\", 0)'",
@@ -129,6 +151,8 @@ any_landlock = pytest.mark.parametrize("landlock", [None, 2], ids=["newest", "la
 # For a test that is not about the sandbox itself.
 one_user = pytest.mark.parametrize("box", [USERS[-1]], indirect=True)
 only_root = pytest.mark.parametrize("box", ["root"] if "root" in USERS else [], indirect=True)
+both_views = pytest.mark.parametrize("box", BOTH_VIEWS, indirect=True)
+fixed_view = pytest.mark.parametrize("box", [USERS[-1] + FIXED], indirect=True)
 
 
 def snapshot(tree):

@@ -6,6 +6,9 @@ import threading
 
 import pytest
 from hosts_support import records
+from sandbox_support import BOTH_VIEWS, box_fixture
+
+box = box_fixture(BOTH_VIEWS)
 
 GOOD, EVIL = (f"#!/bin/sh\necho {word} ${{0##*/}}\n" for word in ("good", "evil"))
 WAIT = "echo ready; read -r _; "

@@ -7,7 +7,7 @@ import signal
 import socket
 
 import pytest
-from sandbox_support import append, descendants, start
+from sandbox_support import append, both_views, descendants, start
 from support import PATIENCE, wait_until
 
 ECHO = "import json, sys; print(json.dumps(sys.argv[1:]))"
@@ -153,6 +153,7 @@ def test_a_missing_interpreter_is_named(box):
     assert "interpreter" in result.stderr
 
 
+@both_views
 def test_a_run_leaves_no_file_behind(box):
     empty = box.root / "empty"
     empty.mkdir()
@@ -176,6 +177,7 @@ def test_a_closed_pipe_ends_the_command(box):
 
 
 @pytest.mark.parametrize("end", ["exits", "is killed", "is killed with its group"])
+@both_views
 def test_nothing_outlives_remit_run(box, end):
     child = start(box, box.grant("--read", "."), "setsid sleep 1000 & echo ready; read -r")
     pidfds = [os.pidfd_open(pid) for pid in descendants(child.pid)]
@@ -188,6 +190,7 @@ def test_nothing_outlives_remit_run(box, end):
         wait_until(lambda: all_gone(pidfds))
 
 
+@both_views
 def test_the_sandbox_ends_with_its_supervisor(box):
     child = start(box, box.grant("--read", "."), "echo ready; read -r")
     supervisor, *rest = descendants(child.pid)
@@ -253,6 +256,7 @@ def test_a_caveat_that_forces_a_parse_brings_no_program_into_view(box):
         assert box.remit("run", "-c", line, token=token, status=1).stdout == ""
 
 
+@both_views
 def test_a_denied_file_that_an_editor_saves_is_masked_again(box):
     token = box.grant("--write", ".", "--deny-read", "**/.env")
     child = start(box, token, "echo ready; read -r; cat .env")

@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+from sandbox_support import both_views
 from support import SANITIZE, SOURCE
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n"
@@ -34,6 +35,7 @@ def scope(box, *flags, **options):
     return json.loads(box.remit("scope", *flags, **options).stdout)["allow"]
 
 
+@both_views
 def test_git_status_and_commit(box, repository):
     token = box.grant("--write", ".", "--deny-read", "**/.env", "--toolchain", "git")
     line = "echo more >>README && git status --short && git commit -qam second && git gc -q"
@@ -77,6 +79,7 @@ def test_make_and_gcc(box):
     assert box.remit("run", "-c", "make -s -j2 && ./app && echo ok", token=token).stdout == "ok\n"
 
 
+@both_views
 def test_cmake(box):
     project = "cmake_minimum_required(VERSION 3.20)\nproject(app C)\nadd_executable(app src/main.c)"
     box.write("user/app/CMakeLists.txt", project)

@@ -8,16 +8,21 @@ from pathlib import Path
 
 import pytest
 from sandbox_support import (
+    BOTH_VIEWS,
     CHANGES,
     any_landlock,
     append,
+    box_fixture,
     cannot_change,
     cannot_read,
+    fixed_view,
     only_root,
     refused,
     snapshot,
 )
 from support import PATIENCE, wait_until
+
+box = box_fixture(BOTH_VIEWS)
 
 GIT = "git -c user.name=A -c user.email=a@example.test"
 
@@ -132,11 +137,12 @@ def test_an_absent_deny_holds_and_leaves_no_trace(box, kind):
     lines += ["mkdir -p new/deep && echo text > new/deep/file", "rm -rf new && touch new"]
     cannot_change(box, token, lines)
     run = Running(box, token)
-    assert (box.app / "plain").is_dir()
+    assert (box.app / "plain").is_dir() == box.is_fixed
     assert box.outside("git status --porcelain").stdout == ""
     assert run.can('test -z "$(git status --porcelain 2>&1)"')
     run.end()
-    assert list((box.home / "tokens/.placeholders").iterdir()) == []
+    assert not (box.app / "plain").exists()
+    assert list(box.home.glob("tokens/.placeholders/*")) == []
 
 
 def test_an_absent_deny_holds_behind_what_is_in_its_way(box):
@@ -167,6 +173,7 @@ def test_a_deny_makes_no_placeholder_where_the_token_cannot_write(box):
     assert snapshot(box.user_home) == before
 
 
+@fixed_view
 def test_a_placeholder_is_removed_when_remit_is_killed(box):
     run = Running(box, box.grant("--write", ".", "--deny-read", "new/file"))
     assert (box.app / "new/file").is_dir()
@@ -186,6 +193,7 @@ def crash(run):
     run.end(-signal.SIGKILL)
 
 
+@fixed_view
 def test_the_next_run_removes_what_a_crash_left(box):
     crash(Running(box, box.grant("--write", ".", "--deny-read", "new/file")))
     assert (box.app / "new/file").is_dir()
@@ -193,6 +201,7 @@ def test_the_next_run_removes_what_a_crash_left(box):
     assert not (box.app / "new").exists()
 
 
+@fixed_view
 def test_a_run_removes_what_a_crash_left_inside_its_own_placeholder(box):
     first, second = (
         Running(box, box.grant("--write", ".", "--deny-read", f"new/{n}")) for n in "ab"
@@ -203,6 +212,7 @@ def test_a_run_removes_what_a_crash_left_inside_its_own_placeholder(box):
 
 
 @pytest.mark.parametrize("ends_first", [0, 1])
+@fixed_view
 def test_the_last_of_two_runs_removes_their_placeholder(box, ends_first):
     token = box.grant("--write", ".", "--deny-read", "new/file")
     runs = [Running(box, token), Running(box, token)]
@@ -213,9 +223,10 @@ def test_the_last_of_two_runs_removes_their_placeholder(box, ends_first):
     assert not (box.app / "new").exists()
 
 
+@fixed_view
 def test_a_placeholder_holds_while_runs_come_and_go(box):
     token = box.grant("--write", ".", "--deny-read", "new/file")
-    step = "remit run -- bash -c 'mkdir -p new; ! echo text > new/file' 2> /dev/null"
+    step = "remit run --fixed-view -- bash -c 'mkdir -p new; ! echo text > new/file' 2> /dev/null"
     loop = f"for i in {{1..15}}; do {step} || exit; done"
     for child in [box.spawn("bash", "--norc", "-c", loop, token=token) for _ in range(4)]:
         box.finish(child)
@@ -232,6 +243,7 @@ def test_a_mask_that_the_host_knocks_off_is_put_back(box, name, step):
     assert f"{name} was replaced from outside" in run.end()
 
 
+@fixed_view
 def test_a_run_ends_if_the_host_removes_a_denied_path(box):
     run = Running(box, box.grant("--write", ".", "--deny-read", ".env"))
     (box.app / ".env").unlink()
@@ -290,6 +302,7 @@ def test_dropping_a_grant_does_not_lift_its_denies_in_the_baseline(box):
         ("echo > .mcp.json; chmod 100 .", ""),
     ],
 )
+@fixed_view
 def test_a_guarded_name_that_appears_is_reported(box, line, named):
     box.write("user/app/.gitconfig", "")
     box.write("user/app/.envrc", "")
@@ -299,6 +312,7 @@ def test_a_guarded_name_that_appears_is_reported(box, line, named):
     assert f"WARNING: {box.app}{named}" in warning
 
 
+@fixed_view
 def test_a_flood_of_new_names_is_counted(box):
     token = box.grant("--write", ".", "--deny-write", "**/*.key")
     warnings = box.inside(token, "touch {1..25}.key").stderr.splitlines()
@@ -316,6 +330,7 @@ def test_a_search_of_the_whole_tree_masks_credentials_at_any_depth(box):
     assert box.inside(token, f"cat {deep}/.config/plain && rm -r {deep}/src").stderr == ""
 
 
+@fixed_view
 def test_an_old_name_that_is_moved_into_reach_is_reported(box):
     for name in ("e/.mcp.json", ".claude/settings.json"):
         box.write(f"user/app/a/b/c/d/{name}", "")
@@ -325,6 +340,7 @@ def test_an_old_name_that_is_moved_into_reach_is_reported(box):
     assert "/d/e/.mcp.json" in warnings and "/d/.claude/settings.json" in warnings
 
 
+@fixed_view
 def test_another_runs_placeholder_is_not_reported(box):
     token = box.grant("--write", ".", "--deny-read", "**/.env")
     first = Running(box, token)

@@ -7,7 +7,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from sandbox_support import append
+from sandbox_support import append, both_views
 
 SEED = int(os.environ.get("REMIT_TEST_SEED", 1))
 ROUNDS = 6
@@ -96,6 +96,7 @@ def answers(run, probes):
 
 
 @pytest.mark.parametrize("with_links", [False, True], ids=["plain", "links"])
+@both_views
 def test_the_view_agrees_with_check_and_no_caveat_widens_it(box, with_links):
     seen = Counter()
     for number in range(ROUNDS):

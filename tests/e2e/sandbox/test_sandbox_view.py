@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 from sandbox_support import (
+    BOTH_VIEWS,
     CHANGES,
     any_landlock,
     append,
+    box_fixture,
     cannot_change,
     cannot_read,
     only_root,
@@ -17,6 +19,8 @@ from sandbox_support import (
     snapshot,
 )
 from support import wait_until
+
+box = box_fixture(BOTH_VIEWS)
 
 
 def test_a_write_grant_permits_every_change(box):

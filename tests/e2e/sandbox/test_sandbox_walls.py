@@ -10,7 +10,9 @@ import tty
 from pathlib import Path
 
 import pytest
-from sandbox_support import any_landlock, cannot_change, refused
+from sandbox_support import BOTH_VIEWS, any_landlock, box_fixture, cannot_change, refused
+
+box = box_fixture(BOTH_VIEWS)
 
 PRELUDE = """
 import ctypes, fcntl, os, socket, sys, termios
@@ -249,7 +251,10 @@ print(signal.SIGURG in signal.sigpending(), os.nice(0) != before)
 def test_the_callers_process_group_is_out_of_reach(box, landlock):
     step = python("libc.kill(0, 23); libc.setpriority(os.PRIO_PGRP, 0, 19); print('tried')")
     env = {**box.shim, "SHIM_LANDLOCK": landlock}
-    for prefix, felt in ([], "True True"), (["remit", "run", "--"], "False False"):
+    for prefix, felt in ([], "True True"), (
+        ["remit", "run", *["--fixed-view"] * box.is_fixed, "--"],
+        "False False",
+    ):
         control, terminal = os.openpty()
         with open(control), open(terminal):
             command = [*python(WITNESS), *prefix, *step]

@@ -12,7 +12,15 @@ from pathlib import Path
 import pytest
 from hosts_support import REVOKED, ids, records
 from mcp_support import MOCK, Proxy, refusal
-from sandbox_support import Box, has_ended, make_scratch, one_user, remove_scratch, start
+from sandbox_support import (
+    Box,
+    fixed_view,
+    has_ended,
+    make_scratch,
+    one_user,
+    remove_scratch,
+    start,
+)
 from support import PATIENCE, wait_until
 
 SMALL = {"REMIT_SCRATCH_SIZE": "8M"}
@@ -289,7 +297,7 @@ def test_a_pattern_revokes_nothing_and_says_so(world):
     assert [world.verdict(each, "read", "README") for each in (token, odd)] == ["ok", "denied"]
 
 
-@one_user
+@fixed_view
 def test_a_placeholder_that_cannot_be_removed_is_reported_and_tried_again(box):
     box.inside(box.grant("--write", ".", "--deny-write", "src/absent"), "chmod a-w src")
     wait_until(lambda: "cannot remove the placeholder" in box.service.log.read_text())
