@@ -24,8 +24,8 @@ static remit_status refuse_dynamic_code(struct walk *walk, const struct invocati
 static remit_status check_source(struct walk *walk, const struct invocation *call)
 {
     walk->has_sourced = true;
-    return walk->is_confined ? walk_as_program(walk, call, "bash")
-                             : refuse_dynamic_code(walk, call);
+    return walk->may_run_anything ? walk_as_program(walk, call, "bash")
+                                  : refuse_dynamic_code(walk, call);
 }
 
 /* Could its value start with `byte`? */

@@ -67,12 +67,15 @@ remit_status decide_confined_line(const struct request_context *context, const c
 {
     const struct rules *rules = token_rules(context->token);
     struct line_check check = {context, visit, data};
-    if (!allows_any_command(rules))
-        return deny_if_malformed(shell_visit_for(context, line, check_step, &check, err), err);
+    const bool may_run_anything = allows_any_command(rules);
     /* With no deny either, any line is as good as `bash -c LINE`. */
-    if (!denies_commands(rules))
+    if (may_run_anything && !denies_commands(rules))
         return REMIT_OK;
-    return deny_if_malformed(shell_visit_confined(context, line, check_step, &check, err), err);
+    struct shell_scratch scratch;
+    remit_status status = shell_scratch_find(context, &scratch, err);
+    if (status == REMIT_OK)
+        status = shell_visit_confined(&scratch, may_run_anything, line, check_step, &check, err);
+    return deny_if_malformed(status, err);
 }
 
 remit_status check_shell(const struct request_context *context, const char *line, remit_error *err)

@@ -89,7 +89,6 @@ MUST_CHECK remit_status parse_escaped_quoted(struct parser *in, struct word *wor
 /* To be called before anything is added to a word. */
 void word_extend(struct word *word);
 void word_add(struct word *word, char byte);
-void word_clear(struct word *word);
 
 /* expansion.c. The first starts at a `$` or a backtick. */
 MUST_CHECK remit_status parse_expansion(struct parser *in, struct node *owner, bool in_quotes,

@@ -3,7 +3,7 @@
 #define SHELL_STEPS_H
 
 #include "scope/entry.h"
-#include "verify/context.h"
+#include "shell/scratch.h"
 
 enum command_form {
     COMMAND_PROGRAM,
@@ -34,11 +34,12 @@ MUST_CHECK remit_status shell_visit(const char *line, step_visitor *visit, void 
                                     remit_error *err);
 
 /*
- * shell_visit_for() for a shell that may start any program, in a sandbox. A file that is not known
- * yet is no step, since `tee` could open it, and `source FILE` is also the step `bash FILE`.
+ * shell_visit_for() for a shell in a sandbox, where a redirect to the scratch space is no step. If
+ * it may run anything, neither is a file that is not known yet, since `tee` could open it, and
+ * `source FILE` is also the step `bash FILE`.
  */
-MUST_CHECK remit_status shell_visit_confined(const struct request_context *context,
-                                             const char *line, step_visitor *visit, void *data,
-                                             remit_error *err);
+MUST_CHECK remit_status shell_visit_confined(const struct shell_scratch *scratch,
+                                             bool may_run_anything, const char *line,
+                                             step_visitor *visit, void *data, remit_error *err);
 
 #endif

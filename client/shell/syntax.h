@@ -26,6 +26,8 @@ struct word {
     bool has_elements; /* the first of those */
 };
 
+void word_clear(struct word *word);
+
 /* What a line may do with a variable. */
 enum trait {
     TRAIT_ASSIGNED = 1 << 0,

@@ -44,11 +44,13 @@ static remit_status walk_redirect(struct walk *walk, const struct node *node, cw
                                           NULL};
     static const char *const inputs[] = {"/dev/stdin", "/dev/fd/0", NULL};
     const struct word *word = &node->words[0];
+    SCOPED(word) known = {0};
+    TRY(walk_expand_tmpdir(walk, &word, &known));
     const char *text = buffer_text(&word->text);
     bool writes = node->type == NODE_WRITE;
     if (word->is_pipe)
         return REMIT_OK;
-    if (walk->is_confined && !word->is_reread && names_unknown_file(walk, word, cwd))
+    if (walk->may_run_anything && !word->is_reread && names_unknown_file(walk, word, cwd))
         return REMIT_OK;
     if (word->computed)
         return FAIL_UNCHECKABLE(walk->err, "the redirect's target %.*s is computed",
@@ -267,12 +269,13 @@ static void walk_clear(struct walk *walk)
     json_decref(walk->variables);
 }
 
-static remit_status walk_line(const struct request_context *context, const char *line,
-                              bool is_confined, step_visitor *visit, void *data, remit_error *err)
+/* `start` has the first group of fields, but for the script. */
+static remit_status walk_line(struct walk start, const char *line)
 {
     SCOPED(script) script = {0};
-    TRY(script_parse(line, &script, err));
-    SCOPED(walk) walk = {context, &script, visit, data, err, is_confined};
+    TRY(script_parse(line, &script, start.err));
+    SCOPED(walk) walk = start;
+    walk.script = &script;
     walk.functions = json_object();
     walk.variables = json_object();
     for (const struct node *node = script.newest; node != NULL; node = node->allocated_before) {
@@ -291,7 +294,7 @@ static remit_status walk_line(const struct request_context *context, const char 
 remit_status shell_visit_for(const struct request_context *context, const char *line,
                              step_visitor *visit, void *data, remit_error *err)
 {
-    return walk_line(context, line, false, visit, data, err);
+    return walk_line((struct walk){context, NULL, visit, data, err}, line);
 }
 
 remit_status shell_visit(const char *line, step_visitor *visit, void *data, remit_error *err)
@@ -299,8 +302,10 @@ remit_status shell_visit(const char *line, step_visitor *visit, void *data, remi
     return shell_visit_for(&(struct request_context){0}, line, visit, data, err);
 }
 
-remit_status shell_visit_confined(const struct request_context *context, const char *line,
-                                  step_visitor *visit, void *data, remit_error *err)
+remit_status shell_visit_confined(const struct shell_scratch *scratch, bool may_run_anything,
+                                  const char *line, step_visitor *visit, void *data,
+                                  remit_error *err)
 {
-    return walk_line(context, line, true, visit, data, err);
+    return walk_line(
+        (struct walk){scratch->context, NULL, visit, data, err, scratch, may_run_anything}, line);
 }

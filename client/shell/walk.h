@@ -25,7 +25,8 @@ struct walk {
     step_visitor *visit;
     void *data;
     remit_error *err;
-    bool is_confined; /* see shell_visit_confined */
+    const struct shell_scratch *scratch; /* NULL outside a sandbox */
+    bool may_run_anything;               /* see shell_visit_confined */
 
     char *directories[DIRECTORIES_MAX];
     size_t directory_count;
@@ -64,6 +65,10 @@ MUST_CHECK remit_status walk_check_variables(struct walk *walk);
 MUST_CHECK remit_status walk_start(struct walk *walk, cwd_set *cwd);
 MUST_CHECK remit_status walk_cd(struct walk *walk, const struct invocation *call);
 MUST_CHECK remit_status walk_refuse_per_process(struct walk *walk, const struct word *word);
+
+/* Gives `word` its value, in `known`, if it is a plain path below the sandbox's $TMPDIR. */
+MUST_CHECK remit_status walk_expand_tmpdir(struct walk *walk, const struct word **word,
+                                           struct word *known);
 bool walk_knows_directory(const struct walk *walk, cwd_set cwd);
 
 /* Visits `step` for each path that `word` may mean: as its target, or as its program. */
