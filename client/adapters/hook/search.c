@@ -8,6 +8,7 @@
 #include "adapters/hook/hidden.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "scope/exception.h"
 #include "scope/path.h"
 
 #include <fcntl.h>
@@ -17,16 +18,24 @@ enum {
     EXCLUSIONS_MAX = 1000
 };
 
-/* A deny of one name at any depth needs only one pattern, however many files it hides. */
+/*
+ * A deny of one name at any depth needs only one pattern, however many files it hides. With
+ * exceptions that pattern would hide too much, so it needs one for each name that it always denies.
+ */
 static const char *shortest_name(const remit_token *token, const char *path)
 {
     const struct rules *rules = token_rules(token);
     for (size_t i = 0; i < rules->count; i++)
-        SCOPE_FOREACH(entry, &rules->items[i].scope)
-            if (entry->kind == KIND_READ && path_is_pattern(entry->name) &&
-                path_depth(entry->name) == 2 &&
-                pattern_name_matches(span_of(path_base(entry->name)), span_of(path_base(path))))
+        SCOPE_FOREACH(entry, &rules->items[i].scope) {
+            if (entry->kind != KIND_READ || !path_is_pattern(entry->name) ||
+                path_depth(entry->name) != 2 ||
+                !pattern_name_matches(span_of(path_base(entry->name)), span_of(path_base(path))))
+                continue;
+            if (entry->exceptions == NULL)
                 return path_base(entry->name);
+            if (!exceptions_may_lie_below(entry, "/") && !exceptions_cover(entry, path_base(path)))
+                return path_base(path);
+        }
     return path;
 }
 
