@@ -165,8 +165,8 @@ static remit_status borrow_entry(struct scope *all, struct entry entry, remit_er
 }
 
 /*
- * The caller frees `all->entries` alone. An exception counts as an entry. It comes before its deny,
- * and the new policy before the old, as their examples read best.
+ * The caller frees `all->entries` alone. An exception counts as an entry. It comes before the
+ * denies, and the new policy before the old, as their examples read best.
  */
 static remit_status collect_entries(const struct policy policies[2], struct scope *all,
                                     remit_error *err)
@@ -174,12 +174,14 @@ static remit_status collect_entries(const struct policy policies[2], struct scop
     const struct scope *scopes[] = {&policies[1].allow,   &policies[1].approve, &policies[0].allow,
                                     &policies[0].approve, &policies[0].deny,    &policies[1].deny};
     *all = (struct scope){0};
-    for (size_t i = 0; i < COUNT(scopes); i++)
-        SCOPE_FOREACH(entry, scopes[i]) {
-            EXCEPTIONS_FOREACH(exception, entry)
-                TRY(borrow_entry(all, (struct entry){entry->kind, .name = *exception}, err));
+    for (size_t i = 0; i < COUNT(scopes); i++) {
+        for (size_t side = 0; side < 2 && scopes[i] == &policies[0].deny; side++)
+            SCOPE_FOREACH(entry, &policies[side].deny)
+                EXCEPTIONS_FOREACH(exception, entry)
+                    TRY(borrow_entry(all, (struct entry){entry->kind, .name = *exception}, err));
+        SCOPE_FOREACH(entry, scopes[i])
             TRY(borrow_entry(all, *entry, err));
-        }
+    }
     return REMIT_OK;
 }
 
