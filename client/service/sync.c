@@ -59,7 +59,8 @@ remit_status sync_receipts(remit_service *service, const char *home, bool report
     const int64_t start = clock_now();
     struct batch_sender sender = {service};
     *out = (struct ship_result){0};
-    remit_status status = spool_ship(home, send_batch, &sender, &out->is_complete, err);
+    const remit_status status = (report ? spool_ship : spool_ship_settled)(
+        home, send_batch, &sender, &out->is_complete, err);
     out->rejected = sender.rejected;
     if (status != REMIT_OK || !out->is_complete || !(report || sender.has_sent))
         return status;

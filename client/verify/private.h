@@ -18,6 +18,7 @@ struct remit_verifier {
     char *revocations_path;
     struct cache cache;
     struct spool_writer writer;
+    struct change_writer changes;
 };
 
 /* A version of the revocation list that does not revoke the token. */

@@ -124,41 +124,78 @@ static void note_unrecorded(const char *home)
         utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
-remit_status receipt_write(const struct request_context *context, const struct audit_event *event,
-                           const remit_error *refusal, remit_error *err)
+static const char *hop_of(const remit_token *token)
 {
-    const remit_token *token = context->token;
+    return token->parsed.claims.hop_count > 1 ? token->prefix : NULL;
+}
+
+/* Adds who holds the token, and the closing brace. */
+static void end_object(struct buffer *line, const remit_token *token)
+{
     const struct claims *claims = &token->parsed.claims;
     size_t named = 0;
     for (size_t i = 0; i < claims->hop_count; i++)
         named = claims->hops[i].agent != NULL ? i : named;
-    const char *hop = claims->hop_count > 1 ? token->prefix : NULL;
+    add_word(line, "grant", claims->grant_id);
+    add_word(line, "hop", hop_of(token));
+    add_text(line, "agent", claims->hops[named].agent);
+    buffer_add_string(line, named > 0 ? ",\"agent_is_claimed\":true}" : "}");
+}
 
+static struct spool_entry entry_of(const remit_token *token, struct span lines)
+{
+    return (struct spool_entry){
+        token->parsed.claims.grant_id, lines, hop_of(token), write_chain, token,
+        &token->verifier->writer};
+}
+
+remit_status receipt_write(const struct request_context *context, const struct audit_event *event,
+                           const remit_error *refusal, remit_error *err)
+{
+    const remit_token *token = context->token;
     SCOPED(buffer) line = {0};
     start_line(&line, event, refusal);
-    add_word(&line, "grant", claims->grant_id);
-    add_word(&line, "hop", hop);
-    add_text(&line, "agent", claims->hops[named].agent);
-    buffer_add_string(&line, named > 0 ? ",\"agent_is_claimed\":true}\n" : "}\n");
+    end_object(&line, token);
+    buffer_add_byte(&line, '\n');
     TRY(buffer_check(&line, err));
-    const struct spool_entry entry = {
-        claims->grant_id, buffer_span(&line), hop, write_chain, token, &token->verifier->writer};
+    const struct spool_entry entry = entry_of(token, buffer_span(&line));
     const remit_status status = spool_append(token->verifier->home, &entry, err);
     if (status != REMIT_OK)
         note_unrecorded(token->verifier->home);
     return status;
 }
 
+static void write_change_fields(const struct spool_change *change, struct buffer *out)
+{
+    buffer_add_string(out, "{\"type\":\"receipt\"");
+    add_word(out, "action", "write");
+    add_word(out, "verdict", "allowed");
+    add_word(out, "use", USE_CHANGED);
+    add_word(out, "run", change->run);
+    add_text(out, "exemption", change->exemption[0] != '\0' ? change->exemption : NULL);
+    end_object(out, change->entry.context);
+}
+
 remit_status receipt_write_change(const struct request_context *context, const char *run,
                                   const char *path, bool is_tree, const char *exemption,
                                   remit_error *err)
 {
-    json_auto_t *details = json_pack("{s:s,s:s,s:s*}", "run", run, "operation",
-                                     is_tree ? "rename to" : "open", "exemption", exemption);
-    if (details == NULL)
-        return FAIL_MEMORY(err);
-    return receipt_write(
-        context, &(struct audit_event){"write", USE_OPENED, path, .details = details}, NULL, err);
+    remit_verifier *verifier = context->token->verifier;
+    /* The shipper or the service would drop it, and the change would be on no record. */
+    if (path[0] != '/' || strlen(path) > PATH_MAX || strlen(run) != ID_SIZE - 1)
+        return FAIL_INPUT(err, "a change needs a run, and an absolute path of at most %d bytes",
+                          PATH_MAX);
+    const struct spool_change change = {entry_of(context->token, span_of("")),
+                                        run,
+                                        exemption != NULL ? exemption : "",
+                                        write_change_fields,
+                                        path,
+                                        is_tree};
+    const remit_status status =
+        spool_append_change(verifier->home, &verifier->changes, &change, err);
+    if (status != REMIT_OK)
+        note_unrecorded(verifier->home);
+    return status;
 }
 
 void receipt_write_unverified(const remit_verifier *verifier, const remit_error *refusal)

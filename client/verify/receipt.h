@@ -8,9 +8,10 @@
 /* A receipt's `use`: what became of an action that was allowed. */
 #define USE_CHECKED "checked" /* a tool asked, and may go ahead */
 #define USE_OPENED "opened"   /* Remit itself went on to open, change, start or connect to it */
-#define USE_RAN "ran"       /* a sandboxed command had access to this tree, and was not observed */
-#define USE_ASKED "asked"   /* a dry run */
-#define USE_HANDED "handed" /* a hook passed it on to a guard that decides again */
+#define USE_RAN "ran"         /* a sandboxed command had access to this tree */
+#define USE_CHANGED "changed" /* a sandbox's supervisor went on to change it */
+#define USE_ASKED "asked"     /* a dry run */
+#define USE_HANDED "handed"   /* a hook passed it on to a guard that decides again */
 
 struct audit_event {
     const char *action; /* a kind's name, or "shell", "verify" or "exit" */
@@ -47,7 +48,8 @@ MUST_CHECK remit_status receipt_write(const struct request_context *context,
 
 /*
  * Records, before it happens, that the command of `run` changes `path`. With `is_tree`, all that is
- * below it moves too. `exemption` is NULL, or why a guarded name may change.
+ * below it moves too. `exemption` is NULL, or why a guarded name may change. It usually costs one
+ * write(2), and does not check that the token is alive.
  */
 MUST_CHECK remit_status receipt_write_change(const struct request_context *context, const char *run,
                                              const char *path, bool is_tree, const char *exemption,

@@ -63,6 +63,7 @@ void verifier_release(remit_verifier *verifier)
         return;
     scope_clear(&verifier->reserved);
     spool_writer_clear(&verifier->writer);
+    change_writer_clear(&verifier->changes);
     free(verifier->keys_path);
     free(verifier->revocations_path);
     free(verifier->home);

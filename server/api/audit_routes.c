@@ -4,10 +4,11 @@
 #include "api/paging.h"
 #include "base/clock.h"
 #include "base/secret.h"
+#include "base/text.h"
 #include "domain/hosts.h"
 #include "domain/log.h"
+#include "domain/log_search.h"
 #include "domain/log_verify.h"
-#include "domain/reach.h"
 #include "issue/signer.h"
 #include "scope/path.h"
 #include "store/fields.h"
@@ -21,6 +22,7 @@ enum {
 struct search {
     struct log_filter filter;
     struct paging paging;
+    int64_t index; /* from the cursor, or -1 */
     struct time_text since;
     struct time_text until;
     struct buffer path;
@@ -43,6 +45,19 @@ static remit_status check_choice(const json_t *query, const char *name, const ch
     return FAIL_INPUT(err, "%s: expected one of %s", name, buffer_text(&list));
 }
 
+/* Inside a list of changes, a cursor is SEQ.INDEX. */
+static remit_status read_paging(const json_t *query, struct search *out, remit_error *err)
+{
+    struct span rest = span_of(document_text(query, "cursor"));
+    struct span seq;
+    out->index = -1;
+    if (!span_split(&rest, '.', &seq) || !text_to_number(rest, INT32_MAX, &out->index))
+        return paging_read(query, &out->paging, err);
+    json_auto_t *plain = json_copy((json_t *)query);
+    TRY(document_set(plain, "cursor", json_stringn(seq.data, seq.len), err));
+    return paging_read(plain, &out->paging, err);
+}
+
 static remit_status read_search(const json_t *query, struct search *out, remit_error *err)
 {
     static const char *const types[] = {"grant",   "refusal", "approval", "revocation", "hop",
@@ -56,7 +71,7 @@ static remit_status read_search(const json_t *query, struct search *out, remit_e
     const char *grant = field_text(query, "grant");
     if (grant != NULL && !secret_is_id(grant))
         return FAIL_INPUT(err, "grant: expected %d lower-case hex digits", ID_SIZE - 1);
-    TRY(paging_read(query, &out->paging, err));
+    TRY(read_paging(query, out, err));
     const char *path = field_text(query, "path");
     if (path != NULL && path_is_pattern(path))
         return FAIL_INPUT(err, "path: expected an absolute path");
@@ -70,7 +85,7 @@ static remit_status read_search(const json_t *query, struct search *out, remit_e
                                       out->paging.until != 0 ? out->until.text : NULL,
                                       string_equal(document_text(query, "order"), "desc"),
                                       out->paging.cursor,
-                                      out->paging.limit + 1};
+                                      out->paging.limit};
     return REMIT_OK;
 }
 
@@ -111,49 +126,27 @@ static remit_status warn_of_silent_hosts(struct sql *sql, const struct log_filte
     return REMIT_OK;
 }
 
-static remit_status add_records(struct sql *sql, const struct search *search,
-                                const struct log_row_list *rows, json_t *records, json_t *warnings,
-                                remit_error *err)
+/* Without a filter or an order, the route gives the records as they were hashed, for an export. */
+static bool is_search(const json_t *query)
 {
-    const char *action = document_text(search->filter.equal, "action");
-    SCOPED(reach) reach = {sql, search->filter.path};
-    bool has_hidden_reader = false;
-    for (size_t i = 0; i < (size_t)search->paging.limit && i < rows->count; i++) {
-        json_auto_t *record = log_describe(&rows->items[i]);
-        const bool writes =
-            !string_equal(action, "read") && string_equal(document_text(record, "action"), "write");
-        bool is_excluded = false;
-        TRY(reach_excludes(&reach, record, writes ? KIND_WRITE : KIND_READ, &is_excluded, err));
-        if (!is_excluded) {
-            TRY(document_append(records, json_incref(record), err));
-        } else if (action[0] == '\0') {
-            TRY(reach_excludes(&reach, record, KIND_READ, &is_excluded, err));
-            has_hidden_reader |= !is_excluded;
-        }
-    }
-    if (!has_hidden_reader)
-        return REMIT_OK;
-    return document_append(warnings,
-                           json_string("commands that could read this path and not write it are "
-                                       "left out; ask about the action read to find them"),
-                           err);
+    const size_t paging = (size_t)(json_object_get(query, "limit") != NULL) +
+                          (size_t)(json_object_get(query, "cursor") != NULL);
+    return json_object_size(query) > paging;
 }
 
 remit_status list_records(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     SCOPED(search) search = {0};
-    SCOPED(log_row_list) rows = {0};
-    json_auto_t *records = json_array();
     json_auto_t *warnings = json_array();
+    json_auto_t *page = NULL;
     TRY(read_search(exchange->query, &search, err));
     /* First, so that the rows include all that a host has reported as complete. */
     TRY(warn_of_silent_hosts(sql, &search.filter, warnings, err));
-    TRY(log_rows(sql, &search.filter, &rows, err));
-    TRY(add_records(sql, &search, &rows, records, warnings, err));
-    json_auto_t *page =
-        json_pack("{s:O,s:o,s:O*}", "records", records, "next", PAGING_NEXT(&search.paging, &rows),
-                  "warnings", json_array_size(warnings) > 0 ? warnings : NULL);
+    const struct log_search wanted = {search.filter, search.index, is_search(exchange->query)};
+    TRY(log_search(sql, &wanted, warnings, &page, err));
+    if (json_array_size(warnings) > 0)
+        TRY(document_set(page, "warnings", json_incref(warnings), err));
     TRY(log_describe_start(sql, exchange->service, page, err));
     return reply_json(&exchange->reply, MHD_HTTP_OK, json_incref(page), err);
 }

@@ -55,7 +55,7 @@ function totals({ grants, receipts }) {
     "dl",
     { class: "card facts totals" },
     tile("Could", grants.length, "Grants that covered it"),
-    tile("Opened", uses("opened"), "Remit performed it"),
+    tile("Opened or changed", uses("opened") + uses("changed"), "Remit performed it"),
     tile("Only checked", uses("checked"), "The tool may have gone on"),
     tile("Ran with access", uses("ran"), "Its use was not observed"),
     tile("Denied", receipts.length - allowed.length, "Attempts that were stopped"),
@@ -73,8 +73,8 @@ function didTable(receipts) {
   const newestFirst = receipts.toSorted((a, b) => b.time.localeCompare(a.time) || b.seq - a.seq);
   const groups = Map.groupBy(
     newestFirst,
-    ({ grant, agent, host, action, operation, target, use, verdict }) =>
-      JSON.stringify([grant, agent, host, action, operation, target, use, verdict]),
+    ({ grant, agent, host, action, operation, target, use, verdict, observed }) =>
+      JSON.stringify([grant, agent, host, action, operation, target, use, verdict, observed]),
   );
   return table(
     ["Task", "Outcome", "What", "Agent", "Last (UTC)"],

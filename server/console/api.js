@@ -3,7 +3,8 @@
 /**
  * @typedef {Record<string, string | undefined>} Query
  * @typedef {{name: string, role: string}} Client
- * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>}} Entry
+ * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>} |
+ *   {path: string, except?: string[]}} Entry
  * @typedef {{one_of?: unknown[], min?: number, max?: number, path?: string, url?: boolean}} Constraint
  * @typedef {Record<string, Entry[]>} Scope
  * @typedef {{id: string, status: string, user: string | null, task: string | null,
@@ -18,13 +19,16 @@
  * @typedef {{id: string, prefix: string, parent: string | null, agent: string | null,
  *   caveats: string[], time: string, revoked_at: string | null}} Hop
  * @typedef {{hop?: string | null, action: string, target: string, use?: string | null,
- *   verdict: string, count: number, last: string}} Use
+ *   verdict: string, count: number, last: string, observed?: boolean}} Use
  * @typedef {Grant & {hops: Hop[], used: Use[], used_is_complete: boolean,
- *   totals: {allowed: number, denied: number}, hosts: Host[], awaited_hosts: string[]}} Detail
+ *   totals: {allowed: number, denied: number}, hosts: Host[], awaited_hosts: string[],
+ *   changed: {paths: number, guarded: {path: string, exemption: string}[], is_complete: boolean}
+ *   }} Detail
  * @typedef {{seq: number, time: string, type: string, grant?: string, user?: string, task?: string,
  *   agent?: string, host?: string, action?: string, target?: string, verdict?: string,
  *   reason?: string, use?: string, by?: string, hop_id?: string, run?: string,
- *   operation?: string, status?: number, client?: {policy_version?: number}}} LogRecord
+ *   operation?: string, status?: number, observed?: boolean, exemption?: string,
+ *   client?: {policy_version?: number}}} LogRecord
  * @typedef {{name: string, audience: string, seen_at: string | null,
  *   complete_until: string | null, removed_at: string | null}} Host
  */

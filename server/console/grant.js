@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { activityChart } from "./chart.js";
 import { aside, code, h, label, muted } from "./dom.js";
-import { moment } from "./format.js";
+import { count, moment } from "./format.js";
 import { statusBadge } from "./grants.js";
 import { hostTable } from "./hosts.js";
 import { timeline } from "./records.js";
@@ -37,6 +37,15 @@ const facts = (grant) =>
     rule("Issued (UTC)", moment(grant.created_at)),
     grant.expires_at && rule("Expiry (UTC)", moment(grant.expires_at)),
     grant.revoked_at && rule("Revoked (UTC)", moment(grant.revoked_at)),
+    grant.changed.paths > 0 &&
+      rule("Changed", [
+        h(
+          "a",
+          { href: href("activity", { grant: grant.id, action: "write", verdict: "allowed" }) },
+          `${grant.changed.is_complete ? "" : "at least "}${count(grant.changed.paths, "path")}`,
+        ),
+        grant.changed.guarded.length > 0 && aside(`${grant.changed.guarded.length} guarded`),
+      ]),
     grant.request_reason && rule("Stated reason", label(grant.request_reason)),
   );
 

@@ -10,6 +10,7 @@ import { badge, pagedTable } from "./widgets.js";
 /** How much a receipt proves. @type {Record<string, [import("./widgets.js").Tone, string]>} */
 const OUTCOMES = {
   opened: ["good", "opened"],
+  changed: ["good", "changed"],
   asked: ["plain", "dry run"],
   handed: ["plain", "handed on"],
   checked: ["info", "only checked"],
@@ -26,12 +27,13 @@ const APPROVAL_STEPS = {
   collect: ["plain", "collected", "The token was collected"],
 };
 
-/** @param {{verdict?: string, use?: string | null, action?: string}} receipt */
-export function outcome({ verdict, use, action }) {
+/** @param {{verdict?: string, use?: string | null, action?: string, observed?: boolean}} receipt */
+export function outcome({ verdict, use, action, observed }) {
   if (action === "exit") return badge("plain", verdict === "allowed" ? "ended" : "failed");
   if (verdict !== "allowed") return badge("bad", "denied");
   // Of a command, "ran" is a fact; only its use of files is not observed.
   if (use === "ran" && action !== "read" && action !== "write") return badge("good", "ran");
+  if (use === "ran" && observed) return badge("info", "ran with access, reads not observed");
   return badge(...(OUTCOMES[use ?? ""] ?? ["good", "allowed"]));
 }
 
@@ -93,7 +95,11 @@ export const timeline = (query, { showsTask, none, signal }) =>
       return [
         moment(record.time),
         result,
-        [h("div", {}, what), record.reason && aside(label(record.reason))],
+        [
+          h("div", {}, what),
+          record.reason && aside(label(record.reason)),
+          record.exemption && aside("guarded: ", label(record.exemption)),
+        ],
         label(record.agent),
         label(record.host),
         ...(showsTask ? [grantLink(record)] : []),

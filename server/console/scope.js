@@ -38,6 +38,13 @@ function entryWords(kind, entry) {
   if (entry === "*" && kind in ANYTHING) return h("em", {}, ANYTHING[kind]);
   if (typeof entry === "string") return code(entry);
   if (Array.isArray(entry)) return code(entry.map(quote).join(" "));
+  if ("path" in entry) {
+    const exceptions = (entry.except ?? []).flatMap((path, at) => [
+      muted(at === 0 ? " except " : " and "),
+      code(path),
+    ]);
+    return h("span", {}, code(entry.path), exceptions);
+  }
   const limits = Object.entries(entry.args ?? {}).map((pair) => constraintWords(...pair));
   const condition = limits.length > 0 && muted(" where ", label(limits.join(", and ")));
   return h("span", {}, code(entry.name), condition);

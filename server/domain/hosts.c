@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
+#include "domain/changes.h"
 #include "domain/keyring.h"
 #include "domain/log.h"
 #include "issue/signer.h"
@@ -83,11 +84,11 @@ static bool is_id(const json_t *item, const char *key, bool may_be_absent)
  */
 static json_t *sanitize_item(const json_t *item)
 {
-    static const char *const texts[] = {"type",   "id",        "grant",  "hop",     "parent",
-                                        "agent",  "action",    "target", "verdict", "use",
-                                        "reason", "operation", "run",    NULL};
+    static const char *const texts[] = {"type",   "id",        "grant",  "hop",       "parent",
+                                        "agent",  "action",    "target", "verdict",   "use",
+                                        "reason", "operation", "run",    "exemption", NULL};
     static const char *const lists[] = {"caveats", "writable", NULL};
-    static const char *const flags[] = {"agent_is_claimed", "operator", NULL};
+    static const char *const flags[] = {"agent_is_claimed", "operator", "observed", NULL};
     static const char *const verdicts[] = {"allowed", "denied", NULL};
     const char *type = document_text(item, "type");
     int64_t time = 0;
@@ -149,6 +150,8 @@ static remit_status record_item(struct report_batch *batch, const json_t *item, 
     if (id != NULL)
         is_acceptable =
             string_equal(text_or_empty(grant->audience), text_or_empty(batch->host->audience));
+    if (is_acceptable && json_object_get(item, "changes") != NULL)
+        TRY(changes_sanitize(item, record, &is_acceptable, err));
     if (!is_acceptable) {
         batch->rejected++;
         return REMIT_OK;

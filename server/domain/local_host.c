@@ -123,8 +123,8 @@ remit_status local_host_collect(struct service *service, bool report, remit_erro
     struct report_context report_context = {service};
     bool complete = false;
     atomic_compare_exchange_strong(&progress_at_ms, &(int64_t){0}, clock_awake_ms());
-    const remit_status status =
-        spool_ship(service->home, send_receipts, &report_context, &complete, err);
+    const remit_status status = (report ? spool_ship : spool_ship_settled)(
+        service->home, send_receipts, &report_context, &complete, err);
     progress_at_ms = clock_awake_ms();
     spool_is_stuck = status != REMIT_OK;
     spool_is_complete = complete;

@@ -1,6 +1,7 @@
 #include "domain/usage.h"
 
 #include "base/clock.h"
+#include "domain/changes.h"
 #include "domain/hosts.h"
 #include "domain/local_host.h"
 #include "domain/log.h"
@@ -161,9 +162,11 @@ remit_status usage_describe(struct sql *sql, const struct service *service, json
     TRY(hosts_describe(sql, document_text(grant, "audience"), &hosts, err));
     TRY(list_awaited(service, grant, hosts, awaited, err));
     TRY(log_usage(sql, id, LISTED_MAX, &used, err));
+    bool is_complete = json_array_size(used) < LISTED_MAX;
+    TRY(changes_describe(sql, grant, used, &is_complete, err));
     TRY(log_totals(sql, id, &totals, err));
     TRY(list_hops(sql, id, hops, err));
-    bool is_complete = json_array_size(used) < LISTED_MAX && json_array_size(hops) < LISTED_MAX;
+    is_complete &= json_array_size(hops) < LISTED_MAX;
     json_t *usage =
         json_pack("{s:O,s:O,s:b,s:O,s:O,s:O}", "hops", hops, "used", used, "used_is_complete",
                   is_complete, "totals", totals, "hosts", hosts, "awaited_hosts", awaited);

@@ -4,8 +4,18 @@
 #include "store/fields.h"
 #include "store/query.h"
 
-/* Excludes the receipts that are not actions: a run's trees, its exit, and a hook's hand-over. */
-#define IS_ACTION "(action <> 'exit' AND coalesce(use_made, '') NOT IN ('ran', 'handed'))"
+/* Excludes the receipts that are not actions: a run's trees, changes and exit, and a hand-over. */
+#define IS_ACTION                                                                                  \
+    "(action <> 'exit' AND coalesce(use_made, '') NOT IN ('ran', 'changed', 'handed'))"
+
+/* No text can imitate these fields, because a quote in a JSON string has a backslash before it. */
+#define HAS_RUN "record LIKE '%\"run\":\"%'"
+#define IS_OBSERVED "record LIKE '%\"observed\":true%'"
+
+#define COLUMNS_WITHOUT_LISTS                                                                      \
+    "seq, hash, tag, CASE WHEN use_made = 'changed' THEN '' ELSE record END AS record, once, "     \
+    "time,"                                                                                        \
+    " type, grant_id, user_name, task, agent, host, hop, action, target, use_made, verdict"
 
 #define SEARCH_COLUMN(name) #name, offsetof(struct log_row, name)
 
@@ -86,27 +96,42 @@ remit_status log_row_by_once(struct sql *sql, const char *once, bool *found, rem
     return REMIT_OK;
 }
 
-/* Below the path; or above it, for a tree that was renamed or whose use was not observed. */
+/* Below the path; or above it, for a list of changes and a tree that was renamed or reachable. */
 static void add_path(struct query *query, const char *path)
 {
     query_add_text(query,
                    " AND action IN ('read', 'write')"
                    " AND (target = ? OR substr(target, 1, length(?) + 1) = ? || '/'"
                    " OR ((target = '/' OR substr(?, 1, length(target) + 1) = target || '/')"
-                   " AND (use_made IN ('ran', 'checked')"
+                   " AND (use_made IN ('ran', 'checked', 'changed')"
                    " OR record LIKE '%\"operation\":\"rename %')))",
                    string_equal(path, "/") ? "" : path);
 }
 
 /* A command that started earlier kept its access until its end, or else until its grant's. */
-static void add_since_or_running(struct query *query, const char *since, int64_t seconds)
+static void add_or_running(struct query *query, const char *since, int64_t seconds)
 {
     query_add_text(query,
-                   " AND (time >= ? OR (use_made = 'ran' AND NOT EXISTS (SELECT 1 FROM log e"
+                   " OR (use_made = 'ran' AND NOT EXISTS (SELECT 1 FROM log e"
                    " WHERE e.once = substr(log.once, 1, length(log.once) - 32) AND e.time < ?)",
                    since);
-    query_add(query, " AND (SELECT expires_at FROM grants WHERE id = log.grant_id) >= ?))",
+    query_add(query, " AND (SELECT expires_at FROM grants WHERE id = log.grant_id) >= ?)",
               json_integer(seconds));
+}
+
+/* A list of changes bears the time of its first. */
+static void add_since(struct query *query, const struct log_filter *filter)
+{
+    int64_t since = 0;
+    if (filter->since == NULL || time_parse(filter->since, &since, NULL) != REMIT_OK) {
+        query_add_text(query, " AND time >= ?", filter->since);
+        return;
+    }
+    query_add_text(query, " AND (time >= ?", time_format(since - filter->list_seconds).text);
+    query_add_text(query, " AND (time >= ? OR use_made = 'changed')", filter->since);
+    if (filter->path != NULL)
+        add_or_running(query, filter->since, since);
+    buffer_add_byte(&query->text, ')');
 }
 
 static void add_equal(struct query *query, const char *column, const char *value)
@@ -133,19 +158,20 @@ static void add_filter(struct query *query, const struct log_filter *filter)
             add_equal(query, column->column, field_text(filter->equal, column->field));
     if (filter->path != NULL)
         add_path(query, filter->path);
-    int64_t since = 0;
-    if (filter->path != NULL && filter->since != NULL &&
-        time_parse(filter->since, &since, NULL) == REMIT_OK)
-        add_since_or_running(query, filter->since, since);
-    else
-        query_add_text(query, " AND time >= ?", filter->since);
+    /* What an observed command wrote has receipts of its own. */
+    if (filter->path != NULL && string_equal(document_text(filter->equal, "action"), "write"))
+        buffer_add_string(&query->text,
+                          " AND (coalesce(use_made, '') <> 'ran' OR NOT " IS_OBSERVED ")");
+    add_since(query, filter);
     query_add_text(query, " AND time <= ?", filter->until);
 }
 
 remit_status log_rows(struct sql *sql, const struct log_filter *filter, struct log_row_list *out,
                       remit_error *err)
 {
-    SCOPED(query) query = query_start("SELECT * FROM log WHERE TRUE");
+    SCOPED(query)
+    query = query_start(filter->omits_lists ? "SELECT " COLUMNS_WITHOUT_LISTS " FROM log WHERE TRUE"
+                                            : "SELECT * FROM log WHERE TRUE");
     add_filter(&query, filter);
     query_add_number(&query, filter->newest_first ? " AND seq < ?" : " AND seq > ?",
                      filter->cursor);
@@ -173,15 +199,25 @@ remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit, jso
 {
     TRY(sql_query(
         sql,
-        "SELECT hop, action, target, use_made AS use, verdict, receipts AS count, latest AS last"
-        " FROM (SELECT hop, action, target, use_made, verdict, count(*) AS receipts,"
+        "SELECT hop, action, target, use_made AS use, verdict, receipts AS count, latest AS last,"
+        " observed FROM (SELECT hop, action, target, use_made, verdict, count(*) AS receipts,"
+        " min(CASE WHEN " IS_OBSERVED " THEN 1 WHEN " HAS_RUN " THEN 0 END) AS observed,"
         " max(time) AS latest, min(seq) AS first_seq FROM log"
-        " WHERE grant_id = $1 AND type = 'receipt' GROUP BY hop, action, target, use_made, verdict"
+        " WHERE grant_id = $1 AND type = 'receipt' AND coalesce(use_made, '') <> 'changed'"
+        " GROUP BY hop, action, target, use_made, verdict"
         " ORDER BY CASE WHEN verdict = 'denied' THEN 0 WHEN " IS_ACTION " THEN 1 ELSE 2 END,"
         " min(seq) LIMIT $2) AS kept ORDER BY first_seq",
         json_pack("[s,I]", grant_id, (json_int_t)limit), rows, err));
-    for (size_t i = 0; i < json_array_size(*rows); i++)
-        drop_nulls(json_array_get(*rows, i));
+    for (size_t i = 0; i < json_array_size(*rows); i++) {
+        json_t *row = json_array_get(*rows, i);
+        const bool is_start = string_equal(document_text(row, "use"), "opened");
+        const bool is_observed = field_number(row, "observed") == 1;
+        if (is_observed || (is_start && document_field(row, "observed") != NULL))
+            TRY(document_set(row, "observed", json_boolean(is_observed), err));
+        else
+            json_object_del(row, "observed");
+        drop_nulls(row);
+    }
     return REMIT_OK;
 }
 
@@ -203,7 +239,7 @@ remit_status log_activity(struct sql *sql, const struct log_filter *filter, int6
         "SELECT substr(time, 1, CAST(? AS INTEGER)) AS time,"
         " count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
         " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log WHERE type = 'receipt'"
-        " AND action <> 'exit' AND coalesce(use_made, '') <> 'ran'",
+        " AND action <> 'exit' AND coalesce(use_made, '') NOT IN ('ran', 'changed')",
         json_integer(time_len));
     add_filter(&query, filter);
     query_add(&query, " GROUP BY 1 ORDER BY 1 LIMIT ?", json_integer(filter->limit));

@@ -78,6 +78,8 @@ struct log_filter {
     bool newest_first;
     int64_t cursor; /* the seq to go on from */
     int64_t limit;
+    int64_t list_seconds; /* how long before `since` a list of changes may have begun */
+    bool omits_lists;     /* those are large, so their `record` is "" */
 };
 
 MUST_CHECK remit_status log_row_insert(struct sql *sql, const struct log_row *row,
@@ -89,7 +91,7 @@ MUST_CHECK remit_status log_row_by_once(struct sql *sql, const char *once, bool 
 MUST_CHECK remit_status log_rows(struct sql *sql, const struct log_filter *filter,
                                  struct log_row_list *out, remit_error *err);
 
-/* Counts of a grant's receipts by hop, action, target, use and verdict. */
+/* Counts of a grant's receipts by hop, action, target, use and verdict, without its changes. */
 MUST_CHECK remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit,
                                   json_t **rows, remit_error *err);
 

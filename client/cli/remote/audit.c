@@ -7,6 +7,7 @@
 #include "cli/remote/grant_tree.h"
 #include "cli/remote/remote.h"
 #include "service/pages.h"
+#include "verify/state/change_list.h"
 #include "verify/typed.h"
 
 enum {
@@ -48,6 +49,7 @@ struct record_printer {
     const struct options *options;
     struct table table;
     json_int_t last_seq;
+    json_int_t last_index; /* in that record's list of changes, or -1 */
 };
 
 static void record_printer_clear(struct record_printer *printer)
@@ -109,7 +111,9 @@ static void describe_event(const json_t *record, struct buffer *out)
     else
         buffer_printf(out, "%s %s", type,
                       string_equal(type, "refusal") ? document_text(record, "reason") : target);
-    text_clip(out, 0, DETAIL_MAX);
+    /* The end of a changed path is what tells it from the others. */
+    if (document_field(record, "index") == NULL)
+        text_clip(out, 0, DETAIL_MAX);
 }
 
 static void add_row(struct table *table, const json_t *record)
@@ -146,13 +150,29 @@ static remit_status print_record(json_t *record, void *context, bool *stop, remi
     struct record_printer *printer = context;
     *stop = false;
     printer->last_seq = json_integer_value(json_object_get(record, "seq"));
+    const json_t *index = json_object_get(record, "index");
+    printer->last_index = index != NULL ? json_integer_value(index) : -1;
     if (options_has(printer->options, "json"))
         return output_json(record, err);
     if (options_has(printer->options, "csv"))
         return print_csv(record, err);
+    /* To one who asks about reading, a tree is unobserved whatever is known of its changes. */
+    if (options_has(printer->options, "action") &&
+        string_equal(options_value(printer->options, "action"), "read"))
+        json_object_del(record, "observed");
     add_row(&printer->table, record);
     return json_array_size(printer->table.cells) < TABLE_CELLS_MAX ? REMIT_OK
                                                                    : flush(&printer->table, err);
+}
+
+static remit_status set_path(json_t *filter, const char *typed, remit_error *err)
+{
+    SCOPED(buffer) escaped = {0};
+    SCOPED_STRING path = NULL;
+    change_path_escape(&escaped, typed);
+    TRY(buffer_check(&escaped, err));
+    TRY(typed_resolve_path(buffer_text(&escaped), &path, err));
+    return document_set_text(filter, "path", path, err);
 }
 
 static remit_status make_filter(const struct options *options, json_t *filter, remit_error *err)
@@ -161,11 +181,19 @@ static remit_status make_filter(const struct options *options, json_t *filter, r
                                          "host", "action", "verdict", "type"};
     for (size_t i = 0; i < COUNT(passed); i++)
         TRY(request_set_text(filter, passed[i], options_value(options, passed[i]), err));
-    SCOPED_STRING path = NULL;
     if (options_has(options, "path"))
-        TRY_AT(typed_resolve_path(options_value(options, "path"), &path, err), err, "--path");
-    TRY(request_set_text(filter, "path", path, err));
+        TRY_AT(set_path(filter, options_value(options, "path"), err), err, "--path");
+    /* That makes it a search even with no filter, so that each change is a row. */
+    TRY(document_set_text(filter, "order", "asc", err));
     return remote_set_period(filter, options, err);
+}
+
+static json_t *make_cursor(const struct record_printer *printer)
+{
+    if (printer->last_index < 0)
+        return json_sprintf("%" JSON_INTEGER_FORMAT, printer->last_seq);
+    return json_sprintf("%" JSON_INTEGER_FORMAT ".%" JSON_INTEGER_FORMAT, printer->last_seq,
+                        printer->last_index);
 }
 
 static remit_status follow(remit_service *service, json_t *filter, struct record_printer *printer,
@@ -173,8 +201,7 @@ static remit_status follow(remit_service *service, json_t *filter, struct record
 {
     for (bool was_unavailable = false;; usleep(FOLLOW_MICROSECONDS)) {
         if (printer->last_seq > 0)
-            TRY(document_set(filter, "cursor",
-                             json_sprintf("%" JSON_INTEGER_FORMAT, printer->last_seq), err));
+            TRY(document_set(filter, "cursor", make_cursor(printer), err));
         remit_status status =
             service_each(service, "/v1/audit", "records", filter, print_record, printer, err);
         if (status == REMIT_UNAVAILABLE && !was_unavailable)

@@ -17,6 +17,10 @@ const char *receipt_outcome(const json_t *receipt)
     bool is_exit = string_equal(document_text(receipt, "action"), "exit");
     if (string_equal(document_text(receipt, "verdict"), "denied"))
         return is_exit ? "ended by Remit" : "denied";
+    if (string_equal(use, USE_CHANGED))
+        return "changed";
+    if (string_equal(use, USE_RAN) && json_is_true(json_object_get(receipt, "observed")))
+        return "ran with access, reads not observed";
     if (string_equal(use, USE_RAN))
         return "ran with access, not observed";
     if (string_equal(use, USE_CHECKED))

@@ -158,7 +158,7 @@ const struct command suggest_command = {
              "--scope.\n"
              "On stderr it lists what was granted and never used, and what receipts cannot see, "
              "such as\n"
-             "file access inside a sandbox, which is left as it was granted.",
+             "what a sandboxed command reads, which is left as it was granted.",
     .example =
         "remit suggest --task fix-1234 > fix.json && remit mint --task fix-1235 --scope fix.json",
     .flags = {flags},

@@ -10,7 +10,7 @@
 #include "verify/state/spool.h"
 
 enum {
-    SHOWN_MAX = 20,
+    ALLOWED_SHOWN_MAX = 20,
     TARGET_MAX = 120,
     PAUSE_MICROSECONDS = 20000,
     PAUSES_MAX = 250
@@ -18,12 +18,17 @@ enum {
 
 /* What the task's grants were used for, and why that may not be all. */
 struct summary {
-    json_t *counts; /* by verdict, and then by action */
-    json_t *totals; /* by verdict; they include what the service left out of its lists */
-    json_t *gaps;   /* its keys are the reasons why receipts may be missing */
-    json_t *host;   /* this host, as the service names it, if that is known */
+    json_t *counts;     /* by verdict, and then by action */
+    json_t *totals;     /* by verdict; they include what the service left out of its lists */
+    json_t *gaps;       /* its keys are the reasons why receipts may be missing */
+    json_t *host;       /* this host, as the service names it, if that is known */
+    json_t *guarded;    /* the exemption of each guarded path that changed */
+    json_int_t changed; /* paths, summed over the grants */
+    size_t changing_grants;
     bool is_truncated;
     bool has_run;
+    bool has_observed_run;
+    bool has_unobserved_run;
 };
 
 static void summary_clear(struct summary *summary)
@@ -32,6 +37,7 @@ static void summary_clear(struct summary *summary)
     json_decref(summary->totals);
     json_decref(summary->gaps);
     json_decref(summary->host);
+    json_decref(summary->guarded);
 }
 
 /* It consumes `reason`. */
@@ -99,14 +105,20 @@ static remit_status add_uses(struct summary *summary, const json_t *grant, remit
     const json_t *use = NULL;
     json_array_foreach(json_object_get(grant, "used"), index, use) {
         const char *made = document_text(use, "use");
+        const char *kind = document_text(use, "action");
+        summary->has_observed_run |= json_is_true(json_object_get(use, "observed"));
+        summary->has_unobserved_run |= json_is_false(json_object_get(use, "observed"));
         summary->has_run |= string_equal(made, USE_RAN);
-        /* A mounted tree, a command's exit and a hook's hand-off are not separate actions. */
-        if (string_equal(document_text(use, "action"), "exit") ||
-            string_among(made, (const char *const[]){USE_RAN, USE_HANDED, NULL}))
+        /* A run's trees, changes and exit, and a hook's hand-off, are not separate actions. */
+        if (string_equal(kind, "exit") ||
+            string_among(made, (const char *const[]){USE_RAN, USE_CHANGED, USE_HANDED, NULL}))
             continue;
         SCOPED(buffer) action = {0};
-        buffer_printf(&action, "%s %s", document_text(use, "action"), document_text(use, "target"));
-        text_clip(&action, 0, TARGET_MAX);
+        buffer_printf(&action, "%s %s", kind, document_text(use, "target"));
+        /* Cut short, the refusals of two long paths would read as one. */
+        if (!string_equal(document_text(use, "verdict"), "denied") ||
+            document_text(use, "target")[0] != '/')
+            text_clip(&action, 0, TARGET_MAX);
         TRY(add_to_count(json_object_get(summary->counts, document_text(use, "verdict")),
                          buffer_text(&action), json_object_get(use, "count"), err));
     }
@@ -116,6 +128,23 @@ static remit_status add_uses(struct summary *summary, const json_t *grant, remit
         TRY(add_to_count(summary->totals, verdict, total, err));
     summary->is_truncated |= !json_is_true(json_object_get(grant, "used_is_complete"));
     return REMIT_OK;
+}
+
+static remit_status add_changes(struct summary *summary, const json_t *grant, remit_error *err)
+{
+    const json_t *changed = json_object_get(grant, "changed");
+    const json_int_t paths = json_integer_value(json_object_get(changed, "paths"));
+    summary->changed += paths;
+    summary->changing_grants += paths > 0;
+    size_t index = 0;
+    const json_t *file = NULL;
+    json_array_foreach(json_object_get(changed, "guarded"), index, file)
+        TRY(document_set_text(summary->guarded, document_text(file, "path"),
+                              document_text(file, "exemption"), err));
+    if (!json_is_false(json_object_get(changed, "is_complete")))
+        return REMIT_OK;
+    return add_gap(summary, json_string("more paths or guarded files changed than can be shown"),
+                   err);
 }
 
 /* The token may have been used on any host of its audience. flush_receipts covers this one. */
@@ -150,7 +179,7 @@ static remit_status add_unverified(struct summary *summary, const char *home,
                    err);
 }
 
-static void show_counts(const struct summary *summary, const char *verdict)
+static void show_counts(const struct summary *summary, const char *verdict, size_t lines_max)
 {
     const json_int_t total = json_integer_value(json_object_get(summary->totals, verdict));
     const char *action = NULL;
@@ -158,7 +187,7 @@ static void show_counts(const struct summary *summary, const char *verdict)
     size_t lines = 0;
     json_int_t shown = 0;
     json_object_foreach(json_object_get(summary->counts, verdict), action, count) {
-        if (lines++ == SHOWN_MAX)
+        if (lines++ == lines_max)
             break;
         output_note("  %-7s %4" JSON_INTEGER_FORMAT "  %s", verdict, json_integer_value(count),
                     action);
@@ -167,18 +196,34 @@ static void show_counts(const struct summary *summary, const char *verdict)
     if (total > shown)
         output_note("  %-7s more than is shown here: %" JSON_INTEGER_FORMAT " in all", verdict,
                     total);
-    else if (lines > SHOWN_MAX)
+    else if (lines > lines_max)
         output_note("  %-7s more than is shown here", verdict);
     else if (lines == 0)
         output_note("  %-7s %s", verdict,
                     json_object_size(summary->gaps) == 0 ? "nothing" : "none received so far");
 }
 
+static void show_changes(const struct summary *summary)
+{
+    if (summary->changed > 0)
+        output_note("  changed %4" JSON_INTEGER_FORMAT "  %s%s", summary->changed,
+                    summary->changed == 1 ? "path" : "paths",
+                    summary->changing_grants > 1 ? ", counted for each of the task's tokens" : "");
+    else if (summary->has_observed_run && !summary->has_unobserved_run && !summary->is_truncated)
+        output_note("  changed %s", json_object_size(summary->gaps) == 0 ? "nothing in a sandbox"
+                                                                         : "none received so far");
+    const char *path = NULL;
+    json_t *exemption = NULL;
+    json_object_foreach(summary->guarded, path, exemption)
+        output_note("  guarded       %s changed: %s", path, json_string_value(exemption));
+}
+
 remit_status task_print_summary(const char *home, const struct task *task, remit_service *service,
                                 remit_error *err)
 {
     SCOPED(summary)
-    summary = {json_pack("{s:{},s:{}}", "allowed", "denied"), json_object(), json_object()};
+    summary = {json_pack("{s:{},s:{}}", "allowed", "denied"), json_object(), json_object(),
+               .guarded = json_object()};
     const json_t *ids = json_object_get(task->record, "grants");
     TRY(flush_receipts(home, ids, service, &summary, err));
     TRY(add_unverified(&summary, home, task, err));
@@ -191,19 +236,24 @@ remit_status task_print_summary(const char *home, const struct task *task, remit
         json_auto_t *grant = NULL;
         TRY(remote_get_grant(service, remote_text_at(ids, i), &grant, err));
         TRY(add_uses(&summary, grant, err));
+        TRY(add_changes(&summary, grant, err));
         TRY(add_other_hosts(&summary, grant, err));
     }
     SCOPED(buffer) name = {0};
     text_quote(&name, document_text(json_object_get(task->record, "request"), "task"));
     output_note("task %s has ended, and its token is revoked", buffer_text(&name));
-    show_counts(&summary, "allowed");
-    show_counts(&summary, "denied");
+    show_counts(&summary, "allowed", ALLOWED_SHOWN_MAX);
+    show_counts(&summary, "denied", SIZE_MAX);
+    show_changes(&summary);
     const char *reason = NULL;
     json_t *value = NULL;
     json_object_foreach(summary.gaps, reason, value)
         output_note("this summary may be incomplete: %s", reason);
-    if (summary.has_run || summary.is_truncated)
-        output_note("what a sandbox refused of a command's own file access is not observed");
+    if (summary.has_unobserved_run)
+        output_note("a command had a fixed view: what it changed, and what it was refused, is not "
+                    "observed");
+    else if (summary.is_truncated || (summary.has_run && !summary.has_observed_run))
+        output_note("if a command had a fixed view, its own file access is not observed");
     output_note("remit audit --task %s shows all that is on record", buffer_text(&name));
     return REMIT_OK;
 }

@@ -2,6 +2,7 @@
 #include "policy/suggest/suggest.h"
 
 #include "base/text.h"
+#include "policy/suggest/written.h"
 #include "scope/guarded.h"
 #include "scope/kind.h"
 #include "scope/path.h"
@@ -9,7 +10,9 @@
 #include "shell/steps.h"
 #include "verify/receipt.h"
 
-#define KEPT_FOR_FILES "file access inside a sandbox is not observed"
+#define KEPT_FOR_FILES "file access inside a sandbox is not observed if its view is fixed"
+#define KEPT_FOR_READS "which files a sandboxed command reads is not observed"
+#define KEPT_FOR_GUARDED "a guarded file changed, which a narrower tree may not permit"
 #define KEPT_FOR_VARIABLES "which variables a sandboxed command reads is not observed"
 #define KEPT_FOR_ARGUMENTS "receipts leave out a tool's arguments"
 #define KEPT_FOR_TARGET "a receipt's target is cut short, or cannot be written as an entry"
@@ -36,6 +39,7 @@ void task_usage_clear(struct task_usage *usage)
     free(usage->needs);
     json_decref(usage->known);
     json_decref(usage->denied);
+    json_decref(usage->written);
 }
 
 remit_status task_usage_add_grant(struct task_usage *usage, json_t *record, remit_error *err)
@@ -46,6 +50,8 @@ remit_status task_usage_add_grant(struct task_usage *usage, json_t *record, remi
     usage->grants = grants;
     struct task_grant *grant = &grants[usage->grant_count++];
     *grant = (struct task_grant){json_incref(record)};
+    json_decref(usage->written);
+    usage->written = json_object();
     TRY(scope_parse(json_object_get(record, "allow"), EFFECT_ALLOW, &grant->allow, err));
     const json_t *deny = document_field(record, "deny");
     return deny == NULL ? REMIT_OK : scope_parse(deny, EFFECT_DENY, &grant->deny, err);
@@ -97,9 +103,13 @@ static remit_status keep_all(struct task_usage *usage, enum kind kind, const cha
 static remit_status keep_below(struct task_usage *usage, const struct entry *tree,
                                const char *why_kept, remit_error *err)
 {
-    SCOPE_FOREACH(granted, &current_grant(usage)->allow)
-        if (kind_implies(tree->kind, granted->kind) && path_is_within(granted->name, tree->name))
-            TRY(add_need(usage, granted, granted, why_kept, err));
+    SCOPE_FOREACH(granted, &current_grant(usage)->allow) {
+        if (!kind_is_path(granted->kind) || !path_is_within(granted->name, tree->name))
+            continue;
+        struct entry part = *granted;
+        part.kind = kind_implies(tree->kind, granted->kind) ? granted->kind : tree->kind;
+        TRY(add_need(usage, &part, granted, why_kept, err));
+    }
     return REMIT_OK;
 }
 
@@ -283,21 +293,67 @@ static remit_status add_target(struct task_usage *usage, enum kind kind, const j
         return keep_all(usage, kind, KEPT_FOR_TARGET, err);
 
     const bool ran = string_equal(use, USE_RAN);
-    TRY(add_need(usage, entry, granted_by, ran ? KEPT_FOR_FILES : NULL, err));
+    const char *why_kept = kind == KIND_READ ? KEPT_FOR_READS : KEPT_FOR_FILES;
+    TRY(add_need(usage, entry, granted_by, ran ? why_kept : NULL, err));
     if (kind == KIND_NET && string_equal(use, USE_OPENED))
         return keep_addresses(usage, entry, err);
     if (ran || string_starts(document_text(receipt, "operation"), "rename") ||
         (kind == KIND_WRITE && string_equal(path_base(entry->name), ".git")))
-        return keep_below(usage, entry, ran ? KEPT_FOR_FILES : KEPT_FOR_BELOW, err);
+        return keep_below(usage, entry, ran ? why_kept : KEPT_FOR_BELOW, err);
     return REMIT_OK;
+}
+
+/* The deepest tree that was granted for writing and holds the path, or NULL. */
+static const struct entry *find_written_tree(const struct task_usage *usage, const char *path)
+{
+    const struct entry *deepest = NULL;
+    SCOPE_FOREACH(granted, &current_grant(usage)->allow)
+        if (granted->kind == KIND_WRITE && path_is_within(path, granted->name) &&
+            (deepest == NULL || path_is_within(granted->name, deepest->name)))
+            deepest = granted;
+    return deepest;
+}
+
+static remit_status add_change(struct task_usage *usage, const json_t *receipt, remit_error *err)
+{
+    const char *path = document_text(receipt, "target");
+    const struct entry *tree = find_written_tree(usage, path);
+    if (tree == NULL || document_field(receipt, "index") == NULL)
+        return keep_all(usage, KIND_WRITE, KEPT_FOR_TARGET, err);
+    if (document_field(receipt, "operation") != NULL)
+        TRY(keep_below(usage, &(struct entry){KIND_WRITE, .name = (char *)path}, KEPT_FOR_BELOW,
+                       err));
+    if (document_field(receipt, "exemption") != NULL)
+        return add_need(usage, tree, tree, KEPT_FOR_GUARDED, err);
+
+    SCOPED_STRING chosen = NULL;
+    TRY(written_add(usage->written, tree->name, path, &chosen, err));
+    if (chosen == NULL)
+        return REMIT_OK;
+    const struct entry entry = {KIND_WRITE, .name = chosen};
+    const struct action all = action_of_entry(&entry);
+    /* To name a guarded path would grant more than the tree did. */
+    if (!entry_allows(tree, &all, NULL))
+        return add_need(usage, tree, tree, KEPT_FOR_GUARDED, err);
+    return add_need(usage, &entry, tree, NULL, err);
+}
+
+static bool is_observed(const json_t *receipt)
+{
+    return json_is_true(json_object_get(receipt, "observed"));
 }
 
 /* A narrowed token's sandbox held only the trees that have receipts, and not all of the grant's. */
 static remit_status add_sandbox(struct task_usage *usage, const json_t *receipt, remit_error *err)
 {
-    SCOPE_FOREACH(granted, &current_grant(usage)->allow)
-        if (kind_is_path(granted->kind) && document_field(receipt, "hop") == NULL)
-            TRY(add_need(usage, granted, granted, KEPT_FOR_FILES, err));
+    SCOPE_FOREACH(granted, &current_grant(usage)->allow) {
+        if (!kind_is_path(granted->kind) || document_field(receipt, "hop") != NULL)
+            continue;
+        struct entry part = *granted;
+        part.kind = is_observed(receipt) ? KIND_READ : granted->kind;
+        TRY(add_need(usage, &part, granted,
+                     part.kind == KIND_READ ? KEPT_FOR_READS : KEPT_FOR_FILES, err));
+    }
     return keep_all(usage, KIND_ENV, KEPT_FOR_VARIABLES, err);
 }
 
@@ -333,6 +389,11 @@ remit_status task_usage_add_receipt(struct task_usage *usage, const json_t *rece
         TRY(add_sandbox(usage, receipt, err));
     if (json_is_true(json_object_get(receipt, "operator")) && kind == KIND_EXEC)
         return REMIT_OK;
+    if (string_equal(document_text(receipt, "use"), USE_CHANGED))
+        return add_change(usage, receipt, err);
+    /* What an observed command wrote in its tree has receipts of its own. */
+    if (kind == KIND_WRITE && is_observed(receipt))
+        kind = KIND_READ;
     if (!is_verbatim(target))
         return keep_all(usage, kind, KEPT_FOR_TARGET, err);
     if (is_line)

@@ -23,8 +23,9 @@ struct task_usage {
     size_t grant_count;
     struct need *needs;
     size_t need_count;
-    json_t *known;  /* the needs, as keys */
-    json_t *denied; /* what was tried and denied, as keys */
+    json_t *known;   /* the needs, as keys */
+    json_t *denied;  /* what was tried and denied, as keys */
+    json_t *written; /* of the last grant, for written_add() */
 };
 
 void task_usage_clear(struct task_usage *usage);

@@ -138,6 +138,23 @@ static void keep_open(const char *home, const struct spool_entry *entry, int *fd
     trylock_release(&writer->lock);
 }
 
+bool spool_writer_serves(const struct spool_writer *writer, const struct spool_entry *entry)
+{
+    return string_equal(writer->grant, entry->grant) &&
+           string_equal(writer->chain_id, chain_of(entry));
+}
+
+bool spool_writer_is_current(const struct spool_writer *writer, uint64_t *size)
+{
+    /* Asking for the file's times would make the kernel update them at every write. */
+    struct statx named;
+    if (statx(AT_FDCWD, writer->path, 0, STATX_INO | STATX_SIZE, &named) != 0)
+        return false;
+    *size = named.stx_size;
+    return named.stx_ino == writer->inode &&
+           makedev(named.stx_dev_major, named.stx_dev_minor) == writer->device;
+}
+
 /*
  * The fast path needs no file lock: if the path still names the file after the write, the shipper
  * has not taken it. Otherwise the entry is written again, and the service drops the duplicate by
@@ -149,17 +166,13 @@ static bool append_to_open_file(const struct spool_entry *entry)
     if (writer == NULL || !trylock_acquire(&writer->lock))
         return false;
     struct rlimit limit;
-    /* Asking for the file's times would make the kernel update them at every write. */
-    struct statx named;
+    uint64_t size = 0;
     const bool is_written =
-        writer->owner == getpid() && string_equal(writer->grant, entry->grant) &&
-        string_equal(writer->chain_id, chain_of(entry)) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-        limit.rlim_cur == RLIM_INFINITY &&
+        writer->owner == getpid() && spool_writer_serves(writer, entry) &&
+        getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY &&
         write(writer->fd, entry->lines.data, entry->lines.len) == (ssize_t)entry->lines.len &&
-        statx(AT_FDCWD, writer->path, 0, STATX_INO | STATX_SIZE, &named) == 0 &&
-        named.stx_ino == writer->inode &&
-        makedev(named.stx_dev_major, named.stx_dev_minor) == writer->device;
-    if (!is_written || named.stx_size >= SPOOL_QUOTA)
+        spool_writer_is_current(writer, &size);
+    if (!is_written || size >= SPOOL_QUOTA)
         spool_writer_clear(writer);
     trylock_release(&writer->lock);
     return is_written;

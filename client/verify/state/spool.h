@@ -48,12 +48,47 @@ void spool_add_line(struct buffer *out, const json_t *value);
 MUST_CHECK remit_status spool_append(const char *home, const struct spool_entry *entry,
                                      remit_error *err);
 
+/* The state of one process's changes. It starts zeroed. */
+struct change_writer {
+    struct trylock lock;
+    struct spool_writer file;
+    struct buffer subject; /* the run and the exemption that the file's header has */
+    struct buffer line;
+    char id[ID_SIZE];
+    uint64_t count;
+    int64_t leased_at;
+    bool has_room;
+};
+
+void change_writer_clear(struct change_writer *writer);
+
+struct spool_change {
+    struct spool_entry entry; /* without `lines` and `writer` */
+    const char *run;
+    const char *exemption; /* or "" */
+    /* Adds the JSON object that has the other fields of the receipt. It is seldom called. */
+    void (*write_fields)(const struct spool_change *change, struct buffer *out);
+    const char *path;
+    bool is_tree;
+};
+
+/* Usually one write(2). A forked child must not add to a run that its parent has added to. */
+MUST_CHECK remit_status spool_append_change(const char *home, struct change_writer *writer,
+                                            const struct spool_change *change, remit_error *err);
+
 /* Receives an array of receipts. After a failure or a crash it may receive them again. */
 typedef remit_status spool_sender(json_t *receipts, void *context, remit_error *err);
 
 /* *complete says that all that was written before the call has been sent. */
 MUST_CHECK remit_status spool_ship(const char *home, spool_sender *send, void *context,
                                    bool *complete, remit_error *err);
+
+/*
+ * The same for a shipper that polls. It leaves a grant's file for a few seconds while a command is
+ * changing paths, so that many share one record.
+ */
+MUST_CHECK remit_status spool_ship_settled(const char *home, spool_sender *send, void *context,
+                                           bool *complete, remit_error *err);
 
 /* Might the spool hold receipts of this grant that have not been sent? */
 bool spool_has_unsent(const char *home, const char *grant);

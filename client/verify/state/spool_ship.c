@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "verify/state/home.h"
 #include "verify/state/spool_files.h"
+#include "verify/state/spool_pack.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -20,7 +21,10 @@ enum {
     LOCKED_SECONDS_MAX = 10,
     /* Together these keep a batch below the service's limit on a body. */
     BATCH_BYTES = 400 * 1024,
-    LINE_BYTES_MAX = 500 * 1024
+    LINE_BYTES_MAX = 500 * 1024,
+    /* How long, and up to what size, a file that gains changes may be left to fill. */
+    SETTLE_SECONDS = 5,
+    SETTLE_BYTES = 4 * 1024 * 1024
 };
 
 struct shipment {
@@ -29,6 +33,7 @@ struct shipment {
     void *context;
     bool *complete;
     remit_error *err;
+    bool lets_settle;
 };
 
 static bool is_scalar(const json_t *value)
@@ -36,11 +41,7 @@ static bool is_scalar(const json_t *value)
     return !json_is_object(value) && !json_is_array(value) && !json_is_real(value);
 }
 
-/*
- * A real receipt has no nested or floating-point fields. The service would drop them, but they
- * could make a batch too deep or too long, and it would then be refused every time.
- */
-static void drop_invalid_fields(json_t *receipt)
+void spool_drop_invalid_fields(json_t *receipt)
 {
     const char *key = NULL;
     json_t *value = NULL;
@@ -55,26 +56,60 @@ static void drop_invalid_fields(json_t *receipt)
     }
 }
 
-static remit_status send_lines(const struct shipment *shipment, struct span text)
+static remit_status send_batch(const struct shipment *shipment, struct packer *packer)
 {
-    while (text.len > 0) {
-        json_auto_t *batch = json_array();
-        const size_t start = text.len;
-        for (struct span line; text.len > 0 && start - text.len < BATCH_BYTES;) {
-            json_auto_t *receipt = NULL;
-            span_split(&text, '\n', &line);
-            remit_status status = line.len == 0 || line.len > LINE_BYTES_MAX
-                                      ? REMIT_INVALID_INPUT
-                                      : document_parse_object(line, &receipt, NULL);
-            drop_invalid_fields(receipt);
-            /* Any other failure is a partial line from a writer that died. */
-            if (status == REMIT_OK || status == REMIT_NO_MEMORY)
-                TRY(document_append(batch, json_incref(receipt), shipment->err));
-        }
-        if (json_array_size(batch) > 0)
-            TRY(shipment->send(batch, shipment->context, shipment->err));
+    json_auto_t *batch = packer->batch;
+    packer->batch = json_array();
+    packer->batch_bytes = 0;
+    return json_array_size(batch) == 0 ? REMIT_OK
+                                       : shipment->send(batch, shipment->context, shipment->err);
+}
+
+static remit_status send_if_full(const struct shipment *shipment, struct packer *packer)
+{
+    return packer->batch_bytes < BATCH_BYTES ? REMIT_OK : send_batch(shipment, packer);
+}
+
+static remit_status finish_changes(const struct shipment *shipment, struct packer *packer,
+                                   const char *run)
+{
+    for (bool found = true; found;) {
+        TRY(packer_finish_one(packer, run, &found, shipment->err));
+        TRY(send_if_full(shipment, packer));
     }
     return REMIT_OK;
+}
+
+static remit_status add_line(const struct shipment *shipment, struct packer *packer,
+                             struct span line)
+{
+    if (line.len == 0 || line.len > LINE_BYTES_MAX)
+        return REMIT_OK;
+    if (line.data[0] != '{')
+        return packer_add_line(packer, line, shipment->err);
+    json_auto_t *receipt = NULL;
+    const remit_status status = document_parse_object(line, &receipt, NULL);
+    /* Any other failure is a partial line from a writer that died. */
+    if (status != REMIT_OK && status != REMIT_NO_MEMORY)
+        return REMIT_OK;
+    spool_drop_invalid_fields(receipt);
+    /* A run's changes come before its end. */
+    if (string_equal(document_text(receipt, "action"), "exit"))
+        TRY(finish_changes(shipment, packer, document_text(receipt, "run")));
+    packer->batch_bytes += line.len;
+    return document_append(packer->batch, json_incref(receipt), shipment->err);
+}
+
+static remit_status send_lines(const struct shipment *shipment, struct span text)
+{
+    SCOPED(packer) packer = {json_array()};
+    for (struct span line; text.len > 0;) {
+        span_split(&text, '\n', &line);
+        TRY(add_line(shipment, &packer, line));
+        TRY(send_if_full(shipment, &packer));
+    }
+    TRY(finish_changes(shipment, &packer, NULL));
+    return send_batch(shipment, &packer);
 }
 
 /* Is it a grant's directory, before or after the shipper has renamed it? */
@@ -111,7 +146,7 @@ static bool open_taken_lines(int directory, int *fd)
     if (!S_ISREG(info.st_mode))
         return true;
     /* On NFS an exclusive lock needs a descriptor that can write. */
-    *fd = openat(directory, SPOOL_LINES, O_RDWR | flags);
+    *fd = openat(directory, SPOOL_LINES, O_RDWR | O_APPEND | flags);
     if (*fd < 0 && errno == EACCES)
         *fd = openat(directory, SPOOL_LINES, O_RDONLY | flags);
     return *fd >= 0;
@@ -134,6 +169,34 @@ static remit_status wait_for_writers(int directory, int fd, bool *done, remit_er
     return REMIT_OK;
 }
 
+/* Adds the rest of the file. Writers stop at the quota, so nothing past this limit is a receipt. */
+static remit_status read_lines(int fd, struct buffer *text, remit_error *err)
+{
+    remit_error error;
+    const remit_status status = file_read_fd(fd, (size_t)2 * SPOOL_QUOTA, text, &error);
+    if (status != REMIT_OK && status != REMIT_INVALID_INPUT)
+        return FAIL(err, status, "%s", error.message);
+    return REMIT_OK;
+}
+
+/*
+ * Waits until every lease has ended, and reads what came meanwhile. The seal keeps a late line from
+ * changing the receipts that a second shipment would make; they are sent even if it does not fit.
+ */
+static remit_status seal_changes(int fd, struct buffer *text, remit_error *err)
+{
+    static const char seal[] = "\n." SPOOL_SEAL_TEXT "\n";
+    if (memmem(text->data, text->len, seal, strlen(seal)) != NULL)
+        return REMIT_OK;
+    for (const int64_t end = clock_awake_ms() + SPOOL_LEASE_MS; clock_awake_ms() <= end;)
+        usleep(SPOOL_RETRY_MICROSECONDS * SPOOL_LEASE_MS);
+    if (write(fd, seal, strlen(seal)) < 0)
+        errno = 0;
+    if (lseek(fd, (off_t)text->len, SEEK_SET) < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot read it");
+    return read_lines(fd, text, err);
+}
+
 /* Sends the directory's lines and removes them. *done is false if a writer still holds the file. */
 static remit_status ship_lines(const struct shipment *shipment, int directory, bool *done)
 {
@@ -146,12 +209,10 @@ static remit_status ship_lines(const struct shipment *shipment, int directory, b
     if (!*done)
         return REMIT_OK;
 
-    /* Writers stop at the quota, so nothing past this limit is a receipt. */
     SCOPED(buffer) text = {0};
-    remit_error error;
-    const remit_status status = file_read_fd(fd, (size_t)2 * SPOOL_QUOTA, &text, &error);
-    if (status != REMIT_OK && status != REMIT_INVALID_INPUT)
-        return FAIL(shipment->err, status, "%s", error.message);
+    TRY(read_lines(fd, &text, shipment->err));
+    if (memmem(buffer_text(&text), text.len, (const char[]){'\n', SPOOL_HEADER}, 2) != NULL)
+        TRY(seal_changes(fd, &text, shipment->err));
     TRY(send_lines(shipment, buffer_span(&text)));
     /* NFS keeps a file that is removed while open, under another name. */
     fd_clear(&fd);
@@ -180,6 +241,24 @@ static remit_status ship_directory(const struct shipment *shipment, const char *
     return REMIT_OK;
 }
 
+/* Is the grant's file new and small, and its last line a change? */
+static bool is_filling(int spool, const char *grant)
+{
+    SCOPED_FD directory = openat(spool, grant, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    SCOPED_FD fd = -1;
+    struct stat made;
+    struct stat file;
+    char tail[PATH_MAX];
+    if (directory < 0 || fstat(directory, &made) != 0 ||
+        llabs(clock_now() - made.st_mtime) >= SETTLE_SECONDS || !open_taken_lines(directory, &fd) ||
+        fd < 0 || fstat(fd, &file) != 0 || file.st_size >= SETTLE_BYTES)
+        return false;
+    const off_t start = file.st_size > PATH_MAX ? file.st_size - PATH_MAX : 0;
+    const ssize_t len = pread(fd, tail, (size_t)(file.st_size - start), start);
+    const char *before = len > 1 ? memrchr(tail, '\n', (size_t)len - 1) : NULL;
+    return before != NULL && before[1] == SPOOL_CHANGE;
+}
+
 /* What an earlier attempt left goes first, so a grant's receipts arrive in order. */
 static remit_status ship_grant(const struct shipment *shipment, const char *name)
 {
@@ -189,6 +268,7 @@ static remit_status ship_grant(const struct shipment *shipment, const char *name
     (void)snprintf(sending, sizeof sending, "%s" SENDING, grant);
     bool done = false;
     TRY(ship_directory(shipment, sending, &done));
+    done = done && !(shipment->lets_settle && is_filling(shipment->spool, grant));
     if (done && renameat(shipment->spool, grant, shipment->spool, sending) == 0)
         TRY(ship_directory(shipment, sending, &done));
     else if (done && errno != ENOENT)
@@ -216,9 +296,9 @@ static remit_status ship_entry(const struct shipment *shipment, const char *name
     return REMIT_OK;
 }
 
-remit_status spool_ship(const char *home, spool_sender *send, void *context, bool *complete,
-                        remit_error *err)
+static remit_status ship_all(const char *home, struct shipment shipment)
 {
+    remit_error *err = shipment.err;
     SCOPED_FD spool = spool_open_directory(home);
     struct dirent **names = NULL;
     /* The names are read first, so that a busy grant cannot keep this call going. */
@@ -227,8 +307,8 @@ remit_status spool_ship(const char *home, spool_sender *send, void *context, boo
     if (count < 0)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %s in %.512s", HOME_RECEIPTS, home);
 
-    *complete = true;
-    const struct shipment shipment = {spool, send, context, complete, err};
+    *shipment.complete = true;
+    shipment.spool = spool;
     remit_status status = REMIT_OK;
     for (int i = 0; i < count; i++) {
         /* One grant's failure must not block the others, unless the service is unavailable. */
@@ -238,8 +318,20 @@ remit_status spool_ship(const char *home, spool_sender *send, void *context, boo
         free(names[i]);
     }
     free((void *)names);
-    *complete &= status == REMIT_OK;
+    *shipment.complete &= status == REMIT_OK;
     return status;
+}
+
+remit_status spool_ship(const char *home, spool_sender *send, void *context, bool *complete,
+                        remit_error *err)
+{
+    return ship_all(home, (struct shipment){-1, send, context, complete, err});
+}
+
+remit_status spool_ship_settled(const char *home, spool_sender *send, void *context, bool *complete,
+                                remit_error *err)
+{
+    return ship_all(home, (struct shipment){-1, send, context, complete, err, true});
 }
 
 bool spool_has_unsent(const char *home, const char *grant)

@@ -1,0 +1,24 @@
+/* Receipts that hold a list of the paths that a run changed. */
+#ifndef DOMAIN_CHANGES_H
+#define DOMAIN_CHANGES_H
+
+#include "store/log_table.h"
+
+/* Gives `record` the list that a host reported in `item`, checked and redacted, and its target. */
+MUST_CHECK remit_status changes_sanitize(const json_t *item, json_t *record, bool *is_valid,
+                                         remit_error *err);
+
+bool changes_is_list(const struct log_row *row);
+
+/* The record that a search left out of its row. *record is NULL if it was archived since. */
+MUST_CHECK remit_status changes_read(struct sql *sql, int64_t seq, json_t **record,
+                                     remit_error *err);
+
+/*
+ * Sets `changed` in a grant's description, and adds to `used` a count of the paths in each granted
+ * tree. It clears *is_complete if it had to leave something out.
+ */
+MUST_CHECK remit_status changes_describe(struct sql *sql, json_t *grant, json_t *used,
+                                         bool *is_complete, remit_error *err);
+
+#endif
