@@ -2,7 +2,7 @@
 foreach(folder
     base program scope token git verify/state verify shell policy policy/lint policy/diff
     policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/plan
-    sandbox/runtime sandbox/supervisor service adapters adapters/hook adapters/mcp
+    sandbox/runtime sandbox/changes sandbox/supervisor service adapters adapters/hook adapters/mcp
     cli/common cli/remit cli/remote cli/shim)
   add_subdirectory(${folder})
 endforeach()

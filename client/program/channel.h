@@ -25,7 +25,10 @@ enum message_type {
     MESSAGE_DESTROY,
     MESSAGE_PROXY, /* these three are in program/egress_protocol.h */
     MESSAGE_RELAY,
-    MESSAGE_DIAL
+    MESSAGE_DIAL,
+    MESSAGE_LISTENER, /* carries a command's seccomp listener */
+    MESSAGE_MASK,     /* these two are in sandbox/runtime/update.h */
+    MESSAGE_ATTACH
 };
 
 struct message {

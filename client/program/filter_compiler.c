@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 enum {
-    API_WITH_KILL_PROCESS = 3
+    API_WITH_NOTIFY = 5
 };
 
 static bool export_variant(unsigned variant, int fd)
@@ -35,8 +35,7 @@ static bool write_variant(unsigned variant, FILE *out)
 int main(int argc, char *argv[])
 {
     /* The kernel that builds may offer less than the one that will run. */
-    FILE *out =
-        argc == 2 && seccomp_api_set(API_WITH_KILL_PROCESS) == 0 ? fopen(argv[1], "w") : NULL;
+    FILE *out = argc == 2 && seccomp_api_set(API_WITH_NOTIFY) == 0 ? fopen(argv[1], "w") : NULL;
     if (out == NULL)
         return EXIT_FAILURE;
     (void)fprintf(out, "#include <linux/filter.h>\nconst struct sock_fprog %s[] = {\n",

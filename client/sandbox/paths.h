@@ -7,6 +7,12 @@
 #define VIEW_FINAL_DIRECTORY "/dev/shm/.remit-directory"
 #define VIEW_PARTS "/dev/.remit" /* masks and helper files */
 
+/* Closing one of these descriptors stops at the supervisor. See sandbox/changes/stand_in.c. */
+enum {
+    STAND_IN_FIRST_FD = 1008,
+    STAND_IN_FDS = 8
+};
+
 #define BROKER_SOCKET VIEW_PARTS "/broker"
 #define BROKER_SHIM VIEW_PARTS "/shim"
 #define BROKER_NAMES VIEW_PARTS "/bin"

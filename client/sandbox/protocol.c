@@ -52,6 +52,7 @@ remit_status sandbox_spec_send(int channel, const struct sandbox_spec *spec, rem
     packet_add_string(&fields, "directory", spec->directory);
     packet_add_string(&fields, "terminal", spec->terminal);
     packet_add_list(&fields, "program", spec->programs);
+    packet_add_list(&fields, "word", spec->words);
     add_flag(&fields, "is_server", spec->server_paths != NULL);
     packet_add_list(&fields, "server_path", spec->server_paths);
     packet_add_string(&fields, "shim", spec->shim);
@@ -71,6 +72,7 @@ remit_status sandbox_spec_decode(struct incoming *incoming, struct sandbox_spec 
     out->directory = packet_get(packet, "directory").data;
     out->terminal = packet_get(packet, "terminal").data;
     out->programs = packet_take_list(packet, "program");
+    out->words = packet_take_list(packet, "word");
     if (has_flag(packet, "is_server"))
         out->server_paths = packet_take_list(packet, "server_path");
     out->shim = packet_get(packet, "shim").data;

@@ -26,6 +26,7 @@ struct sandbox_spec {
     const char *directory;           /* made to exist, if no grant shows it */
     const char *terminal;            /* the path of the caller's, or NULL */
     const char *const *programs;     /* to make visible: each real path, and then its link or "" */
+    const char *const *words;        /* of the command, in which paths may go through links */
     const char *const *server_paths; /* these three as in struct run */
     const char *shim;
     const char *token_text;

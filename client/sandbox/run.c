@@ -175,6 +175,7 @@ static remit_status create_sandbox(const struct launch *launch, bool shares_term
         .directory = launch->directory,
         .terminal = find_terminal(launch->command.stdio, terminal),
         .programs = (const char *const *)launch->programs,
+        .words = launch->command.argv,
         .server_paths = run->server_paths,
         .shim = run->shim,
         .token_text = run->token_text,

@@ -7,13 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define FD_DIRECTORY "/proc/thread-self/fd/"
-
-struct fd_link {
-    char path[sizeof FD_DIRECTORY "-2147483648"];
-};
-
-static struct fd_link link_to(int fd)
+struct fd_link anchor_link(int fd)
 {
     struct fd_link link;
     (void)snprintf(link.path, sizeof link.path, FD_DIRECTORY "%d", fd);
@@ -23,7 +17,7 @@ static struct fd_link link_to(int fd)
 bool anchor_is_at(int fd, const char *path)
 {
     char actual[PATH_MAX];
-    ssize_t len = readlink(link_to(fd).path, actual, sizeof actual);
+    ssize_t len = readlink(anchor_link(fd).path, actual, sizeof actual);
     /* Without /proc nothing can be confirmed, and that must not pass for a missing file. */
     errno = len < 0 ? ENOSYS : ESTALE;
     return len >= 0 && span_equal((struct span){actual, (size_t)len}, span_of(path));
@@ -61,7 +55,7 @@ int anchor_open_parent(const char *path)
 
 int anchor_reopen(int fd, int flags)
 {
-    return open(link_to(fd).path, flags | O_CLOEXEC | O_NOCTTY);
+    return open(anchor_link(fd).path, flags | O_CLOEXEC | O_NOCTTY);
 }
 
 bool anchor_is_script(int fd)

@@ -9,6 +9,14 @@
 
 #include "base/common.h"
 
+#define FD_DIRECTORY "/proc/thread-self/fd/"
+
+/* A path that leads to the very file that `fd` holds, for calls that take no O_PATH descriptor. */
+struct fd_link {
+    char path[sizeof FD_DIRECTORY "-2147483648"];
+};
+struct fd_link anchor_link(int fd);
+
 /* `path` is absolute and had no link in it. */
 MUST_CHECK int anchor_open(const char *path);
 MUST_CHECK int anchor_open_parent(const char *path);

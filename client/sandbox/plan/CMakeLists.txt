@@ -1,4 +1,4 @@
 remit_add_module(
-  SOURCES arrange.c baseline.c git.c pins.c search.c view.c
+  SOURCES arrange.c baseline.c fixed.c git.c pins.c search.c view.c
   HEADERS baseline.h view.h
   USES sandbox)

@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 
 enum {
-    MOUNTS_MAX = 20000
+    MOUNTS_MAX = 50000,
+    WATCHED_MAX = 256 /* each takes a descriptor in the supervisor */
 };
 
 remit_status mounts_add(struct mounts *list, struct mount mount, remit_error *err)
@@ -26,7 +27,7 @@ remit_status mounts_add(struct mounts *list, struct mount mount, remit_error *er
     return mount.source == NULL ? REMIT_OK : string_copy(mount.source, &copy->source, err);
 }
 
-static void mounts_clear(struct mounts *list)
+void mounts_clear(struct mounts *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         free(list->items[i].path);
@@ -43,6 +44,7 @@ void view_clear(struct view *view)
     for (size_t i = 0; i < view->copy_count; i++)
         munmap((void *)view->copies[i].bytes.data, view->copies[i].bytes.len);
     free(view->copies);
+    json_decref(view->deny_targets);
     json_decref(view->roots);
     json_decref(view->guarded);
     json_decref(view->home_links);
@@ -61,17 +63,38 @@ static int compare(const void *left, const void *right)
     int b_rank = b->path[at] == '/' ? 1 : 2 * (unsigned char)b->path[at];
     if (a_rank != b_rank)
         return a_rank - b_rank;
-    return a->type != b->type ? (int)a->type - (int)b->type
-                              : (int)a->may_vanish - (int)b->may_vanish;
+    if (a->type != b->type)
+        return (int)a->type - (int)b->type;
+    if (a->is_tracked != b->is_tracked)
+        return (int)b->is_tracked - (int)a->is_tracked;
+    return (int)a->may_vanish - (int)b->may_vanish;
 }
 
-/* The mount that the path lies in, or NULL for the bare root. It moves when a mount is added. */
+/*
+ * The mount that the path lies in, or NULL for the bare root. It moves when a mount is added. Paths
+ * come in order, so only the last mount and those around it can hold the next.
+ */
 static struct mount *enclosing(const struct mounts *mounts, const char *path)
 {
-    for (size_t i = mounts->count; i-- > 0;)
-        if (mounts->items[i].type != MOUNT_DIRECTORY && path_is_within(path, mounts->items[i].path))
-            return &mounts->items[i];
+    for (size_t at = mounts->count; at > 0; at = mounts->items[at - 1].outer) {
+        struct mount *mount = &mounts->items[at - 1];
+        if (mount->type != MOUNT_DIRECTORY && path_is_within(path, mount->path))
+            return mount;
+    }
     return NULL;
+}
+
+static remit_status add_mount(struct view *view, struct mount mount, remit_error *err)
+{
+    const struct mount *outer = enclosing(&view->mounts, mount.path);
+    mount.outer = outer != NULL ? (size_t)(outer - view->mounts.items) + 1 : 0;
+    return mounts_add(&view->mounts, mount, err);
+}
+
+bool view_blanks(const struct view *view, const char *path)
+{
+    const char *name = path_base(path);
+    return view->blanks_dotenv && (string_starts(name, ".env.") || string_ends(name, ".env"));
 }
 
 static enum access host_access(const struct mount *mount)
@@ -89,9 +112,9 @@ static remit_status mount_between(struct view *view, size_t outer_len, const str
         SCOPED(buffer) directory = {0};
         buffer_add(&directory, inner->path, (size_t)(slash - inner->path));
         TRY(buffer_check(&directory, err));
-        TRY(mounts_add(&view->mounts,
-                       (struct mount){directory.data, NULL, type, ACCESS_WRITE, inner->may_vanish},
-                       err));
+        TRY(add_mount(view,
+                      (struct mount){directory.data, NULL, type, ACCESS_WRITE, inner->may_vanish},
+                      err));
         if (type == MOUNT_FRAME)
             break;
     }
@@ -106,11 +129,14 @@ static remit_status arrange_limit(struct view *view, struct mount point, const s
     if (around == ACCESS_NONE || outer->is_program ||
         (!point.is_copy && point.access >= around && (around != ACCESS_WRITE || is_same_path)))
         return REMIT_OK;
+    if (view->is_supervised && point.access != ACCESS_NONE && !point.is_copy)
+        return REMIT_OK;
     /* A mount point cannot be renamed, so no ancestor can carry the limited path away. */
-    if (around == ACCESS_WRITE)
+    if (around == ACCESS_WRITE && !view->is_supervised)
         TRY(mount_between(view, strlen(outer->path), &point, MOUNT_SELF, err));
     point.type = point.access == ACCESS_NONE ? MOUNT_MASK : MOUNT_SELF;
-    return mounts_add(&view->mounts, point, err);
+    point.is_blank = !point.is_tracked && view_blanks(view, point.path);
+    return add_mount(view, point, err);
 }
 
 static remit_status arrange_point(struct view *view, struct mount point, remit_error *err)
@@ -121,6 +147,9 @@ static remit_status arrange_point(struct view *view, struct mount point, remit_e
 
     bool is_own = point.type == MOUNT_PRIVATE || point.type == MOUNT_DEVICE;
     bool is_shown = host_access(outer) >= (point.type == MOUNT_HOST ? point.access : ACCESS_READ);
+    /* The baseline's /etc lacks files that a grant shows. */
+    if (is_shown && point.type == MOUNT_HOST && outer->tree > 0)
+        is_shown = false;
     bool is_taken = outer != NULL && point.type != MOUNT_HOST &&
                     (outer->type == MOUNT_MASK || string_equal(outer->path, point.path));
     if (!is_own &&
@@ -128,6 +157,8 @@ static remit_status arrange_point(struct view *view, struct mount point, remit_e
          path_is_within(point.path, "/proc") || (outer != NULL && outer->type == MOUNT_LINK)))
         return REMIT_OK;
 
+    point.is_covered = view->is_supervised && point.type == MOUNT_HOST &&
+                       host_access(outer) != ACCESS_NONE && outer->tree <= 0;
     if (outer != NULL && outer->type == MOUNT_MASK)
         outer->type = MOUNT_FRAME;
     /* Without a frame, a write beside a granted path would seem to work, and be lost. */
@@ -137,7 +168,7 @@ static remit_status arrange_point(struct view *view, struct mount point, remit_e
             enclosing(&view->mounts, point.path)->type == MOUNT_PRIVATE)
             point = (struct mount){point.path, NULL, MOUNT_FRAME, ACCESS_READ};
     }
-    return mounts_add(&view->mounts, point, err);
+    return add_mount(view, point, err);
 }
 
 remit_status view_arrange(struct view *view, remit_error *err)
@@ -145,5 +176,13 @@ remit_status view_arrange(struct view *view, remit_error *err)
     qsort(view->points.items, view->points.count, sizeof *view->points.items, compare);
     for (size_t i = 0; i < view->points.count; i++)
         TRY(arrange_point(view, view->points.items[i], err));
+    size_t watched = 0;
+    for (size_t i = 0; view->is_supervised && i < view->mounts.count && watched < WATCHED_MAX;
+         i++) {
+        struct mount *mount = &view->mounts.items[i];
+        mount->is_watched =
+            mount->type == MOUNT_MASK && !mount->is_blank && !baseline_holds(mount->path);
+        watched += mount->is_watched;
+    }
     return REMIT_OK;
 }

@@ -29,6 +29,8 @@ struct tree_search {
     const char **last_names; /* of the token's patterns */
     size_t pattern_count;
     bool is_after_run; /* the command has ended, and nothing is masked any more */
+    bool is_repeat;    /* a command is running, and may have made what is found */
+    bool is_shallow;
     bool may_be_moved; /* then: this directory, or one above it, has changed */
     size_t warnings;
     remit_error *err;
@@ -53,6 +55,8 @@ static remit_status note_guarded(struct tree_search *search, const char *what)
 {
     struct view *view = search->view;
     const char *path = search->path.data;
+    if (view->is_supervised)
+        return REMIT_OK;
     if (search->is_after_run && json_object_get(view->guarded, path) == NULL &&
         !placeholder_is_empty(path) && ++search->warnings <= WARNINGS_MAX)
         view_notify(
@@ -63,6 +67,22 @@ static remit_status note_guarded(struct tree_search *search, const char *what)
     return json_object_set_new_nocheck(view->guarded, path, json_true()) == 0
                ? REMIT_OK
                : FAIL_MEMORY(search->err);
+}
+
+/* A link with a hidden name hides what it leads to. */
+static remit_status hide_link_target(struct tree_search *search)
+{
+    SCOPED(resolved_path) target = {0};
+    const remit_status found = path_resolve(search->path.data, 0, &target, NULL);
+    if (found == REMIT_NO_MEMORY)
+        return FAIL_MEMORY(search->err);
+    if (found != REMIT_OK || target.type == 0 || target.is_per_process)
+        return REMIT_OK;
+    /* A path that is granted by name stays, as for --read ~/.ssh/known_hosts through a link. */
+    if (json_object_get(search->view->roots, target.path) != NULL &&
+        guarded_path_match(search->path.data, false).found)
+        return REMIT_OK;
+    return view_limit(search->view, target.path, ACCESS_NONE, true, search->err);
 }
 
 static remit_status decide_entry(struct tree_search *search, mode_t type, struct match guard,
@@ -77,6 +97,8 @@ static remit_status decide_entry(struct tree_search *search, mode_t type, struct
         TRY(note_guarded(search, "is denied, and appeared"));
     if (search->is_after_run || (*access == ACCESS_WRITE && type != S_IFLNK))
         return REMIT_OK;
+    if (type == S_IFLNK && *access == ACCESS_NONE)
+        TRY(hide_link_target(search));
     return view_limit(search->view, search->path.data, *access, true, search->err);
 }
 
@@ -108,8 +130,8 @@ static remit_status search_entry(struct tree_search *search, const struct listin
     if (watch != WATCH_ALL && guarded_may_start_at(name))
         watch = level <= GUARDED_LEVELS ? WATCH_ALL : WATCH_CREDENTIALS;
     bool is_suspect = type == S_IFSOCK || type == S_IFIFO || may_match_pattern(search, name);
-    bool descends = type == S_IFDIR && (level < GUARDED_LEVELS ||
-                                        (search->pattern_count > 0 && !search->is_after_run));
+    bool descends = type == S_IFDIR &&
+                    (level < GUARDED_LEVELS || (search->pattern_count > 0 && !search->is_shallow));
     if (watch == WATCH_NONE && !is_suspect && !descends)
         return REMIT_OK;
 
@@ -136,7 +158,8 @@ static remit_status search_entry(struct tree_search *search, const struct listin
 static remit_status hide_unsearchable(struct tree_search *search, int parent, const char *name)
 {
     struct stat info;
-    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode) ||
+    if (search->is_repeat || fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISDIR(info.st_mode) ||
         (info.st_uid != geteuid() && faccessat(parent, name, X_OK, AT_EACCESS) != 0))
         return REMIT_OK;
     TRY(note_guarded(search, "may hold guarded names, and was made unsearchable"));
@@ -229,14 +252,30 @@ remit_status view_search(struct view *view, remit_error *err)
 {
     SCOPED(tree_search) search = {view, .err = err};
     view->searched_at = clock_now();
+    const int64_t start = clock_awake_ms();
     TRY(search_roots(&search, ACCESS_READ));
+    view->search_ms = clock_awake_ms() - start;
     return mask_bound_sockets(view, err);
+}
+
+remit_status view_search_again(const struct view *view, bool is_deep, struct mounts *out,
+                               remit_error *err)
+{
+    struct view copy = {.context = view->context,
+                        .server_paths = view->server_paths,
+                        .is_supervised = true,
+                        .deny_targets = view->deny_targets,
+                        .roots = view->roots};
+    SCOPED(tree_search) search = {&copy, .is_repeat = true, .is_shallow = !is_deep, .err = err};
+    const remit_status status = search_roots(&search, ACCESS_READ);
+    *out = copy.points;
+    return status;
 }
 
 void view_report_new_guarded(struct view *view)
 {
     remit_error error;
-    SCOPED(tree_search) search = {view, .is_after_run = true, .err = &error};
+    SCOPED(tree_search) search = {view, .is_after_run = true, .is_shallow = true, .err = &error};
     if (search_roots(&search, ACCESS_WRITE) != REMIT_OK)
         view_notify(view, "cannot look for new guarded paths: %s", error.message);
     if (search.warnings > WARNINGS_MAX)

@@ -4,6 +4,7 @@
 #include "base/tree.h"
 #include "sandbox/state/tools.h"
 #include "scope/guarded.h"
+#include "verify/deny_targets.h"
 
 #include <fcntl.h>
 
@@ -21,20 +22,21 @@ enum access view_access(const struct view *view, const char *path, mode_t type)
     if (strlen(path) >= sizeof resolved.path)
         return ACCESS_NONE;
     memcpy(resolved.path, path, strlen(path) + 1);
-    if (decide_path(&view->context, KIND_WRITE, &resolved, NULL) == REMIT_OK)
+    struct request_context context = view->context;
+    context.deny_targets = view->deny_targets;
+    if (decide_path(&context, KIND_WRITE, &resolved, NULL) == REMIT_OK)
         return ACCESS_WRITE;
     /* A read-only mount would stop neither a connection to a socket nor a write to a pipe. */
     if (type == S_IFSOCK || type == S_IFIFO)
         return ACCESS_NONE;
     bool is_free = (baseline_holds(path) || is_server_path(view, path)) &&
                    !guarded_path_match(path, false).found;
-    remit_status status = is_free ? decide_not_hidden(&view->context, &resolved, NULL)
-                                  : decide_path(&view->context, KIND_READ, &resolved, NULL);
+    remit_status status = is_free ? decide_not_hidden(&context, &resolved, NULL)
+                                  : decide_path(&context, KIND_READ, &resolved, NULL);
     return status == REMIT_OK ? ACCESS_READ : ACCESS_NONE;
 }
 
-/* A path with a link on the way is not what the token granted, so it shows nothing. */
-static mode_t type_without_links(const char *path)
+mode_t type_without_links(const char *path)
 {
     SCOPED_FD fd = tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     struct stat info;
@@ -95,8 +97,7 @@ static remit_status add_top_level(struct view *view, remit_error *err)
     return REMIT_OK;
 }
 
-/* Gives how much of `path` exists, as the length of that part, and its type. */
-static size_t existing_part(const char *path, struct resolved_path *part)
+size_t existing_part(const char *path, struct resolved_path *part)
 {
     size_t len = strlen(path);
     memcpy(part->path, path, len + 1);
@@ -108,26 +109,22 @@ static size_t existing_part(const char *path, struct resolved_path *part)
     return len;
 }
 
-/* Nothing can be mounted on what is absent. A name with no extension is taken for a directory. */
-static remit_status prepare_write_root(struct view *view, const char *path, remit_error *err)
+/* The supervisor attaches it once the command has made it. */
+static remit_status add_absent_root(struct view *view, const char *path, remit_error *err)
 {
-    if (view_access(view, path, S_IFDIR) != ACCESS_WRITE)
-        return REMIT_OK;
     struct resolved_path part;
-    bool held = false;
-    bool exists = existing_part(path, &part) == strlen(path);
-    if (exists)
-        return placeholders_hold(&view->placeholders, path, &held, err);
-    if (part.type != S_IFDIR || view_access(view, part.path, part.type) == ACCESS_WRITE)
+    if (existing_part(path, &part) == strlen(path) || part.type != S_IFDIR ||
+        path_is_within(path, "/proc") || view_access(view, path, S_IFDIR) != ACCESS_WRITE ||
+        view_access(view, part.path, part.type) == ACCESS_WRITE)
         return REMIT_OK;
-    if (path_depth(part.path) + 1 == path_depth(path) && strchr(path_base(path) + 1, '.') == NULL &&
-        placeholders_hold(&view->placeholders, path, &held, NULL) == REMIT_OK)
-        return REMIT_OK;
-    view_notify(
-        view,
-        "%.512s is granted but does not exist, and the command cannot create it; create it first",
-        path);
-    return REMIT_OK;
+    if (path_depth(part.path) + 1 != path_depth(path))
+        view_notify(view, "%.512s is granted, but its directory does not exist; create that first",
+                    path);
+    if (json_object_set_new_nocheck(view->roots, path, json_integer(ACCESS_WRITE)) != 0)
+        return FAIL_MEMORY(err);
+    return mounts_add(
+        &view->points,
+        (struct mount){(char *)path, NULL, MOUNT_HOST, ACCESS_WRITE, .may_vanish = true}, err);
 }
 
 /*
@@ -139,8 +136,10 @@ static remit_status add_grants(struct view *view, const struct scope *allows, re
     SCOPE_FOREACH(entry, allows) {
         if (!kind_is_path(entry->kind) || strlen(entry->name) >= PATH_MAX)
             continue;
-        if (entry->kind == KIND_WRITE)
-            TRY(prepare_write_root(view, entry->name, err));
+        if (entry->kind == KIND_WRITE && view->is_supervised)
+            TRY(add_absent_root(view, entry->name, err));
+        else if (entry->kind == KIND_WRITE)
+            TRY(fixed_prepare_root(view, entry->name, err));
         TRY(string_equal(entry->name, "/") ? add_top_level(view, err)
                                            : add_root(view, entry->name, err));
         for (const char *const *path = baseline_paths; *path != NULL; path++)
@@ -150,54 +149,18 @@ static remit_status add_grants(struct view *view, const struct scope *allows, re
     return REMIT_OK;
 }
 
-/* A link on the way to a denied path must stay, or the path could be made to lead elsewhere. */
-static remit_status keep_link(struct view *view, const char *alias, remit_error *err)
-{
-    struct resolved_path link;
-    if (strlen(alias) >= PATH_MAX)
-        return REMIT_OK;
-    existing_part(alias, &link);
-    return link.type == S_IFLNK ? view_limit(view, link.path, ACCESS_WRITE, false, err) : REMIT_OK;
-}
-
-/* The owner of a directory could make it writable. */
-static bool may_create_in(const struct resolved_path *resolved)
-{
-    struct stat info;
-    return resolved->type == S_IFDIR && stat(resolved->path, &info) == 0 &&
-           (info.st_uid == geteuid() || faccessat(AT_FDCWD, resolved->path, W_OK, AT_EACCESS) == 0);
-}
-
-static remit_status hold_denied(struct view *view, const char *path, remit_error *err)
-{
-    /* Other runs' placeholders come and go, so one look decides. */
-    struct resolved_path part;
-    bool exists = existing_part(path, &part) == strlen(path);
-    enum access around = view_access(view, part.path, part.type);
-    if (!exists && around != ACCESS_WRITE)
-        return view_limit(view, part.path, around, true, err);
-
-    bool held = false;
-    remit_status status = placeholders_hold(&view->placeholders, path, &held, err);
-    if (status != REMIT_OK && status != REMIT_SYSTEM)
-        return status;
-    mode_t type = type_without_links(path);
-    if (type == 0) /* What kept the placeholder out must keep the command out too. */
-        return view_limit(view, part.path, may_create_in(&part) ? ACCESS_READ : around, false, err);
-    struct mount limit = {(char *)path, NULL, MOUNT_SELF, view_access(view, path, type),
-                          .is_placeholder = held};
-    return mounts_add(&view->points, limit, err);
-}
-
 remit_status view_hold(struct view *view, const char *path, remit_error *err)
 {
     SCOPED(resolved_path) denied = {0};
     remit_status status = path_resolve(path, RESOLVE_FOR_RULE, &denied, err);
     if (status == REMIT_SYSTEM || status == REMIT_NO_MEMORY)
         return status;
-    for (char **alias = denied.aliases; *alias != NULL; alias++)
-        TRY(keep_link(view, *alias, err));
-    return status == REMIT_OK ? hold_denied(view, denied.path, err) : REMIT_OK;
+    if (!view->is_supervised)
+        return fixed_hold(view, &denied, status == REMIT_OK, err);
+    if (status != REMIT_OK)
+        return REMIT_OK;
+    const mode_t type = denied.type != 0 ? denied.type : S_IFDIR;
+    return view_limit(view, denied.path, view_access(view, denied.path, type), true, err);
 }
 
 static remit_status add_denies(struct view *view, const struct scope *denies, remit_error *err)
@@ -217,6 +180,7 @@ remit_status view_gather(struct view *view, remit_error *err)
     view->guarded = json_object();
     view->home_links = json_object();
     view->variables = json_object();
+    TRY(deny_targets_read(token, &view->deny_targets, err));
     if (view->variables == NULL || view->roots == NULL || view->guarded == NULL ||
         view->home_links == NULL)
         return FAIL_MEMORY(err);

@@ -36,7 +36,12 @@ struct mount {
     bool is_program;     /* shown because it may be run, though it is not granted for reading */
     bool is_copy;        /* of a pinned file; its `source` lies in the sandbox */
     bool is_tracked;     /* a mask of a file that git tracks, which must never read as blank */
+    bool is_blank;       /* a mask that reads as a comment */
+    bool is_watched;     /* a mask with a file of its own, so that an attempt to read it is seen */
+    bool is_covered; /* the mount around it shows it already, so it needs only a Landlock rule */
+    /* Of MOUNT_PRIVATE; if positive, of a MOUNT_HOST that lacks some of the host's files. */
     int tree;
+    size_t outer; /* once arranged: the position of the mount around it, from 1 */
 };
 
 struct mounts {
@@ -57,6 +62,7 @@ struct view {
     const char *const *server_paths;     /* as in struct run */
     int tmp_tree;                        /* mounts of the scratch space that are not yet attached */
     int home_tree;
+    int etc_tree;       /* from baseline_finish() */
     bool is_supervised; /* the supervisor makes the changes, so the host's files are read-only */
     bool blanks_dotenv;
 
@@ -65,9 +71,11 @@ struct view {
     struct mounts points; /* the candidates, in any order */
     struct mounts mounts; /* what to do, parents first */
     struct placeholders placeholders;
+    json_t *deny_targets;
     json_t *roots;   /* the granted paths, each with its access */
     json_t *guarded; /* the guarded and denied paths that the search found */
     int64_t searched_at;
+    int64_t search_ms;  /* how long it took */
     json_t *home_links; /* by path inside the private home */
     json_t *variables;  /* that the view adds to each command's environment, by name */
     struct copy *copies;
@@ -93,12 +101,42 @@ const char *view_copy_of(const struct view *view, const char *path);
 MUST_CHECK remit_status view_arrange(struct view *view, remit_error *err);
 void view_clear(struct view *view);
 
-/* Tells of each guarded or denied path that has appeared near a writable root. */
+/* For the fixed view: tells of each guarded or denied path that is new near a writable root. */
 void view_report_new_guarded(struct view *view);
+
+/* Does a mask at `path` read as a comment? */
+bool view_blanks(const struct view *view, const char *path);
+
+/* Does the supervisor attach it anew, when a command creates, replaces or removes it? */
+static inline bool view_follows(const struct view *view, const struct mount *mount)
+{
+    return view->is_supervised && mount->type == MOUNT_HOST && mount->access == ACCESS_WRITE &&
+           !mount->is_covered;
+}
+
+/*
+ * Searches again, and adds what must be masked now to `out`, which the caller clears. Unless
+ * `is_deep`, it looks only near the roots. It changes nothing in the view, so any thread may call
+ * it.
+ */
+MUST_CHECK remit_status view_search_again(const struct view *view, bool is_deep, struct mounts *out,
+                                          remit_error *err);
+void mounts_clear(struct mounts *list);
 
 /* The rest is shared by the parts of the view. */
 
 enum access view_access(const struct view *view, const char *path, mode_t type);
+
+/* 0 if it is absent, or a link lies on the way: such a path is not what the token granted. */
+mode_t type_without_links(const char *path);
+
+/* Gives how much of `path` exists, as the length of that part, and its type. */
+size_t existing_part(const char *path, struct resolved_path *part);
+
+/* fixed.c: the fixed view's part of a writable root, and of view_hold(). */
+MUST_CHECK remit_status fixed_prepare_root(struct view *view, const char *path, remit_error *err);
+MUST_CHECK remit_status fixed_hold(struct view *view, const struct resolved_path *denied,
+                                   bool is_resolved, remit_error *err);
 
 /* It copies the strings. */
 MUST_CHECK remit_status mounts_add(struct mounts *list, struct mount mount, remit_error *err);

@@ -1,5 +1,6 @@
 #include "sandbox/runtime/attach.h"
 
+#include "base/file.h"
 #include "base/tree.h"
 #include "scope/path.h"
 
@@ -99,4 +100,29 @@ bool attach_seal(int mount)
 {
     struct mount_attr change = {.attr_set = MOUNT_ATTR_RDONLY};
     return mount >= 0 && mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof change) == 0;
+}
+
+bool attach_copy_at(int root, const char *path, int source, uint64_t attributes)
+{
+    SCOPED_FD owned = source;
+    SCOPED_FD tree = attach_copy(owned, attributes);
+    return attach_at(tree, root, path);
+}
+
+bool attach_make_link(int root, const char *path, const char *target)
+{
+    SCOPED_FD parent = attach_make_parent(root, path);
+    return parent >= 0 && (symlinkat(target, parent, path_base(path)) == 0 || errno == EEXIST);
+}
+
+bool attach_make_directory(int root, const char *path, mode_t mode)
+{
+    SCOPED_FD parent = attach_make_parent(root, path);
+    return parent >= 0 && (mkdirat(parent, path_base(path), mode) == 0 || errno == EEXIST);
+}
+
+bool attach_make_file(int root, const char *path, mode_t mode, struct span content)
+{
+    SCOPED_FD fd = openat(root, path + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return fd >= 0 && file_write_fd(fd, content);
 }

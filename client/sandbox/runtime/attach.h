@@ -2,7 +2,7 @@
 #ifndef SANDBOX_RUNTIME_ATTACH_H
 #define SANDBOX_RUNTIME_ATTACH_H
 
-#include "base/common.h"
+#include "base/buffer.h"
 
 #include <stdint.h>
 #include <sys/mount.h>
@@ -27,6 +27,14 @@ MUST_CHECK int attach_make_parent(int root, const char *path);
 /* Attaches `tree` at `path`, making the mount point if it is missing. */
 MUST_CHECK bool attach_at(int tree, int root, const char *path);
 MUST_CHECK bool attach_on(int tree, int target);
+
+/* Attaches a copy of the tree that `source` holds, and closes `source`. */
+MUST_CHECK bool attach_copy_at(int root, const char *path, int source, uint64_t attributes);
+
+/* The first two make missing parents, and accept what is there already. */
+MUST_CHECK bool attach_make_link(int root, const char *path, const char *target);
+MUST_CHECK bool attach_make_directory(int root, const char *path, mode_t mode);
+MUST_CHECK bool attach_make_file(int root, const char *path, mode_t mode, struct span content);
 
 /* Makes one mount read-only, and not those below it. */
 MUST_CHECK bool attach_seal(int mount);

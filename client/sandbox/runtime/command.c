@@ -22,7 +22,15 @@ static remit_status drop_capabilities_for_good(remit_error *err)
     return capabilities_drop(err);
 }
 
-/* The private home is the command's own, so whatever is in a link's way stays. */
+/* A link to a file that the view made up, or in place of one, may be from an earlier sandbox. */
+static bool is_outdated_link(int parent, const char *name, const char *wanted)
+{
+    char text[PATH_MAX] = {0};
+    return readlinkat(parent, name, text, sizeof text - 1) > 0 && !string_equal(text, wanted) &&
+           (path_is_within(text, VIEW_PARTS) || path_is_within(wanted, VIEW_PARTS));
+}
+
+/* The private home is the command's own, so whatever else is in a link's way stays. */
 static void link_home(json_t *links)
 {
     SCOPED_FD home = open(VIEW_HOME, O_PATH | O_CLOEXEC);
@@ -30,6 +38,8 @@ static void link_home(json_t *links)
     json_t *target = NULL;
     json_object_foreach(links, name, target) {
         SCOPED_FD parent = attach_make_parent(home, name);
+        if (is_outdated_link(parent, path_base(name), json_string_value(target)))
+            unlinkat(parent, path_base(name), 0);
         if (parent < 0 || symlinkat(json_string_value(target), parent, path_base(name)) != 0)
             continue;
     }
@@ -69,5 +79,10 @@ remit_status command_exec(const struct runtime *runtime, const struct command_sp
                           command->directory);
     TRY(filter_confine(runtime->shares_terminal && runtime->landlock_version < LANDLOCK_WITH_SCOPES,
                        err));
+    if (runtime->view->is_supervised) {
+        SCOPED_FD listener = -1;
+        TRY(filter_trap_changes(&listener, err));
+        channel_send(runtime->reports, MESSAGE_LISTENER, 0, listener);
+    }
     return exec_program(command, err);
 }

@@ -3,10 +3,27 @@
 #include "program/confine.h"
 #include "sandbox/runtime/filter.h"
 
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 remit_status filter_confine(bool guards_group, remit_error *err)
 {
     /* Ordinary users set the group bit on shared directories, so only root's group loses it. */
     const unsigned variant =
         (getegid() == 0 ? FILTER_SET_GROUP_ID : 0U) | (guards_group ? FILTER_GROUP_SIGNALS : 0U);
     return seccomp_enforce(&sandbox_filters[variant], err);
+}
+
+remit_status filter_trap_changes(int *listener, remit_error *err)
+{
+    /* A signal must not undo the wait for a call that the supervisor may have made already. */
+    const unsigned long flags =
+        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0)
+        *listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+                                 &sandbox_filters[FILTER_OF_CHANGES]);
+    if (*listener < 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "the kernel gives no seccomp listener");
+    return REMIT_OK;
 }

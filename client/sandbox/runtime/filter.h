@@ -8,7 +8,8 @@
 enum {
     FILTER_SET_GROUP_ID = 1,
     FILTER_GROUP_SIGNALS = 2,
-    FILTER_VARIANTS = 4
+    FILTER_OF_CHANGES = 4, /* no variant: the second filter, which sends calls to the supervisor */
+    FILTER_VARIANTS = 5
 };
 
 extern const struct sock_fprog sandbox_filters[FILTER_VARIANTS];

@@ -1,5 +1,6 @@
 /* The sandbox's system-call filter closes the ways out that namespaces and Landlock leave open. */
 #include "program/filter_compiler.h"
+#include "sandbox/paths.h"
 #include "sandbox/runtime/filter.h"
 
 #include <fcntl.h>
@@ -12,7 +13,9 @@
 #define REFUSE SCMP_ACT_ERRNO(EPERM)
 
 enum {
-    FCHMODAT2 = 452, /* newer than libseccomp 2.5.4, and the same on every architecture */
+    FCHMODAT2 = 452, /* these are newer than libseccomp 2.5.4, and the same on every architecture */
+    SETXATTRAT = 463,
+    REMOVEXATTRAT = 466,
     IOPRIO_OF_GROUP = 2
 };
 
@@ -31,7 +34,7 @@ static bool refuse_calls(scmp_filter_ctx filter)
         SCMP_SYS(fanotify_init)};
     /* A filter cannot see these calls' arguments, and their callers fall back on older ones. */
     static const int absent[] = {SCMP_SYS(clone3), SCMP_SYS(openat2), SCMP_SYS(io_uring_setup),
-                                 FCHMODAT2};
+                                 FCHMODAT2,        SETXATTRAT,        REMOVEXATTRAT};
     int failed = seccomp_rule_add(filter, REFUSE, SCMP_SYS(clone), 1, ARG_HAS(0, CLONE_NEWUSER));
     for (size_t i = 0; i < COUNT(refused); i++)
         failed |= seccomp_rule_add(filter, REFUSE, refused[i], 0);
@@ -94,8 +97,48 @@ static bool refuse_group_calls(scmp_filter_ctx filter, bool guards_signals)
             seccomp_rule_add(filter, REFUSE, SCMP_SYS(kill), 1, ARG_IS(0, 0)) == 0);
 }
 
+static bool trap_opens(scmp_filter_ctx filter)
+{
+    static const unsigned changing[] = {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC};
+    int failed = 0;
+    for (size_t i = 0; i < COUNT(changing); i++) {
+        failed |=
+            seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(open), 1, ARG_HAS(1, changing[i]));
+        failed |=
+            seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(openat), 1, ARG_HAS(2, changing[i]));
+    }
+    return failed == 0;
+}
+
+/* sandbox/changes/calls.c serves each of these. What is missing here fails on a read-only mount. */
+static bool trap_changes(scmp_filter_ctx filter)
+{
+    static const int calls[] = {
+        SCMP_SYS(creat),        SCMP_SYS(truncate),  SCMP_SYS(mkdir),       SCMP_SYS(mkdirat),
+        SCMP_SYS(mknod),        SCMP_SYS(mknodat),   SCMP_SYS(symlink),     SCMP_SYS(symlinkat),
+        SCMP_SYS(link),         SCMP_SYS(linkat),    SCMP_SYS(unlink),      SCMP_SYS(unlinkat),
+        SCMP_SYS(rmdir),        SCMP_SYS(rename),    SCMP_SYS(renameat),    SCMP_SYS(renameat2),
+        SCMP_SYS(chmod),        SCMP_SYS(fchmod),    SCMP_SYS(fchmodat),    SCMP_SYS(chown),
+        SCMP_SYS(lchown),       SCMP_SYS(fchown),    SCMP_SYS(fchownat),    SCMP_SYS(utime),
+        SCMP_SYS(utimes),       SCMP_SYS(futimesat), SCMP_SYS(utimensat),   SCMP_SYS(setxattr),
+        SCMP_SYS(lsetxattr),    SCMP_SYS(fsetxattr), SCMP_SYS(removexattr), SCMP_SYS(lremovexattr),
+        SCMP_SYS(fremovexattr), SCMP_SYS(bind),      SCMP_SYS(execve),      SCMP_SYS(execveat)};
+    const uint32_t trap = SCMP_ACT_NOTIFY;
+    int failed = seccomp_rule_add(filter, trap, SCMP_SYS(access), 1, ARG_HAS(1, W_OK)) |
+                 seccomp_rule_add(filter, trap, SCMP_SYS(faccessat), 1, ARG_HAS(2, W_OK)) |
+                 seccomp_rule_add(filter, trap, SCMP_SYS(faccessat2), 1, ARG_HAS(2, W_OK)) |
+                 seccomp_rule_add(filter, trap, SCMP_SYS(close), 1,
+                                  SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX - (STAND_IN_FDS - 1),
+                                          STAND_IN_FIRST_FD));
+    for (size_t i = 0; i < COUNT(calls); i++)
+        failed |= seccomp_rule_add(filter, trap, calls[i], 0);
+    return failed == 0 && trap_opens(filter);
+}
+
 bool filter_add_rules(scmp_filter_ctx filter, unsigned variant)
 {
+    if (variant == FILTER_OF_CHANGES)
+        return trap_changes(filter);
     return refuse_calls(filter) && refuse_terminal_tricks(filter) &&
            refuse_other_families(filter, SCMP_SYS(socket)) &&
            refuse_other_families(filter, SCMP_SYS(socketpair)) && refuse_set_id(filter, S_ISUID) &&

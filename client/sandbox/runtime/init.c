@@ -44,7 +44,7 @@ static remit_status start_command(struct init *init, struct incoming *request, r
     struct command_spec spec = {0};
     TRY(command_spec_decode(request, &spec, err));
     /* The host may have replaced a masked file since the last look. */
-    TRY(root_repair(init->runtime, err));
+    TRY(masks_repair(init->runtime, err));
     const int job = fcntl(spec.job, F_DUPFD_CLOEXEC, 0);
     const pid_t pid = job >= 0 ? fork() : -1;
     if (pid < 0)
@@ -200,6 +200,7 @@ static remit_status serve(const struct runtime *runtime, remit_error *err)
         MOUNTS,
         TIMER,
         SUPERVISOR,
+        UPDATES,
         JOB
     };
     sigset_t exits;
@@ -210,36 +211,44 @@ static remit_status serve(const struct runtime *runtime, remit_error *err)
         [MOUNTS] = {open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), POLLPRI},
         [TIMER] = {open_repair_timer(runtime->view), POLLIN},
         [SUPERVISOR] = {runtime->requests, POLLIN},
+        [UPDATES] = {runtime->updates, POLLIN},
         [JOB] = {-1, POLLIN}};
     if (events[CHILDREN].fd < 0 || events[MOUNTS].fd < 0 || events[TIMER].fd < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
-    channel_send(runtime->reports, MESSAGE_READY, 0, -1);
 
     for (struct init init = {runtime, {.job = -1}};; events[JOB].fd = init.command.job) {
         if (poll(events, COUNT(events), -1) < 0)
             continue;
         uint64_t ticks = 0;
         if (events[MOUNTS].revents != 0 || read(events[TIMER].fd, &ticks, sizeof ticks) > 0)
-            TRY(root_repair(runtime, err));
+            TRY(masks_repair(runtime, err));
         TRY(reap_children(&init, events[CHILDREN].fd, err));
         if (events[JOB].revents != 0 && init.command.job >= 0)
             pass_signal(&init.command);
         if (events[SUPERVISOR].revents != 0)
             TRY(serve_supervisor(&init, err));
+        if (events[UPDATES].revents != 0)
+            TRY(update_serve(runtime, err));
         report_stop(&init);
     }
 }
 
 static remit_status set_up(const struct runtime *runtime, uid_t user, gid_t group, remit_error *err)
 {
-    const int kept[] = {runtime->requests, runtime->reports, runtime->broker_listener,
-                        runtime->view->tmp_tree, runtime->view->home_tree};
+    const int kept[] = {runtime->requests,        runtime->reports,        runtime->updates,
+                        runtime->broker_listener, runtime->view->tmp_tree, runtime->view->home_tree,
+                        runtime->view->etc_tree};
     descriptors_keep_only(kept, COUNT(kept));
     if (!runtime->shares_terminal && setsid() < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a session");
     TRY(namespaces_prepare(user, group, err));
-    TRY(root_build(runtime, err));
-    descriptors_keep_only((const int[]){runtime->requests, runtime->reports}, 2);
+    int parts = -1;
+    TRY(root_build(runtime, &parts, err));
+    const int handed[] = {open("/", O_PATH | O_CLOEXEC), parts};
+    if (!channel_send_message(runtime->reports, &(struct message){MESSAGE_READY}, handed,
+                              runtime->view->is_supervised ? COUNT(handed) : 0))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot reach the supervisor");
+    descriptors_keep_only((const int[]){runtime->requests, runtime->reports, runtime->updates}, 3);
     return REMIT_OK;
 }
 

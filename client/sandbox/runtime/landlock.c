@@ -4,6 +4,7 @@
 
 #include "base/tree.h"
 #include "program/confine.h"
+#include "scope/path.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -32,7 +33,8 @@ static remit_status allow_path(const struct ruleset *ruleset, const char *path, 
 {
     SCOPED_FD fd = tree_open(AT_FDCWD, path, O_PATH);
     /* What cannot be reached needs no rule. */
-    if ((fd < 0 && (errno == EACCES || errno == ENOENT)) || allow(ruleset, fd, rights))
+    if ((fd < 0 && (errno == EACCES || errno == ENOENT || errno == ELOOP)) ||
+        allow(ruleset, fd, rights))
         return REMIT_OK;
     return FAIL_ERRNO(err, REMIT_SETUP, "cannot add the Landlock rule for %.512s", path);
 }
@@ -50,7 +52,16 @@ static void allow_stdio(const struct ruleset *ruleset)
     }
 }
 
-static remit_status add_rules(const struct ruleset *ruleset, const struct mounts *mounts,
+/* What is attached later is a new inode, which only a rule on the directory around it can cover. */
+static remit_status allow_parent(const struct ruleset *ruleset, const char *path, remit_error *err)
+{
+    SCOPED(buffer) parent = {0};
+    buffer_add(&parent, path, (size_t)(path_base(path) - path));
+    TRY(buffer_check(&parent, err));
+    return allow_path(ruleset, parent.data, READING, err);
+}
+
+static remit_status add_rules(const struct ruleset *ruleset, const struct view *view,
                               remit_error *err)
 {
     static const struct {
@@ -65,8 +76,10 @@ static remit_status add_rules(const struct ruleset *ruleset, const struct mounts
                  {BROKER_SOCKET, READING | LANDLOCK_RESOLVE_UNIX}};
     for (size_t i = 0; i < COUNT(fixed); i++)
         TRY(allow_path(ruleset, fixed[i].path, fixed[i].rights, err));
-    for (size_t i = 0; i < mounts->count; i++) {
-        const struct mount *mount = &mounts->items[i];
+    for (size_t i = 0; i < view->mounts.count; i++) {
+        const struct mount *mount = &view->mounts.items[i];
+        if (view_follows(view, mount))
+            TRY(allow_parent(ruleset, mount->path, err));
         if (mount->type == MOUNT_HOST || mount->type == MOUNT_DEVICE ||
             mount->type == MOUNT_PRIVATE)
             TRY(allow_path(ruleset, mount->path, mount->access == ACCESS_WRITE ? WRITING : READING,
@@ -80,6 +93,6 @@ remit_status landlock_confine(const struct runtime *runtime, remit_error *err)
 {
     SCOPED(ruleset) ruleset = {.fd = -1};
     TRY(ruleset_create(runtime->landlock_version, false, &ruleset, err));
-    TRY(add_rules(&ruleset, &runtime->view->mounts, err));
+    TRY(add_rules(&ruleset, runtime->view, err));
     return ruleset_enforce(&ruleset, err);
 }

@@ -1,9 +1,11 @@
 #include "sandbox/runtime/probe.h"
 
+#include "base/file.h"
 #include "program/channel.h"
 #include "sandbox/runtime/namespaces.h"
 #include "sandbox/runtime/steps.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 static remit_status probe(bool in_namespaces, remit_status (*attempt)(remit_error *err),
@@ -40,8 +42,9 @@ static remit_status probe(bool in_namespaces, remit_status (*attempt)(remit_erro
 
 static remit_status build_empty_root(remit_error *err)
 {
-    static const struct view empty;
-    return root_build(&(struct runtime){&empty}, err);
+    static struct view empty;
+    SCOPED_FD parts = -1;
+    return root_build(&(struct runtime){&empty}, &parts, err);
 }
 
 static remit_status load_filter(remit_error *err)
@@ -62,4 +65,23 @@ remit_status probe_mounts(remit_error *err)
 remit_status probe_filter(remit_error *err)
 {
     return probe(false, load_filter, err);
+}
+
+static remit_status open_listener(remit_error *err)
+{
+    SCOPED_FD listener = -1;
+    return filter_trap_changes(&listener, err);
+}
+
+remit_status probe_supervision(remit_error *err)
+{
+    SCOPED(buffer) scope = {0};
+    if (file_read("/proc/sys/kernel/yama/ptrace_scope", sizeof "3\n", &scope, NULL) == REMIT_OK &&
+        buffer_text(&scope)[0] == '3')
+        return FAIL(err, REMIT_SETUP, "kernel.yama.ptrace_scope is 3");
+    /* A chain of filters has one listener at most, so only an inherited filter can be in the way.
+     */
+    if (prctl(PR_GET_SECCOMP) == 0)
+        return REMIT_OK;
+    return probe(false, open_listener, err);
 }

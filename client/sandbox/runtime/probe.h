@@ -8,4 +8,7 @@ MUST_CHECK remit_status probe_namespaces(remit_error *err);
 MUST_CHECK remit_status probe_mounts(remit_error *err);
 MUST_CHECK remit_status probe_filter(remit_error *err);
 
+/* Can a supervisor receive a command's calls, and read their arguments? */
+MUST_CHECK remit_status probe_supervision(remit_error *err);
+
 #endif

@@ -4,9 +4,12 @@
  * Each command has a Landlock domain of its own, so it cannot see or signal what another has left.
  *
  *   on `requests`   MESSAGE_RUN, MESSAGE_FREEZE, MESSAGE_THAW; and MESSAGE_SOCKET, which init
- * answers with a socket of the family `number` in the sandbox's network on `reports` MESSAGE_READY
- * once; MESSAGE_EXITED for each command, perhaps after MESSAGE_DIRECTORY or MESSAGE_FAILED;
- * MESSAGE_NOTICE; MESSAGE_FAILED before it ends
+ *                   answers with a socket of the family `number` in the sandbox's network
+ *   on `updates`    see update.h
+ *   on `reports`    MESSAGE_READY once, which in a supervised view carries the root and a writable
+ *                   mount of VIEW_PARTS; for each command there MESSAGE_LISTENER; MESSAGE_EXITED,
+ *                   perhaps after MESSAGE_DIRECTORY or MESSAGE_FAILED; MESSAGE_NOTICE; and
+ *                   MESSAGE_FAILED before it ends
  */
 #ifndef SANDBOX_RUNTIME_RUNTIME_H
 #define SANDBOX_RUNTIME_RUNTIME_H
@@ -14,7 +17,7 @@
 #include "sandbox/plan/view.h"
 
 struct runtime {
-    const struct view *view;
+    struct view *view; /* init adds to the mounts of its own copy */
     int landlock_version;
     int64_t shared_memory_size;
     const char *terminal; /* these two as in struct sandbox_spec */
@@ -25,9 +28,16 @@ struct runtime {
     const char *shim;
     int broker_listener; /* init binds it */
 
-    int requests; /* init's ends of its two channels */
+    int requests; /* init's ends of its channels */
     int reports;
+    int updates;
 };
+
+/* The file of the view's `index`th mount, if that is a watched mask. It starts unreadable. */
+struct watched_mask {
+    char path[sizeof VIEW_PARTS "/hidden-18446744073709551615"];
+};
+struct watched_mask watched_mask(size_t index);
 
 /* Forks init into new namespaces. Gives -1 on failure. */
 MUST_CHECK pid_t init_start(const struct runtime *runtime, remit_error *err);

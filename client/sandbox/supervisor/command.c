@@ -57,7 +57,15 @@ static remit_status wait_for_exit(struct sandbox *sandbox, int *wait_status, rem
                                   remit_error *err)
 {
     for (struct message report;;) {
-        TRY(sandbox_read_report(sandbox, &report, err));
+        SCOPED(received_fds) fds = {0};
+        TRY(sandbox_read_report(sandbox, &report, &fds, err));
+        if (report.type == MESSAGE_LISTENER) {
+            if (fds.count != 1)
+                return FAIL(err, REMIT_SYSTEM, "cannot receive the command's listener");
+            fds.count = 0;
+            TRY(changes_serve(sandbox->changes, fds.items[0], sandbox->last_run, err));
+            continue;
+        }
         if (report.type == MESSAGE_EXITED) {
             *wait_status = report.number;
             return REMIT_OK;

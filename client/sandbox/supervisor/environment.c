@@ -74,7 +74,9 @@ remit_status environment_build(const struct sandbox *sandbox, const struct comma
     TRY(add_search_path(out, command->search_path, sandbox->broker.names != NULL, err));
     TRY(add(out, "HOME", sandbox->view.home, err));
     TRY(add(out, "TMPDIR", sandbox->view.tmp, err));
-    TRY(add(out, "PWD", command->directory, err));
+    /* The view has the caller's spelling of its own directory, if that goes through a link. */
+    if (json_object_get(sandbox->view.variables, "PWD") == NULL)
+        TRY(add(out, "PWD", command->directory, err));
     if (sandbox->network.proxy_port != 0)
         TRY(add_proxy(out, sandbox->network.proxy_port, err));
     const struct request_context context = {sandbox->token, command->directory};

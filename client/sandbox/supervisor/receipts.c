@@ -42,8 +42,10 @@ static remit_status record_trees(const struct view *view, const char *run, remit
     const char *root = NULL;
     json_t *access = NULL;
     json_object_foreach(view->roots, root, access) {
-        const char *action = json_integer_value(access) == ACCESS_WRITE ? "write" : "read";
-        json_auto_t *own = json_pack("{s:s}", "run", run);
+        const bool writes = json_integer_value(access) == ACCESS_WRITE;
+        const char *action = writes ? "write" : "read";
+        json_auto_t *own = json_pack("{s:s,s:o*}", "run", run, "observed",
+                                     writes && view->is_supervised ? json_true() : NULL);
         if (own == NULL)
             return FAIL_MEMORY(err);
         TRY(add_unlogged_denies(view->context.token, root, own, err));
@@ -77,7 +79,8 @@ remit_status record_command_start(const struct view *view, const struct command_
         if (json_integer_value(access) == ACCESS_WRITE)
             TRY(document_append(writable, document_safe_string(root, PATH_MAX), err));
     json_auto_t *details = event.details =
-        json_pack("{s:s,s:O,s:o*}", "run", run, "writable", writable, "operator",
+        json_pack("{s:s,s:O,s:o*,s:o*}", "run", run, "writable", writable, "observed",
+                  view->is_supervised ? json_true() : NULL, "operator",
                   view->server_paths != NULL ? json_true() : NULL);
     if (details == NULL)
         return FAIL_MEMORY(err);

@@ -1,6 +1,8 @@
 #include "sandbox/supervisor/sandbox.h"
 
 #include "program/confine.h"
+#include "sandbox/plan/baseline.h"
+#include "sandbox/runtime/probe.h"
 #include "sandbox/runtime/runtime.h"
 #include "sandbox/state/token_directory.h"
 #include "sandbox/supervisor/caller.h"
@@ -8,7 +10,24 @@
 #include "verify/transfer.h"
 
 #include <inttypes.h>
+#include <remit/remit.h>
 #include <sys/pidfd.h>
+
+static bool can_supervise(const struct sandbox_spec *spec)
+{
+    remit_error cause;
+    if ((spec->flags & REMIT_RUN_FIXED_VIEW) != 0)
+        return false;
+    if (probe_supervision(&cause) == REMIT_OK)
+        return true;
+    remit_error notice;
+    error_set(&notice, REMIT_SETUP, 0,
+              "%.256s, so this is a fixed view: changes are not recorded and cannot be undone, and "
+              "denied or guarded names that do not exist yet can be created",
+              cause.message);
+    caller_notify(notice.message);
+    return false;
+}
 
 static remit_status plan_view(struct sandbox *sandbox, const struct sandbox_spec *spec,
                               remit_error *err)
@@ -18,12 +37,15 @@ static remit_status plan_view(struct sandbox *sandbox, const struct sandbox_spec
                           .notify = caller_notify,
                           .server_paths = spec->server_paths,
                           .tmp_tree = sandbox->scratch.tmp,
-                          .home_tree = sandbox->scratch.home};
+                          .home_tree = sandbox->scratch.home,
+                          .is_supervised = can_supervise(spec),
+                          .blanks_dotenv = (spec->flags & REMIT_RUN_BLANK_ENV) != 0};
     TRY(view_gather(view, err));
     for (const char *const *program = spec->programs; program[0] != NULL && program[1] != NULL;
          program += 2)
         TRY(view_add_program(view, program[0], program[1], err));
     TRY(view_add_pins(view, err));
+    TRY(baseline_finish(view, spec->words, &view->etc_tree, err));
     return view_arrange(view, err);
 }
 
@@ -53,6 +75,9 @@ static remit_status start_init(struct sandbox *sandbox, const struct sandbox_spe
     TRY(channel_open(ends, err));
     sandbox->reports = ends[0];
     SCOPED_FD reports = ends[1];
+    TRY(channel_open(ends, err));
+    sandbox->updates = ends[0];
+    SCOPED_FD updates = ends[1];
     const struct runtime runtime = {.view = &sandbox->view,
                                     .landlock_version = landlock_version,
                                     .shared_memory_size = sandbox->scratch.size,
@@ -63,8 +88,10 @@ static remit_status start_init(struct sandbox *sandbox, const struct sandbox_spe
                                     .shim = spec->shim,
                                     .broker_listener = sandbox->broker.listener,
                                     .requests = requests,
-                                    .reports = reports};
+                                    .reports = reports,
+                                    .updates = updates};
     sandbox->init_pid = init_start(&runtime, err);
+    fd_clear(&sandbox->view.etc_tree);
     return sandbox->init_pid > 0 ? REMIT_OK : REMIT_SETUP;
 }
 
@@ -82,16 +109,30 @@ static remit_status start_broker(struct sandbox *sandbox, remit_error *err)
     return REMIT_OK;
 }
 
-remit_status sandbox_read_report(struct sandbox *sandbox, struct message *out, remit_error *err)
+remit_status sandbox_read_report(struct sandbox *sandbox, struct message *out,
+                                 struct received_fds *fds, remit_error *err)
 {
     do {
         TRY(watch_until_readable(&sandbox->watch, sandbox->reports, err));
-        if (!channel_receive(sandbox->reports, out, NULL))
+        if (!channel_receive_fds(sandbox->reports, out, fds))
             return FAIL(err, REMIT_SYSTEM, "the sandbox was ended from outside");
         if (out->type == MESSAGE_NOTICE)
             caller_notify(out->error.message);
     } while (out->type == MESSAGE_NOTICE);
     return out->type == MESSAGE_FAILED ? message_failure(out, err) : REMIT_OK;
+}
+
+static remit_status start_changes(struct sandbox *sandbox, const struct sandbox_spec *spec,
+                                  struct received_fds *fds, remit_error *err)
+{
+    if (!sandbox->view.is_supervised)
+        return REMIT_OK;
+    if (fds->count != 2)
+        return FAIL(err, REMIT_SYSTEM, "cannot receive the sandbox's root");
+    fds->count = 0;
+    const struct changes_setup setup = {&sandbox->view, (spec->flags & REMIT_RUN_NO_UNDO) == 0,
+                                        fds->items[0], fds->items[1], sandbox->updates};
+    return changes_start(&setup, &sandbox->changes, err);
 }
 
 remit_status sandbox_create(const struct sandbox_spec *spec, struct sandbox *out, remit_error *err)
@@ -107,8 +148,10 @@ remit_status sandbox_create(const struct sandbox_spec *spec, struct sandbox *out
     caller_set_notices_optional(true);
     TRY(watch_start(&out->watch, out->token, &out->scratch, out->requests, err));
     struct message ready;
-    TRY(sandbox_read_report(out, &ready, err));
+    SCOPED(received_fds) fds = {0};
+    TRY(sandbox_read_report(out, &ready, &fds, err));
     TRY(start_broker(out, err));
+    TRY(start_changes(out, spec, &fds, err));
     return network_start(&out->network, out->requests, EGRESS_PROGRAM_FD, err);
 }
 
@@ -138,12 +181,13 @@ void sandbox_destroy(struct sandbox *sandbox)
     if (!sandbox->has_failed)
         network_drain(&sandbox->network);
     network_stop(&sandbox->network);
+    changes_finish(sandbox->changes);
     /* This tells a revoker that the sandbox is gone, even if the caller is stopped. */
     shutdown(sandbox->scratch.holder, SHUT_RDWR);
     placeholders_clear(&sandbox->view.placeholders);
 
     caller_set_notices_optional(false);
-    if (sandbox->last_run[0] != '\0')
+    if (sandbox->last_run[0] != '\0' && !sandbox->view.is_supervised)
         record_new_guarded_paths(&sandbox->view, sandbox->last_run);
     if (sandbox->last_run[0] != '\0' && !sandbox->has_failed)
         report_full_scratch(sandbox);

@@ -2,7 +2,7 @@
 #ifndef SANDBOX_SUPERVISOR_SANDBOX_H
 #define SANDBOX_SUPERVISOR_SANDBOX_H
 
-#include "sandbox/plan/view.h"
+#include "sandbox/changes/changes.h"
 #include "sandbox/protocol.h"
 #include "sandbox/supervisor/broker.h"
 #include "sandbox/supervisor/network.h"
@@ -13,6 +13,7 @@ struct sandbox {
     remit_token *token;
     struct scratch scratch;
     struct view view;
+    struct changes *changes; /* NULL in the fixed view */
     struct network network;
     struct broker broker;
     struct watch watch;
@@ -20,6 +21,7 @@ struct sandbox {
     pid_t broker_pid;
     int requests; /* the supervisor's ends of init's channels */
     int reports;
+    int updates;
     char last_run[ID_SIZE]; /* the id in the last command's receipts, or "" */
     bool has_failed;
 };
@@ -39,7 +41,7 @@ MUST_CHECK remit_status sandbox_run_command(struct sandbox *sandbox, struct inco
 
 /* Waits for init's next report that is no notice, and watches the token meanwhile. */
 MUST_CHECK remit_status sandbox_read_report(struct sandbox *sandbox, struct message *out,
-                                            remit_error *err);
+                                            struct received_fds *fds, remit_error *err);
 
 /* Returns once every process in it, and every tool that it called, is gone. */
 void sandbox_kill(struct sandbox *sandbox);

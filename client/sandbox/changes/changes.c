@@ -1,0 +1,104 @@
+/* The start and the end of a sandbox's supervision, and what its threads may do. */
+#include "sandbox/changes/state.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+/* Capabilities belong to a thread, and the C library has no call that changes only one's. */
+static bool set_capabilities(bool are_effective)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &header, sets) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT(sets); i++)
+        sets[i].effective = are_effective ? sets[i].permitted : 0;
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
+bool privileges_drop(void)
+{
+    return unshare(CLONE_FS) == 0 && set_capabilities(false);
+}
+
+bool privileges_raise(const struct changes *changes)
+{
+    return changes->home_is_foreign && set_capabilities(true);
+}
+
+/* The sandbox ends with the supervisor, which is better than a change made with root's rights. */
+void privileges_lower(bool is_raised)
+{
+    if (is_raised && !set_capabilities(false))
+        kill(getpid(), SIGKILL);
+}
+
+bool changes_spawn(void *(*work)(void *), void *context)
+{
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, work, context);
+    return errno == 0 && pthread_detach(thread) == 0;
+}
+
+uint64_t path_hash(const struct changes *changes, const char *path, uint64_t salt)
+{
+    uint64_t parts[3] = {salt};
+    uint64_t hash = 0;
+    memcpy(&parts[1], changes->run, sizeof parts[1]);
+    crypto_shorthash((unsigned char *)&parts[2], (const unsigned char *)path, strlen(path),
+                     changes->hash_key);
+    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)parts, sizeof parts,
+                     changes->hash_key);
+    return hash;
+}
+
+bool changes_lock(struct changes *changes)
+{
+    pthread_mutex_lock(&changes->lock);
+    if (!changes->has_finished)
+        return true;
+    pthread_mutex_unlock(&changes->lock);
+    return false;
+}
+
+void changes_unlock(struct changes *changes)
+{
+    pthread_mutex_unlock(&changes->lock);
+}
+
+remit_status changes_start(const struct changes_setup *setup, struct changes **out,
+                           remit_error *err)
+{
+    const struct view *view = setup->view;
+    const remit_token *token = view->context.token;
+    struct changes *changes = *out = calloc(1, sizeof *changes);
+    if (changes == NULL)
+        return FAIL_MEMORY(err);
+    changes->setup = *setup;
+    changes->context = view->context;
+    pthread_mutex_init(&changes->lock, NULL);
+    crypto_shorthash_keygen(changes->hash_key);
+    struct stat home;
+    changes->home_is_foreign =
+        geteuid() == 0 && stat(token_home(token), &home) == 0 && home.st_uid != 0;
+    TRY(places_read(view, &changes->places, err));
+    TRY(journal_open(token, setup->keeps_content, view->notify, &changes->journal, err));
+    TRY(guard_open(&changes->context, view->roots, changes->journal, &changes->guard, err));
+    TRY(hidden_start(changes, err));
+    return rescan_start(changes, err);
+}
+
+void changes_finish(struct changes *changes)
+{
+    if (changes == NULL || !changes_lock(changes))
+        return;
+    if (changes->stand_ins != NULL && set_capabilities(false))
+        stand_ins_settle(changes, true);
+    hidden_finish(changes);
+    changes->has_finished = true;
+    set_capabilities(true);
+    journal_close(changes->journal);
+    changes_unlock(changes);
+}

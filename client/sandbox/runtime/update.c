@@ -1,0 +1,128 @@
+#include "sandbox/runtime/update.h"
+
+#include "base/tree.h"
+#include "program/helper.h"
+#include "sandbox/runtime/attach.h"
+#include "sandbox/runtime/namespaces.h"
+#include "sandbox/runtime/steps.h"
+#include "scope/path.h"
+
+#include <fcntl.h>
+
+/* `tree` is a mount to pass, or -1. */
+static remit_status ask_init(int channel, enum message_type type, const char *path, int tree,
+                             remit_error *err)
+{
+    SCOPED(buffer) fields = {0};
+    SCOPED_FD packet = -1;
+    packet_add_string(&fields, "path", path);
+    TRY(packet_to_file(&fields, &packet, err));
+    struct message answer;
+    if (!channel_send_message(channel, &(struct message){type}, (const int[]){packet, tree},
+                              tree >= 0 ? 2 : 1) ||
+        !channel_receive(channel, &answer, NULL))
+        return FAIL(err, REMIT_SYSTEM, "the sandbox has ended");
+    return answer.type == MESSAGE_READY ? REMIT_OK : message_failure(&answer, err);
+}
+
+remit_status update_mask(int channel, const char *path, remit_error *err)
+{
+    return ask_init(channel, MESSAGE_MASK, path, -1, err);
+}
+
+/* Init has left the host's mounts behind, so a child with namespaces of its own copies this one. */
+static remit_status copy_from_host(const char *path, int *tree, remit_error *err)
+{
+    int ends[2];
+    TRY(channel_open(ends, err));
+    SCOPED_FD near = ends[0];
+    SCOPED_FD far = ends[1];
+    const pid_t child = namespaces_fork(NAMESPACES_OF_HOLDER, err);
+    if (child < 0)
+        return REMIT_SETUP;
+    if (child == 0) {
+        const int source = tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+        const int copy = attach_copy(source, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
+        channel_send(far, MESSAGE_ATTACH, copy < 0 ? errno : 0, copy);
+        _exit(0);
+    }
+    fd_clear(&far);
+    struct message answer;
+    errno = channel_receive(near, &answer, tree) ? answer.number : EPIPE;
+    const remit_status status =
+        *tree >= 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy its mount");
+    helper_reap(child);
+    return status;
+}
+
+remit_status update_attach(int channel, const char *path, remit_error *err)
+{
+    SCOPED_FD tree = -1;
+    if (type_without_links(path) != 0)
+        TRY(copy_from_host(path, &tree, err));
+    return ask_init(channel, MESSAGE_ATTACH, path, tree, err);
+}
+
+/* The directories between the mounts are read-only, except through this copy. */
+static int open_writable_parent(int root, const char *path)
+{
+    SCOPED_FD parent = attach_make_parent(root, path);
+    SCOPED_FD copy = open_tree(parent, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    struct mount_attr change = {.attr_clr = MOUNT_ATTR_RDONLY};
+    if (copy < 0 || mount_setattr(copy, "", AT_EMPTY_PATH, &change, sizeof change) != 0)
+        return -1;
+    return fd_take(&copy);
+}
+
+static bool replace_mount(int root, const char *path, int tree)
+{
+    SCOPED_FD parent = open_writable_parent(root, path);
+    const char *name = path_base(path);
+    if (parent < 0)
+        return false;
+    while (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        continue;
+    if (unlinkat(parent, name, 0) != 0 && errno != ENOENT &&
+        unlinkat(parent, name, AT_REMOVEDIR) != 0)
+        return false;
+    if (tree < 0)
+        return true;
+    struct stat info;
+    if (fstat(tree, &info) != 0 ||
+        (S_ISDIR(info.st_mode) ? mkdirat(parent, name, 0) : mknodat(parent, name, S_IFREG, 0)) != 0)
+        return false;
+    return attach_at(tree, root, path);
+}
+
+static remit_status apply(struct view *view, struct incoming *request, remit_error *err)
+{
+    TRY(packet_read(request->fds.items[0], &request->packet, err));
+    const char *path = packet_get(&request->packet, "path").data;
+    SCOPED_FD root = open("/", O_PATH | O_CLOEXEC);
+    if (request->message.type == MESSAGE_ATTACH) {
+        if (!replace_mount(root, path, request->fds.count > 1 ? request->fds.items[1] : -1))
+            return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot mount it");
+        return REMIT_OK;
+    }
+    const struct mount mask = {(char *)path, NULL, MOUNT_MASK, .may_vanish = true,
+                               .is_blank = view_blanks(view, path)};
+    TRY(mounts_add(&view->mounts, mask, err));
+    return masks_mount(root, &mask, 0) ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot mask it");
+}
+
+remit_status update_serve(const struct runtime *runtime, remit_error *err)
+{
+    SCOPED(incoming) request = {0};
+    if (!channel_receive_fds(runtime->updates, &request.message, &request.fds) ||
+        request.fds.count == 0)
+        return FAIL(err, REMIT_SYSTEM, "the supervisor has gone");
+    const remit_status status = apply(runtime->view, &request, err);
+    /* What cannot be hidden ends the sandbox. */
+    if (status != REMIT_OK && request.message.type == MESSAGE_MASK)
+        TRY_AT(status, err, "a denied path has appeared");
+    if (status == REMIT_OK)
+        channel_send(runtime->updates, MESSAGE_READY, 0, -1);
+    else
+        channel_send_error(runtime->updates, MESSAGE_FAILED, err);
+    return REMIT_OK;
+}

@@ -1,0 +1,16 @@
+/*
+ * Changing a view while its commands run. The supervisor asks, one request at a time, and init
+ * answers with MESSAGE_READY or MESSAGE_FAILED.
+ */
+#ifndef SANDBOX_RUNTIME_UPDATE_H
+#define SANDBOX_RUNTIME_UPDATE_H
+
+#include "base/error.h"
+
+/* Hides `path` from now on. */
+MUST_CHECK remit_status update_mask(int channel, const char *path, remit_error *err);
+
+/* Shows at `path`, which is a mount of its own, what the host has there now, or nothing. */
+MUST_CHECK remit_status update_attach(int channel, const char *path, remit_error *err);
+
+#endif
