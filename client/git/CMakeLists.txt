@@ -1,5 +1,4 @@
 remit_add_module(
-  SOURCES condition.c config.c read.c repository.c settings.c
-  HEADERS config.h read.h repository.h settings.h
-  PRIVATE_HEADERS condition.h
+  SOURCES condition.c config.c ignore.c index.c keys.c read.c repository.c rewrite.c settings.c
+  HEADERS condition.h config.h ignore.h index.h keys.h read.h repository.h rewrite.h settings.h
   USES scope)

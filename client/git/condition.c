@@ -5,6 +5,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#define GLOB_SPECIAL "*?[\\"
+
 /* The name after the first one, or NULL. Unlike path_next, this keeps empty names. */
 static const char *after_name(const char *path)
 {
@@ -55,6 +57,27 @@ bool git_glob_matches(const char *glob, const char *text, bool ignores_case)
     return glob == NULL;
 }
 
+void git_glob_add_literal(struct buffer *glob, const char *text)
+{
+    for (; *text != '\0'; text++) {
+        if (strchr(GLOB_SPECIAL, *text) != NULL)
+            buffer_add_byte(glob, '\\');
+        buffer_add(glob, text, 1);
+    }
+}
+
+size_t git_glob_fixed_length(const char *glob)
+{
+    const char *slash = memrchr(glob, '/', strcspn(glob, GLOB_SPECIAL));
+    return slash == NULL ? 0 : (size_t)(slash - glob);
+}
+
+const char *git_condition_pattern(const char *condition)
+{
+    struct span rest = span_of(condition);
+    return span_skip(&rest, "gitdir:") || span_skip(&rest, "gitdir/i:") ? rest.data : NULL;
+}
+
 /* Adds the real directory of `file`, which is to be matched as it stands. */
 static bool add_literal_directory(const char *file, struct buffer *glob)
 {
@@ -62,8 +85,7 @@ static bool add_literal_directory(const char *file, struct buffer *glob)
     if (file == NULL || realpath(file, real) == NULL)
         return false;
     *strrchr(real, '/') = '\0';
-    for (const char *at = real; *at != '\0'; at++)
-        buffer_printf(glob, "%s%c", strchr("*?[\\", *at) == NULL ? "" : "\\", *at);
+    git_glob_add_literal(glob, real);
     return true;
 }
 
@@ -77,8 +99,8 @@ static bool add_real_home(const struct git_settings_reader *reader, struct buffe
     return true;
 }
 
-bool git_settings_directory_glob(const struct git_settings_reader *reader, const char *pattern,
-                                 const char *file, struct buffer *out)
+bool git_condition_glob(const struct git_settings_reader *reader, const char *pattern,
+                        const char *file, struct buffer *out)
 {
     if (string_starts(pattern, "./") || string_starts(pattern, "~/")) {
         if (pattern[0] == '.' ? !add_literal_directory(file, out) : !add_real_home(reader, out))
@@ -123,7 +145,7 @@ remit_status git_condition_test(const struct git_settings_reader *reader, const 
     if (!ignores_case && !span_skip(&pattern, "gitdir:"))
         return REMIT_OK;
     SCOPED(buffer) glob = {0};
-    *holds = git_settings_directory_glob(reader, pattern.data, file, &glob) &&
+    *holds = git_condition_glob(reader, pattern.data, file, &glob) &&
              git_glob_matches(buffer_text(&glob), reader->repository->git_directory, ignores_case);
     return buffer_check(&glob, err);
 }

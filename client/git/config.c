@@ -218,3 +218,31 @@ bool git_value_is_true(const char *value)
     return strtoll(value, &unit, 0) != 0 && strlen(unit) <= 1 &&
            strspn(unit, "kKmMgG") == strlen(unit);
 }
+
+static void add_quoted(struct buffer *out, const char *text)
+{
+    buffer_add_byte(out, '"');
+    for (; *text != '\0'; text++) {
+        if (strchr("\"\\\n", *text) != NULL)
+            buffer_add_byte(out, '\\');
+        buffer_add(out, *text == '\n' ? "n" : text, 1);
+    }
+    buffer_add_byte(out, '"');
+}
+
+void git_config_add(struct buffer *out, const struct git_setting *setting)
+{
+    if (setting->subsection != NULL) {
+        buffer_printf(out, "[%s ", setting->section);
+        add_quoted(out, setting->subsection);
+        buffer_add_string(out, "]\n");
+    } else if (setting->section[0] != '\0') {
+        buffer_printf(out, "[%s]\n", setting->section);
+    }
+    buffer_printf(out, "\t%s", setting->name);
+    if (setting->value != NULL) {
+        buffer_add_string(out, " = ");
+        add_quoted(out, setting->value);
+    }
+    buffer_add_byte(out, '\n');
+}

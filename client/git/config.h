@@ -34,4 +34,7 @@ bool git_setting_is(const struct git_setting *setting, const char *section, cons
 /* A value as a boolean. One that git would refuse is false. */
 bool git_value_is_true(const char *value);
 
+/* Adds one setting under a header of its own, so that it is parsed as it is given. */
+void git_config_add(struct buffer *out, const struct git_setting *setting);
+
 #endif

@@ -3,13 +3,16 @@
 #include "base/text.h"
 #include "git/config.h"
 #include "git/read.h"
+#include "scope/path.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 
 enum {
     HEAD_READ_SIZE = 255, /* as much as git looks at */
-    OBJECT_NAME_MIN = 40,
+    SHA1_SIZE = 20,
+    SHA256_SIZE = 32,
+    OBJECT_NAME_MIN = 2 * SHA1_SIZE,
     POINTER_SIZE_MAX = 1024 * 1024
 };
 
@@ -75,6 +78,7 @@ struct layout {
     bool has_version;
     bool has_worktree_config;
     bool is_bare;
+    bool uses_sha256;
     char work_tree[PATH_MAX];
 };
 
@@ -86,6 +90,8 @@ static remit_status note_layout(const struct git_setting *setting, void *context
         layout->has_version = true;
     else if (git_setting_is(setting, "extensions", "worktreeconfig"))
         layout->has_worktree_config = git_value_is_true(setting->value);
+    else if (git_setting_is(setting, "extensions", "objectformat"))
+        layout->uses_sha256 = setting->value != NULL && string_equal(setting->value, "sha256");
     else if (git_setting_is(setting, "core", "bare"))
         layout->is_bare = git_value_is_true(setting->value);
     else if (git_setting_is(setting, "core", "worktree") && setting->value != NULL)
@@ -110,6 +116,7 @@ static void apply_layout(struct git_repository *repository)
     if (!read_layout(repository->common_directory, "config", &layout) || !layout.has_version)
         return;
     repository->has_worktree_config = layout.has_worktree_config;
+    repository->object_name_size = layout.uses_sha256 ? SHA256_SIZE : SHA1_SIZE;
     if (layout.has_worktree_config ? !read_layout(own, "config.worktree", &layout)
                                    : has_entry(own, "commondir"))
         return;
@@ -127,6 +134,7 @@ static bool describe(const char *git_directory, const char *work_tree, struct gi
     if (!git_pointer_follow(out->git_directory, "commondir", "", out->common_directory))
         memcpy(out->common_directory, out->git_directory, PATH_MAX);
     out->has_worktree_config = false;
+    out->object_name_size = SHA1_SIZE;
     out->work_tree[0] = '\0';
     if (work_tree != NULL && realpath(work_tree, out->work_tree) == NULL)
         return false;
@@ -172,4 +180,24 @@ bool git_repository_find(const char *directory, struct git_repository *out)
         char *slash = strrchr(path, '/');
         slash[slash == path] = '\0';
     }
+}
+
+bool git_repository_owns(const struct git_repository *repository, const char *directory)
+{
+    const char *own = repository->git_directory;
+    const char *common = repository->common_directory;
+    char entry[PATH_MAX];
+    char back[PATH_MAX];
+    if (!string_equal(repository->work_tree, directory) || !git_path_join(directory, ".git", entry))
+        return false;
+    if (string_equal(own, common)) {
+        /* A submodule points back with core.worktree. */
+        struct git_repository alone;
+        return string_equal(own, entry) ||
+               (describe(own, NULL, &alone) && string_equal(alone.work_tree, directory));
+    }
+    return !path_is_within(own, directory) && path_is_within(own, common) &&
+           path_depth(own) == path_depth(common) + 2 &&
+           string_starts(own + strlen(common), "/worktrees/") &&
+           git_pointer_follow(own, "gitdir", "", back) && string_equal(back, entry);
 }

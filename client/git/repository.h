@@ -12,6 +12,7 @@ struct git_repository {
     char common_directory[PATH_MAX]; /* holds config, objects and hooks */
     char work_tree[PATH_MAX];        /* "" for a bare one */
     bool has_worktree_config;        /* git reads config.worktree in git_directory */
+    size_t object_name_size;         /* in bytes */
 };
 
 /*
@@ -33,5 +34,11 @@ MUST_CHECK bool git_repository_find(const char *directory, struct git_repository
  */
 MUST_CHECK bool git_pointer_follow(const char *directory, const char *name, const char *prefix,
                                    char out[PATH_MAX]);
+
+/*
+ * Does the repository agree that `directory`, a real path, is its work tree? Whoever can write a
+ * directory can make its .git lead anywhere, but cannot make another repository point back.
+ */
+bool git_repository_owns(const struct git_repository *repository, const char *directory);
 
 #endif

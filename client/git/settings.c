@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "git/condition.h"
+#include "git/keys.h"
 #include "git/read.h"
 
 #include <pwd.h>
@@ -124,8 +125,7 @@ static remit_status is_taken(struct walk *walk, const struct git_setting *settin
                              remit_error *err)
 {
     *taken = git_setting_is(setting, "include", "path");
-    if (!string_equal(setting->section, "includeif") || setting->subsection == NULL ||
-        !string_equal(setting->name, "path"))
+    if (*taken || !git_key_is_include(setting))
         return REMIT_OK;
     struct span condition = span_of(setting->subsection);
     if (walk->reader->takes_every_include)
@@ -298,4 +298,10 @@ remit_status git_settings_read(const struct git_settings_reader *reader, remit_e
 {
     SCOPED(walk) walk = {.reader = reader};
     return read_all(&walk, err);
+}
+
+remit_status git_settings_read_variables(const struct git_settings_reader *reader, remit_error *err)
+{
+    SCOPED(walk) walk = {.reader = reader};
+    return read_variables(&walk, err);
 }

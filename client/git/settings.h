@@ -19,6 +19,10 @@ struct git_settings_reader {
 MUST_CHECK remit_status git_settings_read(const struct git_settings_reader *reader,
                                           remit_error *err);
 
+/* Only the last of them: those of GIT_CONFIG_COUNT. */
+MUST_CHECK remit_status git_settings_read_variables(const struct git_settings_reader *reader,
+                                                    remit_error *err);
+
 /* Adds the absolute path that a value names: ~ is expanded, and a relative one is below `base`. */
 MUST_CHECK remit_status git_settings_path(const struct git_settings_reader *reader,
                                           const char *value, const char *base, struct buffer *out,
@@ -31,11 +35,5 @@ const char *git_settings_variable(const struct git_settings_reader *reader, cons
  */
 MUST_CHECK bool git_settings_xdg_path(const struct git_settings_reader *reader, const char *name,
                                       struct buffer *out);
-
-/* Adds the absolute glob that "gitdir:" and `pattern` stand for in `file`. False if there is none.
- */
-MUST_CHECK bool git_settings_directory_glob(const struct git_settings_reader *reader,
-                                            const char *pattern, const char *file,
-                                            struct buffer *out);
 
 #endif
