@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 /* Capabilities belong to a thread, and the C library has no call that changes only one's. */
@@ -68,6 +69,14 @@ void changes_unlock(struct changes *changes)
     pthread_mutex_unlock(&changes->lock);
 }
 
+/* Each watched mask takes a descriptor. Init and the broker were forked with the user's limit. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 remit_status changes_start(const struct changes_setup *setup, struct changes **out,
                            remit_error *err)
 {
@@ -83,6 +92,7 @@ remit_status changes_start(const struct changes_setup *setup, struct changes **o
     struct stat home;
     changes->home_is_foreign =
         geteuid() == 0 && stat(token_home(token), &home) == 0 && home.st_uid != 0;
+    raise_descriptor_limit();
     TRY(places_read(view, &changes->places, err));
     TRY(journal_open(token, setup->keeps_content, view->notify, &changes->journal, err));
     TRY(guard_open(&changes->context, view->roots, changes->journal, &changes->guard, err));

@@ -40,22 +40,27 @@ remit_status path_refusal(const struct changes *changes, enum kind kind,
                           : "it lies outside the trees that the sandbox was started with");
 }
 
-/* The next launch would look for the hidden path in vain. */
-static remit_status refuse_moving_masks(const struct changes *changes, const struct change_end *end,
-                                        remit_error *err)
-{
-    const char *hidden = NULL;
-    if (end->resolved.type == S_IFDIR)
-        hidden = places_hidden_below(changes->places, end->resolved.path);
-    if (hidden == NULL)
-        return REMIT_OK;
-    return FAIL(err, REMIT_DENIED, "%.512s cannot be moved: the hidden %.256s lies below it",
-                end->resolved.path, hidden);
-}
-
 static bool is_move(const struct change *change)
 {
     return change->type == CHANGE_RENAME || change->type == CHANGE_EXCHANGE;
+}
+
+/* The next launch would look for the hidden path in vain. */
+static remit_status refuse_losing_masks(const struct changes *changes, const struct change *change,
+                                        const struct change_end *end, remit_error *err)
+{
+    const char *path = end->resolved.path;
+    const char *kept = NULL;
+    if (end->resolved.type == S_IFLNK && places_keeps(changes->places, path))
+        kept = path;
+    if (end->resolved.type == S_IFDIR && is_move(change))
+        kept = places_kept_below(changes->places, path);
+    if (kept == NULL)
+        return REMIT_OK;
+    return FAIL(
+        err, REMIT_DENIED,
+        "%.512s cannot be moved, replaced or removed: %.256s is hidden, or leads to what is", path,
+        kept);
 }
 
 remit_status change_decide(struct changes *changes, const struct change *change,
@@ -65,10 +70,10 @@ remit_status change_decide(struct changes *changes, const struct change *change,
     if (content != NULL)
         return guard_decide_content(changes->guard, change, *content, verdict, err);
     TRY(guard_decide(changes->guard, change, verdict, err));
-    if (is_move(change)) {
-        TRY(refuse_moving_masks(changes, &change->source, err));
-        TRY(refuse_moving_masks(changes, &change->target, err));
-    }
+    if (is_move(change))
+        TRY(refuse_losing_masks(changes, change, &change->source, err));
+    if (is_move(change) || change->type == CHANGE_REMOVE)
+        TRY(refuse_losing_masks(changes, change, &change->target, err));
     return REMIT_OK;
 }
 

@@ -5,7 +5,8 @@
 
 enum {
     PLACE_BITS = 3,
-    IS_FOLLOWED = 4
+    IS_FOLLOWED = 4,
+    IS_KEPT = 8
 };
 
 static remit_status set_place(json_t *places, const char *path, int place, remit_error *err)
@@ -36,6 +37,11 @@ remit_status places_read(const struct view *view, json_t **out, remit_error *err
         if (mount->type != MOUNT_DIRECTORY && mount->type != MOUNT_LINK)
             TRY(set_place(places, mount->path, place_of(view, mount), err));
     }
+    for (size_t i = 0; i < view->points.count; i++) {
+        const struct mount *point = &view->points.items[i];
+        if (point->is_kept_link && places_find(places, point->path) == PLACE_HOST)
+            TRY(set_place(places, point->path, PLACE_HOST | IS_KEPT, err));
+    }
     *out = json_incref(places);
     return REMIT_OK;
 }
@@ -61,13 +67,18 @@ bool places_follows(const json_t *places, const char *path)
     return (json_integer_value(json_object_get(places, path)) & IS_FOLLOWED) != 0;
 }
 
-const char *places_hidden_below(json_t *places, const char *directory)
+bool places_keeps(const json_t *places, const char *path)
+{
+    const json_int_t place = json_integer_value(json_object_get(places, path));
+    return place == PLACE_HIDDEN || (place & IS_KEPT) != 0;
+}
+
+const char *places_kept_below(json_t *places, const char *directory)
 {
     const char *path = NULL;
     json_t *place = NULL;
     json_object_foreach(places, path, place)
-        if (json_integer_value(place) == PLACE_HIDDEN && path_is_within(path, directory) &&
-            !file_is_absent(path))
+        if (path_is_within(path, directory) && places_keeps(places, path) && !file_is_absent(path))
             return path;
     return NULL;
 }

@@ -20,7 +20,10 @@ enum place places_find(const json_t *places, const char *path);
 /* Is `path` a mount that must be attached anew when its name changes hands? */
 bool places_follows(const json_t *places, const char *path);
 
-/* A hidden path below `directory` that exists on the host, or NULL. */
-const char *places_hidden_below(json_t *places, const char *directory);
+/* Is `path` hidden, or a link on the way to what is? */
+bool places_keeps(const json_t *places, const char *path);
+
+/* Such a path below `directory` that exists on the host, or NULL. */
+const char *places_kept_below(json_t *places, const char *directory);
 
 #endif

@@ -30,16 +30,6 @@ remit_status fixed_prepare_root(struct view *view, const char *path, remit_error
     return REMIT_OK;
 }
 
-/* A link on the way to a denied path must stay, or the path could be made to lead elsewhere. */
-static remit_status keep_link(struct view *view, const char *alias, remit_error *err)
-{
-    struct resolved_path link;
-    if (strlen(alias) >= PATH_MAX)
-        return REMIT_OK;
-    existing_part(alias, &link);
-    return link.type == S_IFLNK ? view_limit(view, link.path, ACCESS_WRITE, false, err) : REMIT_OK;
-}
-
 /* The owner of a directory could make it writable. */
 static bool may_create_in(const struct resolved_path *resolved)
 {
@@ -73,6 +63,6 @@ remit_status fixed_hold(struct view *view, const struct resolved_path *denied, b
                         remit_error *err)
 {
     for (char *const *alias = denied->aliases; *alias != NULL; alias++)
-        TRY(keep_link(view, *alias, err));
+        TRY(view_keep_link(view, *alias, err));
     return is_resolved ? hold_denied(view, denied->path, err) : REMIT_OK;
 }

@@ -82,6 +82,8 @@ static remit_status hide_link_target(struct tree_search *search)
     if (json_object_get(search->view->roots, target.path) != NULL &&
         guarded_path_match(search->path.data, false).found)
         return REMIT_OK;
+    for (char **alias = target.aliases; *alias != NULL; alias++)
+        TRY(view_keep_link(search->view, *alias, search->err));
     return view_limit(search->view, target.path, ACCESS_NONE, true, search->err);
 }
 

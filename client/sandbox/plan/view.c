@@ -149,6 +149,18 @@ static remit_status add_grants(struct view *view, const struct scope *allows, re
     return REMIT_OK;
 }
 
+remit_status view_keep_link(struct view *view, const char *alias, remit_error *err)
+{
+    struct resolved_path link;
+    if (strlen(alias) >= PATH_MAX)
+        return REMIT_OK;
+    existing_part(alias, &link);
+    if (link.type != S_IFLNK)
+        return REMIT_OK;
+    const struct mount kept = {link.path, NULL, MOUNT_SELF, ACCESS_WRITE, .is_kept_link = true};
+    return mounts_add(&view->points, kept, err);
+}
+
 remit_status view_hold(struct view *view, const char *path, remit_error *err)
 {
     SCOPED(resolved_path) denied = {0};
