@@ -1,28 +1,213 @@
+/* Which paths a change touches. session.c notes each. */
 #include "sandbox/undo/journal.h"
+
+#include "base/tree.h"
+#include "sandbox/undo/session.h"
+#include "scope/path.h"
+#include "token/claims.h"
+#include "verify/verifier.h"
+
+#include <fcntl.h>
 
 remit_status journal_open(const remit_token *token, bool keeps_content,
                           void (*notify)(const char *message), struct journal **out,
                           remit_error *err)
 {
-    (void)token, (void)keeps_content, (void)notify, (void)err;
-    *out = NULL;
+    int64_t limit = 0;
+    TRY(budget_read_limit(&limit, err));
+    struct journal *journal = malloc(sizeof *journal);
+    if (journal == NULL)
+        return FAIL_MEMORY(err);
+    *journal = (struct journal){token, keeps_content, .store = STORE_CLOSED,
+                                .budget = {&journal->store, notify, limit}};
+    /* A command that changes nothing can do without. The first change tries again. */
+    if (store_join(&journal->store, token_home(token), token_claims(token)->task, NULL) != REMIT_OK)
+        store_clear(&journal->store);
+    *out = journal;
     return REMIT_OK;
+}
+
+static remit_status attach(struct store *store, const remit_token *token, remit_error *err)
+{
+    if (store->task < 0) {
+        store_clear(store);
+        TRY(store_join(store, token_home(token), token_claims(token)->task, err));
+    }
+    return store->header != NULL ? REMIT_OK : store_attach(store, token_claims(token)->user, err);
+}
+
+static remit_status prepare(struct journal *journal, remit_error *err)
+{
+    if (journal->session == 0) {
+        TRY(attach(&journal->store, journal->token, err));
+        const off_t end = lseek(journal->store.log, 0, SEEK_END);
+        journal->start = end < 0 ? 0 : end;
+        journal->session = ++journal->store.header->sessions;
+    }
+    budget_settle(&journal->budget);
+    return REMIT_OK;
+}
+
+static void note_end(struct journal *journal, const struct change_end *end, enum risk risk)
+{
+    session_note(journal, end->resolved.path, end->info.st_mode == 0 ? -1 : end->parent, risk);
+}
+
+/* A directory that moves: each path below it goes, and the same one comes below its new name. */
+struct move {
+    struct journal *journal;
+    struct buffer from;
+    struct buffer to;
+    struct cursor cursor; /* for `to`, where an exchange finds something */
+};
+
+static void move_clear(struct move *move)
+{
+    buffer_clear(&move->from);
+    buffer_clear(&move->to);
+    cursor_clear(&move->cursor);
+}
+
+static void note_entries(struct move *move, int parent, const char *name)
+{
+    const size_t from_len = move->from.len;
+    const size_t to_len = move->to.len;
+    SCOPED(listing) listing = {0};
+    const bool is_open = listing_open(&listing, parent, name);
+    for (const struct dirent *entry; is_open && (entry = listing_next(&listing)) != NULL;) {
+        buffer_printf(&move->from, "/%s", entry->d_name);
+        buffer_printf(&move->to, "/%s", entry->d_name);
+        if (move->from.failed || move->to.failed || move->from.len >= PATH_MAX ||
+            move->to.len >= PATH_MAX) {
+            session_note_gap(move->journal, buffer_text(&move->from), "its path is too long");
+        } else {
+            session_note(move->journal, move->from.data, dirfd(listing.stream), RISK_CONTENT);
+            const int other = cursor_parent(&move->cursor, move->to.data);
+            if (other >= 0 || errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
+                session_note(move->journal, move->to.data, other, RISK_CONTENT);
+            if (listing_type(&listing, entry) == S_IFDIR)
+                note_entries(move, dirfd(listing.stream), entry->d_name);
+        }
+        buffer_truncate(&move->from, from_len);
+        buffer_truncate(&move->to, to_len);
+    }
+    if (!is_open || errno != 0)
+        session_note_gap(move->journal, buffer_text(&move->from), strerror(errno));
+}
+
+static void note_move(struct journal *journal, const struct change_end *from,
+                      const struct change_end *to)
+{
+    if (!S_ISDIR(from->info.st_mode))
+        return;
+    SCOPED(move) move = {journal, .cursor.fd = -1};
+    buffer_add_string(&move.from, from->resolved.path);
+    buffer_add_string(&move.to, to->resolved.path);
+    note_entries(&move, from->parent, path_base(from->resolved.path));
+}
+
+/* So that no tree is copied for nothing. */
+static bool rename_will_fail(const struct change *change)
+{
+    const struct change_end *target = &change->target;
+    SCOPED(listing) listing = {0};
+    return S_ISDIR(target->info.st_mode) &&
+           listing_open(&listing, target->parent, path_base(target->resolved.path)) &&
+           listing_next(&listing) != NULL;
 }
 
 remit_status journal_before_change(struct journal *journal, const struct change *change,
                                    remit_error *err)
 {
-    (void)journal, (void)change, (void)err;
+    TRY(prepare(journal, err));
+    const struct change_end *source = &change->source;
+    const struct change_end *target = &change->target;
+    switch (change->type) {
+    case CHANGE_CREATE:
+    case CHANGE_WRITE:
+        note_end(journal, target, RISK_CONTENT);
+        break;
+    case CHANGE_METADATA:
+        note_end(journal, target, RISK_METADATA);
+        break;
+    case CHANGE_REMOVE:
+        note_end(journal, target, RISK_UNLINK);
+        break;
+    case CHANGE_LINK:
+        /* From now on the source can be written under the new name. */
+        if (!change->source_is_unnamed)
+            note_end(journal, source, RISK_CONTENT);
+        note_end(journal, target, RISK_CONTENT);
+        break;
+    case CHANGE_RENAME:
+        if (rename_will_fail(change))
+            break;
+        note_end(journal, source, RISK_CONTENT);
+        note_move(journal, source, target);
+        note_end(journal, target, RISK_UNLINK);
+        break;
+    case CHANGE_EXCHANGE:
+        note_end(journal, source, RISK_CONTENT);
+        note_end(journal, target, RISK_CONTENT);
+        note_move(journal, source, target);
+        note_move(journal, target, source);
+        break;
+    }
+    return REMIT_OK;
+}
+
+remit_status journal_before_tool(struct journal *journal, const char *path, remit_error *err)
+{
+    TRY(prepare(journal, err));
+    journal->is_for_tool = true;
+    SCOPED(cursor) cursor = {.fd = -1};
+    SCOPED_STRING copy = NULL;
+    TRY(string_copy(path, &copy, err));
+    /* Such tools make the directories that are missing. */
+    for (int parent = -1; parent < 0 && copy[0] == '/'; *strrchr(copy, '/') = '\0') {
+        parent = cursor_parent(&cursor, copy);
+        if (parent < 0 && errno != ENOENT)
+            break;
+        session_note(journal, copy, parent, RISK_CONTENT);
+    }
+    return REMIT_OK;
+}
+
+remit_status journal_note_unobserved(const remit_token *token, remit_error *err)
+{
+    SCOPED(store) store = STORE_CLOSED;
+    TRY(attach(&store, token, err));
+    if ((store.header->gaps & GAP_UNOBSERVED) == 0)
+        store.header->gaps |= GAP_UNOBSERVED;
+    store_sweep(store.tasks, true);
     return REMIT_OK;
 }
 
 bool journal_task_made(struct journal *journal, const char *path)
 {
-    (void)journal, (void)path;
-    return false;
+    return attach(&journal->store, journal->token, NULL) == REMIT_OK &&
+           session_task_made(journal, path);
 }
 
 void journal_close(struct journal *journal)
 {
-    (void)journal;
+    if (journal == NULL)
+        return;
+    if (journal->session != 0) {
+        budget_settle(&journal->budget);
+        if (!journal->is_for_tool)
+            session_finish(journal);
+    }
+    if (journal->store.task >= 0) {
+        store_renew(&journal->store);
+        store_sweep(journal->store.tasks, true);
+    }
+    store_clear(&journal->store);
+    hash_set_clear(&journal->paths);
+    hash_set_clear(&journal->first_seen);
+    ignore_clear(&journal->ignore);
+    settled_clear(&journal->settled);
+    buffer_clear(&journal->records);
+    buffer_clear(&journal->extra);
+    free(journal);
 }

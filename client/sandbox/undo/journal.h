@@ -8,7 +8,10 @@
 /* One thread at a time may use it. */
 struct journal;
 
-/* It touches no file before the first change. `notify` shows the user a line. */
+/*
+ * Before the command starts. Until journal_close it holds a lock, on a descriptor, that keeps undo
+ * from running. `notify` shows the user a line, and may be NULL.
+ */
 MUST_CHECK remit_status journal_open(const remit_token *token, bool keeps_content,
                                      void (*notify)(const char *message), struct journal **out,
                                      remit_error *err);
@@ -16,6 +19,13 @@ MUST_CHECK remit_status journal_open(const remit_token *token, bool keeps_conten
 /* Before each permitted change, which may still fail. A failure here refuses the change. */
 MUST_CHECK remit_status journal_before_change(struct journal *journal, const struct change *change,
                                               remit_error *err);
+
+/* Before a harness's own tool writes or removes the resolved `path`. No final state is recorded. */
+MUST_CHECK remit_status journal_before_tool(struct journal *journal, const char *path,
+                                            remit_error *err);
+
+/* Notes that a sandbox of the token's task may change files without telling the journal. */
+MUST_CHECK remit_status journal_note_unobserved(const remit_token *token, remit_error *err);
 
 /* Was nothing at `path` when the task first changed it, in this sandbox or an earlier one? */
 bool journal_task_made(struct journal *journal, const char *path);

@@ -25,6 +25,7 @@
 #define HOME_TASKS "tokens/.tasks"
 #define HOME_SCRATCH "tokens/.scratch"
 #define HOME_UNRECORDED "tokens/.unrecorded"
+#define HOME_UNDO "tokens/.undo" /* and "-UID" */
 #define HOME_JOURNALS "tokens/.placeholders"
 
 /* `given`, else REMIT_HOME, else $XDG_STATE_HOME/remit, else ~/.local/state/remit. */

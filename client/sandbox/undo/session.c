@@ -1,0 +1,153 @@
+#include "sandbox/undo/session.h"
+
+#include "sandbox/undo/log.h"
+#include "scope/path.h"
+
+#include <time.h>
+
+/* In `paths`. */
+enum {
+    IS_NOTED = 1,
+    IS_SETTLED = 2 /* what was there first needs nothing more */
+};
+
+/* In `first_seen`. */
+enum {
+    WAS_ABSENT = 1,
+    WAS_PRESENT = 2
+};
+
+enum {
+    RECORDS_A_DISK_CHECK = 4096,
+    BATCH_SIZE = 64 * 1024
+};
+
+void session_note_gap(struct journal *journal, const char *path, const char *why)
+{
+    journal->store.header->gaps |= GAP_UNLOGGED;
+    if (journal->has_gap || journal->budget.notify == NULL)
+        return;
+    journal->has_gap = true;
+    remit_error line;
+    error_set(&line, REMIT_OK, 0,
+              "remit changes and remit undo will miss %.400s, and maybe more: %s", path, why);
+    journal->budget.notify(line.message);
+}
+
+static void keep_content(struct journal *journal, struct record *record, uint64_t hash, int parent,
+                         enum risk risk)
+{
+    if (!journal->keeps_content || !S_ISREG(record->state.mode) ||
+        settled_has(&journal->settled, &journal->store, hash, &record->state))
+        return;
+    const bool is_ignored = ignore_matches(&journal->ignore, &journal->store, record->path);
+    if (is_ignored)
+        record->flags |= RECORD_IGNORED;
+    budget_keep(&journal->budget, &(struct kept_file){record->path, parent, &record->state,
+                                                      is_ignored, risk == RISK_UNLINK});
+}
+
+/* The log may use the disk's reserve, but only as much of it as the first check lets pass. */
+static bool log_has_room(struct journal *journal)
+{
+    if ((journal->record_count + 1) % RECORDS_A_DISK_CHECK == 0 &&
+        !store_has_room(&journal->store, 0))
+        return false;
+    journal->record_count++;
+    return true;
+}
+
+void session_note(struct journal *journal, const char *path, int parent, enum risk risk)
+{
+    const uint64_t hash = store_hash(&journal->store, span_of(path));
+    const unsigned known = hash_set_get(&journal->paths, hash);
+    if ((known & IS_SETTLED) != 0 || (known != 0 && risk == RISK_METADATA))
+        return;
+    struct record record = {known != 0 ? RECORD_CONTENT : RECORD_BEFORE,
+                            journal->is_for_tool ? RECORD_BY_TOOL : 0, journal->session, path};
+    if (parent >= 0 && !file_state_read(parent, path_base(path), &record.state)) {
+        session_note_gap(journal, path, strerror(errno));
+        return;
+    }
+    /* Content can wait until it is at risk, unless it can be reached under another name. */
+    const bool settles =
+        risk != RISK_METADATA || !S_ISREG(record.state.mode) || record.state.links > 1;
+    if (!log_has_room(journal)) {
+        session_note_gap(journal, path, "the disk of Remit's home is nearly full");
+        return;
+    }
+    if (!hash_set_add(&journal->paths, hash, settles ? IS_NOTED | IS_SETTLED : IS_NOTED)) {
+        session_note_gap(journal, path, "the command has changed too many paths");
+        return;
+    }
+    file_state_read_extra(path, &record.state, &journal->extra);
+    record.extra = buffer_span(&journal->extra);
+    if (settles) {
+        record.flags |= RECORD_RISKS_CONTENT;
+        keep_content(journal, &record, hash, parent, risk);
+    }
+    log_encode(&journal->store, &record, &journal->records);
+    if (!log_flush(&journal->store, &journal->records))
+        session_note_gap(journal, path, strerror(errno));
+}
+
+/* It is seldom asked, so the log is read only now, and each record once. */
+bool session_task_made(struct journal *journal, const char *path)
+{
+    SCOPED(log_reader) reader = {&journal->store, journal->read_until};
+    struct hash_set *seen = &journal->first_seen;
+    for (struct record record; log_next(&reader, &record);) {
+        const uint64_t hash = store_hash(&journal->store, span_of(record.path));
+        if (record.type == RECORD_UNDONE)
+            hash_set_drop(seen, hash, WAS_ABSENT | WAS_PRESENT);
+        else if (record.type == RECORD_BEFORE && hash_set_get(seen, hash) == 0 &&
+                 !hash_set_add(seen, hash, record.state.mode == 0 ? WAS_ABSENT : WAS_PRESENT))
+            return false;
+        journal->read_until = reader.offset;
+    }
+    /* After a gap, a path that was there may first appear as absent. */
+    return !reader.has_failed && (journal->store.header->gaps & GAP_UNLOGGED) == 0 &&
+           hash_set_get(seen, store_hash(&journal->store, span_of(path))) == WAS_ABSENT;
+}
+
+static void add_final_state(struct journal *journal, struct cursor *cursor, const char *path,
+                            struct buffer *settled)
+{
+    struct record record = {RECORD_AFTER, 0, journal->session, path};
+    if (!cursor_read_state(cursor, path, &record.state)) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        record.flags = RECORD_UNSEEN;
+        record.state.changed = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    }
+    /* For all else, the change time tells whether the attributes were changed. */
+    if (S_ISDIR(record.state.mode))
+        file_state_read_extra(path, &record.state, &journal->extra);
+    log_encode(&journal->store, &record, &journal->records);
+    if (!S_ISREG(record.state.mode))
+        return;
+    const uint64_t hash = store_hash(&journal->store, span_of(path));
+    if ((hash_set_get(&journal->paths, hash) & IS_SETTLED) != 0)
+        settled_add(&journal->store, hash, &record.state, settled);
+}
+
+/* A path that is left without a final state is one that undo will not touch unasked. */
+void session_finish(struct journal *journal)
+{
+    SCOPED(log_reader) reader = {&journal->store, journal->start};
+    SCOPED(cursor) cursor = {.fd = -1};
+    SCOPED(buffer) settled = {0};
+    const off_t end = lseek(journal->store.log, 0, SEEK_END);
+    bool has_more = true;
+    while (has_more) {
+        struct record record;
+        has_more = reader.offset < end && log_next(&reader, &record);
+        if (has_more && record.type == RECORD_BEFORE && record.session == journal->session)
+            add_final_state(journal, &cursor, record.path, &settled);
+        if (has_more && journal->records.len < BATCH_SIZE)
+            continue;
+        if (!log_flush(&journal->store, &journal->records))
+            return;
+        settled_flush(&journal->store, &settled);
+    }
+}

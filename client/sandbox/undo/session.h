@@ -1,0 +1,49 @@
+/* One sandbox's part of a journal, as journal.c and session.c share it. */
+#ifndef SANDBOX_UNDO_SESSION_H
+#define SANDBOX_UNDO_SESSION_H
+
+#include "sandbox/undo/budget.h"
+#include "sandbox/undo/ignore.h"
+#include "sandbox/undo/settled.h"
+
+/* What a change may do to the file at a path. */
+enum risk {
+    RISK_METADATA,
+    RISK_CONTENT,
+    RISK_UNLINK
+};
+
+struct journal {
+    const remit_token *token;
+    bool keeps_content;
+    bool is_for_tool;
+    bool has_gap;
+    struct store store;
+    uint32_t session; /* 0 until the first change */
+    off_t start;      /* of its records in the log */
+    size_t record_count;
+    struct hash_set paths;
+    struct hash_set first_seen; /* for session_task_made() */
+    off_t read_until;
+    struct budget budget;
+    struct ignore ignore;
+    struct settled settled;
+    struct buffer records;
+    struct buffer extra;
+};
+
+/*
+ * Notes a path, and keeps its content, unless this session has. `parent` is a descriptor on its
+ * directory, or -1 if nothing is at the path.
+ */
+void session_note(struct journal *journal, const char *path, int parent, enum risk risk);
+
+/* Marks the journal as incomplete, and says so once. */
+void session_note_gap(struct journal *journal, const char *path, const char *why);
+
+bool session_task_made(struct journal *journal, const char *path);
+
+/* Records what is now at each path that the session noted. */
+void session_finish(struct journal *journal);
+
+#endif
