@@ -35,3 +35,11 @@ set_target_properties(e2e_driver PROPERTIES BUILD_RPATH "$ORIGIN/../lib"
 add_executable(shell_steps shell_steps.c)
 target_link_libraries(shell_steps PRIVATE remit_internal)
 set_target_properties(shell_steps PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# No sanitizer: one races on purpose, and each runs where a leak check could not trace it.
+foreach(program racer naive_supervisor)
+  add_executable(${program} ${program}.c)
+  target_compile_options(${program} PRIVATE -fno-sanitize=all -pthread)
+  target_link_options(${program} PRIVATE -fno-sanitize=all -pthread)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
