@@ -1,0 +1,2 @@
+/* --toolchain git: the files that git's settings name. */
+#include "cli/common/toolchain_git.h"
