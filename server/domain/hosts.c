@@ -9,6 +9,7 @@
 #include "store/feed_table.h"
 #include "store/fields.h"
 #include "token/macaroon.h"
+#include "verify/state/change_list.h"
 #include "verify/state/feed.h"
 
 enum {
@@ -118,6 +119,8 @@ static json_t *sanitize_item(const json_t *item)
         if (json_object_set_new(record, key, clean) != 0)
             return NULL;
     }
+    if (!json_is_true(json_object_get(item, CHANGES_FOLLOW)))
+        json_object_del(record, "observed");
     return json_incref(record);
 }
 

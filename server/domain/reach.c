@@ -1,6 +1,7 @@
 #include "domain/reach.h"
 
 #include "domain/log.h"
+#include "scope/exception.h"
 #include "scope/guarded.h"
 #include "store/fields.h"
 #include "store/grant_table.h"
@@ -17,6 +18,14 @@ void reach_clear(struct reach *reach)
     json_decref(reach->token);
     reach->token = NULL;
     rules_clear(&reach->rules);
+}
+
+bool reach_is_wholly_denied(const struct scope *deny, const struct action *action)
+{
+    SCOPE_FOREACH(entry, deny)
+        if (entry_denies(entry, action) && !exceptions_may_lie_below(entry, action->name))
+            return true;
+    return false;
 }
 
 remit_status reach_deny_pinned(const json_t *pins, struct scope *deny, remit_error *err)
@@ -154,9 +163,11 @@ remit_status reach_excludes(struct reach *reach, const json_t *record, enum kind
         return REMIT_OK;
     TRY(load_rules(reach, record, err));
     const struct action action = action_on_path(kind, reach->path, NULL, NULL);
+    for (size_t i = 0; i < reach->rules.count; i++)
+        *is_excluded |= reach->rules.items[i].effect == EFFECT_DENY &&
+                        reach_is_wholly_denied(&reach->rules.items[i].scope, &action);
     /* Allows decide only about guarded names: an MCP server's own trees are in none of them. */
-    *is_excluded = rules_refuse_denied(&reach->rules, &action, NULL) == REMIT_DENIED ||
-                   (reach->rules.count > 0 && is_guarded_inside(&action, tree) &&
-                    rules_permit(&reach->rules, &action, NULL) == REMIT_DENIED);
+    *is_excluded = *is_excluded || (reach->rules.count > 0 && is_guarded_inside(&action, tree) &&
+                                    rules_permit(&reach->rules, &action, NULL) == REMIT_DENIED);
     return REMIT_OK;
 }

@@ -25,6 +25,9 @@ void reach_clear(struct reach *reach);
 MUST_CHECK remit_status reach_excludes(struct reach *reach, const json_t *record, enum kind kind,
                                        bool *is_excluded, remit_error *err);
 
+/* Is the action denied, with no exception anywhere below its path? */
+bool reach_is_wholly_denied(const struct scope *deny, const struct action *action);
+
 /* Adds a write deny for each file in a grant's `pin`, since a pinned file cannot be written. */
 MUST_CHECK remit_status reach_deny_pinned(const json_t *pins, struct scope *deny, remit_error *err);
 

@@ -45,7 +45,7 @@ static bool reaches_into(const struct entry *granted, const struct entry *wanted
     bool overlaps = kind_is_path(wanted->kind) ? kind_implies(granted->kind, wanted->kind) &&
                                                      path_is_within(granted->name, wanted->name)
                                                : entry_overlaps(wanted, granted);
-    return overlaps && scope_denier(deny, &all_of_part) == NULL;
+    return overlaps && !reach_is_wholly_denied(deny, &all_of_part);
 }
 
 remit_status usage_coverage(const json_t *grant, const struct entry *wanted, const char **coverage,
@@ -63,7 +63,7 @@ remit_status usage_coverage(const json_t *grant, const struct entry *wanted, con
     TRY(reach_deny_pinned(json_object_get(grant, "pin"), &deny, err));
 
     const struct action action = action_of_entry(wanted);
-    if (scope_denier(&deny, &action) != NULL)
+    if (reach_is_wholly_denied(&deny, &action))
         return REMIT_OK;
     SCOPE_FOREACH(entry, &allow)
         if (reaches_into(entry, wanted, &deny))
@@ -72,7 +72,7 @@ remit_status usage_coverage(const json_t *grant, const struct entry *wanted, con
         return REMIT_OK;
     *coverage = "all";
     SCOPE_FOREACH(entry, &deny)
-        if (entry_overlaps(entry, wanted))
+        if (entry_overlaps(entry, wanted) || entry_denies(entry, &action))
             *coverage = "part";
     return REMIT_OK;
 }

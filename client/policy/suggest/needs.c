@@ -335,7 +335,11 @@ static remit_status add_change(struct task_usage *usage, const json_t *receipt, 
     /* To name a guarded path would grant more than the tree did. */
     if (!entry_allows(tree, &all, NULL))
         return add_need(usage, tree, tree, KEPT_FOR_GUARDED, err);
-    return add_need(usage, &entry, tree, NULL, err);
+    const size_t count = usage->need_count;
+    TRY(add_need(usage, &entry, tree, NULL, err));
+    if (usage->need_count > count)
+        usage->needs[count].is_directory = true;
+    return REMIT_OK;
 }
 
 static bool is_observed(const json_t *receipt)

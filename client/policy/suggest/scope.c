@@ -3,6 +3,7 @@
  */
 #include "policy/suggest/suggest.h"
 
+#include "scope/exception.h"
 #include "scope/path.h"
 #include "scope/request.h"
 #include "token/macaroon.h"
@@ -115,20 +116,29 @@ static remit_status append_once(json_t *list, json_t *value, remit_error *err)
     return array_contains(list, owned) ? REMIT_OK : document_append(list, json_incref(owned), err);
 }
 
+static bool has_deny(const struct task_grant *grant, const struct entry *deny)
+{
+    const struct action all = action_of_entry(deny);
+    SCOPE_FOREACH(own, &grant->deny)
+        if (entry_denies(own, &all) && !exceptions_reach_into(own, deny))
+            return true;
+    return false;
+}
+
 /* Might the deny of one grant have stopped what was done under another? */
 static bool would_block_work(const struct task_usage *usage, const struct entry *deny)
 {
-    const struct action all_of_deny = action_of_entry(deny);
     for (size_t i = 0; i < usage->need_count; i++) {
         const struct need *need = &usage->needs[i];
-        if (scope_denier(&usage->grants[need->grant].deny, &all_of_deny) != NULL)
+        if (has_deny(&usage->grants[need->grant], deny))
             continue;
         const struct action all = action_of_entry(&need->entry);
         const bool may_lie_inside =
             entry_overlaps(deny, &need->entry) ||
             (kind_implies(need->entry.kind, deny->kind) && path_is_pattern(deny->name));
         if (entry_denies(deny, &all) ||
-            (may_lie_inside && (need->why_kept != NULL || deny->kind == KIND_EXEC)))
+            (may_lie_inside &&
+             (need->why_kept != NULL || need->is_directory || deny->kind == KIND_EXEC)))
             return true;
     }
     return false;

@@ -16,6 +16,7 @@ struct need {
     size_t grant;
     const struct entry *granted_by; /* the granted entry that it lies within */
     const char *why_kept; /* why it is not narrowed further, or NULL if receipts show it all */
+    bool is_directory;    /* it stands for the paths that changed below it */
 };
 
 struct task_usage {

@@ -6,8 +6,8 @@
 enum {
     /* Names stay whole, for those who read an export, unless this much of one is shared. */
     SHARED_NAME_MIN = 32,
-    /* In base64, each of the markers by which a token is known has at least so many capitals. */
-    MARKER_CAPITALS_MIN = 3
+    /* Two in five digits of base64 are capitals, so a token or its signature has many more. */
+    SECRET_CAPITALS_MIN = 8
 };
 
 void change_path_escape(struct buffer *out, const char *path)
@@ -30,7 +30,7 @@ static bool is_plainly_safe(const char *path)
             return false;
         capitals += *at >= 'A' && *at <= 'Z';
     }
-    return capitals < MARKER_CAPITALS_MIN && strstr(path, SECRET_API_KEY_PREFIX) == NULL;
+    return capitals < SECRET_CAPITALS_MIN && strstr(path, SECRET_API_KEY_PREFIX) == NULL;
 }
 
 const char *change_path_safe(const char *path, struct buffer *storage)

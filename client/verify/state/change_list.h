@@ -16,6 +16,9 @@ enum {
     CHANGE_PATH_MAX = 4 * PATH_MAX + 128 /* every byte escaped, and the note of a redaction */
 };
 
+/* A shipper that packs changes sets this flag beside `observed`. That of release 0.1 drops them. */
+#define CHANGES_FOLLOW "changes_follow"
+
 struct changed_path {
     const char *path;
     int64_t seconds;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/tree.h"
+#include "verify/state/change_list.h"
 #include "verify/state/home.h"
 #include "verify/state/spool_files.h"
 #include "verify/state/spool_pack.h"
@@ -93,10 +94,12 @@ static remit_status add_line(const struct shipment *shipment, struct packer *pac
     if (status != REMIT_OK && status != REMIT_NO_MEMORY)
         return REMIT_OK;
     spool_drop_invalid_fields(receipt);
+    if (json_object_get(receipt, "observed") != NULL)
+        TRY(document_set(receipt, CHANGES_FOLLOW, json_true(), shipment->err));
     /* A run's changes come before its end. */
     if (string_equal(document_text(receipt, "action"), "exit"))
         TRY(finish_changes(shipment, packer, document_text(receipt, "run")));
-    packer->batch_bytes += line.len;
+    packer->batch_bytes += line.len + sizeof CHANGES_FOLLOW;
     return document_append(packer->batch, json_incref(receipt), shipment->err);
 }
 

@@ -128,6 +128,52 @@ def test_a_narrowed_tokens_sandbox_keeps_only_its_own_trees(box):
     box.remit("run", "--", "cat", "src/main.c", token=again(box))
 
 
+def observed_run(root, paths, **fields):
+    start = {"action": "exec", "target": "make", "use": "opened", "run": "1", "observed": True}
+    tree = {**start, "action": "write", "target": root, "use": "ran"}
+    change = {"action": "write", "use": "changed", "run": "1", "index": 0, **fields}
+    return [start, tree, *({**change, "target": f"{root}/{path}"} for path in paths)]
+
+
+@pytest.mark.parametrize(
+    "changed, written",
+    [
+        ([], []),
+        (["src/sedAb12Cd", "src/main.c"], ["/src"]),
+        (["README"], ["/README"]),
+        (["sedAb12Cd", "README"], [""]),
+        ([".git/objects/ab/cd", ".git/index.lock"], ["/.git"]),
+        ([f"lib/{i}/{j}/x" for i in range(40) for j in range(5)] + ["src/x"], ["/lib", "/src"]),
+        (["src/a*b/x", "src/caf\\xe9/x"], ["/src"]),
+    ],
+)
+def test_write_is_narrowed_to_where_paths_changed(bare, changed, written):
+    app = str(bare.app)
+    result = suggest_from(bare, {"write": [app], "exec": ["make"]}, observed_run(app, changed))
+    allow = result["scope"]["allow"]
+    assert allow.get("write", []) == [app + path for path in written]
+    assert allow.get("read", []) == ([] if written == [""] else [app])
+
+
+def test_write_is_not_narrowed_beyond_what_is_known(bare):
+    granted = {"write": ["/w"], "exec": ["make"]}
+    fixed = {"action": "exec", "target": "make", "use": "opened", "run": "2"}
+    for receipts, reason in [
+        ([*observed_run("/w", ["src/a"]), fixed], "view is fixed"),
+        (observed_run("/w", ["new/.vscode/tasks.json"], exemption="it is new"), "guarded"),
+    ]:
+        result = suggest_from(bare, granted, receipts)
+        assert result["scope"]["allow"]["write"] == ["/w"] and reason in reasons(result)["write /w"]
+
+
+def test_a_deny_stays_out_if_another_grant_needed_its_exception(world):
+    deny = ("--read", ".", "--deny-read", "**/.env.*")
+    world.verdict(world.mint(*deny), "read", "README")
+    world.verdict(world.mint(*deny, "--except", "**/.env.example"), "read", ".env.example")
+    kept = [{"path": "**/.env.*", "except": ["**/.env.example"]}]
+    assert suggest(world)["scope"]["deny"] == {"read": kept}
+
+
 @pytest.mark.parametrize("name", ["a*b", "x" * 200 + "/${y}", b"caf\xe9"])
 def test_a_path_that_cannot_be_an_entry_keeps_its_grant(world, name):
     assert world.verdict(world.mint("--write", "."), "read", name) == "ok"

@@ -74,7 +74,7 @@ def installed_paths(count):
     """As a package manager writes them: into many packages at once."""
     top = "/home/alice/work/storefront/packages/web/node_modules"
     return [
-        f"{top}/@scope{i % 7}/package-{secrets.token_hex(4)}/dist/esm/internal/operators/m{i}.js.map"
+        f"{top}/@scope{i % 7}/package-{secrets.token_hex(4)}/dist/esm/internal/operator/m{i}.js.map"
         for i in range(count)
     ]
 
@@ -148,6 +148,16 @@ def test_an_observed_tree_counts_only_for_reads(world):
     assert targets(world, "--action", "write", "--path", "/w/b") == ["/w"]
 
 
+@on_sqlite
+def test_an_exception_below_a_denied_directory_is_not_overlooked(world):
+    grant = new_grant(world, "--deny-read", "/w/keys", "--except", "/w/keys/public")
+    spool(world, grant, [plain(grant, use="ran", target="/w", observed=True)])
+    for path, could in ("/w/keys", ["part"]), ("/w/keys/public", ["all"]), ("/w/keys/own", []):
+        assert len(targets(world, "--action", "read", "--path", path)) == len(could)
+        grants = world.services[-1].grants(could="read", target=path)
+        assert [each["could"] for each in grants] == could
+
+
 def test_a_grant_counts_each_path_once(world):
     grant = new_grant(world, "--write", "/cache")
     lines = changes(grant, ["/w/a", "/w/b", "/cache/c"]) + changes(grant, ["/w/a"], run="2" * 32)
@@ -202,6 +212,14 @@ def test_a_host_cannot_store_a_bad_list(world, service):
     assert report(["0 0 /w"], use="opened") == 0
     assert report(["0 0 /w/" + key[:8], "0 11 " + key[8:]]) == 1
     assert targets(world, "--path", "/w")[1].startswith("/w/[secret]")
+
+
+@on_sqlite
+def test_a_run_is_not_observed_if_its_shipper_drops_changes(world, service):
+    item = json.loads(plain(new_grant(world), use="ran", target="/w", observed=True))
+    key = service.add_client("old", "verifier")
+    service.call("POST", "/v1/receipts", {"receipts": [item]}, key=key).expect(200)
+    assert targets(world, "--action", "write", "--path", "/w/a") == ["/w"]
 
 
 @on_sqlite
