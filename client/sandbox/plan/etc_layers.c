@@ -1,0 +1,228 @@
+/* Filling the directories of which the sandbox's /etc is made. */
+#include "sandbox/plan/baseline_parts.h"
+
+#include "base/file.h"
+#include "base/tree.h"
+#include "scope/guarded.h"
+
+#include <fcntl.h>
+#include <sys/sendfile.h>
+
+#define SSH_CONFIG ETC "/ssh/ssh_config"
+
+enum {
+    DEPTH_MAX = 32,
+    SEND_MAX = 1 << 30
+};
+
+struct etc_copy {
+    json_t *rules;
+    int copies;
+    struct buffer path; /* the host's */
+};
+
+static void etc_copy_clear(struct etc_copy *copy)
+{
+    json_decref(copy->rules);
+    buffer_clear(&copy->path);
+}
+
+static const char *below_etc(const char *path)
+{
+    return path + sizeof ETC;
+}
+
+/* The layers hold links as the host has them, so no path in them is followed through one. */
+static int open_parent(int layer, const char *path)
+{
+    SCOPED_FD directory = tree_open(layer, ".", O_PATH);
+    struct span rest = {below_etc(path), (size_t)(path_base(path) - below_etc(path))};
+    for (struct span name; directory >= 0 && path_next(&rest, &name) && name.len <= NAME_MAX;) {
+        char text[NAME_MAX + 1] = {0};
+        memcpy(text, name.data, name.len);
+        SCOPED_FD above = fd_take(&directory);
+        if (mkdirat(above, text, 0755) == 0 || errno == EEXIST)
+            directory = tree_open(above, text, O_PATH | O_DIRECTORY);
+    }
+    return fd_take(&directory);
+}
+
+/* An empty directory, an empty file, or with S_IFCHR a whiteout. What is there already stays. */
+static bool make_node(int layer, const char *path, mode_t type)
+{
+    const bool is_top = strchr(below_etc(path), '/') == NULL;
+    SCOPED_FD opened = is_top ? -1 : open_parent(layer, path);
+    const int parent = is_top ? layer : opened;
+    if (parent < 0)
+        return errno == ENOTDIR;
+    if (type == S_IFDIR)
+        return mkdirat(parent, path_base(path), 0755) == 0 || errno == EEXIST;
+    return mknodat(parent, path_base(path), type | 0644, 0) == 0 || errno == EEXIST;
+}
+
+static bool copy_link(int from, int to, const char *name)
+{
+    char target[PATH_MAX] = {0};
+    return readlinkat(from, name, target, sizeof target - 1) <= 0 ||
+           symlinkat(target, to, name) == 0 || errno == EEXIST;
+}
+
+static bool copy_file(const char *path, int source, const struct stat *info, int to,
+                      enum etc_rule rule)
+{
+    SCOPED(buffer) text = {0};
+    if (rule == ETC_CHECKED && !etc_read_checked(source, path, &text))
+        return true;
+    SCOPED_FD copy =
+        openat(to, path_base(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, info->st_mode & 0777);
+    if (copy < 0)
+        return errno == EEXIST;
+    ssize_t sent = 0;
+    while (rule == ETC_SHOWN && (sent = sendfile(copy, source, NULL, SEND_MAX)) > 0)
+        continue;
+    return sent == 0 && file_write_fd(copy, buffer_span(&text)) &&
+           futimens(copy, (const struct timespec[]){info->st_atim, info->st_mtim}) == 0;
+}
+
+static bool copy_entry(struct etc_copy *copy, int from, int to, mode_t type, enum etc_rule rule);
+
+static bool copy_entries(struct etc_copy *copy, int from, int to, enum etc_rule rule)
+{
+    const size_t len = copy->path.len;
+    SCOPED(listing) listing = {0};
+    if (to < 0 || !listing_open(&listing, from, "."))
+        return false;
+    for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
+        buffer_add_byte(&copy->path, '/');
+        buffer_add_string(&copy->path, entry->d_name);
+        if (copy->path.failed || !copy_entry(copy, from, to, listing_type(&listing, entry), rule))
+            return false;
+        buffer_truncate(&copy->path, len);
+    }
+    return errno == 0;
+}
+
+/* `from` and `to` are the directories that hold it. What is kept out, or has gone, is no failure.
+ */
+static bool copy_entry(struct etc_copy *copy, int from, int to, mode_t type, enum etc_rule rule)
+{
+    const char *path = copy->path.data;
+    const char *name = path_base(path);
+    const json_int_t own = json_integer_value(json_object_get(copy->rules, path));
+    if (own > rule)
+        rule = (enum etc_rule)own;
+    if (rule == ETC_HIDDEN || path_depth(path) > DEPTH_MAX)
+        return true;
+    if (type == S_IFLNK)
+        return copy_link(from, to, name);
+    if ((type != S_IFREG && type != S_IFDIR) || guarded_path_match(path, false).found)
+        return true;
+
+    SCOPED_FD source = tree_open(from, name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    struct stat info;
+    if (source < 0)
+        return errno == EACCES || errno == ENOENT || errno == ELOOP;
+    if (fstat(source, &info) != 0 || !mode_is_public(info.st_mode))
+        return true;
+    if (S_ISREG(info.st_mode))
+        return copy_file(path, source, &info, to, rule);
+    if (mkdirat(to, name, 0755) != 0 && errno != EEXIST)
+        return false;
+    SCOPED_FD made = tree_open(to, name, O_PATH | O_DIRECTORY);
+    return copy_entries(copy, source, made, rule);
+}
+
+static bool set_path(struct etc_copy *copy, const char *path, size_t len)
+{
+    buffer_truncate(&copy->path, 0);
+    buffer_add(&copy->path, path, len);
+    return !copy->path.failed;
+}
+
+/* Cuts the path short at the first directory that is not public or is hidden. True if it did. */
+static bool cut_at_closed_directory(struct etc_copy *copy)
+{
+    char *path = copy->path.data;
+    for (char *slash = path + sizeof ETC; (slash = strchr(slash, '/')) != NULL; *slash++ = '/') {
+        struct stat info;
+        *slash = '\0';
+        if (lstat(path, &info) != 0 || !S_ISDIR(info.st_mode) || !mode_is_public(info.st_mode) ||
+            json_integer_value(json_object_get(copy->rules, path)) == ETC_HIDDEN) {
+            buffer_truncate(&copy->path, (size_t)(slash - path));
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A whiteout holds whatever the host later puts under the name. */
+static bool cover(struct etc_copy *copy, int whiteouts, const char *path, enum etc_rule rule)
+{
+    struct stat info;
+    if (!set_path(copy, path, strlen(path)))
+        return false;
+    const bool is_closed = cut_at_closed_directory(copy);
+    if (!make_node(whiteouts, copy->path.data, S_IFCHR))
+        return false;
+    if (is_closed || rule == ETC_HIDDEN || lstat(path, &info) != 0)
+        return true;
+    if (!set_path(copy, path, (size_t)(path_base(path) - path)))
+        return false;
+    SCOPED_FD from = tree_open(AT_FDCWD, copy->path.data, O_PATH | O_DIRECTORY);
+    SCOPED_FD to = open_parent(copy->copies, path);
+    return from >= 0 && to >= 0 && set_path(copy, path, strlen(path)) &&
+           copy_entry(copy, from, to, info.st_mode & S_IFMT, rule);
+}
+
+/* The tree is read-only by the time that a grant is mounted in it. */
+static bool add_mount_point(struct etc_copy *copy, int whiteouts, const char *path)
+{
+    struct stat info;
+    const bool is_directory = lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    if (!set_path(copy, path, strlen(path)))
+        return false;
+    if (whiteouts >= 0) {
+        /* The name is all that is needed, and the overlay could not look into a private one. */
+        (void)cut_at_closed_directory(copy);
+        if (!make_node(whiteouts, copy->path.data, S_IFCHR))
+            return false;
+    }
+    return make_node(copy->copies, path, is_directory ? S_IFDIR : S_IFREG);
+}
+
+static bool fill(struct etc_copy *copy, const struct view *view, int whiteouts)
+{
+    if (whiteouts < 0) {
+        SCOPED_FD etc = tree_open(AT_FDCWD, ETC, O_PATH | O_DIRECTORY);
+        if (!set_path(copy, ETC, strlen(ETC)) || !copy_entries(copy, etc, copy->copies, ETC_SHOWN))
+            return false;
+    }
+    const char *path = NULL;
+    json_t *rule = NULL;
+    json_object_foreach(copy->rules, path, rule)
+        if (whiteouts >= 0 &&
+            !cover(copy, whiteouts, path, (enum etc_rule)json_integer_value(rule)))
+            return false;
+    for (size_t i = 0; i < view->points.count; i++) {
+        const struct mount *point = &view->points.items[i];
+        if (point->type == MOUNT_HOST && string_starts(point->path, ETC "/") &&
+            !add_mount_point(copy, whiteouts, point->path))
+            return false;
+    }
+    /* The route through the proxy is mounted here. */
+    struct stat info;
+    return (lstat(SSH_CONFIG, &info) == 0 && S_ISREG(info.st_mode) && path_is_public(SSH_CONFIG)) ||
+           add_mount_point(copy, whiteouts, SSH_CONFIG);
+}
+
+remit_status etc_fill_layers(const struct view *view, int copies, int whiteouts, remit_error *err)
+{
+    SCOPED(etc_copy) copy = {json_object(), copies};
+    if (copy.rules == NULL)
+        return FAIL_MEMORY(err);
+    TRY(etc_find_rules(copy.rules, err));
+    if (!fill(&copy, view, whiteouts))
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot prepare %.512s for the sandbox",
+                          buffer_text(&copy.path));
+    return REMIT_OK;
+}

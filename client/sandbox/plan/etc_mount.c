@@ -1,0 +1,165 @@
+/*
+ * Making the sandbox's /etc as one mount, in a child with a mount namespace of its own.
+ *
+ * It is an overlay on the host's, so that nothing needs to be searched. An overlay reads with the
+ * rights of whoever made it: root makes it as nobody, and so the kernel refuses root, at any time,
+ * what it would refuse anyone. Where there can be no overlay, it is a copy of what is public.
+ */
+#include "sandbox/plan/baseline_parts.h"
+
+#include "base/file.h"
+#include "base/tree.h"
+#include "program/channel.h"
+#include "program/helper.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/fsuid.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* A directory that every host has, and that the child can do without. */
+#define LAYERS "/proc"
+#define ATTRIBUTES (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID)
+
+enum {
+    NOBODY = 65534,
+    MOUNT_TABLE_MAX = 16 * 1024 * 1024,
+    MOUNT_POINT_FIELD = 5
+};
+
+/* An overlay would show what lies under such a mount, as under a container's /etc/hosts. */
+static bool may_have_mounts_in_etc(void)
+{
+    SCOPED(buffer) table = {0};
+    if (file_read("/proc/self/mountinfo", MOUNT_TABLE_MAX, &table, NULL) != REMIT_OK)
+        return true;
+    for (struct span rest = buffer_span(&table), line, field; span_split(&rest, '\n', &line);) {
+        for (int i = 0; i < MOUNT_POINT_FIELD; i++)
+            span_split(&line, ' ', &field);
+        if (span_skip(&field, ETC "/"))
+            return true;
+    }
+    return false;
+}
+
+static bool write_setting(const char *path, const char *value)
+{
+    SCOPED_FD fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && file_write_fd(fd, span_of(value));
+}
+
+/* Files can be made only under ids that are mapped, and only a dumpable process may map them. */
+static bool enter_user_namespace(void)
+{
+    char user[sizeof "4294967295 4294967295 1"];
+    char group[sizeof user];
+    (void)snprintf(user, sizeof user, "%u %u 1", geteuid(), geteuid());
+    (void)snprintf(group, sizeof group, "%u %u 1", getegid(), getegid());
+    return unshare(CLONE_NEWUSER) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0 &&
+           write_setting("/proc/self/setgroups", "deny") &&
+           write_setting("/proc/self/uid_map", user) &&
+           write_setting("/proc/self/gid_map", group) && prctl(PR_SET_DUMPABLE, 0) == 0;
+}
+
+/* Only for files: under nobody's real id, that user's processes could signal or trace this one. */
+static bool read_as_nobody(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct only_mounting[2] = {{1U << CAP_SYS_ADMIN, 1U << CAP_SYS_ADMIN}};
+    (void)setfsgid(NOBODY);
+    (void)setfsuid(NOBODY);
+    return setfsgid(NOBODY) == NOBODY && setfsuid(NOBODY) == NOBODY && setgroups(0, NULL) == 0 &&
+           syscall(SYS_capset, &header, only_mounting) == 0;
+}
+
+static int make_layer(const char *path)
+{
+    return mkdir(path, 0755) == 0 ? tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY) : -1;
+}
+
+static int mount_overlay(void)
+{
+    SCOPED_FD context = fsopen("overlay", FSOPEN_CLOEXEC);
+    if (context < 0 ||
+        fsconfig(context, FSCONFIG_SET_STRING, "lowerdir",
+                 LAYERS "/copies:" LAYERS "/whiteouts:" ETC, 0) != 0 ||
+        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) != 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, ATTRIBUTES);
+}
+
+static int mount_copies(int copies)
+{
+    SCOPED_FD tree = open_tree(copies, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    struct mount_attr change = {.attr_set = ATTRIBUTES};
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof change) != 0)
+        return -1;
+    return fd_take(&tree);
+}
+
+static remit_status build(const struct view *view, bool is_overlay, int *out, remit_error *err)
+{
+    const bool uses_privilege = is_overlay && geteuid() == 0;
+    umask(0);
+    if ((!uses_privilege && !enter_user_namespace()) || unshare(CLONE_NEWNS) != 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot create user and mount namespaces");
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+        mount("tmpfs", LAYERS, "tmpfs", MS_NODEV | MS_NOSUID, "mode=0755") != 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot mount inside a user namespace");
+
+    SCOPED_FD copies = make_layer(LAYERS "/copies");
+    SCOPED_FD whiteouts = is_overlay ? make_layer(LAYERS "/whiteouts") : -1;
+    if (copies >= 0 && (whiteouts >= 0 || !is_overlay)) {
+        TRY(etc_fill_layers(view, copies, whiteouts, err));
+        if (!is_overlay)
+            *out = mount_copies(copies);
+        else if (!uses_privilege || read_as_nobody())
+            *out = mount_overlay();
+    }
+    return *out >= 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SETUP, "cannot mount /etc in the sandbox");
+}
+
+static _Noreturn void build_and_send(const struct view *view, bool is_overlay, int channel)
+{
+    int tree = -1;
+    remit_error error;
+    if (build(view, is_overlay, &tree, &error) == REMIT_OK)
+        channel_send(channel, MESSAGE_READY, 0, tree);
+    else
+        channel_send_error(channel, MESSAGE_FAILED, &error);
+    _exit(0);
+}
+
+static remit_status build_in_child(const struct view *view, bool is_overlay, int *out,
+                                   remit_error *err)
+{
+    int ends[2];
+    TRY(channel_open(ends, err));
+    SCOPED_FD near = ends[0];
+    SCOPED_FD far = ends[1];
+    const pid_t child = fork();
+    if (child < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a process");
+    if (child == 0)
+        build_and_send(view, is_overlay, far);
+    fd_clear(&far);
+    struct message answer;
+    const bool has_answered = channel_receive(near, &answer, out);
+    helper_reap(child);
+    if (has_answered && answer.type == MESSAGE_FAILED)
+        return message_failure(&answer, err);
+    return has_answered && *out > 0 ? REMIT_OK
+                                    : FAIL(err, REMIT_SYSTEM, "cannot prepare the sandbox's /etc");
+}
+
+remit_status etc_make_tree(const struct view *view, int *out, remit_error *err)
+{
+    if (!may_have_mounts_in_etc() && build_in_child(view, true, out, err) == REMIT_OK)
+        return REMIT_OK;
+    return build_in_child(view, false, out, err);
+}
