@@ -2,72 +2,46 @@
 #include "cli/common/toolchain_parts.h"
 
 #include "scope/path.h"
-#include "verify/resolve.h"
 #include "verify/state/home.h"
-#include "verify/typed.h"
 
-bool toolchain_resolve_in(const char *directory, const char *name, struct resolved_path *out)
-{
-    SCOPED(buffer) path = {0};
-    if (home_expand_tilde(directory, &path, NULL) != REMIT_OK)
-        return false;
-    buffer_printf(&path, "/%s", name);
-    return !path.failed && path_resolve(path.data, 0, out, NULL) == REMIT_OK && out->type != 0;
-}
-
-remit_status toolchain_add_text(const struct toolchain_output *to, enum kind kind, const char *text)
-{
-    json_auto_t *value = json_string(text);
-    return typed_add(to->allow, kind, EFFECT_ALLOW, value, to->err);
-}
-
-/* What does not exist, or is in every sandbox anyway, is left out. */
-remit_status toolchain_add_path(const struct toolchain_output *to, enum kind kind,
-                                const char *directory, const char *name)
-{
-    SCOPED(resolved_path) resolved = {0};
-    if (!toolchain_resolve_in(directory, name, &resolved) ||
-        (kind == KIND_READ && path_is_within(resolved.path, "/usr")))
-        return REMIT_OK;
-    return toolchain_add_text(to, kind,
-                              resolved.aliases[0] != NULL && strstr(name, "..") == NULL
-                                  ? resolved.aliases[0]
-                                  : resolved.path);
-}
-
-remit_status toolchain_add_paths(const struct toolchain_output *to, enum kind kind,
-                                 const char *directory, const char *const names[])
-{
-    for (; *names != NULL; names++)
-        TRY(toolchain_add_path(to, kind, directory, *names));
-    return REMIT_OK;
-}
-
-static remit_status add_variables(const struct toolchain_output *to, const char *const names[])
-{
-    for (; *names != NULL; names++)
-        if (home_setting(*names) != NULL)
-            TRY(toolchain_add_text(to, KIND_ENV, *names));
-    return REMIT_OK;
-}
+/* A directory is taken for an installation only if it has `marker`, so that ~ never is. */
+struct installation {
+    const char *program; /* in its bin */
+    const char *marker;
+    const char *const *parts;
+    const char *variable; /* may name another of the kind */
+    const char *settings; /* a file in it that may hold a password */
+};
 
 static const char *setting_or(const char *name, const char *otherwise)
 {
     return home_setting(name) != NULL ? home_setting(name) : otherwise;
 }
 
-/* Adds `parts` of the installation that has `program`, if its prefix contains `marker`. */
-static remit_status add_installation(const struct toolchain_output *to, const char *program,
-                                     const char *marker, const char *const parts[])
+static remit_status add_parts(const struct toolchain_output *to, const struct installation *kind,
+                              const char *prefix)
 {
-    SCOPED(resolved_path) file = {0};
     SCOPED(resolved_path) marked = {0};
-    TRY(error_recast(program_find(program, &file, to->err), REMIT_SETUP, to->err));
+    if (prefix[0] != '/' || !toolchain_resolve_in(prefix, kind->marker, &marked) ||
+        path_is_within(marked.path, "/usr") || toolchain_is_in_project(to, marked.path))
+        return REMIT_OK;
+    TRY(toolchain_add_paths(to, KIND_READ, prefix, kind->parts));
+    return kind->settings != NULL ? toolchain_add_settings(to, prefix, kind->settings, false)
+                                  : REMIT_OK;
+}
+
+static remit_status add_installation(const struct toolchain_output *to, struct installation kind)
+{
+    if (kind.variable != NULL) {
+        TRY(add_parts(to, &kind, setting_or(kind.variable, "")));
+        TRY(toolchain_add_variables(to, NAMES(kind.variable)));
+    }
+    SCOPED(resolved_path) file = {0};
+    if (!toolchain_find_program(to, kind.program, &file))
+        return REMIT_OK;
     for (int level = 0; level < 2; level++)
         file.path[path_base(file.path) - file.path - (file.path[0] != '\0')] = '\0';
-    if (file.path[0] == '\0' || !toolchain_resolve_in(file.path, marker, &marked))
-        return REMIT_OK;
-    return toolchain_add_paths(to, KIND_READ, file.path, parts);
+    return add_parts(to, &kind, file.path);
 }
 
 /* The agent signs for the command, so the keys themselves stay out of reach. */
@@ -84,49 +58,108 @@ static remit_status add_ssh(const struct toolchain_output *to)
 
 static remit_status add_node(const struct toolchain_output *to)
 {
-    static const char *const parts[] = {"bin", "lib", "include/node", NULL};
-    return add_installation(to, "node", "lib/node_modules", parts);
+    return add_installation(
+        to, (struct installation){"node", "lib/node_modules", NAMES("bin", "lib", "include/node")});
 }
 
 static remit_status add_python(const struct toolchain_output *to)
 {
-    static const char *const parts[] = {"bin", "lib", "include", NULL};
-    static const char *const of_pyenv[] = {"bin",   "libexec", "plugins",  "pyenv.d",
-                                           "shims", "version", "versions", NULL};
-    static const char *const of_venv[] = {"bin", "lib", "lib64", "pyvenv.cfg", NULL};
-    TRY(add_installation(to, "python3", "lib/pkgconfig/python3.pc", parts));
-    TRY(toolchain_add_paths(to, KIND_READ, setting_or("PYENV_ROOT", "~/.pyenv"), of_pyenv));
+    TRY(add_installation(to, (struct installation){"python3", "lib/pkgconfig/python3.pc",
+                                                   NAMES("bin", "lib", "include")}));
     if (home_setting("VIRTUAL_ENV") != NULL)
-        TRY(toolchain_add_paths(to, KIND_READ, home_setting("VIRTUAL_ENV"), of_venv));
-    return add_variables(to, (const char *const[]){"PYENV_VERSION", "VIRTUAL_ENV", NULL});
+        TRY(toolchain_add_paths(to, KIND_READ, home_setting("VIRTUAL_ENV"),
+                                NAMES("bin", "lib", "lib64", "pyvenv.cfg")));
+    return toolchain_add_variables(to, NAMES("VIRTUAL_ENV", "CONDA_PREFIX"));
 }
 
 /* CARGO_HOME stays the sandbox's own, because the real one holds credentials beside its cache. */
 static remit_status add_rust(const struct toolchain_output *to)
 {
-    TRY(add_installation(to, "cargo", "lib/rustlib", (const char *const[]){"bin", "lib", NULL}));
-    TRY(toolchain_add_path(to, KIND_READ, setting_or("CARGO_HOME", "~/.cargo"), "bin"));
-    TRY(toolchain_add_path(to, KIND_READ, setting_or("RUSTUP_HOME", "~/.rustup"), "."));
-    return add_variables(to, (const char *const[]){"RUSTUP_HOME", "RUSTUP_TOOLCHAIN", NULL});
+    const char *cargo = setting_or("CARGO_HOME", "~/.cargo");
+    TRY(add_installation(to, (struct installation){"cargo", "lib/rustlib", NAMES("bin", "lib")}));
+    TRY(toolchain_add_path(to, KIND_READ, cargo, "bin"));
+    return toolchain_add_settings(to, cargo, "config.toml", true);
 }
 
 static remit_status add_go(const struct toolchain_output *to)
 {
     TRY(add_installation(
-        to, "go", "pkg/tool",
-        (const char *const[]){"bin", "pkg", "src", "lib", "go.env", "VERSION", NULL}));
-    return add_variables(to, (const char *const[]){"GOROOT", "GOFLAGS", "GOTOOLCHAIN", NULL});
+        to,
+        (struct installation){"go", "pkg/tool",
+                              NAMES("bin", "pkg", "src", "lib", "go.env", "VERSION"), "GOROOT"}));
+    return toolchain_add_variables(to, NAMES("GOFLAGS", "GOTOOLCHAIN"));
+}
+
+/* The caches in ~/.m2 and ~/.gradle stay the sandbox's own. */
+static remit_status add_java(const struct toolchain_output *to)
+{
+    TRY(add_installation(
+        to, (struct installation){"java", "release",
+                                  NAMES("bin", "conf", "include", "jmods", "jre", "lib", "release"),
+                                  "JAVA_HOME"}));
+    TRY(add_installation(to, (struct installation){
+                                 "mvn", "bin/m2.conf",
+                                 NAMES("bin", "boot", "lib", "conf/logging", "conf/toolchains.xml"),
+                                 "MAVEN_HOME", "conf/settings.xml"}));
+    TRY(add_installation(
+        to, (struct installation){"gradle", "lib/plugins", NAMES("bin", "lib"), "GRADLE_HOME"}));
+    TRY(toolchain_add_settings(to, "~", ".m2/settings.xml", true));
+    TRY(toolchain_add_settings(to, "~", ".m2/toolchains.xml", true));
+    return toolchain_add_settings(to, "~", ".gradle/gradle.properties", true);
+}
+
+static const struct toolchain {
+    const char *name;
+    const char *program; /* without which this host does not have it */
+    remit_status (*add)(const struct toolchain_output *to);
+} toolchains[] = {{"node", "node", add_node},
+                  {"python", "python3", add_python},
+                  {"rust", "cargo", add_rust},
+                  {"go", "go", add_go},
+                  {"java", "java", add_java}};
+
+static remit_status find_toolchain(const struct toolchain *toolchain, remit_error *err)
+{
+    SCOPED(resolved_path) program = {0};
+    if (toolchain->add == add_java && home_setting("JAVA_HOME") != NULL &&
+        toolchain_resolve_in(home_setting("JAVA_HOME"), "bin/java", &program))
+        return REMIT_OK;
+    return error_recast(program_find(toolchain->program, &program, err), REMIT_SETUP, err);
+}
+
+static remit_status add_toolchain(const struct toolchain_output *to,
+                                  const struct toolchain *toolchain)
+{
+    TRY(toolchain->add(to));
+    return toolchain_add_managers(to, toolchain->name);
+}
+
+/* Never ssh, whose agent can log in anywhere as the user. */
+static remit_status add_all(const struct toolchain_output *to)
+{
+    SCOPED(resolved_path) git = {0};
+    if (program_find("git", &git, NULL) == REMIT_OK)
+        TRY(toolchain_add_git(to));
+    for (size_t i = 0; i < COUNT(toolchains); i++)
+        if (find_toolchain(&toolchains[i], NULL) == REMIT_OK)
+            TRY(add_toolchain(to, &toolchains[i]));
+    return toolchain_add_managers(to, NULL);
 }
 
 remit_status toolchain_add(const char *name, struct scope *allow, remit_error *err)
 {
-    static const struct {
-        const char *name;
-        remit_status (*add)(const struct toolchain_output *to);
-    } toolchains[] = {{"git", toolchain_add_git}, {"ssh", add_ssh},   {"node", add_node},
-                      {"python", add_python},     {"rust", add_rust}, {"go", add_go}};
-    for (size_t i = 0; i < COUNT(toolchains); i++)
-        if (string_equal(name, toolchains[i].name))
-            return toolchains[i].add(&(struct toolchain_output){allow, err});
-    return FAIL_INPUT(err, "expected git, ssh, node, python, rust or go");
+    const struct toolchain_output to = {allow, err};
+    if (string_equal(name, "auto"))
+        return add_all(&to);
+    if (string_equal(name, "git"))
+        return toolchain_add_git(&to);
+    if (string_equal(name, "ssh"))
+        return add_ssh(&to);
+    for (size_t i = 0; i < COUNT(toolchains); i++) {
+        if (!string_equal(name, toolchains[i].name))
+            continue;
+        TRY(find_toolchain(&toolchains[i], err));
+        return add_toolchain(&to, &toolchains[i]);
+    }
+    return FAIL_INPUT(err, "expected auto, git, ssh, node, python, rust, go or java");
 }
