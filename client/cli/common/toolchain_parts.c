@@ -26,6 +26,19 @@ remit_status toolchain_add_text(const struct toolchain_output *to, enum kind kin
     return typed_add(to->allow, kind, EFFECT_ALLOW, value, to->err);
 }
 
+static bool is_top_of_project(const char *directory)
+{
+    const char *environment = home_setting("VIRTUAL_ENV");
+    SCOPED(resolved_path) found = {0};
+    if (toolchain_resolve_in(directory, ".git", &found))
+        return true;
+    if (environment == NULL ||
+        path_resolve(environment, RESOLVE_KEEP_LAST, &found, NULL) != REMIT_OK)
+        return false;
+    return path_is_within(found.path, directory) &&
+           path_depth(found.path) == path_depth(directory) + 1;
+}
+
 bool toolchain_is_in_project(const struct toolchain_output *to, const char *path)
 {
     SCOPE_FOREACH(entry, to->allow)
@@ -33,9 +46,17 @@ bool toolchain_is_in_project(const struct toolchain_output *to, const char *path
             return true;
     SCOPED(resolved_path) directory = {0};
     SCOPED(resolved_path) home = {0};
-    return path_resolve(".", 0, &directory, NULL) == REMIT_OK &&
-           path_is_within(path, directory.path) && !string_equal(directory.path, "/") &&
-           !(toolchain_resolve_in("~", ".", &home) && path_is_within(home.path, directory.path));
+    if (path_resolve(".", 0, &directory, NULL) != REMIT_OK)
+        return false;
+    const char *in_no_project = toolchain_resolve_in("~", ".", &home) ? home.path : "/";
+    for (bool is_first = true;
+         directory.path[0] != '\0' && !path_is_within(in_no_project, directory.path);
+         is_first = false) {
+        if (path_is_within(path, directory.path) && (is_first || is_top_of_project(directory.path)))
+            return true;
+        *strrchr(directory.path, '/') = '\0';
+    }
+    return false;
 }
 
 /* An alias is real up to its link, so it lies in a project if the link does. */

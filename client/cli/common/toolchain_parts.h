@@ -30,7 +30,9 @@ MUST_CHECK remit_status toolchain_add_settings(const struct toolchain_output *to
 MUST_CHECK remit_status toolchain_add_variables(const struct toolchain_output *to,
                                                 const char *const names[]);
 
-/* Could a task have written `path`? That is so in a writable entry, and in the working directory.
+/*
+ * Could a task have written `path`? That is so in a writable entry, and in the working directory,
+ * up to the repository or the parent of the virtual environment that holds it.
  */
 bool toolchain_is_in_project(const struct toolchain_output *to, const char *path);
 
