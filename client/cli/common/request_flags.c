@@ -33,7 +33,7 @@ const struct flag scope_flags[] = {
     {"deny-tool", "SERVER/NAME", "refuse this tool", .repeatable = true},
     {"deny-env", "NAME", "withhold this variable", .repeatable = true},
     {"scope", "FILE", "add the entries of {\"allow\":...,\"deny\":...}", .repeatable = true},
-    {"toolchain", "NAME", "add what git, ssh, node, python, rust or go needs on this host",
+    {"toolchain", "NAME", "add what git, ssh, node, python, rust, go, java or auto needs",
      .repeatable = true},
     {"pin", "FILE", "bind to this file's content, which can then not be written",
      .repeatable = true},
