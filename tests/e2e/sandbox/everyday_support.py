@@ -22,6 +22,7 @@ A task is a table in everyday/*.toml. It starts from the home that everyday/home
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import stat
@@ -40,6 +41,7 @@ from support import SOURCE, skip_unless_ci
 DATA = Path(__file__).parent / "everyday"
 MODULES = SOURCE / "tests/node_modules"
 RECIPE = ["--deny-read", "**/.env", "--toolchain", "auto"]
+NOTICE = re.compile(r"remit: .*\n")
 SECRET = "not-for-the-task"
 
 # Every date that a task writes down is this one. A file's time is compared if it is no later.
@@ -238,10 +240,10 @@ class Desk(Box):
         inside = self.run_inside(task)
         found = describe_tree(self.user_home, task)
 
-        lines = inside.stderr.splitlines(keepends=True)
-        notices = "".join(line for line in lines if line.startswith("remit: "))
+        notices = NOTICE.findall(inside.stderr)
+        named = [notice for notice in notices if (task.refused or task.notice) in notice]
         assert SECRET not in inside.stdout + inside.stderr
-        assert (task.refused or task.notice) in notices, inside.stderr
+        assert bool(named) == bool(task.refused or task.notice), inside.stderr
         if task.refused:
             assert inside.returncode not in (0, 125, 127), inside.stderr
             if task.protects:
@@ -251,10 +253,9 @@ class Desk(Box):
             else:
                 assert SECRET in outside.stdout
             return
-        if task.notice:
-            lines = [line for line in lines if not (line in notices and task.notice in line)]
+        assert named == notices
         assert inside.returncode == 0, inside.stdout + inside.stderr
-        assert "".join(lines) == outside.stderr
+        assert NOTICE.sub("", inside.stderr) == outside.stderr
         assert inside.stdout == outside.stdout
         different = differences(expected, found)
         assert not different, "\n".join(different[:30])
