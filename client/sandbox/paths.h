@@ -2,8 +2,8 @@
 #ifndef SANDBOX_PATHS_H
 #define SANDBOX_PATHS_H
 
-#define VIEW_HOME "/remit-home"
-#define VIEW_SPARE_TMP "/remit-tmp" /* the private one, if the token grants the host's */
+#include "shell/scratch.h" /* for VIEW_HOME and VIEW_SPARE_TMP */
+
 #define VIEW_FINAL_DIRECTORY "/dev/shm/.remit-directory"
 #define VIEW_PARTS "/dev/.remit" /* masks and helper files */
 

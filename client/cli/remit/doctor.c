@@ -79,6 +79,8 @@ static remit_status doctor_main(const struct options *options, remit_error *err)
          .is_needed = true},
         {"seccomp", .fix = "use a kernel that is built with CONFIG_SECCOMP_FILTER",
          .is_needed = true},
+        {"listener",
+         .fix = "none inside WSL2 or under another seccomp supervisor; runs use --fixed-view"},
         {"bash", .fix = "install bash, which remit run -c needs"},
         {"keys", .fix = "start remitd once with this home"},
     };
@@ -88,9 +90,10 @@ static remit_status doctor_main(const struct options *options, remit_error *err)
     findings[1].status = probe_mounts(&findings[1].detail);
     probe_landlock_version(&findings[2]);
     findings[3].status = probe_filter(&findings[3].detail);
-    findings[4].status = program_find("/bin/bash", &shell, &findings[4].detail);
-    findings[5].status =
-        remit_verifier_open(options_value(options, "home"), &verifier, &findings[5].detail);
+    findings[4].status = probe_supervision(&findings[4].detail);
+    findings[5].status = program_find("/bin/bash", &shell, &findings[5].detail);
+    findings[6].status =
+        remit_verifier_open(options_value(options, "home"), &verifier, &findings[6].detail);
     remit_verifier_free(verifier);
 
     TRY(print_findings(options, findings, COUNT(findings), err));

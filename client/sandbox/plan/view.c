@@ -2,6 +2,7 @@
 #include "sandbox/plan/view.h"
 
 #include "base/tree.h"
+#include "sandbox/plan/excepted.h"
 #include "sandbox/state/tools.h"
 #include "scope/guarded.h"
 #include "verify/deny_targets.h"
@@ -127,6 +128,13 @@ static remit_status add_absent_root(struct view *view, const char *path, remit_e
         (struct mount){(char *)path, NULL, MOUNT_HOST, ACCESS_WRITE, .may_vanish = true}, err);
 }
 
+static remit_status prepare_write_root(struct view *view, const char *path, remit_error *err)
+{
+    if (view->is_supervised)
+        return add_absent_root(view, path, err);
+    return fixed_prepare_root(view, path, err);
+}
+
 /*
  * It takes the entries that a later caveat has dropped too. The decision gives them no access, but
  * what the baseline or a wider root still shows of them must be searched as it was before.
@@ -136,10 +144,8 @@ static remit_status add_grants(struct view *view, const struct scope *allows, re
     SCOPE_FOREACH(entry, allows) {
         if (!kind_is_path(entry->kind) || strlen(entry->name) >= PATH_MAX)
             continue;
-        if (entry->kind == KIND_WRITE && view->is_supervised)
-            TRY(add_absent_root(view, entry->name, err));
-        else if (entry->kind == KIND_WRITE)
-            TRY(fixed_prepare_root(view, entry->name, err));
+        if (entry->kind == KIND_WRITE)
+            TRY(prepare_write_root(view, entry->name, err));
         TRY(string_equal(entry->name, "/") ? add_top_level(view, err)
                                            : add_root(view, entry->name, err));
         for (const char *const *path = baseline_paths; *path != NULL; path++)
@@ -147,6 +153,13 @@ static remit_status add_grants(struct view *view, const struct scope *allows, re
                 TRY(add_root(view, *path, err));
     }
     return REMIT_OK;
+}
+
+/* What an exception leaves out may lie in a hidden or read-only directory, as a grant may. */
+static remit_status add_excepted(struct view *view, const char *path, remit_error *err)
+{
+    TRY(prepare_write_root(view, path, err));
+    return add_root(view, path, err);
 }
 
 remit_status view_keep_link(struct view *view, const char *alias, remit_error *err)
@@ -202,6 +215,7 @@ remit_status view_gather(struct view *view, remit_error *err)
             TRY(add_grants(view, &rules->items[i].scope, err));
     for (const char *const *path = view->server_paths; path != NULL && *path != NULL; path++)
         TRY(string_equal(*path, "/") ? add_top_level(view, err) : add_root(view, *path, err));
+    TRY(view_find_excepted(view, add_excepted, err));
     TRY(baseline_add(view, err));
     TRY(add_denies(view, token_reserved(token, 0), err));
     TRY(add_denies(view, token_reserved(token, 1), err));

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from hosts_support import REVOKED, records
-from sandbox_support import one_user
+from sandbox_support import fixed_view, one_user
 from support import BUILD, wait_until
 
 LIBRARY = BUILD / "tests/e2e/libnfs.so"
@@ -47,7 +47,7 @@ def test_a_task_can_be_added_to(nfs):
     assert list(nfs.home.glob("tokens/.tasks/*")) == []
 
 
-@one_user
+@fixed_view
 def test_the_last_run_removes_a_placeholder(box):
     box.shim["LD_PRELOAD"] = f"{box.shim['LD_PRELOAD']}:{shutil.copy(LIBRARY, box.root)}"
     token = box.grant("--write", ".", "--deny-write", "absent")
