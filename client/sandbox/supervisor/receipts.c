@@ -4,6 +4,14 @@
 #include "scope/path.h"
 #include "verify/receipt.h"
 
+/* The name of one of Remit's own files need not be UTF-8. */
+static json_t *encode_deny(const struct entry *entry)
+{
+    if (entry->exceptions != NULL)
+        return entry_encode(entry);
+    return document_safe_string(entry->name, PATH_MAX);
+}
+
 /* Adds the denies that bear on `root` to a scope's JSON. */
 static remit_status add_denies(json_t *scope, const struct scope *denies, const char *root,
                                remit_error *err)
@@ -11,8 +19,7 @@ static remit_status add_denies(json_t *scope, const struct scope *denies, const 
     SCOPE_FOREACH(entry, denies)
         if (kind_is_path(entry->kind) &&
             (path_is_pattern(entry->name) || path_is_within(entry->name, root)))
-            TRY(scope_append_json(scope, entry->kind, document_safe_string(entry->name, PATH_MAX),
-                                  err));
+            TRY(scope_append_json(scope, entry->kind, encode_deny(entry), err));
     return REMIT_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "sandbox/state/token_directory.h"
 #include "sandbox/supervisor/caller.h"
 #include "sandbox/supervisor/receipts.h"
+#include "sandbox/undo/journal.h"
 #include "verify/transfer.h"
 
 #include <inttypes.h>
@@ -122,11 +123,21 @@ remit_status sandbox_read_report(struct sandbox *sandbox, struct message *out,
     return out->type == MESSAGE_FAILED ? message_failure(out, err) : REMIT_OK;
 }
 
+static bool may_write(const struct view *view)
+{
+    const char *root = NULL;
+    json_t *access = NULL;
+    json_object_foreach(view->roots, root, access)
+        if (json_integer_value(access) == ACCESS_WRITE)
+            return true;
+    return false;
+}
+
 static remit_status start_changes(struct sandbox *sandbox, const struct sandbox_spec *spec,
                                   struct received_fds *fds, remit_error *err)
 {
     if (!sandbox->view.is_supervised)
-        return REMIT_OK;
+        return may_write(&sandbox->view) ? journal_note_unobserved(sandbox->token, err) : REMIT_OK;
     if (fds->count != 2)
         return FAIL(err, REMIT_SYSTEM, "cannot receive the sandbox's root");
     fds->count = 0;
