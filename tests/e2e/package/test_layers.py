@@ -10,7 +10,7 @@ from support import BUILD, SOURCE
 
 LISTS = [*SOURCE.glob("client/**/CMakeLists.txt"), *SOURCE.glob("server/**/CMakeLists.txt")]
 MODULES = {path.parent: path.read_text() for path in LISTS}
-VERIFIER_FOLDERS = {"base", "scope", "token", "verify"}
+VERIFIER_FOLDERS = {"base", "scope", "token", "git", "verify"}
 
 
 def module_of(path):
