@@ -51,7 +51,7 @@ export SOURCE_DATE_EPOCH={EPOCH} GIT_AUTHOR_DATE='{EPOCH} +0000' GIT_COMMITTER_D
 """
 
 # What tools keep for themselves in the home goes to the sandbox's private one.
-CACHES = {".cache", ".cargo", ".config/chromium", ".local/share/pki", ".m2", ".npm", ".pki"}
+CACHES = {".cache", ".cargo", ".config", ".m2", ".npm", ".pki", "go"}
 
 
 @dataclass
