@@ -3,123 +3,225 @@
 #include <arpa/inet.h>
 
 enum guard {
-    RUNS_LATER, /* writing it plants code that something unconfined will run */
-    CREDENTIAL, /* guarded for reading and for writing */
-    LOCAL_NAME, /* a host name, and the names under it */
-    LOCAL_NET   /* an address block */
+    GIT = 1,       /* git runs or obeys what is written there */
+    SETTINGS = 2,  /* so does an editor or a harness */
+    CREDENTIAL = 4 /* guarded for reading and for writing */
 };
 
-static const struct guarded {
+struct guarded {
     enum guard guard;
-    unsigned prefix_bits;
-    const char *text;
-} table[] = {
-    {RUNS_LATER, 0, "**/.git/hooks"},
-    {RUNS_LATER, 0, "**/.git/config"},
-    {RUNS_LATER, 0, "**/.git/config.worktree"},
-    {RUNS_LATER, 0, "**/.git/commondir"},
-    {RUNS_LATER, 0, "**/.git/worktrees/*/config.worktree"},
-    {RUNS_LATER, 0, "**/.git/worktrees/*/commondir"},
-    {RUNS_LATER, 0, "**/.git/modules/*/**/hooks"},
-    {RUNS_LATER, 0, "**/.git/modules/*/**/config"},
-    {RUNS_LATER, 0, "**/.git/modules/*/**/config.worktree"},
-    {RUNS_LATER, 0, "**/.git/modules/*/**/commondir"},
-    {RUNS_LATER, 0, "**/.gitconfig"},
-    {RUNS_LATER, 0, "**/.config/git/config"},
-    {RUNS_LATER, 0, "**/.claude/settings.json"},
-    {RUNS_LATER, 0, "**/.claude/settings.local.json"},
-    {RUNS_LATER, 0, "**/.claude/hooks"},
-    {RUNS_LATER, 0, "**/.claude/agents"},
-    {RUNS_LATER, 0, "**/.claude/commands"},
-    {RUNS_LATER, 0, "**/.claude/skills"},
-    {RUNS_LATER, 0, "**/.claude.json"},
-    {RUNS_LATER, 0, "**/.mcp.json"},
-    {RUNS_LATER, 0, "**/.codex/config.toml"},
-    {RUNS_LATER, 0, "**/.codex/hooks.json"},
-    {RUNS_LATER, 0, "**/.codex/rules"},
-    {RUNS_LATER, 0, "**/.gemini/settings.json"},
-    {RUNS_LATER, 0, "**/.gemini/extensions"},
-    {RUNS_LATER, 0, "**/.gemini/.env"},
-    {RUNS_LATER, 0, "**/.geminiignore"},
-
-    {CREDENTIAL, 0, "**/.ssh"},
-    {CREDENTIAL, 0, "**/.aws"},
-    {CREDENTIAL, 0, "**/.gnupg"},
-    {CREDENTIAL, 0, "**/.azure"},
-    {CREDENTIAL, 0, "**/.kube"},
-    {CREDENTIAL, 0, "**/.docker/config.json"},
-    {CREDENTIAL, 0, "**/.config/gcloud"},
-    {CREDENTIAL, 0, "**/.config/gh"},
-    {CREDENTIAL, 0, "**/.config/git/credentials"},
-    {CREDENTIAL, 0, "**/.git-credentials"},
-    {CREDENTIAL, 0, "**/.netrc"},
-    {CREDENTIAL, 0, "**/.pgpass"},
-    {CREDENTIAL, 0, "**/.pypirc"},
-    {CREDENTIAL, 0, "**/.cargo/credentials"},
-    {CREDENTIAL, 0, "**/.cargo/credentials.toml"},
-    {CREDENTIAL, 0, "**/.password-store"},
-    {CREDENTIAL, 0, "**/.local/share/keyrings"},
-    {CREDENTIAL, 0, "**/.vault-token"},
-    {CREDENTIAL, 0, "**/.terraform.d/credentials.tfrc.json"},
-    {CREDENTIAL, 0, "**/.claude/.credentials.json"},
-    {CREDENTIAL, 0, "**/.codex/auth.json"},
-    {CREDENTIAL, 0, "**/.gemini/oauth_creds.json"},
-    /* A project's own .npmrc is ordinary configuration. */
-    {CREDENTIAL, 0, "/home/*/.npmrc"},
-    {CREDENTIAL, 0, "/root/.npmrc"},
-    {CREDENTIAL, 0, "/etc/shadow*"},
-    {CREDENTIAL, 0, "/etc/gshadow*"},
-    {CREDENTIAL, 0, "/etc/ssl/private"},
-    {CREDENTIAL, 0, "/etc/ssh/ssh_host_*_key"},
-    {CREDENTIAL, 0, "/proc/*/environ"},
-    {CREDENTIAL, 0, "/proc/*/mem"},
-    {CREDENTIAL, 0, "/proc/*/task/*/environ"},
-    {CREDENTIAL, 0, "/proc/*/task/*/mem"},
-    {CREDENTIAL, 0, "/proc/kcore"},
-
-    {LOCAL_NAME, 0, "localhost"},
-    {LOCAL_NAME, 0, "localhost.localdomain"},
-    {LOCAL_NAME, 0, "ip6-localhost"},
-    {LOCAL_NAME, 0, "ip6-loopback"},
-    {LOCAL_NET, 8, "0.0.0.0"},
-    {LOCAL_NET, 8, "10.0.0.0"},
-    {LOCAL_NET, 10, "100.64.0.0"},
-    {LOCAL_NET, 8, "127.0.0.0"},
-    {LOCAL_NET, 16, "169.254.0.0"},
-    {LOCAL_NET, 12, "172.16.0.0"},
-    {LOCAL_NET, 16, "192.168.0.0"},
-    {LOCAL_NET, 96, "::"},
-    {LOCAL_NET, 48, "64:ff9b:1::"},
-    {LOCAL_NET, 7, "fc00::"},
-    {LOCAL_NET, 9, "fe80::"},
+    const char *pattern;
 };
 
-/* Each path that may lie anywhere starts with a hidden name, which most paths do not hold. */
+/* Each starts with a hidden name that has no wildcard. */
+static const struct guarded hidden[] = {
+    {GIT, "**/.git/hooks"},
+    {GIT, "**/.git/config"},
+    {GIT, "**/.git/config.worktree"},
+    {GIT, "**/.git/commondir"},
+    {GIT, "**/.git/worktrees/*/config.worktree"},
+    {GIT, "**/.git/worktrees/*/commondir"},
+    {GIT, "**/.git/modules/*/**/hooks"},
+    {GIT, "**/.git/modules/*/**/config"},
+    {GIT, "**/.git/modules/*/**/config.worktree"},
+    {GIT, "**/.git/modules/*/**/commondir"},
+
+    {SETTINGS, "**/.gitconfig"},
+    {SETTINGS, "**/.config/git/config"},
+    {SETTINGS, "**/.claude/settings.json"},
+    {SETTINGS, "**/.claude/settings.local.json"},
+    {SETTINGS, "**/.claude/hooks"},
+    {SETTINGS, "**/.claude/agents"},
+    {SETTINGS, "**/.claude/commands"},
+    {SETTINGS, "**/.claude/skills"},
+    {SETTINGS, "**/.claude.json"},
+    {SETTINGS, "**/.mcp.json"},
+    {SETTINGS, "**/.codex/config.toml"},
+    {SETTINGS, "**/.codex/hooks.json"},
+    {SETTINGS, "**/.codex/rules"},
+    {SETTINGS, "**/.gemini/settings.json"},
+    {SETTINGS, "**/.gemini/extensions"},
+    {SETTINGS, "**/.gemini/.env"},
+    {SETTINGS, "**/.geminiignore"},
+    {SETTINGS, "**/.gemini/commands"},
+    {SETTINGS, "**/.gemini/hooks"},
+    {SETTINGS, "**/.vscode/tasks.json"},
+    {SETTINGS, "**/.vscode/settings.json"},
+    {SETTINGS, "**/.vscode/launch.json"},
+    {SETTINGS, "**/.vscode/mcp.json"},
+    {SETTINGS, "**/.vscode/extensions"},
+    {SETTINGS, "**/.github/hooks"},
+    {SETTINGS, "**/.github/mcp.json"},
+    {SETTINGS, "**/.devcontainer.json"},
+    {SETTINGS, "**/.devcontainer/devcontainer.json"},
+    {SETTINGS, "**/.devcontainer/*/devcontainer.json"},
+    {SETTINGS, "**/.cursor/hooks.json"},
+    {SETTINGS, "**/.cursor/hooks"},
+    {SETTINGS, "**/.cursor/mcp.json"},
+    {SETTINGS, "**/.cursor/cli.json"},
+    {SETTINGS, "**/.cursor/environment.json"},
+    {SETTINGS, "**/.cursor/worktrees.json"},
+    {SETTINGS, "**/.opencode/plugin*"},
+    {SETTINGS, "**/.opencode/tool*"},
+    {SETTINGS, "**/.opencode/agent*"},
+    {SETTINGS, "**/.opencode/command*"},
+    {SETTINGS, "**/.opencode/package.json"},
+    {SETTINGS, "**/.opencode/node_modules"},
+    {SETTINGS, "**/.config/opencode"},
+    {SETTINGS, "**/.zed/settings.json"},
+    {SETTINGS, "**/.zed/tasks.json"},
+    {SETTINGS, "**/.zed/debug.json"},
+    {SETTINGS, "**/.idea"},
+    {SETTINGS, "**/.run/*.run.xml"},
+    {SETTINGS, "**/.windsurf/hooks.json"},
+    {SETTINGS, "**/.kiro/hooks"},
+    {SETTINGS, "**/.kiro/agents"},
+    {SETTINGS, "**/.kiro/settings"},
+    {SETTINGS, "**/.roo/mcp.json"},
+    {SETTINGS, "**/.helix/config.toml"},
+    {SETTINGS, "**/.helix/languages.toml"},
+
+    {CREDENTIAL, "**/.ssh"},
+    {CREDENTIAL, "**/.aws"},
+    {CREDENTIAL, "**/.gnupg"},
+    {CREDENTIAL, "**/.azure"},
+    {CREDENTIAL, "**/.kube"},
+    {CREDENTIAL, "**/.docker/config.json"},
+    {CREDENTIAL, "**/.config/gcloud"},
+    {CREDENTIAL, "**/.config/gh"},
+    {CREDENTIAL, "**/.config/git/credentials"},
+    {CREDENTIAL, "**/.git-credentials"},
+    {CREDENTIAL, "**/.netrc"},
+    {CREDENTIAL, "**/.pgpass"},
+    {CREDENTIAL, "**/.pypirc"},
+    {CREDENTIAL, "**/.cargo/credentials"},
+    {CREDENTIAL, "**/.cargo/credentials.toml"},
+    {CREDENTIAL, "**/.password-store"},
+    {CREDENTIAL, "**/.local/share/keyrings"},
+    {CREDENTIAL, "**/.vault-token"},
+    {CREDENTIAL, "**/.terraform.d/credentials.tfrc.json"},
+    {CREDENTIAL, "**/.claude/.credentials.json"},
+    {CREDENTIAL, "**/.codex/auth.json"},
+    {CREDENTIAL, "**/.gemini/oauth_creds.json"},
+};
+
+/* Settings with a visible name, which may start with a wildcard. */
+static const char *const visible[] = {"**/opencode.json", "**/opencode.jsonc",
+                                      "**/*.code-workspace"};
+
+/* Credentials in one place. A project's own .npmrc is ordinary configuration. */
+static const char *const absolute[] = {
+    "/home/*/.npmrc",
+    "/root/.npmrc",
+    "/etc/shadow*",
+    "/etc/gshadow*",
+    "/etc/ssl/private",
+    "/etc/ssh/ssh_host_*_key",
+    "/proc/*/environ",
+    "/proc/*/mem",
+    "/proc/*/task/*/environ",
+    "/proc/*/task/*/mem",
+    "/proc/kcore",
+};
+
+static const char *const local_names[] = {"localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback"};
+
+static const struct {
+    const char *address;
+    unsigned prefix_bits;
+} local_nets[] = {
+    {"0.0.0.0", 8},
+    {"10.0.0.0", 8},
+    {"100.64.0.0", 10},
+    {"127.0.0.0", 8},
+    {"169.254.0.0", 16},
+    {"172.16.0.0", 12},
+    {"192.168.0.0", 16},
+    {"::", 96},
+    {"64:ff9b:1::", 48},
+    {"fc00::", 7},
+    {"fe80::", 9},
+};
+
+enum {
+    PREFIX_LEN = sizeof PATTERN_PREFIX - 1
+};
+
+/* Do they agree until a wildcard, or until either ends with a whole name? */
+static bool may_match(const char *pattern, const char *path)
+{
+    while (*pattern == *path && *path != '\0' && *pattern != '*')
+        pattern++, path++;
+    return *pattern == '*' ||
+           ((*pattern == '\0' || *pattern == '/') && (*path == '\0' || *path == '/'));
+}
+
+struct matches {
+    struct match deepest;
+    const char *start; /* the slash before the outermost name that matched, wholly or in part */
+};
+
+static void add_match(struct matches *all, const char *pattern, const char *start)
+{
+    const struct match match = pattern_match(pattern, start);
+    all->deepest.found |= match.found;
+    all->deepest.partial |= match.partial;
+    if (match.found && match.tail < all->deepest.tail)
+        all->deepest.tail = match.tail;
+    if ((match.found || match.partial) && (all->start == NULL || start < all->start))
+        all->start = start;
+}
+
+static void match_visible(struct matches *all, const char *path)
+{
+    for (size_t i = 0; i < COUNT(visible); i++) {
+        const char *name = visible[i] + PREFIX_LEN;
+        const char *found = strstr(path, name + (name[0] == '*'));
+        while (found != NULL && found > path && *found != '/')
+            found--;
+        if (found != NULL)
+            add_match(all, visible[i], found);
+    }
+}
+
+/* This runs for every change in a sandbox, so a pattern is tried only where its text appears. */
+static struct matches match_guards(const char *path, unsigned guards)
+{
+    struct matches all = {.deepest.tail = SIZE_MAX};
+    for (const char *at = path; (at = strstr(at, "/.")) != NULL; at++)
+        for (size_t i = 0; i < COUNT(hidden); i++) {
+            const char *names = hidden[i].pattern + PREFIX_LEN;
+            if (names[1] == at[2] && (hidden[i].guard & guards) != 0 && may_match(names, at + 1))
+                add_match(&all, hidden[i].pattern, at);
+        }
+    if ((guards & SETTINGS) != 0)
+        match_visible(&all, path);
+    for (size_t i = 0; (guards & CREDENTIAL) != 0 && i < COUNT(absolute); i++)
+        if (string_equal(path, "/") || may_match(absolute[i], path))
+            add_match(&all, absolute[i], path);
+    return all;
+}
+
 struct match guarded_path_match(const char *path, bool writing)
 {
-    const bool has_hidden_name = strstr(path, "/.") != NULL;
-    struct match deepest = {.tail = SIZE_MAX};
-    for (size_t i = 0; i < COUNT(table); i++) {
-        if (table[i].guard != CREDENTIAL && !(writing && table[i].guard == RUNS_LATER))
-            continue;
-        if (!has_hidden_name && path_is_pattern(table[i].text))
-            continue;
-        struct match match = pattern_match(table[i].text, path);
-        deepest.found |= match.found;
-        deepest.partial |= match.partial;
-        if (match.found && match.tail < deepest.tail)
-            deepest.tail = match.tail;
-    }
-    return deepest;
+    return match_guards(path, writing ? GIT | SETTINGS | CREDENTIAL : CREDENTIAL).deepest;
+}
+
+struct match guarded_settings_match(const char *path, size_t *project_len)
+{
+    const struct matches all = match_guards(path, SETTINGS);
+    *project_len = all.start == NULL ? 0 : (size_t)(all.start - path);
+    return all.deepest;
 }
 
 bool guarded_may_start_at(const char *name)
 {
-    /* Each of them is hidden, and has no wildcard. */
-    for (size_t i = 0; name[0] == '.' && i < COUNT(table); i++) {
-        struct span rest = span_of(table[i].text);
-        if (span_skip(&rest, PATTERN_PREFIX) && span_skip(&rest, name) &&
-            (rest.len == 0 || rest.data[0] == '/'))
+    for (size_t i = 0; name[0] == '.' && i < COUNT(hidden); i++)
+        if (may_match(hidden[i].pattern + PREFIX_LEN, name))
+            return true;
+    for (size_t i = 0; i < COUNT(visible); i++) {
+        const char *glob = visible[i] + PREFIX_LEN;
+        if (glob[0] == '*' ? string_ends(name, glob + 1) : string_equal(name, glob))
             return true;
     }
     return false;
@@ -127,20 +229,17 @@ bool guarded_may_start_at(const char *name)
 
 bool guarded_runs_later(const char *path)
 {
-    for (size_t i = 0; i < COUNT(table); i++)
-        if (table[i].guard == RUNS_LATER && pattern_match(table[i].text, path).found)
-            return true;
-    return false;
+    return match_guards(path, GIT | SETTINGS).deepest.found;
 }
 
 static bool is_local_address(int family, const unsigned char *address)
 {
-    for (size_t i = 0; i < COUNT(table); i++) {
+    for (size_t i = 0; i < COUNT(local_nets); i++) {
         unsigned char block[sizeof(struct in6_addr)];
-        if (table[i].guard != LOCAL_NET || inet_pton(family, table[i].text, block) != 1)
+        if (inet_pton(family, local_nets[i].address, block) != 1)
             continue;
-        unsigned whole = table[i].prefix_bits / 8;
-        unsigned spare = 8 - table[i].prefix_bits % 8;
+        unsigned whole = local_nets[i].prefix_bits / 8;
+        unsigned spare = 8 - local_nets[i].prefix_bits % 8;
         if (memcmp(address, block, whole) == 0 && (address[whole] ^ block[whole]) >> spare == 0)
             return true;
     }
@@ -166,10 +265,10 @@ bool guarded_host(const char *host)
     if (inet_pton(AF_INET6, host, address) == 1)
         return is_local_address(AF_INET6, address) || carries_local_address(address);
 
-    for (size_t i = 0; i < COUNT(table); i++) {
-        if (table[i].guard != LOCAL_NAME || !string_ends(host, table[i].text))
+    for (size_t i = 0; i < COUNT(local_names); i++) {
+        if (!string_ends(host, local_names[i]))
             continue;
-        size_t before = strlen(host) - strlen(table[i].text);
+        size_t before = strlen(host) - strlen(local_names[i]);
         if (before == 0 || host[before - 1] == '.')
             return true;
     }

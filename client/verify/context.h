@@ -26,6 +26,12 @@ struct request_context {
      */
     bool opens_paths;
     const json_t *deny_targets; /* NULL, or from deny_targets_read() */
+    /*
+     * Only for the supervisor's guard, which makes one change at a time and itself judges the files
+     * that run later. That one guard is waived; denies, pins and the guard on credentials are not.
+     */
+    bool judges_content;
+    struct role_cache *roles; /* NULL, or for many decisions in a row */
 };
 
 /* The value of a variable, or NULL. */

@@ -112,31 +112,85 @@ static remit_status decide(const struct request_context *context, const struct a
     return evaluate(context, rules_permit, token_rules(context->token), action, err);
 }
 
-remit_status decide_path(const struct request_context *context, enum kind kind,
-                         const struct resolved_path *resolved, remit_error *err)
+/* A file named .git sends git to a configuration of the writer's choosing. */
+static remit_status decide_git_file(const struct request_context *context,
+                                    const struct resolved_path *resolved, remit_error *err)
 {
-    TRY(refuse_per_process(kind, NULL, resolved, err));
-    struct action action =
-        action_on_path(kind, resolved->path, resolved_path_aliases(resolved), &this_host);
-    TRY(decide(context, &action, err));
-    if (kind == KIND_WRITE)
-        TRY(pin_refuse_write(context, resolved, err));
-    if (kind != KIND_WRITE || resolved->type == S_IFDIR)
-        return REMIT_OK;
-
-    /* A file named .git sends git to a configuration of the writer's choosing. */
     bool is_git_file = string_equal(path_base(resolved->path), ".git");
     for (char *const *alias = resolved->aliases; *alias != NULL; alias++)
         is_git_file |= string_equal(path_base(*alias), ".git");
-    if (!is_git_file)
+    if (!is_git_file || resolved->type == S_IFDIR)
         return REMIT_OK;
     SCOPED(buffer) config = {0};
     buffer_printf(&config, "%s/config", resolved->path);
     TRY(buffer_check(&config, err));
-    action = action_on_path(KIND_WRITE, config.data, NULL, &this_host);
+    struct action action = action_on_path(KIND_WRITE, config.data, NULL, &this_host);
     action.guarded_tail = 0;
     TRY_AT(decide(context, &action, err), err, "a file named .git stands for .git/config");
     return REMIT_OK;
+}
+
+/* Puts what would run the file in the place of the rules' own words for a guarded path. */
+static remit_status explain_role(const struct resolved_path *resolved, const struct role *role,
+                                 const char *reason, remit_error *err)
+{
+    const char *rules = err == NULL ? NULL : strstr(err->message, " is denied: ");
+    if (rules == NULL)
+        return REMIT_DENIED;
+    SCOPED(buffer) rest = {0};
+    buffer_add_string(&rest, rules + strlen(" is denied: "));
+    TRY(buffer_check(&rest, err));
+    if (string_starts(rest.data, "the ") || string_starts(rest.data, "a "))
+        rest.data[0] = (char)(rest.data[0] - 'a' + 'A');
+    return FAIL(err, REMIT_DENIED, "write %.300s is denied: %s%s%.400s. %s", resolved->path,
+                role_describe(role->type), reason == NULL ? "" : ", and ",
+                reason == NULL ? "" : reason, rest.data);
+}
+
+remit_status decide_guarded(const struct request_context *context,
+                            const struct resolved_path *resolved, const struct role *role,
+                            const char *reason, remit_error *err)
+{
+    if (role->type == ROLE_WAY_TO_GIT || role->type == ROLE_WAY_TO_SETTINGS)
+        return FAIL(err, REMIT_DENIED, "write %.512s is denied: %s. No grant lifts this",
+                    resolved->path, role_describe(role->type));
+    struct action action =
+        action_on_path(KIND_WRITE, resolved->path, resolved_path_aliases(resolved), &this_host);
+    if (role->tail < action.guarded_tail)
+        action.guarded_tail = role->tail;
+    remit_status verdict = decide_git_file(context, resolved, err);
+    if (verdict == REMIT_OK)
+        verdict = decide(context, &action, err);
+    return verdict == REMIT_DENIED ? explain_role(resolved, role, reason, err) : verdict;
+}
+
+/* What git would run depends on what is in the tree, and not only on names. */
+static remit_status decide_runs_later(const struct request_context *context,
+                                      const struct resolved_path *resolved, remit_error *err)
+{
+    SCOPED(role_cache) cache = {context};
+    struct role role;
+    TRY(decide_git_file(context, resolved, err));
+    TRY(role_find(context->roles != NULL ? context->roles : &cache, NULL, resolved->path, resolved->type, &role, err));
+    if (role.type != ROLE_NONE)
+        TRY(decide_guarded(context, resolved, &role, NULL, err));
+    role_find_unjudged(resolved->path, &role);
+    return role.type == ROLE_NONE ? REMIT_OK : decide_guarded(context, resolved, &role, NULL, err);
+}
+
+remit_status decide_path(const struct request_context *context, enum kind kind,
+                         const struct resolved_path *resolved, remit_error *err)
+{
+    TRY(refuse_per_process(kind, NULL, resolved, err));
+    /* What is guarded for a read is the credentials. */
+    struct action action = action_on_path(context->judges_content ? KIND_READ : kind,
+                                          resolved->path, resolved_path_aliases(resolved), &this_host);
+    action.kind = kind;
+    TRY(decide(context, &action, err));
+    if (kind != KIND_WRITE)
+        return REMIT_OK;
+    TRY(pin_refuse_write(context, resolved, err));
+    return context->judges_content ? REMIT_OK : decide_runs_later(context, resolved, err);
 }
 
 remit_status decide_read_under(const struct request_context *context, const struct rules *rules,

@@ -8,10 +8,20 @@
 #include "verify/pin.h"
 #include "verify/receipt.h"
 #include "verify/resolve.h"
+#include "verify/runs_later.h"
 
 /* Checks a path's location. To check its content too, call pin_check_file() or decide_target(). */
 MUST_CHECK remit_status decide_path(const struct request_context *context, enum kind kind,
                                     const struct resolved_path *resolved, remit_error *err);
+
+/*
+ * Is a path that has this role granted by name? The denial says what would run it, and `reason`,
+ * which may be NULL.
+ */
+MUST_CHECK remit_status decide_guarded(const struct request_context *context,
+                                       const struct resolved_path *resolved,
+                                       const struct role *role, const char *reason,
+                                       remit_error *err);
 
 /* decide_path() for a read, under `rules` in place of the token's own. */
 MUST_CHECK remit_status decide_read_under(const struct request_context *context,
@@ -100,7 +110,7 @@ MUST_CHECK remit_status enforce_and_record_connection(const struct request_conte
 MUST_CHECK remit_status decide_address(const struct request_context *context, const char *host,
                                        const char *address, uint16_t port, remit_error *err);
 
-/* Unlinking: a write, which is refused if a denied or guarded path lies below `end`. */
+/* Unlinking: a write, which is refused if it changes where a denied or guarded path leads. */
 MUST_CHECK remit_status decide_removal(const struct request_context *context,
                                        const struct resolved_path *end, remit_error *err);
 

@@ -28,12 +28,27 @@ static bool ends_inside_match(const struct resolved_path *end, const char *patte
     return partial;
 }
 
-static remit_status test_deny(const struct request_context *context,
-                              const struct resolved_path *end, const struct entry *deny,
-                              bool *is_below, remit_error *err)
+/*
+ * Only a link lets another file stand for a name below it: what a directory holds is judged file by
+ * file. But unless changes come one at a time, a link could take a source's place before it moves.
+ */
+static bool may_be_link(const struct request_context *context, const struct resolved_path *end,
+                        bool is_target)
 {
+    return end->type == S_IFLNK || (is_target && !context->judges_content);
+}
+
+struct end {
+    const struct resolved_path *resolved;
+    bool may_be_link;
+};
+
+static remit_status test_deny(const struct request_context *context, struct end tested,
+                              const struct entry *deny, bool *is_below, remit_error *err)
+{
+    const struct resolved_path *end = tested.resolved;
     if (path_is_pattern(deny->name)) {
-        *is_below = ends_inside_match(end, deny->name);
+        *is_below = tested.may_be_link && ends_inside_match(end, deny->name);
         return REMIT_OK;
     }
     const json_t *known = json_object_get(context->deny_targets, deny->name);
@@ -54,7 +69,7 @@ static remit_status test_deny(const struct request_context *context,
 
 /* Once *found is set, it stays. */
 static remit_status find_deny_below(const struct request_context *context,
-                                    const struct resolved_path *end, const struct scope *denies,
+struct end end, const struct scope *denies,
                                     const struct entry **found, remit_error *err)
 {
     SCOPE_FOREACH(entry, denies) {
@@ -66,26 +81,27 @@ static remit_status find_deny_below(const struct request_context *context,
     return REMIT_OK;
 }
 
-static bool is_above_guarded(const struct resolved_path *end)
+static bool is_above_guarded(const struct request_context *context, const struct resolved_path *end)
 {
-    bool partial = guarded_path_match(end->path, true).partial;
+    const bool runs_later_too = !context->judges_content;
+    bool partial = guarded_path_match(end->path, runs_later_too).partial;
     for (char *const *alias = end->aliases; *alias != NULL; alias++)
-        partial |= guarded_path_match(*alias, true).partial;
+        partial |= guarded_path_match(*alias, runs_later_too).partial;
     return partial;
 }
 
-#define CANNOT_MOVE "%.512s cannot be moved, replaced or removed: "
+#define CANNOT_MOVE "%.512s cannot be moved, replaced or removed, or be made a link: "
 
-static remit_status decide_end(const struct request_context *context,
-                               const struct resolved_path *end, remit_error *err)
+static remit_status refuse_above_deny(const struct request_context *context, struct end end,
+                                      remit_error *err)
 {
-    TRY(decide_path(context, KIND_WRITE, end, err));
+    const char *path = end.resolved->path;
     const struct entry *deny = NULL;
     for (size_t i = 0; i < RESERVED_SCOPES; i++)
         TRY(find_deny_below(context, end, token_reserved(context->token, i), &deny, err));
     if (deny != NULL)
         return FAIL(err, REMIT_DENIED,
-                    CANNOT_MOVE "Remit's home, or a token or key file, lies below it", end->path);
+                    CANNOT_MOVE "Remit's home, or a token or key file, lies below it", path);
 
     const struct rules *rules = token_rules(context->token);
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
@@ -98,25 +114,30 @@ static remit_status decide_end(const struct request_context *context,
         denial_name_author(&author, &rule->origin);
         denial_name_origin(&origin, &rule->origin);
         return FAIL(err, REMIT_DENIED, CANNOT_MOVE "%s has a deny for %s %.512s below it. See %s",
-                    end->path, buffer_text(&author), kind_name(deny->kind), deny->name,
+                    path, buffer_text(&author), kind_name(deny->kind), deny->name,
                     buffer_text(&origin));
     }
     return REMIT_OK;
 }
 
-static remit_status refuse_above_guarded(const struct resolved_path *end, remit_error *err)
+static remit_status decide_end(const struct request_context *context,
+                               const struct resolved_path *resolved, bool is_target,
+                               remit_error *err)
 {
-    if (is_above_guarded(end))
-        return FAIL(err, REMIT_DENIED, CANNOT_MOVE "a guarded path lies below it", end->path);
+    const struct end end = {resolved, may_be_link(context, resolved, is_target)};
+    TRY(decide_path(context, KIND_WRITE, resolved, err));
+    if (context->judges_content && !end.may_be_link)
+        return REMIT_OK;
+    TRY(refuse_above_deny(context, end, err));
+    if (end.may_be_link && is_above_guarded(context, resolved))
+        return FAIL(err, REMIT_DENIED, CANNOT_MOVE "a guarded path lies below it", resolved->path);
     return REMIT_OK;
 }
 
-/* Nothing lies below a regular file, whatever its name. */
 remit_status decide_removal(const struct request_context *context, const struct resolved_path *end,
                             remit_error *err)
 {
-    TRY(decide_end(context, end, err));
-    return end->type == S_IFREG ? REMIT_OK : refuse_above_guarded(end, err);
+    return decide_end(context, end, false, err);
 }
 
 /* Not inlined, so that its large variable is not in each frame of the recursion. */
@@ -130,6 +151,8 @@ __attribute__((noinline)) static remit_status decide_moved(const struct request_
         return FAIL(err, REMIT_DENIED, "a path below it is too long to judge");
     memcpy(resolved.path, root, root_len);
     memcpy(resolved.path + root_len, below, strlen(below) + 1);
+    if (type == S_IFLNK)
+        return decide_removal(context, &resolved, err);
     return decide_path(context, KIND_WRITE, &resolved, err);
 }
 
@@ -180,13 +203,15 @@ remit_status decide_rename(const struct request_context *context, const struct r
 {
     to->type = from->type;
     TRY(decide_removal(context, from, err));
-    TRY(decide_end(context, to, err));
-    /* Here even a file is refused: a directory could take its place before it is moved. */
-    TRY(refuse_above_guarded(to, err));
+    TRY(decide_end(context, to, true, err));
     if (from->type != S_IFDIR)
         return REMIT_OK;
 
-    SCOPED(move) move = {context, from->path, to->path};
+    /* Reading git's settings once serves the whole tree. */
+    SCOPED(role_cache) cache = {context};
+    struct request_context walking = *context;
+    walking.roles = &cache;
+    SCOPED(move) move = {&walking, from->path, to->path};
     TRY_AT(decide_tree(&move, AT_FDCWD, from->path, 0, err), err, "%.512s cannot be moved",
            from->path);
     return REMIT_OK;

@@ -1,4 +1,5 @@
 remit_add_module(
-  SOURCES guard.c
+  SOURCES exemptions.c guard.c inert_config.c inert_files.c trees.c
   HEADERS guard.h
+  PRIVATE_HEADERS judge.h
   USES sandbox/undo)
