@@ -9,14 +9,6 @@ enum {
     AUTHORITY_MAX = 4096
 };
 
-static bool skip_word(struct span *text, const char *word)
-{
-    const size_t len = strlen(word);
-    struct span skipped;
-    return text->len >= len && (text->data[0] | ' ') == (word[0] | ' ') &&
-           strncasecmp(text->data, word, len) == 0 && span_take(text, len, &skipped);
-}
-
 static bool is_one_of(char byte, const char *set)
 {
     return byte != '\0' && strchr(set, byte) != NULL;
@@ -44,31 +36,57 @@ static bool gives_value(struct span rest)
     return at < rest.len && is_one_of(rest.data[at], "=:>");
 }
 
-static bool starts_with_password(struct span text)
+/* What must follow each, if anything must. */
+static const struct {
+    const char *text;
+    bool (*follows)(struct span rest);
+} signs[] = {{"://", starts_with_login},
+             {"password", gives_value},
+             {"passwd", gives_value},
+             {"passphrase", gives_value},
+             {"_pass", gives_value},
+             {"secret", gives_value},
+             {"token", gives_value},
+             {"_auth", gives_value},
+             {"apikey", gives_value},
+             {"api-key", gives_value},
+             {"_key", gives_value},
+             {"authorization", gives_value},
+             {"extraheader", gives_value},
+             {"cookie", gives_value},
+             {"bindpw"},
+             {"password \""},
+             {"private key-"},
+             {"bearer "},
+             {"proxy-user"},
+             {"--user "},
+             {"--password"},
+             {"<server>"}};
+
+static bool starts_with_sign(struct span text, size_t index)
 {
-    static const char *const names[] = {
-        "password", "passwd", "passphrase", "_pass",         "secret",      "token", "_auth",
-        "apikey",   "_key",   "api-key",    "authorization", "extraheader", "cookie"};
-    /* These take their value after a blank. */
-    static const char *const words[] = {"bindpw",     "password \"", "private key-", "bearer ",
-                                        "proxy-user", "--user ",     "--password",   "<server>"};
-    if (span_skip(&text, "://"))
-        return starts_with_login(text);
-    for (size_t i = 0; i < COUNT(words); i++)
-        if (skip_word(&text, words[i]))
-            return true;
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (skip_word(&text, names[i]))
-            return gives_value(text);
-    return false;
+    struct span front;
+    return span_take(&text, strlen(signs[index].text), &front) &&
+           strncasecmp(front.data, signs[index].text, front.len) == 0 &&
+           (signs[index].follows == NULL || signs[index].follows(text));
 }
 
+/* Each launch does this, so the low bits of three bytes rule out most signs first. */
 bool password_may_be_in(struct span text)
 {
-    for (struct span skipped; text.len > 0 && !starts_with_password(text);)
-        if (!span_take(&text, 1, &skipped))
-            break;
-    return text.len > 0;
+    _Static_assert(COUNT(signs) <= 32, "each has a bit");
+    uint32_t having[3][32] = {{0}};
+    for (size_t i = 0; i < COUNT(signs); i++)
+        for (size_t place = 0; place < COUNT(having); place++)
+            having[place][signs[i].text[place] & 31] |= 1U << i;
+    for (; text.len >= COUNT(having); text.data++, text.len--) {
+        const uint32_t possible = having[0][text.data[0] & 31] & having[1][text.data[1] & 31] &
+                                  having[2][text.data[2] & 31];
+        for (size_t i = 0; possible != 0 && i < COUNT(signs); i++)
+            if ((possible >> i & 1) != 0 && starts_with_sign(text, i))
+                return true;
+    }
+    return false;
 }
 
 void password_cut_parts(struct buffer *text, const char *open, const char *close)

@@ -6,8 +6,10 @@
 #include "scope/guarded.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/sendfile.h>
 
+#define FIRST_WHITEOUT ".remit"
 #define SSH_CONFIG ETC "/ssh/ssh_config"
 
 enum {
@@ -35,7 +37,13 @@ static const char *below_etc(const char *path)
 /* The layers hold links as the host has them, so no path in them is followed through one. */
 static int open_parent(int layer, const char *path)
 {
-    SCOPED_FD directory = tree_open(layer, ".", O_PATH);
+    char whole[PATH_MAX];
+    (void)snprintf(whole, sizeof whole, "./%.*s", (int)(path_base(path) - below_etc(path)),
+                   below_etc(path));
+    SCOPED_FD directory = tree_open(layer, whole, O_PATH | O_DIRECTORY);
+    if (directory >= 0)
+        return fd_take(&directory);
+    directory = tree_open(layer, ".", O_PATH);
     struct span rest = {below_etc(path), (size_t)(path_base(path) - below_etc(path))};
     for (struct span name; directory >= 0 && path_next(&rest, &name) && name.len <= NAME_MAX;) {
         char text[NAME_MAX + 1] = {0};
@@ -57,6 +65,9 @@ static bool make_node(int layer, const char *path, mode_t type)
         return errno == ENOTDIR;
     if (type == S_IFDIR)
         return mkdirat(parent, path_base(path), 0755) == 0 || errno == EEXIST;
+    /* A further name is cheaper than a further inode. */
+    if (type == S_IFCHR)
+        return linkat(layer, FIRST_WHITEOUT, parent, path_base(path), 0) == 0 || errno == EEXIST;
     return mknodat(parent, path_base(path), type | 0644, 0) == 0 || errno == EEXIST;
 }
 
@@ -197,6 +208,8 @@ static bool fill(struct etc_copy *copy, const struct view *view, int whiteouts)
         if (!set_path(copy, ETC, strlen(ETC)) || !copy_entries(copy, etc, copy->copies, ETC_SHOWN))
             return false;
     }
+    if (whiteouts >= 0 && mknodat(whiteouts, FIRST_WHITEOUT, S_IFCHR, 0) != 0)
+        return false;
     const char *path = NULL;
     json_t *rule = NULL;
     json_object_foreach(copy->rules, path, rule)

@@ -21,12 +21,13 @@ static const struct directory_rules {
     {ETC,
      "shadow* shadow- gshadow* gshadow- environment* environment.d pip.conf* npmrc* yarnrc* gemrc* "
      "condarc* conda netrc* git-credentials* .git remit* secrets credstore* kubernetes rancher "
-     "docker containerd cloud NetworkManager netplan wpa_supplicant ppp msmtprc* ssmtp",
-     "gitconfig* wgetrc* curlrc* fstab* crontab* cron.d profile profile.d bashrc bash.bashrc "
+     "docker containerd cloud NetworkManager netplan wpa_supplicant ppp msmtprc* ssmtp crontab* "
+     "cron.d",
+     "gitconfig* wgetrc* curlrc* fstab* profile profile.d bashrc bash.bashrc "
      "default skel yum.conf* yum.repos.d pacman.conf* pacman.d ldap.conf* nslcd.conf* odbc.ini* "
      "my.cnf* mavenrc*"},
     {ETC "/apk", "", "repositories* repositories.d"},
-    {ETC "/apt", "auth.conf* auth.conf.d", "apt.conf* apt.conf.d sources.list* sources.list.d"},
+    {ETC "/apt", "auth.conf* auth.conf.d apt.conf* apt.conf.d", "sources.list* sources.list.d"},
     {ETC "/dnf", "vars", "dnf.conf*"},
     {ETC "/gradle", "", "gradle.properties* init.d"},
     {ETC "/ldap", "", "ldap.conf*"},

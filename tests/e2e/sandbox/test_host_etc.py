@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from sandbox_support import append, make_scratch, remove_scratch
+from sandbox_support import append, make_scratch, only_root, remove_scratch
 
 SECRET = "hunter2"
 URL = f"https://me:{SECRET}@proxy.test/"
@@ -40,7 +40,7 @@ class Etc:
     """A small /etc that belongs to root, and a way to run remit under it as the box's user."""
 
     def __init__(self, box, has_mounts):
-        self.box, self.has_mounts = box, has_mounts
+        self.box, self.has_mounts, self.limits = box, has_mounts, ""
         self.top = make_scratch()
         self.path = self.top / "etc"
         self.write("hosts", "under the mount\n" if has_mounts else "127.0.0.1 localhost\n")
@@ -56,13 +56,13 @@ class Etc:
         new.chmod(mode)
         return new.rename(path)
 
-    def spawn(self, *arguments, token=None, before="true"):
-        mounts = f"{before} && mount --bind {self.path} /etc"
+    def spawn(self, *arguments, token=None):
+        mounts = f"mount --bind {self.path} /etc"
         if self.has_mounts:
             mounts += f" && mount --bind {self.top}/hosts /etc/hosts"
         account = self.box.account
         become = f"setpriv --reuid {account.pw_uid} --regid {account.pw_gid} --clear-groups"
-        script = f'{mounts} && exec {become} remit "$@"'
+        script = f'{mounts} && exec {become} {self.limits} remit "$@"'
         command = ["unshare", "--mount", "sh", "-c", script, "-", *arguments]
         root = dict(user=0, group=0, extra_groups=[])
         return self.box.spawn(*command, token=token, bufsize=0, **root)
@@ -92,20 +92,20 @@ def test_what_is_public_is_there_and_no_secret_is(etc):
     etc.write("app/of-group", SECRET, 0o640)
     etc.write("closed/public", SECRET).parent.chmod(0o750)
     etc.write("app/deep/settings", "deep\n")
-    etc.write("apt/apt.conf.d/plain", "plain\n")
+    etc.write("profile.d/plain", "plain\n")
     etc.write("elsewhere/rc", SECRET)
     (etc.path / "yarnrc").symlink_to("elsewhere/rc")
     token = etc.grant()
     seen = etc.inside(token, READ_ALL)
     assert SECRET not in seen and "<id>kept</id>" in seen
-    shown = etc.inside(token, "cat /etc/{app/deep/settings,apt/apt.conf.d/plain,hosts}")
+    shown = etc.inside(token, "cat /etc/{app/deep/settings,profile.d/plain,hosts}")
     assert shown == "deep\nplain\n127.0.0.1 localhost\n"
     kind = etc.inside(token, "! touch /etc/new && test ! -e /etc/dnf && stat -f -c %T /etc")
     assert kind == ("tmpfs\n" if etc.has_mounts else "overlayfs\n")
 
 
 def test_what_the_host_writes_during_a_run_stays_closed(etc):
-    for name in ("shadow", "app/key", "environment", "gitconfig", "apt/apt.conf.d/plain"):
+    for name in ("shadow", "app/key", "environment", "gitconfig", "profile.d/plain"):
         etc.write(name, "# nothing yet\n")
     line = f"echo ready; read; {READ_ALL}"
     child = etc.spawn("run", "--", "bash", "--norc", "-c", line, token=etc.grant())
@@ -203,3 +203,29 @@ def test_java_maven_and_chromium_start(box):
     assert box.inside(token, "java A.java").stdout == "/remit-home"
     assert "Apache Maven" in box.inside(token, "mvn -B --version").stdout
     assert "Chromium" in box.inside(token, "chromium --version").stdout
+
+
+def test_a_file_in_etc_that_is_granted_for_writing(etc):
+    for name in ("app/old", "app/gone"):
+        os.chown(etc.write(name, "old\n"), etc.box.account.pw_uid, etc.box.account.pw_gid)
+    os.chown(etc.path / "app", etc.box.account.pw_uid, etc.box.account.pw_gid)
+    token = etc.grant(*(f"--write=/etc/app/{name}" for name in ("old", "new", "gone")))
+    line = "cd /etc/app; echo a >>old && echo b >new && rm gone && ! touch other && cat old new"
+    assert etc.inside(token, line) == "old\na\nb\n"
+    assert sorted(os.listdir(etc.path / "app")) == ["new", "old"]
+
+
+def test_a_pattern_hides_a_file_in_a_granted_part_of_etc(etc):
+    etc.write("app/.env", SECRET)
+    etc.write("app/settings", "shown\n")
+    seen = etc.inside(etc.grant("--read", "/etc/app", "--deny-read", "**/.env"), READ_ALL)
+    assert "shown" in seen and SECRET not in seen
+
+
+@only_root
+@pytest.mark.parametrize("etc", ["overlay"], indirect=True)
+def test_root_that_may_not_mount_gets_a_copy(etc):
+    etc.write("app/key", SECRET, 0o600)
+    etc.limits = "--bounding-set -sys_admin"
+    seen = etc.inside(etc.grant(), f"stat -f -c %T /etc; {READ_ALL}")
+    assert seen.startswith("tmpfs") and SECRET not in seen
