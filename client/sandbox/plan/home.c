@@ -27,7 +27,8 @@ static remit_status link_into_home(struct view *view, const char *home, const ch
     SCOPED_STRING path = NULL;
     SCOPED(resolved_path) real = {0};
     TRY(home_path(home, name, &path, err));
-    if (path_resolve(path, 0, &real, NULL) != REMIT_OK || real.type == 0 ||
+    if (json_object_get(view->home_links, name) != NULL ||
+        path_resolve(path, 0, &real, NULL) != REMIT_OK || real.type == 0 ||
         decide_path(&view->context, KIND_READ, &real, NULL) != REMIT_OK)
         return REMIT_OK;
     /* A path that is not UTF-8 gets no link. */
@@ -57,7 +58,9 @@ remit_status home_add_behind_link(struct view *view, const char *home, const cha
         SCOPED(buffer) below = {0};
         buffer_printf(&below, "%s%s", name, root + strlen(target));
         TRY(buffer_check(&below, err));
-        TRY(link_into_home(view, home, below.data, err));
+        /* git.c has decided about this one. */
+        if (!string_equal(below.data, ".config/git/config"))
+            TRY(link_into_home(view, home, below.data, err));
     }
     return string_among(name, caches) ? REMIT_OK : link_into_home(view, home, name, err);
 }
