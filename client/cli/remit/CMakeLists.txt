@@ -1,4 +1,6 @@
 remit_add_module(
-  SOURCES attenuate.c check.c discharge.c doctor.c hook.c inspect.c mcp.c run.c scope.c tool.c
-  USES sandbox/runtime adapters/hook adapters/mcp cli/common
+  SOURCES attenuate.c changes.c changes_diff.c check.c discharge.c doctor.c hook.c inspect.c mcp.c
+    run.c runs_later.c scope.c task_history.c tool.c undo.c
+  PRIVATE_HEADERS task_history.h
+  USES sandbox/runtime sandbox/undo adapters/hook adapters/mcp cli/common
   PROGRAM remit_cli remit main.c)

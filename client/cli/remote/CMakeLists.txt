@@ -4,5 +4,5 @@ remit_add_module(
     task_state.c task_summary.c
   PRIVATE_HEADERS audit_verify.h grant_tree.h grants.h json_position.h mint.h policy_lint.h remote.h
     task_launch.h task_state.h task_summary.h
-  USES policy/diff policy/suggest sandbox service adapters/hook cli/common
+  USES policy/diff policy/suggest sandbox sandbox/undo service adapters/hook cli/common
   PROGRAM remit_remote remit-remote main.c HELPER)

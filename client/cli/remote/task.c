@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
@@ -8,6 +9,7 @@
 #include "cli/remote/task_state.h"
 #include "cli/remote/task_summary.h"
 #include "sandbox/run.h"
+#include "sandbox/undo/history.h"
 #include "token/claims.h"
 
 enum {
@@ -18,6 +20,28 @@ static const struct flag flags[] = {
     {"task", "ID", .help = "the task's id (default a new one; for allow, the only one that runs)"},
     {0},
 };
+
+static void point_to_changes(const char *home, const json_t *request)
+{
+    SCOPED(history) history = {STORE_CLOSED};
+    const char *id = document_text(request, "task");
+    const remit_status found = store_find(&history.store, home, id, NULL, NULL);
+    size_t count = 0;
+    /* The other failure is for an id that several users have, which those commands explain. */
+    if (found == REMIT_NOT_FOUND)
+        return;
+    if (found == REMIT_OK && history_load(&history, NULL) == REMIT_OK &&
+        history_examine(&history, NULL) == REMIT_OK) {
+        for (size_t i = 0; i < history.count; i++)
+            count += history.items[i].change != NET_NONE;
+        if (count == 0)
+            return;
+    }
+    SCOPED(buffer) word = {0};
+    text_quote(&word, id);
+    output_note("to see what it changed: remit changes --task %s", buffer_text(&word));
+    output_note("to put that back: remit undo --task %s", buffer_text(&word));
+}
 
 /* The service may have been stopped, or started on another port, while the harness ran. */
 static remit_status finish_task(const struct options *options, const char *home, struct task *task,
@@ -92,7 +116,9 @@ static remit_status start_task(const struct options *options, const char *home, 
     const remit_status status =
         launch_harness(home, task.token_file, options->operands, wait_status, err);
     remit_error error;
-    if (finish_task(options, home, &task, &error) != REMIT_OK)
+    const remit_status finished = finish_task(options, home, &task, &error);
+    point_to_changes(home, request);
+    if (finished != REMIT_OK)
         return FAIL(err, error.status, "the task has ended, but its token is not revoked: %s",
                     error.message);
     return status;

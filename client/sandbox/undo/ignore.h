@@ -5,7 +5,7 @@
 #ifndef SANDBOX_UNDO_IGNORE_H
 #define SANDBOX_UNDO_IGNORE_H
 
-#include "sandbox/undo/hash_set.h"
+#include "base/hash_set.h"
 #include "sandbox/undo/store.h"
 
 struct ignore_file {

@@ -1,6 +1,7 @@
 /* Which paths a change touches. session.c notes each. */
 #include "sandbox/undo/journal.h"
 
+#include "base/file.h"
 #include "base/tree.h"
 #include "sandbox/undo/session.h"
 #include "scope/path.h"
@@ -8,6 +9,10 @@
 #include "verify/verifier.h"
 
 #include <fcntl.h>
+
+enum {
+    ORIGINAL_MAX = 1024 * 1024
+};
 
 remit_status journal_open(const remit_token *token, bool keeps_content,
                           void (*notify)(const char *message), struct journal **out,
@@ -187,6 +192,17 @@ bool journal_task_made(struct journal *journal, const char *path)
 {
     return attach(&journal->store, journal->token, NULL) == REMIT_OK &&
            session_task_made(journal, path);
+}
+
+bool journal_read_original(struct journal *journal, const char *path, struct buffer *out)
+{
+    struct file_state content;
+    if (attach(&journal->store, journal->token, NULL) != REMIT_OK ||
+        !session_find_original(journal, path, &content) ||
+        !content_exists(&journal->store, &content, NULL))
+        return false;
+    SCOPED_FD kept = content_open(&journal->store, &content);
+    return kept >= 0 && file_read_fd(kept, ORIGINAL_MAX, out, NULL) == REMIT_OK;
 }
 
 void journal_close(struct journal *journal)

@@ -30,6 +30,10 @@ MUST_CHECK remit_status journal_note_unobserved(const remit_token *token, remit_
 /* Was nothing at `path` when the task first changed it, in this sandbox or an earlier one? */
 bool journal_task_made(struct journal *journal, const char *path);
 
+/* Adds what a regular file of up to 1 MB held before the task. False if unchanged, or not kept. */
+MUST_CHECK bool journal_read_original(struct journal *journal, const char *path,
+                                      struct buffer *out);
+
 /* Once the sandbox's processes are gone: records the state that they left. It takes NULL. */
 void journal_close(struct journal *journal);
 

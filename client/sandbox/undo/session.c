@@ -110,6 +110,23 @@ bool session_task_made(struct journal *journal, const char *path)
            hash_set_get(seen, store_hash(&journal->store, span_of(path))) == WAS_ABSENT;
 }
 
+bool session_find_original(struct journal *journal, const char *path, struct file_state *out)
+{
+    SCOPED(log_reader) reader = {&journal->store};
+    bool is_found = false;
+    for (struct record record; log_next(&reader, &record);) {
+        if (!string_equal(record.path, path))
+            continue;
+        if (record.type == RECORD_UNDONE) {
+            is_found = false;
+        } else if (!is_found && (record.flags & RECORD_RISKS_CONTENT) != 0) {
+            is_found = true;
+            *out = record.state;
+        }
+    }
+    return is_found && !reader.has_failed && S_ISREG(out->mode);
+}
+
 static void add_final_state(struct journal *journal, struct cursor *cursor, const char *path,
                             struct buffer *settled)
 {

@@ -43,6 +43,9 @@ void session_note_gap(struct journal *journal, const char *path, const char *why
 
 bool session_task_made(struct journal *journal, const char *path);
 
+/* The state that names the content which the path had before the task. */
+bool session_find_original(struct journal *journal, const char *path, struct file_state *out);
+
 /* Records what is now at each path that the session noted. */
 void session_finish(struct journal *journal);
 

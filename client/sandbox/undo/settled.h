@@ -5,8 +5,8 @@
 #ifndef SANDBOX_UNDO_SETTLED_H
 #define SANDBOX_UNDO_SETTLED_H
 
+#include "base/hash_set.h"
 #include "sandbox/undo/file_state.h"
-#include "sandbox/undo/hash_set.h"
 #include "sandbox/undo/store.h"
 
 struct settled {

@@ -213,7 +213,7 @@ static void add_user(int task, const char *name, struct buffer *users)
     munmap(header, sizeof *header);
 }
 
-static remit_status open_only_journal(struct store *store, const char *user, remit_error *err)
+remit_status store_open_journal(struct store *store, const char *user, remit_error *err)
 {
     SCOPED(listing) listing = {0};
     SCOPED(buffer) users = {0};
@@ -247,7 +247,7 @@ remit_status store_find(struct store *store, const char *home, const char *task,
         store_sweep(store->tasks, false);
         store->task = openat(store->tasks, path_base(store->path), DIRECTORY_FLAGS);
         if (store->task >= 0)
-            return open_only_journal(store, user, err);
+            return store_open_journal(store, user, err);
         if (errno != ENOENT)
             return FAIL_ERRNO(err, REMIT_SETUP, "cannot open %.512s", store->path);
     }
@@ -264,6 +264,14 @@ bool store_lock(struct store *store, int wait_ms)
         usleep(PAUSE_MS * 1000);
     }
     return true;
+}
+
+bool store_is_in_use(const struct store *store)
+{
+    if (!lock_try_exclusive(store->task))
+        return true;
+    lock_release(store->task);
+    return false;
 }
 
 void store_renew(const struct store *store)

@@ -66,6 +66,12 @@ MUST_CHECK remit_status store_attach(struct store *store, const char *user, remi
 MUST_CHECK remit_status store_find(struct store *store, const char *home, const char *task,
                                    const char *user, remit_error *err);
 
+/* Its last step, for a journal that was not there at first. */
+MUST_CHECK remit_status store_open_journal(struct store *store, const char *user, remit_error *err);
+
+/* After store_find, and without the lock: does a sandbox of the task run, or an undo? */
+bool store_is_in_use(const struct store *store);
+
 /* After store_find. False if a sandbox of the task, or an undo, still runs after `wait_ms`. */
 MUST_CHECK bool store_lock(struct store *store, int wait_ms);
 

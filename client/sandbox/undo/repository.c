@@ -1,0 +1,157 @@
+/*
+ * Git directories. In one that was there before, undo only puts back what is missing, so it never
+ * loses a commit. One that the task made goes whole, or else stays whole.
+ */
+#include "sandbox/undo/history_parts.h"
+
+#include "base/tree.h"
+#include "scope/path.h"
+
+#include <fcntl.h>
+
+enum directory_kind {
+    DIRECTORY_PLAIN,
+    DIRECTORY_GIT,
+    DIRECTORY_NEW_GIT
+};
+
+static bool has_entry(const struct history *history, struct span directory, const char *name,
+                      bool is_before)
+{
+    SCOPED(buffer) path = {0};
+    SCOPED(cursor) cursor = {.fd = -1};
+    buffer_printf(&path, "%.*s/%s", (int)directory.len, directory.data, name);
+    const struct item *item = history_find(history, buffer_span(&path));
+    if (item != NULL)
+        return (is_before && item->is_active ? item->before : item->now).mode != 0;
+    struct file_state state;
+    return cursor_read_state(&cursor, buffer_text(&path), &state) && state.mode != 0;
+}
+
+/* By what was there, so that no command can shield a directory by making it look like one. */
+static bool is_git_directory(const struct history *history, struct span directory, bool is_before)
+{
+    return has_entry(history, directory, "HEAD", is_before) &&
+           (has_entry(history, directory, "commondir", is_before) ||
+            (has_entry(history, directory, "objects", is_before) &&
+             has_entry(history, directory, "refs", is_before)));
+}
+
+static enum directory_kind find_kind(const struct history *history, struct span directory)
+{
+    const struct item *item = history_find(history, directory);
+    const bool is_new = item != NULL && item->is_active && item->after.mode != 0 &&
+                        !file_state_same_inode(&item->before, &item->after);
+    if (!is_new && is_git_directory(history, directory, true))
+        return DIRECTORY_GIT;
+    return is_git_directory(history, directory, false) ? DIRECTORY_NEW_GIT : DIRECTORY_PLAIN;
+}
+
+static remit_status place_item(const struct history *history, json_t *kinds, struct item *item,
+                               remit_error *err)
+{
+    SCOPED_STRING path = NULL;
+    TRY(string_copy(item->path, &path, err));
+    for (char *slash = path; item->git_len == 0 && (slash = strchr(slash + 1, '/')) != NULL;) {
+        size_t kind = DIRECTORY_PLAIN;
+        *slash = '\0';
+        if (!table_get(kinds, path, &kind)) {
+            kind = find_kind(history, span_of(path));
+            TRY(table_set(kinds, path, kind, err));
+        }
+        *slash = '/';
+        if (kind == DIRECTORY_GIT)
+            item->git_len = (size_t)(slash - path);
+        if (kind == DIRECTORY_NEW_GIT && item->new_git_len == 0)
+            item->new_git_len = (size_t)(slash - path);
+    }
+    return REMIT_OK;
+}
+
+static bool holds_unknown(const struct history *history, struct span directory)
+{
+    SCOPED(buffer) path = {0};
+    SCOPED(listing) listing = {0};
+    buffer_add(&path, directory.data, directory.len);
+    if (!listing_open(&listing, AT_FDCWD, buffer_text(&path)))
+        return false;
+    for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
+        buffer_truncate(&path, directory.len);
+        buffer_printf(&path, "/%s", entry->d_name);
+        if (history_find(history, buffer_span(&path)) == NULL &&
+            !string_starts(entry->d_name, UNDO_TEMPORARY))
+            return true;
+    }
+    return false;
+}
+
+/* Even `git status` rewrites the index. What the user staged would show as a new object. */
+static bool is_index(const struct item *item, struct span repository)
+{
+    return string_equal(item->path + repository.len, "/index") && item->obstacle == OBSTACLE_EDITED;
+}
+
+static bool was_used_from_outside(const struct history *history, struct span repository)
+{
+    const struct item *top = history_find(history, repository);
+    if (top != NULL && top->is_active && holds_unknown(history, repository))
+        return true;
+    for (size_t i = history_first_below(history, repository);
+         history_is_below(history, i, repository); i++) {
+        const struct item *item = &history->items[i];
+        if ((item->obstacle != OBSTACLE_NONE && !is_index(item, repository)) ||
+            (item->change == NET_ADDED && S_ISDIR(item->now.mode) &&
+             holds_unknown(history, span_of(item->path))))
+            return true;
+    }
+    return false;
+}
+
+static void examine_new_repository(struct history *history, struct span repository)
+{
+    /* A directory that was there, and only looks like a repository now, is no unit. */
+    struct item *top = history_find(history, repository);
+    if (top == NULL || !top->is_active || file_state_same_inode(&top->before, &top->after))
+        return;
+    const bool stays = was_used_from_outside(history, repository);
+    if (stays && top->needs_undo)
+        top->obstacle = OBSTACLE_REPOSITORY;
+    for (size_t i = history_first_below(history, repository);
+         history_is_below(history, i, repository); i++) {
+        struct item *item = &history->items[i];
+        if (stays && item->needs_undo && item->now.mode != 0)
+            item->obstacle = OBSTACLE_REPOSITORY;
+        else if (!stays && is_index(item, repository))
+            item->obstacle = OBSTACLE_NONE;
+    }
+}
+
+static bool is_missing(const struct item *item)
+{
+    if (item->is_undoing && S_ISDIR(item->before.mode))
+        return true;
+    return item->before.mode != 0 && item->now.mode == 0 && item->obstacle != OBSTACLE_EDITED &&
+           !ref_is_packed(item);
+}
+
+remit_status repositories_examine(struct history *history, remit_error *err)
+{
+    json_auto_t *kinds = json_object();
+    for (size_t i = 0; i < history->count; i++) {
+        struct item *item = &history->items[i];
+        if (item->needs_undo)
+            TRY(place_item(history, kinds, item, err));
+        if (item->git_len > 0)
+            item->needs_undo = is_missing(item);
+    }
+    for (size_t i = 0; i < history->count; i++) {
+        const struct item *item = &history->items[i];
+        if (item->git_len > 0 || item->new_git_len == 0)
+            continue;
+        const struct span repository = {item->path, item->new_git_len};
+        examine_new_repository(history, repository);
+        while (history_is_below(history, i + 1, repository))
+            i++;
+    }
+    return REMIT_OK;
+}
