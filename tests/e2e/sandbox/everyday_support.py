@@ -110,9 +110,9 @@ def describe(path, varies):
         return facts
     facts["attributes"] = {name: os.getxattr(path, name) for name in os.listxattr(path)}
     if stat.S_ISREG(info.st_mode):
-        facts["links"] = info.st_nlink
-        # Whether git touches an object that it has already depends on the clock.
+        # Git copies an object that it cannot link, and the clock decides whether it touches one.
         if "objects" not in path.parts:
+            facts["links"] = info.st_nlink
             facts["time"] = info.st_mtime_ns if info.st_mtime <= EPOCH else "recent"
         facts["content"] = None if varies else content(path)
     return facts
