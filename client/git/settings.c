@@ -125,7 +125,7 @@ static remit_status is_taken(struct walk *walk, const struct git_setting *settin
                              remit_error *err)
 {
     *taken = git_setting_is(setting, "include", "path");
-    if (*taken || !git_key_is_include(setting))
+    if (setting->subsection == NULL || !git_key_is_include(setting))
         return REMIT_OK;
     struct span condition = span_of(setting->subsection);
     if (walk->reader->takes_every_include)

@@ -1,4 +1,4 @@
-"""With --toolchain git, git has the author, ignore list, hooks and repository that it has outside."""
+"""With --toolchain git, the author, ignore list, hooks and repository are as outside."""
 
 import json
 
