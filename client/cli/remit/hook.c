@@ -5,7 +5,7 @@
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
 #include "cli/common/token_io.h"
-#include "sandbox/undo/journal.h"
+#include "cli/remit/hook_undo.h"
 #include "verify/resolve.h"
 #include "verify/state/home.h"
 
@@ -61,30 +61,6 @@ static remit_status make_absolute(const char *typed, char **out, remit_error *er
     return string_copy(resolved.path, out, err);
 }
 
-static void note_line(const char *message)
-{
-    output_notice(message, NULL);
-}
-
-/* No supervisor sees what a harness's own tools write, so this is the moment to keep it. */
-static remit_status keep_for_undo(const struct hook_call *call, unsigned chosen, remit_error *err)
-{
-    struct journal *journal = NULL;
-    remit_status status = REMIT_OK;
-    const char *action = NULL;
-    json_t *kind = NULL;
-    json_object_foreach(call->parts, action, kind) {
-        if (json_integer_value(kind) != KIND_WRITE || status != REMIT_OK)
-            continue;
-        if (journal == NULL)
-            TRY(journal_open(call->context.token, (chosen & REMIT_RUN_NO_UNDO) == 0, note_line,
-                             &journal, err));
-        status = journal_before_tool(journal, strchr(action, ' ') + 1, err);
-    }
-    journal_close(journal);
-    return status;
-}
-
 static remit_status handle_event(const struct options *options, const struct harness *harness,
                                  const json_t *event, json_t **answer, remit_error *err)
 {
@@ -102,7 +78,7 @@ static remit_status handle_event(const struct options *options, const struct har
            "nothing is allowed without a usable token, such as remit task gives");
     SCOPED(hook_call) call = {harness, {loaded.token}, remit, token_file, event, words.data};
     TRY(hook_handle(&call, answer, err));
-    return keep_for_undo(&call, chosen, err);
+    return hook_keep_for_undo(&call, (chosen & REMIT_RUN_NO_UNDO) == 0, err);
 }
 
 static remit_status answer_event(const struct options *options, const struct harness *harness,

@@ -1,5 +1,6 @@
 #include "sandbox/undo/history_parts.h"
 
+#include "sandbox/undo/expected.h"
 #include "sandbox/undo/log.h"
 
 #include <inttypes.h>
@@ -184,6 +185,7 @@ static remit_status merge_after(struct merge *merge, struct item *item, const st
                                 remit_error *err)
 {
     item->open_sessions -= item->open_sessions > 0;
+    item->is_by_tool &= item->open_sessions > 0;
     item->after = record->state;
     item->is_unseen = (record->flags & RECORD_UNSEEN) != 0;
     if (find_inode(merge, &record->state) == NULL)
@@ -240,6 +242,7 @@ remit_status history_load(struct history *history, remit_error *err)
 {
     if (history->store.header == NULL)
         return REMIT_OK;
+    expected_settle(&history->store, history->store.is_locked ? "/" : NULL);
     SCOPED(merge) merge = {history, json_object(), json_object()};
     SCOPED(log_reader) reader = {&history->store};
     for (struct record record; log_next(&reader, &record);)

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/tree.h"
+#include "sandbox/undo/expected.h"
 #include "sandbox/undo/session.h"
 #include "scope/path.h"
 #include "token/claims.h"
@@ -45,6 +46,7 @@ static remit_status prepare(struct journal *journal, remit_error *err)
 {
     if (journal->session == 0) {
         TRY(attach(&journal->store, journal->token, err));
+        expected_settle(&journal->store, NULL);
         const off_t end = lseek(journal->store.log, 0, SEEK_END);
         journal->start = end < 0 ? 0 : end;
         journal->session = ++journal->store.header->sessions;
@@ -161,9 +163,11 @@ remit_status journal_before_change(struct journal *journal, const struct change 
     return REMIT_OK;
 }
 
-remit_status journal_before_tool(struct journal *journal, const char *path, remit_error *err)
+remit_status journal_before_tool(struct journal *journal, const char *path,
+                                 const struct buffer *result, remit_error *err)
 {
     TRY(prepare(journal, err));
+    expected_settle(&journal->store, path);
     journal->is_for_tool = true;
     SCOPED(cursor) cursor = {.fd = -1};
     SCOPED_STRING copy = NULL;
@@ -175,6 +179,8 @@ remit_status journal_before_tool(struct journal *journal, const char *path, remi
             break;
         session_note(journal, copy, parent, RISK_CONTENT);
     }
+    if (result != NULL)
+        expected_add(&journal->store, journal->session, path, buffer_span(result));
     return REMIT_OK;
 }
 

@@ -20,9 +20,12 @@ MUST_CHECK remit_status journal_open(const remit_token *token, bool keeps_conten
 MUST_CHECK remit_status journal_before_change(struct journal *journal, const struct change *change,
                                               remit_error *err);
 
-/* Before a harness's own tool writes or removes the resolved `path`. No final state is recorded. */
+/*
+ * Before a harness's own tool writes or removes the resolved `path`. `result` is what the file
+ * should then hold, or NULL. The journal is for no other use afterwards.
+ */
 MUST_CHECK remit_status journal_before_tool(struct journal *journal, const char *path,
-                                            remit_error *err);
+                                            const struct buffer *result, remit_error *err);
 
 /* Notes that a sandbox of the token's task may change files without telling the journal. */
 MUST_CHECK remit_status journal_note_unobserved(const remit_token *token, remit_error *err);

@@ -20,7 +20,7 @@ enum record_type {
 enum record_flag {
     RECORD_RISKS_CONTENT = 1, /* the content is kept under the state's name, or else is lost */
     RECORD_IGNORED = 2,       /* git ignores the file */
-    RECORD_BY_TOOL = 4,       /* a harness makes the change, so no RECORD_AFTER follows */
+    RECORD_BY_TOOL = 4,       /* a harness makes the change: see expected.h */
     RECORD_UNSEEN = 8         /* the path was out of reach; `state.changed` is the time */
 };
 

@@ -263,6 +263,7 @@ bool store_lock(struct store *store, int wait_ms)
             return false;
         usleep(PAUSE_MS * 1000);
     }
+    store->is_locked = true;
     return true;
 }
 

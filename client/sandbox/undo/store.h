@@ -39,6 +39,7 @@ struct store_header {
 struct store {
     int tasks;
     int task;
+    bool is_locked; /* by store_lock() */
     /* Once it is attached: */
     int directory;
     int log; /* for appending and reading */

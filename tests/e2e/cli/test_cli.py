@@ -12,6 +12,7 @@ from support import decode, encode, wait_until
 COMMANDS = ["mint", "attenuate", "scope", "check", "inspect", "grants", "client"]
 COMMANDS += ["run", "doctor", "audit", "revoke", "keys", "enroll", "sync"]
 COMMANDS += ["task", "hook", "mcp", "tool", "discharge", "approvals", "policy", "suggest"]
+COMMANDS += ["changes", "undo"]
 
 
 def expiry(world, token, **options):

@@ -1,0 +1,11 @@
+/* No supervisor sees what a harness's own tools write, so the hook keeps it for undo. */
+#ifndef CLI_REMIT_HOOK_UNDO_H
+#define CLI_REMIT_HOOK_UNDO_H
+
+#include "adapters/hook/hook.h"
+
+/* For a call that is permitted. */
+MUST_CHECK remit_status hook_keep_for_undo(const struct hook_call *call, bool keeps_content,
+                                           remit_error *err);
+
+#endif
