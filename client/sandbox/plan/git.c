@@ -1,9 +1,10 @@
-/* What git must be told about the files that a view hides. */
+/* Git in a view: what it is told about hidden files, and what a fixed view keeps from it. */
 #include "sandbox/plan/git.h"
 
 #include "git/condition.h"
 #include "git/ignore.h"
 #include "git/index.h"
+#include "git/read.h"
 #include "scope/guarded.h"
 
 #include <stdio.h>
@@ -244,6 +245,55 @@ static void report_exposed(const struct hidden_files *git)
                     guarded_path_match(first, false).found ? "" : " after the deny");
 }
 
+static remit_status keep_as_granted(struct view *view, const char *directory, const char *name,
+                                    remit_error *err)
+{
+    char path[PATH_MAX];
+    struct stat info;
+    if (!git_path_join(directory, name, path) || lstat(path, &info) != 0)
+        return REMIT_OK;
+    const enum access access = view_access(view, path, info.st_mode & S_IFMT);
+    return access == ACCESS_WRITE ? view_show(view, path, err)
+                                  : view_limit(view, path, access, true, err);
+}
+
+/*
+ * The fixed view finds guarded files by the name .git, which the repository of a linked worktree or
+ * a submodule need not have. Of a worktree's, it leaves writable only what a commit needs.
+ */
+static remit_status fix_repository(struct view *view, const char *root, remit_error *err)
+{
+    static const char *const names[] = {"hooks",     "config",   "config.worktree",
+                                        "commondir", "objects",  "refs",
+                                        "logs",      "reftable", "lfs"};
+    struct git_repository repository;
+    const char *own = repository.git_directory;
+    const char *common = repository.common_directory;
+    char hooks[PATH_MAX];
+    if (!git_repository_at(root, &repository) || string_equal(root, common) ||
+        json_integer_value(json_object_get(view->roots, common)) != ACCESS_WRITE ||
+        !git_path_join(common, "hooks", hooks) || guarded_path_match(hooks, true).found)
+        return REMIT_OK;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        TRY(keep_as_granted(view, common, names[i], err));
+        TRY(keep_as_granted(view, own, names[i], err));
+    }
+    if (string_equal(own, common))
+        return REMIT_OK;
+    TRY(view_limit(view, common, ACCESS_READ, false, err));
+    return view_show(view, own, err);
+}
+
+static remit_status fix_repositories(struct view *view, remit_error *err)
+{
+    const char *root = NULL;
+    json_t *access = NULL;
+    json_object_foreach(view->roots, root, access)
+        if (json_integer_value(access) == ACCESS_WRITE)
+            TRY(fix_repository(view, root, err));
+    return REMIT_OK;
+}
+
 static bool is_hidden(const struct mount *point)
 {
     return point->type == MOUNT_SELF && point->access == ACCESS_NONE;
@@ -253,6 +303,8 @@ remit_status view_tell_git(struct view *view, remit_error *err)
 {
     SCOPED(hidden_files)
     git = {view, .tops = json_object(), .hidden = json_object(), .exposed = json_object()};
+    if (!view->is_supervised)
+        TRY(fix_repositories(view, err));
     TRY(git_view_copy_settings(view, err));
     for (size_t i = 0; i < view->points.count; i++)
         if (is_hidden(&view->points.items[i]))

@@ -79,6 +79,24 @@ def test_what_the_settings_name(box, repository, condition):
     assert agree(box, SAFEGUARDS) == KEPT
 
 
+def test_settings_that_change_between_runs(box, repository):
+    box.write("user/work", WORK)
+    conditional = f'{USER}[includeIf "gitdir:~/app/"]\npath = work\n'
+    box.write("user/.gitconfig", conditional)
+    token = box.grant("--write", ".", "--toolchain", "git")
+    for text, name in [(USER, "test"), (conditional, "work"), (USER, "test")]:
+        box.write("user/.gitconfig", text)
+        assert box.inside(token, "git config user.email").stdout == f"{name}@example.test\n"
+
+
+def test_a_condition_on_a_linked_directory(box, repository):
+    box.write("user/work", WORK)
+    box.write("user/.gitconfig", f'{USER}[includeIf "gitdir:~/link/"]\npath = work\n')
+    link = box.user_home / "link"
+    link.symlink_to("app")
+    assert agree(box, "git config user.email", cwd=link, env={"PWD": link}) == "work@example.test\n"
+
+
 def test_settings_that_are_links(box, repository):
     write_safeguards(box, "dotfiles")
     box.write("dotfiles/gitconfig", settings("~/git", "gitdir:~/app/"))
@@ -203,9 +221,20 @@ def test_a_linked_worktree(box, repository, source):
     assert result.stdout + result.stderr == ""
     assert box.outside("git fsck >&2 && git log --format=%s", cwd=task).stdout == "second\nfirst\n"
     common = "../app/.git" if source == "app" else "../bare.git"
-    for path in ("../app/README", f"{common}/hooks/pre-commit"):
+    line = "git init -q --bare up && git remote add up $PWD/up && git push -qu up task"
+    box.inside(token, line, cwd=task)
+    assert box.outside("git config branch.task.remote", cwd=task).stdout == "up\n"
+    before = box.outside(f"cat {common}/config", cwd=task).stdout
+    for path in ("../app/README", f"{common}/hooks/pre-commit", f"{common}/config"):
         assert box.verdict(token, "write", path, cwd=task) == "denied"
-        box.inside(token, f"echo x >>{path}", cwd=task, status=1)
+    plant = (
+        f"echo x >{common}/hooks/pre-commit; git config core.fsmonitor x; echo x >>../app/README"
+    )
+    for flags in ([], ["--fixed-view"]):
+        box.remit("run", *flags, "-c", "git commit --allow-empty -m x", token=token, cwd=task)
+        box.remit("run", *flags, "--", "sh", "-c", plant, token=token, cwd=task, status=2)
+        assert not (task / common / "hooks/pre-commit").exists()
+        assert box.outside(f"cat {common}/config", cwd=task).stdout == before
 
 
 @pytest.mark.parametrize("top", ["app", "task"])
