@@ -205,13 +205,21 @@ static bool follow_link(struct view_walk *walk, int link, const struct stat *inf
     return substitute(walk, text);
 }
 
+/* Even "." and ".." are looked up, which takes the right to search. */
+static bool can_search(const struct call *call, const char *path)
+{
+    SCOPED_FD fd = open_in_view(call, path, O_DIRECTORY);
+    return fd >= 0 && faccessat(fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS) == 0;
+}
+
 static bool walk_in_view(struct view_walk *walk, bool follows_last)
 {
     for (struct span name; path_next(&walk->rest, &name);) {
-        if (is_name(name, "."))
-            continue;
-        if (is_name(name, "..")) {
-            go_up(walk);
+        if (is_name(name, ".") || is_name(name, "..")) {
+            if (!can_search(walk->call, walk->resolved->path))
+                return false;
+            if (is_name(name, ".."))
+                go_up(walk);
             continue;
         }
         if (!go_down(walk, name))
@@ -283,19 +291,24 @@ void locate_path(const struct call *call, int directory, const char *path, int f
     walk.location = out;
     walk.resolved = &end->resolved;
     out->place = PLACE_PRIVATE;
-    if (path[0] == '\0' || !start_walk(&walk, directory, path))
+    if (path[0] == '\0' || !start_walk(&walk, directory, path)) {
+        end->resolved.path[0] = '\0';
         return;
+    }
     note_ending(out, path);
     const bool follows_last = (flags & LOCATE_FOLLOW) != 0 || out->ends_in_dots ||
                               ((flags & LOCATE_SLASH) != 0 && out->wants_directory);
     const size_t start = walk.len;
-    if (append_rest(&walk) && walk.len > 0 && find_place(call, follows_last, out, end))
+    if (!out->ends_in_dots && append_rest(&walk) && walk.len > 0 &&
+        find_place(call, follows_last, out, end))
         return;
 
     end->resolved.path[walk.len = start] = '\0';
     out->place = PLACE_PRIVATE;
-    if (!walk_in_view(&walk, follows_last) || walk.len == 0)
+    if (!walk_in_view(&walk, follows_last) || walk.len == 0) {
+        end->resolved.path[0] = '\0';
         return;
+    }
     if (!find_place(call, follows_last && out->object < 0, out, end))
         out->place = PLACE_PRIVATE;
     if (out->object >= 0)
@@ -328,13 +341,12 @@ void locate(const struct call *call, const struct operand *operand, int flags, s
 {
     char path[PATH_MAX];
     out->place = PLACE_PRIVATE;
-    if (operand->is_descriptor)
-        locate_descriptor(call, operand->directory, flags, out, end);
-    else if (!thread_read_string(call->thread, operand->path, path, sizeof path))
+    const bool has_path = !operand->is_descriptor;
+    if (has_path && !thread_read_string(call->thread, operand->path, path, sizeof path))
         return;
-    else if (path[0] != '\0' || (flags & LOCATE_EMPTY) == 0)
+    if (has_path && (path[0] != '\0' || (flags & LOCATE_EMPTY) == 0))
         locate_path(call, operand->directory, path, flags, out, end);
-    else if (operand->directory == AT_FDCWD)
+    else if (has_path && operand->directory == AT_FDCWD)
         locate_path(call, AT_FDCWD, ".", flags, out, end);
     else
         locate_descriptor(call, operand->directory, flags, out, end);

@@ -5,10 +5,14 @@
 #include "verify/anchor.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 static const char *name_of(const struct change_end *end)
 {
@@ -100,6 +104,47 @@ static int bind_in_parent(const struct call *call, int socket, const struct chan
     return chdir("/") == 0 ? bound : -1;
 }
 
+/* The directory from which `spelled` leads to `path` by its names alone. */
+static bool find_start(const char *spelled, const char *path, char out[PATH_MAX])
+{
+    SCOPED(buffer) names = {0};
+    for (struct span rest = span_of(spelled), name; path_next(&rest, &name);)
+        if (!span_equal(name, span_of(".")))
+            buffer_printf(&names, "/%.*s", (int)name.len, name.data);
+    if (names.failed || !string_ends(path, buffer_text(&names)))
+        return false;
+    const size_t len = strlen(path) - names.len;
+    (void)snprintf(out, PATH_MAX, "%.*s/", (int)len, path);
+    return spelled[0] != '/' || len == 0;
+}
+
+/*
+ * A socket reports the address that it was bound by, and servers pass that on to their clients. So
+ * a child binds it as spelled, among mounts that follow no link. There it can only lead to `end`.
+ */
+static bool bind_as_spelled(const struct call *call, int socket, const char *spelled,
+                            const struct change_end *end)
+{
+    char start[PATH_MAX];
+    if (strchr(spelled, '/') == NULL || !find_start(spelled, end->resolved.path, start))
+        return false;
+    struct sockaddr_un address = {AF_UNIX};
+    memcpy(address.sun_path, spelled, strnlen(spelled, sizeof address.sun_path));
+    struct mount_attr no_links = {.attr_set = MOUNT_ATTR_NOSYMFOLLOW};
+    const mode_t own = call_take_umask(call);
+    const pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWNS, 0, 0, 0, 0);
+    if (child == 0) {
+        const bool is_bound =
+            mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &no_links, sizeof no_links) == 0 &&
+            chdir(start) == 0 &&
+            bind(socket, (const struct sockaddr *)&address, sizeof address) == 0;
+        syscall(SYS_exit_group, is_bound ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    umask(own);
+    int status = 0;
+    return child > 0 && waitpid(child, &status, (int)__WCLONE) == child && status == 0;
+}
+
 int serve_bind(const struct call *call)
 {
     const size_t start = offsetof(struct sockaddr_un, sun_path);
@@ -125,6 +170,8 @@ int serve_bind(const struct call *call)
     int answer = expect_absent(call, &location, &change.target, S_IFSOCK);
     if (answer != 0 || (answer = call_permit(call, &change)) != 0)
         return answer == -EEXIST ? -EADDRINUSE : answer;
+    if (bind_as_spelled(call, socket, path, &change.target))
+        return call_conclude(call, &change, 0);
     return call_conclude(call, &change, bind_in_parent(call, socket, &change.target));
 }
 
@@ -230,6 +277,14 @@ static int check_link_source(const struct call *call, const struct location *fro
     return from->wants_directory && type != S_IFDIR ? -ENOTDIR : 0;
 }
 
+/* If not, the kernel can say why. A lookup that has failed leaves no path. */
+static bool is_present(const struct call *call, const struct location *location,
+                       const struct change_end *end)
+{
+    return location->object >= 0 ||
+           (end->resolved.path[0] != '\0' && locate_exists(call, end->resolved.path));
+}
+
 int serve_link(const struct call *call)
 {
     if ((call->flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) != 0)
@@ -246,12 +301,13 @@ int serve_link(const struct call *call)
     if (to.place == PLACE_PRIVATE)
         return CALL_CONTINUE;
     int answer = check_link_source(call, &from, &change);
+    const bool is_private = answer == CALL_CONTINUE && is_present(call, &from, &change.source);
+    if ((answer != 0 && !is_private) ||
+        (answer = expect_absent(call, &to, &change.target, S_IFREG)) != 0)
+        return answer;
     /* The kernel would say EROFS, on which no program falls back on a copy. */
-    if (answer == CALL_CONTINUE && from.object < 0 &&
-        locate_exists(call, change.source.resolved.path))
+    if (is_private)
         return -EXDEV;
-    if (answer != 0 || (answer = expect_absent(call, &to, &change.target, S_IFREG)) != 0)
-        return answer == CALL_CONTINUE && from.object >= 0 ? -EXDEV : answer;
     if (change.source.resolved.type == S_IFDIR)
         return -EPERM;
     if ((answer = call_permit(call, &change)) != 0)

@@ -104,6 +104,8 @@ int serve_open(const struct call *call)
     /* Such as /dev/stdout, which may be opened again as it was. */
     if (location.object_is_writable)
         return CALL_CONTINUE;
+    if (creates && location.wants_directory)
+        return CALL_CONTINUE;
     if (location.place != PLACE_HOST && location.place != PLACE_PRIVATE &&
         (is_exclusive || !writes) && locate_exists(call, change.target.resolved.path))
         return CALL_CONTINUE;
