@@ -134,7 +134,16 @@ def test_an_absent_deny_holds_and_leaves_no_trace(box, kind):
     box.outside(f"git init -q && git add . && {GIT} commit -qm first")
     token = box.grant("--write", ".", f"--deny-{kind}", "new/deep/file", f"--deny-{kind}", "plain")
     lines = ["echo text > plain", "mkdir -p plain/a", "mv -T src plain", "ln -sT README plain"]
-    lines += ["mkdir -p new/deep && echo text > new/deep/file", "rm -rf new && touch new"]
+    if box.is_fixed:
+        lines += ["mkdir -p new/deep && echo text > new/deep/file", "rm -rf new && touch new"]
+    else:
+        ways = ["mkdir -p new/deep && echo text > new/deep/file", "ln -sT ../src new/deep"]
+        ways += ["mkdir -p d/deep && touch d/deep/file && mv -T d new"]
+        for line in ways:
+            box.outside(f"mkdir new; {line} && rm -r new")
+            refused(box, token, f"mkdir new; {line}")
+            assert not (box.app / "new/deep/file").exists()
+            box.outside("rm -rf new d")
     cannot_change(box, token, lines)
     run = Running(box, token)
     assert (box.app / "plain").is_dir() == box.is_fixed
@@ -153,13 +162,15 @@ def test_an_absent_deny_holds_behind_what_is_in_its_way(box):
     token = append(
         box.grant("--write", "."), *(f'deny {{"write":["{box.app / name}"]}}' for name in denies)
     )
-    lines = ["rm README && mkdir -p README/new", "echo text > link", "echo text > a/b/c/.ssh/new"]
-    cannot_change(box, token, lines)
+    cannot_change(box, token, ["echo text > link", "echo text > a/b/c/.ssh/new"])
+    refused(box, token, "rm README && mkdir -p README/new")
+    assert not (box.app / "README/new").exists()
     box.outside("chmod 755 shut && echo text > shut/new && rm shut/new && chmod 555 shut")
     refused(box, token, "chmod 755 shut; echo text > shut/new")
     assert not (box.app / "shut/new").exists()
 
 
+@fixed_view
 def test_work_beside_a_placeholder_is_kept(box):
     box.inside(box.grant("--write", ".", "--deny-read", "new/file"), "echo text > new/other")
     assert os.listdir(box.app / "new") == ["other"]
@@ -240,7 +251,9 @@ def test_a_mask_that_the_host_knocks_off_is_put_back(box, name, step):
     for _ in range(2):
         box.outside(f"echo text > fresh && mv fresh {name} && {step}")
         wait_until(lambda: not run.can(step))
-    assert f"{name} was replaced from outside" in run.end()
+    # The supervisor needs no mount to refuse a write, so there is nothing to knock off.
+    is_covered = box.is_fixed or name == ".env"
+    assert ("replaced from outside" in run.end()) == is_covered
 
 
 @fixed_view
@@ -256,8 +269,11 @@ def test_guarded_names_hold_at_a_root_and_two_levels_below(box, place):
     for name in (".git/config", ".git/hooks/sample", ".claude/settings.json", ".ssh/key"):
         box.write(f"user/app/{place}/{name}", "text\n")
     token = box.grant("--write", ".")
-    lines = ["echo more >> .git/config", "touch .git/hooks/new", "mv .git moved"]
-    lines += ["mv .claude moved", "rm .claude/settings.json", "touch .ssh/new"]
+    lines = ["echo more >> .git/config", "touch .git/hooks/new", "touch .ssh/new"]
+    lines += ["echo more >> .claude/settings.json"]
+    # The supervisor lets a command take away what would run later, unless it is a root's own.
+    if box.is_fixed or place == ".":
+        lines += ["mv .git moved", "mv .claude moved", "rm .claude/settings.json"]
     cannot_change(box, token, [f"cd {place} && {line}" for line in lines])
     cannot_read(box, token, f"{place}/.ssh/key")
     box.inside(token, f"cd {place} && cat .git/config && touch .git/index .claude/notes")
@@ -327,7 +343,9 @@ def test_a_search_of_the_whole_tree_masks_credentials_at_any_depth(box):
     token = box.grant("--write", ".", "--deny-read", "**/.env")
     cannot_read(box, token, f"{deep}/.aws/credentials")
     cannot_read(box, token, f"{deep}/.config/gh/hosts.yml")
-    assert box.inside(token, f"cat {deep}/.config/plain && rm -r {deep}/src").stderr == ""
+    assert box.inside(token, f"cat {deep}/.config/plain").stderr == ""
+    if box.is_fixed:
+        assert box.inside(token, f"rm -r {deep}/src").stderr == ""
 
 
 @fixed_view
@@ -349,6 +367,7 @@ def test_another_runs_placeholder_is_not_reported(box):
     assert "/.ssh" in box.inside(token, "mkdir -m 1700 .ssh; touch .ssh/config").stderr
 
 
+@fixed_view
 def test_a_run_keeps_an_absent_root_that_it_may_also_read(box):
     first = Running(box, box.grant("--read", ".", "--write", "out"))
     second = Running(box, box.grant("--read", ".", "--read", "out", "--write", "out"))

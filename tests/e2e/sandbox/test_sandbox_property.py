@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from sandbox_support import append, both_views
@@ -37,6 +38,7 @@ class Case:
     def __init__(self, top, seed):
         self.top = top
         self.random = random.Random(seed)
+        self.read_patterns = []
         self.grow(top, 0)
         self.named = [top, *sorted(top.rglob("*"))]
         self.directories = [path for path in self.named if path.is_dir()]
@@ -76,7 +78,14 @@ class Case:
 
         count = 3 if effect == "allow" else 1
         scope = {kind: [str(entry()) for _ in range(count)] for kind in ("read", "write")}
+        self.read_patterns += [entry for entry in scope["read"] if entry in PATTERNS]
         return {**scope, "exec": ["*"]} if effect == "allow" else scope
+
+    def behind_denied_links(self, probes):
+        """The sandbox hides where a link with a denied name leads. A check cannot know that."""
+        links = [path for path in self.named if path.is_symlink()]
+        ends = [k.resolve() for k in links if any(k.match(p[3:]) for p in self.read_patterns)]
+        return {probe for probe in probes if any(map(Path(probe.split()[1]).is_relative_to, ends))}
 
     def probes(self):
         """Those of real paths, and those through links with the real one that each stands for."""
@@ -116,7 +125,7 @@ def test_the_view_agrees_with_check_and_no_caveat_widens_it(box, with_links):
             did = answers(
                 lambda **given: box.inside(token, TRY, env=env, **given), {*real, *linked}
             )
-            assert did & real == said, seed
+            assert said - case.behind_denied_links(real) <= did & real <= said, seed
             assert {linked[probe] for probe in did - real} <= said, seed
             assert did <= wider, seed
             seen.update((probe.split()[0], probe in said) for probe in real)
