@@ -28,7 +28,10 @@ void fuzz_one(struct span input)
 
     /* Whatever lies between them costs neither, and nothing is sent twice. */
     json_auto_t *sent = empty_spool();
-    const size_t count = json_array_size(sent);
+    size_t count = json_array_size(sent);
+    /* Lines of changes are packed into receipts that follow the others. */
+    while (count > 0 && json_object_get(json_array_get(sent, count - 1), "changes") != NULL)
+        count--;
     REQUIRE(count >= 2 && json_equal(json_array_get(sent, 0), first) &&
             json_equal(json_array_get(sent, count - 1), last));
     for (size_t i = 0; i < count; i++)

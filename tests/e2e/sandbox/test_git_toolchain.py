@@ -179,6 +179,8 @@ def test_credentials_are_left_out(box, repository, name, text, setting):
         "git config --global core.hooksPath ~/app/src; ln -s ~/other/notes src/pre-commit",
         "rm -rf .git; git init -q ../other; echo gitdir: ../other/.git >.git",
         "rm -rf .git; git init -q ../other; ln -s ../other/.git .git",
+        "git clone -q . ~/other/a; git -C ~/other/a worktree add -q ../b; rm -rf .git; "
+        "cp ~/other/b/.git .",
         "git init -q ../other; echo ../../other/.git >.git/commondir",
     ],
 )
