@@ -54,7 +54,7 @@ remit_status table_set(json_t *table, const char *key, size_t value, remit_error
 static struct shared_inode *find_inode(const struct merge *merge, const struct file_state *state)
 {
     size_t index = 0;
-    if (merge->inodes == NULL || !S_ISREG(state->mode) ||
+    if (merge->inodes == NULL || state->mode == 0 ||
         !table_get(merge->by_inode, inode_key(state).text, &index))
         return NULL;
     return &merge->inodes[index];
@@ -65,7 +65,7 @@ static remit_status add_inode(struct merge *merge, const struct item *item,
                               const struct record *record, remit_error *err)
 {
     const struct file_state *state = &record->state;
-    if (!S_ISREG(state->mode) || state->links < 2 || state->born == 0)
+    if (S_ISDIR(state->mode) || state->links < 2 || state->born == 0)
         return REMIT_OK;
     struct shared_inode *inodes = array_grow(merge->inodes, merge->inode_count, sizeof *inodes);
     if (inodes == NULL)
@@ -181,6 +181,17 @@ static remit_status merge_before(struct merge *merge, struct item *item,
     return REMIT_OK;
 }
 
+static remit_status merge_shared(struct merge *merge, const struct item *item,
+                                 const struct record *record, remit_error *err)
+{
+    if (find_inode(merge, &record->state) == NULL)
+        TRY(add_inode(merge, item, record, err));
+    struct shared_inode *inode = find_inode(merge, &record->state);
+    if (inode != NULL)
+        inode->after = record->state;
+    return REMIT_OK;
+}
+
 static remit_status merge_after(struct merge *merge, struct item *item, const struct record *record,
                                 remit_error *err)
 {
@@ -188,12 +199,7 @@ static remit_status merge_after(struct merge *merge, struct item *item, const st
     item->is_by_tool &= item->open_sessions > 0;
     item->after = record->state;
     item->is_unseen = (record->flags & RECORD_UNSEEN) != 0;
-    if (find_inode(merge, &record->state) == NULL)
-        TRY(add_inode(merge, item, record, err));
-    struct shared_inode *inode = find_inode(merge, &record->state);
-    if (inode != NULL)
-        inode->after = record->state;
-    return REMIT_OK;
+    return merge_shared(merge, item, record, err);
 }
 
 static remit_status merge_record(struct merge *merge, const struct record *record, remit_error *err)
@@ -205,6 +211,8 @@ static remit_status merge_record(struct merge *merge, const struct record *recor
         return merge_before(merge, item, record, err);
     case RECORD_AFTER:
         return merge_after(merge, item, record, err);
+    case RECORD_SHARED:
+        return merge_shared(merge, item, record, err);
     case RECORD_CONTENT:
         take_content(item, record);
         return REMIT_OK;

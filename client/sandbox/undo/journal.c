@@ -58,6 +58,8 @@ static remit_status prepare(struct journal *journal, remit_error *err)
 static void note_end(struct journal *journal, const struct change_end *end, enum risk risk)
 {
     session_note(journal, end->resolved.path, end->info.st_mode == 0 ? -1 : end->parent, risk);
+    if (risk == RISK_UNLINK && !S_ISDIR(end->info.st_mode) && end->info.st_nlink > 1)
+        session_note_shared(journal, end->resolved.path, end->parent);
 }
 
 /* A directory that moves: each path below it goes, and the same one comes below its new name. */
@@ -163,6 +165,13 @@ remit_status journal_before_change(struct journal *journal, const struct change 
     return REMIT_OK;
 }
 
+void journal_after_failure(struct journal *journal)
+{
+    const int os_error = errno;
+    budget_settle(&journal->budget);
+    errno = os_error;
+}
+
 remit_status journal_before_tool(struct journal *journal, const char *path,
                                  const struct buffer *result, remit_error *err)
 {
@@ -197,7 +206,13 @@ remit_status journal_note_unobserved(const remit_token *token, remit_error *err)
 bool journal_task_made(struct journal *journal, const char *path)
 {
     return attach(&journal->store, journal->token, NULL) == REMIT_OK &&
-           session_task_made(journal, path);
+           session_first_found(journal, path) == FOUND_NOTHING;
+}
+
+bool journal_task_found(struct journal *journal, const char *path)
+{
+    return attach(&journal->store, journal->token, NULL) != REMIT_OK ||
+           session_first_found(journal, path) == FOUND_SOMETHING;
 }
 
 bool journal_read_original(struct journal *journal, const char *path, struct buffer *out)

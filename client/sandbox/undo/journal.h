@@ -20,6 +20,9 @@ MUST_CHECK remit_status journal_open(const remit_token *token, bool keeps_conten
 MUST_CHECK remit_status journal_before_change(struct journal *journal, const struct change *change,
                                               remit_error *err);
 
+/* After such a change has failed, so that its file is left with no link more. It keeps errno. */
+void journal_after_failure(struct journal *journal);
+
 /*
  * Before a harness's own tool writes or removes the resolved `path`. `result` is what the file
  * should then hold, or NULL. The journal is for no other use afterwards.
@@ -32,6 +35,9 @@ MUST_CHECK remit_status journal_note_unobserved(const remit_token *token, remit_
 
 /* Was nothing at `path` when the task first changed it, in this sandbox or an earlier one? */
 bool journal_task_made(struct journal *journal, const char *path);
+
+/* Was something there then? True also if that cannot be told, and false for an unchanged path. */
+bool journal_task_found(struct journal *journal, const char *path);
 
 /* Adds what a regular file of up to 1 MB held before the task. False if unchanged, or not kept. */
 MUST_CHECK bool journal_read_original(struct journal *journal, const char *path,

@@ -14,7 +14,8 @@ enum record_type {
     RECORD_AFTER,      /* what the session left there */
     RECORD_OPENED,     /* undo is about to give a directory of this mode all its owner's rights */
     RECORD_UNDOING,    /* undo is about to take a step that is not atomic */
-    RECORD_UNDONE      /* what the log has said of the path so far no longer counts */
+    RECORD_UNDONE,     /* what the log has said of the path so far no longer counts */
+    RECORD_SHARED      /* a file is about to lose this name, and has others */
 };
 
 enum record_flag {

@@ -11,12 +11,6 @@ enum {
     IS_SETTLED = 2 /* what was there first needs nothing more */
 };
 
-/* In `first_seen`. */
-enum {
-    WAS_ABSENT = 1,
-    WAS_PRESENT = 2
-};
-
 enum {
     RECORDS_A_DISK_CHECK = 4096,
     BATCH_SIZE = 64 * 1024
@@ -91,23 +85,35 @@ void session_note(struct journal *journal, const char *path, int parent, enum ri
         session_note_gap(journal, path, strerror(errno));
 }
 
+void session_note_shared(struct journal *journal, const char *path, int parent)
+{
+    struct record record = {RECORD_SHARED, 0, journal->session, path};
+    if (!file_state_read(parent, path_base(path), &record.state) || !log_has_room(journal))
+        return;
+    log_encode(&journal->store, &record, &journal->records);
+    if (!log_flush(&journal->store, &journal->records))
+        session_note_gap(journal, path, strerror(errno));
+}
+
 /* It is seldom asked, so the log is read only now, and each record once. */
-bool session_task_made(struct journal *journal, const char *path)
+enum found session_first_found(struct journal *journal, const char *path)
 {
     SCOPED(log_reader) reader = {&journal->store, journal->read_until};
     struct hash_set *seen = &journal->first_seen;
     for (struct record record; log_next(&reader, &record);) {
         const uint64_t hash = store_hash(&journal->store, span_of(record.path));
         if (record.type == RECORD_UNDONE)
-            hash_set_drop(seen, hash, WAS_ABSENT | WAS_PRESENT);
+            hash_set_drop(seen, hash, FOUND_NOTHING | FOUND_SOMETHING);
         else if (record.type == RECORD_BEFORE && hash_set_get(seen, hash) == 0 &&
-                 !hash_set_add(seen, hash, record.state.mode == 0 ? WAS_ABSENT : WAS_PRESENT))
-            return false;
+                 !hash_set_add(seen, hash,
+                               record.state.mode == 0 ? FOUND_NOTHING : FOUND_SOMETHING))
+            return FOUND_SOMETHING;
         journal->read_until = reader.offset;
     }
     /* After a gap, a path that was there may first appear as absent. */
-    return !reader.has_failed && (journal->store.header->gaps & GAP_UNLOGGED) == 0 &&
-           hash_set_get(seen, store_hash(&journal->store, span_of(path))) == WAS_ABSENT;
+    if (reader.has_failed || (journal->store.header->gaps & GAP_UNLOGGED) != 0)
+        return FOUND_SOMETHING;
+    return (enum found)hash_set_get(seen, store_hash(&journal->store, span_of(path)));
 }
 
 bool session_find_original(struct journal *journal, const char *path, struct file_state *out)

@@ -23,7 +23,7 @@ struct journal {
     off_t start;      /* of its records in the log */
     size_t record_count;
     struct hash_set paths;
-    struct hash_set first_seen; /* for session_task_made() */
+    struct hash_set first_seen; /* for session_first_found() */
     off_t read_until;
     struct budget budget;
     struct ignore ignore;
@@ -41,7 +41,17 @@ void session_note(struct journal *journal, const char *path, int parent, enum ri
 /* Marks the journal as incomplete, and says so once. */
 void session_note_gap(struct journal *journal, const char *path, const char *why);
 
-bool session_task_made(struct journal *journal, const char *path);
+/* Before a file loses one of several names: the others keep what was done under this one. */
+void session_note_shared(struct journal *journal, const char *path, int parent);
+
+/* What was at a path when the task first changed it. They are also the flags in `first_seen`. */
+enum found {
+    FOUND_UNCHANGED,
+    FOUND_NOTHING,
+    FOUND_SOMETHING /* or it cannot be told */
+};
+
+enum found session_first_found(struct journal *journal, const char *path);
 
 /* The state that names the content which the path had before the task. */
 bool session_find_original(struct journal *journal, const char *path, struct file_state *out);
