@@ -104,11 +104,15 @@ MUST_CHECK int call_hand_over(const struct call *call, int *fd, int wanted);
 MUST_CHECK int stand_in_open(const struct call *call, const struct change *change);
 MUST_CHECK int serve_close(const struct call *call);
 
-/* names.c */
+/* bind.c */
+MUST_CHECK int serve_bind(const struct call *call);
+
+/* names.c: 0 if nothing is at `end` yet, and otherwise the answer, which may be -EEXIST. */
+MUST_CHECK int expect_absent(const struct call *call, const struct location *location,
+                             const struct change_end *end, mode_t type);
 MUST_CHECK int serve_mkdir(const struct call *call);
 MUST_CHECK int serve_mknod(const struct call *call);
 MUST_CHECK int serve_symlink(const struct call *call);
-MUST_CHECK int serve_bind(const struct call *call);
 MUST_CHECK int serve_unlink(const struct call *call);
 MUST_CHECK int serve_rename(const struct call *call);
 MUST_CHECK int serve_link(const struct call *call);

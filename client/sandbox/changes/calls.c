@@ -2,6 +2,8 @@
 #include "sandbox/changes/call.h"
 
 #include "base/clock.h"
+#include "base/tree.h"
+#include "scope/path.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -108,6 +110,25 @@ int call_refuse(const struct call *call, const char *path, const remit_error *re
     return -EACCES;
 }
 
+static bool holds_something(const struct change_end *end)
+{
+    SCOPED(listing) listing = {0};
+    return end->resolved.type == S_IFDIR &&
+           listing_open(&listing, end->parent, path_base(end->resolved.path)) &&
+           listing_next(&listing) != NULL;
+}
+
+/* Git tries both of these in passing, and expects that they may fail. */
+static int harmless_failure(const struct change *change)
+{
+    if (change->type == CHANGE_REMOVE && holds_something(&change->target))
+        return -ENOTEMPTY;
+    if (change->type == CHANGE_LINK && strstr(change->source.resolved.path, "/objects/") != NULL &&
+        strstr(change->target.resolved.path, "/objects/") != NULL)
+        return -EXDEV;
+    return 0;
+}
+
 int call_permit(const struct call *call, const struct change *change)
 {
     SCOPED(verdict) verdict = {0};
@@ -123,6 +144,9 @@ int call_permit(const struct call *call, const struct change *change)
         status = change_prepare(call->changes, change, &verdict, &error);
     if (status == REMIT_OK)
         return 0;
+    const int failure = harmless_failure(change);
+    if (failure != 0)
+        return failure;
     /* The receipt names the end that the token does not grant. */
     const bool blames_source =
         change->source.parent >= 0 && decide_path(&call->changes->context, KIND_WRITE,

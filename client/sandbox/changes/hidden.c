@@ -22,7 +22,8 @@
 enum {
     LOCKS_MAX = 16 * 1024 * 1024,
     WAITERS_MAX = 64,
-    REARM_MS = 20
+    REARM_MS = 20,
+    SIGNAL_WAIT_MS = 100
 };
 
 struct mask {
@@ -72,11 +73,15 @@ static bool may_wait_for_lease(int threads, const char *id)
 }
 
 /* A thread that is stopped by a tracer starts its call again, and notices nothing. */
-static void restart_thread(pid_t thread)
+static void restart_thread(pid_t process, pid_t thread)
 {
     int status = 0;
-    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
+    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0) {
+        /* It has a tracer already, which even a signal that it ignores stops it for. */
+        if (tgkill(process, thread, SIGURG) == 0)
+            usleep(SIGNAL_WAIT_MS * 1000);
         return;
+    }
     ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
     if (waitpid(thread, &status, __WALL) == thread && WIFSTOPPED(status))
         ptrace(PTRACE_DETACH, thread, NULL, status >> 16 == 0 ? (long)WSTOPSIG(status) : 0L);
@@ -91,7 +96,7 @@ static void restart_opens(pid_t process)
         return;
     for (const struct dirent *entry; (entry = listing_next(&threads)) != NULL;)
         if (may_wait_for_lease(dirfd(threads.stream), entry->d_name))
-            restart_thread((pid_t)strtol(entry->d_name, NULL, 10));
+            restart_thread(process, (pid_t)strtol(entry->d_name, NULL, 10));
 }
 
 /* An open with O_NONBLOCK fails at once, and leaves no trace of its process. */

@@ -127,7 +127,8 @@ static remit_status reinstall(struct changes *changes, const struct judged_file 
     if (change_end_open(&change.target) != 0 || change.target.resolved.type != S_IFREG)
         return FAIL(err, REMIT_DENIED, "%.512s changed while it was checked", file->path);
     TRY(record_with_privileges(changes, &change, NULL, err));
-    return change_end_install(&change.target, buffer_span(&file->content), 0, err);
+    return change_end_install(&change.target, buffer_span(&file->content), &change.target.info,
+                              err);
 }
 
 remit_status change_prepare(struct changes *changes, const struct change *change,

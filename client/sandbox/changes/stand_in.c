@@ -21,15 +21,16 @@ enum {
     STAND_INS_MAX = 64
 };
 
-remit_status change_end_install(const struct change_end *end, struct span content, mode_t mode,
-                                remit_error *err)
+remit_status change_end_install(const struct change_end *end, struct span content,
+                                const struct stat *like, remit_error *err)
 {
     char name[sizeof ".remit-" + ID_SIZE] = ".remit-";
     secret_random_id(name + strlen(name));
     const bool exists = end->resolved.type != 0;
     SCOPED_FD fd = openat(end->parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0 && file_write_fd(fd, content) &&
-        fchmod(fd, (exists ? end->info.st_mode : mode) & ACCESSPERMS) == 0 &&
+        fchmod(fd, (exists ? end->info.st_mode : like->st_mode) & ACCESSPERMS) == 0 &&
+        futimens(fd, (const struct timespec[]){like->st_atim, like->st_mtim}) == 0 &&
         renameat(end->parent, name, end->parent, path_base(end->resolved.path)) == 0)
         return REMIT_OK;
     const remit_status status =
@@ -53,7 +54,9 @@ static remit_status install(struct changes *changes, const struct stand_in *stan
     change_init(&change, CHANGE_WRITE);
     struct change_end *end = &change.target;
     memcpy(end->resolved.path, stand_in->path, strlen(stand_in->path) + 1);
-    if (change_end_open(end) != 0 || (end->resolved.type != 0 && end->resolved.type != S_IFREG) ||
+    struct stat written;
+    if (fstat(stand_in->file, &written) != 0 || change_end_open(end) != 0 ||
+        (end->resolved.type != 0 && end->resolved.type != S_IFREG) ||
         places_find(changes->places, stand_in->path) != PLACE_HOST)
         return FAIL(err, REMIT_DENIED, "%.512s changed while it was written", stand_in->path);
     change.truncates = end->resolved.type != 0;
@@ -64,7 +67,7 @@ static remit_status install(struct changes *changes, const struct stand_in *stan
     SCOPED(verdict) verdict = {0};
     TRY(change_decide(changes, &change, &content, &verdict, err));
     TRY(change_prepare(changes, &change, &verdict, err));
-    TRY(change_end_install(end, content, stand_in->mode, err));
+    TRY(change_end_install(end, content, &written, err));
     change_complete(changes, &change);
     return REMIT_OK;
 }
@@ -145,11 +148,12 @@ static int free_number(struct thread *thread)
     return -1;
 }
 
-static int hand_over(const struct call *call, const struct stand_in *stand_in)
+static int hand_over(const struct call *call, const struct stand_in *stand_in, mode_t mode)
 {
     for (int wanted = free_number(call->thread);; wanted = -1) {
+        fchmod(stand_in->file, S_IRUSR | S_IWUSR);
         SCOPED_FD fd = anchor_reopen(stand_in->file, call->flags & (O_ACCMODE | O_APPEND));
-        if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
+        if (fd < 0 || fchmod(fd, mode & ACCESSPERMS) != 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
             return -errno;
         const int answer = call_hand_over(call, &fd, wanted);
         if (answer == CALL_ANSWERED || wanted < 0)
@@ -168,13 +172,15 @@ int stand_in_open(const struct call *call, const struct change *change)
         changes->stand_in_count < STAND_INS_MAX ? malloc(sizeof *stand_in) : NULL;
     if (stand_in == NULL)
         return -ENFILE;
-    const mode_t mask = umask(call_take_umask(call));
-    *stand_in = (struct stand_in){
-        changes->stand_ins, strdup(end->resolved.path), memfd_create("stand-in", MFD_CLOEXEC),
-        thread_take_fd(call->thread, STDERR_FILENO), (mode_t)call->values[0] & ~mask};
+    mode_t mode = end->info.st_mode;
+    if (change->type == CHANGE_CREATE)
+        mode = (mode_t)call->values[0] & ~umask(call_take_umask(call));
+    *stand_in = (struct stand_in){changes->stand_ins, strdup(end->resolved.path),
+                                  memfd_create("stand-in", MFD_CLOEXEC),
+                                  thread_take_fd(call->thread, STDERR_FILENO)};
     int answer = -EIO;
     if (stand_in->path != NULL && stand_in->file >= 0 && copy_content(change, stand_in->file))
-        answer = hand_over(call, stand_in);
+        answer = hand_over(call, stand_in, mode);
     if (answer != CALL_ANSWERED) {
         stand_in_free(stand_in);
         return answer;

@@ -18,7 +18,6 @@ struct stand_in {
     char *path;
     int file;
     int error_stream;           /* of the process that opened it, or -1 */
-    mode_t mode;                /* for a new file */
     char judged[HASH_HEX_SIZE]; /* the content that was last decided, or "" */
 };
 
@@ -86,9 +85,9 @@ MUST_CHECK int change_end_open(struct change_end *end);
 void change_init(struct change *change, enum change_type type);
 void change_clear(struct change *change);
 
-/* stand_in.c: replaces a file, or makes it with `mode`, by a rename of a new inode. */
+/* stand_in.c: renames a new inode into place, with the times of `like`, and its mode if new. */
 MUST_CHECK remit_status change_end_install(const struct change_end *end, struct span content,
-                                           mode_t mode, remit_error *err);
+                                           const struct stat *like, remit_error *err);
 
 /* Decides and installs the stand-ins that have been closed, or with `all` each of them. */
 void stand_ins_settle(struct changes *changes, bool all);

@@ -104,8 +104,8 @@ static remit_status apply(struct view *view, struct incoming *request, remit_err
             return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot mount it");
         return REMIT_OK;
     }
-    const struct mount mask = {(char *)path, NULL, MOUNT_MASK, .may_vanish = true,
-                               .is_blank = view_blanks(view, path)};
+    /* It is not blank, since git may track it. */
+    const struct mount mask = {(char *)path, NULL, MOUNT_MASK, .may_vanish = true};
     TRY(mounts_add(&view->mounts, mask, err));
     return masks_mount(root, &mask, 0) ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot mask it");
 }

@@ -121,6 +121,23 @@ def test_an_attempt_that_does_not_wait_is_seen_too(box):
     wait_until(lambda: denials(box) == [("read", f"{box.app}/.env")])
 
 
+TRACED_READ = """
+import ctypes, os
+if (child := os.fork()) == 0:
+    ctypes.CDLL(None).ptrace(0, 0, 0, 0)
+    os.execvp("cat", ["cat", ".env"])
+while os.WIFSTOPPED(status := os.waitpid(child, 0)[1]):
+    ctypes.CDLL(None).ptrace(7, child, 0, 0)
+assert status != 0
+"""
+
+
+@one_user
+def test_a_hidden_file_fails_under_a_debugger_too(box):
+    result = box.inside(box.grant(*RECIPE), f"python3 -c '{TRACED_READ}'")
+    assert "Permission denied" in result.stderr and result.stdout == ""
+
+
 @one_user
 def test_listing_a_hidden_file_is_no_attempt(box):
     assert box.inside(box.grant(*RECIPE), "ls -la && stat .env").stderr == ""
