@@ -53,21 +53,23 @@ static bool may_be_denied(const struct hidden_walk *walk, const char *name)
     return guarded_may_start_at(name);
 }
 
-static bool is_hidden(const struct hidden_walk *walk, const char *name, bool is_near_guarded)
+/* REMIT_OK if the search may read it, and REMIT_NO_MEMORY if that is not known. */
+static remit_status check_entry(const struct hidden_walk *walk, const char *name,
+                                bool is_near_guarded)
 {
     const struct request_context *context = walk->search->context;
     if (walk->resolved.type != S_IFLNK) {
         if (!is_near_guarded && !may_be_denied(walk, name))
-            return false;
-        if (decide_path(context, KIND_READ, &walk->resolved, NULL) != REMIT_OK)
-            return true;
+            return REMIT_OK;
+        TRY(decide_path(context, KIND_READ, &walk->resolved, NULL));
         json_object_set_new(walk->search->readable_names, name, json_true());
-        return false;
+        return REMIT_OK;
     }
+    if (!walk->search->follows_links)
+        return REMIT_OK;
     SCOPED(resolved_path) target = {0};
-    return walk->search->follows_links &&
-           (path_resolve(walk->resolved.path, 0, &target, NULL) != REMIT_OK ||
-            target.type == S_IFDIR || decide_path(context, KIND_READ, &target, NULL) != REMIT_OK);
+    TRY(path_resolve(walk->resolved.path, 0, &target, NULL));
+    return target.type == S_IFDIR ? REMIT_DENIED : decide_path(context, KIND_READ, &target, NULL);
 }
 
 static remit_status walk_directory(struct hidden_walk *walk, int parent, const char *name,
@@ -90,8 +92,12 @@ static remit_status walk_directory(struct hidden_walk *walk, int parent, const c
         path[len] = '/';
         memcpy(path + len + 1, entry->d_name, strlen(entry->d_name) + 1);
         walk->resolved.type = listing_type(&listing, entry);
-        const bool hides =
-            in_hidden || is_hidden(walk, entry->d_name, guard.partial || guard.found || len == 0);
+        const remit_status verdict =
+            in_hidden ? REMIT_DENIED
+                      : check_entry(walk, entry->d_name, guard.partial || guard.found || len == 0);
+        if (verdict == REMIT_NO_MEMORY)
+            return FAIL_MEMORY(err);
+        const bool hides = verdict != REMIT_OK;
         if (hides)
             TRY(walk->search->visit(walk->search, path + walk->tree_len + 1, err));
         if (walk->resolved.type == S_IFDIR && (!hides || walk->search->descends))
