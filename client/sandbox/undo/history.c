@@ -153,12 +153,22 @@ bool item_is_as_left(const struct item *item, const struct file_state *state)
     return file_state_is_untouched(&item->after, state);
 }
 
+/* Has the record's session changed the same file already, under another name? */
+static bool is_own_work(const struct merge *merge, const struct item *item,
+                        const struct record *record)
+{
+    const struct shared_inode *inode = find_inode(merge, &record->state);
+    return inode != NULL && inode->session == record->session &&
+           file_state_same_inode(&item->after, &record->state);
+}
+
 static remit_status merge_before(struct merge *merge, struct item *item,
                                  const struct record *record, remit_error *err)
 {
     follow_inode(merge, item);
-    const bool is_edited =
-        item->is_active && item->open_sessions == 0 && !item_is_as_left(item, &record->state);
+    const bool is_edited = item->is_active && item->open_sessions == 0 &&
+                           !item_is_as_left(item, &record->state) &&
+                           !is_own_work(merge, item, record);
     /* If the task had left the path as it found it, the user's version is the one to go back to. */
     const bool starts_anew = is_edited && !item->was_edited_between && !item->is_unseen &&
                              file_state_is_untouched(&item->before, &item->after);

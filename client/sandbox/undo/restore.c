@@ -140,7 +140,7 @@ static bool build_file(struct undo *undo, const struct item *item, int parent, c
     /* If the very inode was kept, it needs no copy. */
     struct file_state kept;
     if (content_exists(undo->store, &item->content, &kept) && kept.links == 1 &&
-        file_state_same_inode(&kept, &item->content) &&
+        file_state_same_version(&kept, &item->before) &&
         linkat(undo->store->kept, content_name(&item->content).text, parent, name, 0) == 0)
         return true;
     SCOPED_FD file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
