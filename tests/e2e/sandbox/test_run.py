@@ -217,11 +217,13 @@ def test_the_command_ends_when_the_token_expires(box, stopped):
 
 def test_the_library_runs_a_command_with_the_callers_descriptors(box):
     line = "cat README ../other/notes; touch .mcp.json; exit 5"
-    result = box.run("driver", "run", line, box.root / "log", token=box.grant("--write", "."))
-    notice, *statuses = result.stdout.splitlines()
-    assert notice.startswith("notice: WARNING") and statuses == ["exit 5", "exit 5"]
+    token = box.grant("--write", ".", "--pin", "src/main.c")
+    box.write("user/app/src/main.c", "changed\n")
+    lines = box.run("driver", "run", line, box.root / "log", token=token).stdout.splitlines()
+    assert lines[1::2] == ["exit 5", "exit 5"]
+    assert all(notice.startswith("notice: ") and "has changed" in notice for notice in lines[::2])
     log = (box.root / "log").read_text()
-    assert log.count("an app") == log.count("No such file") == 2
+    assert log.count("an app") == log.count("No such file") == log.count(".mcp.json is denied") == 2
 
 
 def test_doctor_reports_a_working_host(box):
