@@ -243,7 +243,8 @@ class Desk(Box):
         notices = NOTICE.findall(inside.stderr)
         named = [notice for notice in notices if (task.refused or task.notice) in notice]
         assert SECRET not in inside.stdout + inside.stderr
-        assert bool(named) == bool(task.refused or task.notice), inside.stderr
+        if bool(named) != bool(task.refused or task.notice):
+            pytest.fail(f"{'an unexpected' if named else 'no such'} notice in: {inside.stderr}")
         if task.refused:
             assert inside.returncode not in (0, 125, 127), inside.stderr
             if task.protects:
