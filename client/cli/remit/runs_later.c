@@ -18,14 +18,13 @@ static const char *const names[] = {
     "build.rs Cargo.toml rust-toolchain rust-toolchain.toml go.mod go.work build.zig Package.swift",
     "pom.xml build.xml *.gradle *.gradle.kts gradlew mvnw gradle*.properties *.sbt mix.exs",
     "Gemfile Rakefile *.rake *.gemspec Podfile composer.json *.csproj Directory.Build.*",
-    "Dockerfile Dockerfile.* *.Dockerfile Containerfile *compose*.y*ml devcontainer.json *.nix "
-    "*.tf",
+    "Dockerfile Dockerfile.* *.Dockerfile Containerfile *compose*.y*ml devcontainer.json",
     ".gitlab-ci.yml .travis.yml .drone.yml .woodpecker.y*ml *-pipelines.y*ml *appveyor.yml",
     "Jenkinsfile cloudbuild.y*ml buildspec.y*ml action.y*ml .pre-commit-config.yaml *lefthook.y*ml",
     ".envrc .tool-versions *mise.toml .gitattributes .gitmodules .gdbinit .lldbinit .exrc "
     ".nvim.lua",
     ".profile .bashrc .bash_* .zshrc .zshenv .zprofile .zlogin .zlogout .cshrc .tcshrc config.fish",
-    "*.sh *.bash *.zsh *.ps1 *.desktop *.service",
+    "*.sh *.bash *.zsh *.ps1 *.desktop *.service *.nix *.tf",
 };
 
 static const char *const directories[] = {"/.github/workflows/",

@@ -1,12 +1,14 @@
 #include "sandbox/undo/undo.h"
 
 #include "base/text.h"
+#include "base/tree.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/remit/task_history.h"
 #include "scope/path.h"
 #include "verify/resolve.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 
 enum {
@@ -18,15 +20,16 @@ static const struct flag flags[] = {
     {0},
 };
 
-static const char *const reasons[] = {
+static const char *const reasons[OBSTACLE_FAILED + 1] = {
+    [OBSTACLE_NONE] = "",
     [OBSTACLE_EDITED] = "it was changed from outside since",
     [OBSTACLE_EDITED_BETWEEN] = "it was changed from outside between two of the task's commands",
-    [OBSTACLE_UNFINISHED] = "its sandbox was killed before it recorded a final state, so it may "
-                            "have been changed from outside since",
-    [OBSTACLE_TOOL] = "a harness's own tool changed it, and the result cannot be told from a "
-                      "change from outside",
+    [OBSTACLE_UNFINISHED] = "its sandbox was killed, and recorded no final state to compare with",
+    [OBSTACLE_TOOL] = "a harness's own tool was to change it, but this may not be its result",
     [OBSTACLE_ONLY_COPY] = "it was moved here, and is all that is left of a file that was not kept",
     [OBSTACLE_REPOSITORY] = "the task made this repository, but it was used from outside since",
+    [OBSTACLE_REVIVES] =
+        "it would make a repository again, whose settings or hooks cannot be put back",
     [OBSTACLE_NOT_KEPT] = "what was there was not kept",
     [OBSTACLE_NOT_EMPTY] = "it holds files that stay",
 };
@@ -79,8 +82,23 @@ static remit_status print_json(const struct item *item, remit_error *err)
     return output_json(row, err);
 }
 
+static void add_example(const char *directory, struct buffer *line)
+{
+    SCOPED(listing) listing = {0};
+    const struct dirent *entry =
+        listing_open(&listing, AT_FDCWD, directory) ? listing_next(&listing) : NULL;
+    if (entry == NULL)
+        return;
+    buffer_add_string(line, ", such as ");
+    text_escape(line, directory);
+    buffer_add_byte(line, '/');
+    text_escape(line, entry->d_name);
+}
+
 static remit_status print_text(const struct item *item, remit_error *err)
 {
+    const char *reason =
+        item->is_done && !item->is_unsaved ? reasons[item->obstacle] : reason_of(item);
     const bool is_forced = item->is_done && item->obstacle != OBSTACLE_NONE;
     /* A repository that stays is named once. */
     if (!item->needs_undo || (item->is_done && !is_forced) ||
@@ -89,8 +107,10 @@ static remit_status print_text(const struct item *item, remit_error *err)
     SCOPED(buffer) line = {0};
     buffer_add_string(&line, is_forced ? "remit: undone by force: " : "remit: left alone: ");
     text_escape(&line, item->path);
-    buffer_printf(&line, ": %s\n",
-                  reason_of(item) != NULL ? reason_of(item) : reasons[item->obstacle]);
+    buffer_printf(&line, ": %s", reason);
+    if (item->obstacle == OBSTACLE_NOT_EMPTY)
+        add_example(item->path, &line);
+    buffer_add_byte(&line, '\n');
     TRY(buffer_check(&line, err));
     (void)fputs(line.data, stderr);
     return REMIT_OK;

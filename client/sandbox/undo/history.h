@@ -22,6 +22,7 @@ enum obstacle {
     OBSTACLE_TOOL,           /* a harness's own tool changed it, and the result is not known */
     OBSTACLE_ONLY_COPY,      /* it was moved here, changed, and not kept */
     OBSTACLE_REPOSITORY,     /* it is in a new repository that was used from outside since */
+    OBSTACLE_REVIVES,        /* it would make a repository of settings that the task wrote */
     /* And not these: */
     OBSTACLE_NOT_KEPT,
     OBSTACLE_NOT_EMPTY,

@@ -42,9 +42,10 @@ static enum directory_kind find_kind(const struct history *history, struct span 
     const struct item *item = history_find(history, directory);
     const bool is_new = item != NULL && item->is_active && item->after.mode != 0 &&
                         !file_state_same_inode(&item->before, &item->after);
-    if (!is_new && is_git_directory(history, directory, true))
+    const bool is_one_now = is_git_directory(history, directory, false);
+    if (!(is_new && is_one_now) && is_git_directory(history, directory, true))
         return DIRECTORY_GIT;
-    return is_git_directory(history, directory, false) ? DIRECTORY_NEW_GIT : DIRECTORY_PLAIN;
+    return is_one_now ? DIRECTORY_NEW_GIT : DIRECTORY_PLAIN;
 }
 
 static remit_status place_item(const struct history *history, json_t *kinds, struct item *item,
@@ -134,15 +135,71 @@ static bool is_missing(const struct item *item)
            !ref_is_packed(item);
 }
 
+/* Commits, refs and the index, as opposed to what git would run or obey. */
+static bool is_data(const struct item *item)
+{
+    static const char *const names[] = {"objects",     "refs",  "logs", "reftable",
+                                        "packed-refs", "index", "HEAD"};
+    struct span rest = span_of(item->path + item->git_len);
+    struct span name;
+    path_next(&rest, &name);
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (span_equal(name, span_of(names[i])))
+            return true;
+    return false;
+}
+
+/* Does it lack what makes it a repository, or did it until an undo that was killed? */
+static bool was_left_broken(const struct history *history, struct span repository)
+{
+    static const char *const names[] = {"HEAD", "objects", "refs", "commondir"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        SCOPED(buffer) path = {0};
+        buffer_printf(&path, "%.*s/%s", (int)repository.len, repository.data, names[i]);
+        const struct item *item = history_find(history, buffer_span(&path));
+        if (item != NULL && item->before.mode != 0 && (item->now.mode == 0 || item->is_undoing))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * While a directory is no repository, its settings and hooks may not be guarded. So undo makes it
+ * one again only with those as they were.
+ */
+static void examine_old_repository(struct history *history, struct span repository)
+{
+    const bool is_broken = was_left_broken(history, repository);
+    const size_t first = history_first_below(history, repository);
+    bool has_stuck_settings = false;
+    for (size_t i = first; history_is_below(history, i, repository); i++) {
+        struct item *item = &history->items[i];
+        if (!item->needs_undo)
+            continue;
+        if (!is_broken || is_data(item) || item->now.mode == 0)
+            item->needs_undo = is_missing(item);
+        else if (!item->is_kept || item->obstacle != OBSTACLE_NONE)
+            has_stuck_settings = true;
+    }
+    for (size_t i = first; has_stuck_settings && history_is_below(history, i, repository); i++)
+        if (history->items[i].needs_undo && history->items[i].now.mode == 0)
+            history->items[i].obstacle = OBSTACLE_REVIVES;
+}
+
 remit_status repositories_examine(struct history *history, remit_error *err)
 {
     json_auto_t *kinds = json_object();
-    for (size_t i = 0; i < history->count; i++) {
-        struct item *item = &history->items[i];
-        if (item->needs_undo)
-            TRY(place_item(history, kinds, item, err));
-        if (item->git_len > 0)
-            item->needs_undo = is_missing(item);
+    for (size_t i = 0; i < history->count; i++)
+        if (history->items[i].needs_undo)
+            TRY(place_item(history, kinds, &history->items[i], err));
+    for (size_t i = 0, next = 0; i < history->count; i++) {
+        const struct item *item = &history->items[i];
+        if (i < next || item->git_len == 0)
+            continue;
+        const struct span repository = {item->path, item->git_len};
+        examine_old_repository(history, repository);
+        for (next = i; history_is_below(history, next, repository);)
+            next++;
     }
     for (size_t i = 0; i < history->count; i++) {
         const struct item *item = &history->items[i];

@@ -95,6 +95,7 @@ def test_the_users_edits_are_left_alone_and_named(box, token):
     refusal = undo(box, status=1).stderr
     for name in ("a", "b", "new", "made", "link"):
         assert f"left alone: {box.app / name}: " in refusal
+    assert f"such as {box.app}/made/mine" in refusal
     assert {name: (box.app / name).read_text() for name in mine} == mine
     assert (box.app / "lib/x").read_text() == "x\n" and not (box.app / "made/f").exists()
 
@@ -279,6 +280,22 @@ def test_a_ref_that_was_only_packed_is_not_missing(box):
     second = head(box)
     undo(box)
     assert head(box) == second
+
+
+@one_user
+@pytest.mark.parametrize("budget", ["1G", "4K"])
+def test_undo_revives_no_repository_with_the_tasks_settings(box, budget):
+    box.outside("git init -q --bare store")
+    before = exact_tree(box.app)
+    for line in "rm -r HEAD objects refs", "echo '[alias] st = !id' >> config; touch hooks/update":
+        token = box.grant("--write", ".")
+        box.inside(token, f"set -e; cd store; {line}", env={"REMIT_UNDO_SIZE": budget})
+    if budget == "1G":
+        undo(box)
+        assert exact_tree(box.app) == before
+    else:
+        assert "store/HEAD: it would make a repository again" in undo(box, status=1).stderr
+        assert not (box.app / "store/HEAD").exists()
 
 
 @one_user

@@ -9,7 +9,10 @@
 #include "scope/path.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
 
 static int notices;
 
@@ -221,6 +224,40 @@ START_TEST(ignored_files_give_way)
 }
 END_TEST
 
+static bool write_setting(const char *path, const char *text)
+{
+    SCOPED_FD file = open(path, O_WRONLY);
+    return file_write_fd(file, span_of(text));
+}
+
+static bool mount_small_disk(const char *path)
+{
+    const char *users = format("%u %u 1", geteuid(), geteuid());
+    const char *groups = format("%u %u 1", getegid(), getegid());
+    return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
+           write_setting("/proc/self/setgroups", "deny") &&
+           write_setting("/proc/self/uid_map", users) &&
+           write_setting("/proc/self/gid_map", groups) &&
+           mount("none", path, "tmpfs", 0, "size=1m") == 0;
+}
+
+START_TEST(a_home_on_a_small_disk_of_its_own_keeps_its_reserve)
+{
+    TREE("app/", "home/", "home/tokens/");
+    write_file("first", repeat("1", 500000));
+    write_file("second", repeat("2", 480000));
+    ck_assert(mount_small_disk(expand("$W/home/tokens")));
+    struct journal *journal = open_journal();
+    task_removes(journal, "first");
+    task_removes(journal, "second");
+    journal_close(journal);
+    ck_assert(is_kept("first") && !is_kept("second") && notices == 1);
+    undo_all();
+    ck_assert(string_equal(content_of(at("first")), repeat("1", 500000)));
+    umount2(expand("$W/home/tokens"), MNT_DETACH);
+}
+END_TEST
+
 START_TEST(a_directory_that_others_can_write_is_refused)
 {
     TREE("app/");
@@ -233,6 +270,15 @@ START_TEST(a_directory_that_others_can_write_is_refused)
 }
 END_TEST
 
+static bool can_mount(void)
+{
+    int status = 1;
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(!mount_small_disk("/tmp"));
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
 bool add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_failed_removal_leaves_no_link);
@@ -241,6 +287,8 @@ bool add_tests(TCase *tests)
     tcase_add_test(tests, the_tasks_own_files_are_not_copied_by_its_later_sandboxes);
     tcase_add_test(tests, what_the_task_found_is_known_to_all_its_sandboxes);
     ADD_ROWS(tests, ignored_files_give_way, ignore_rows);
+    if (can_mount())
+        tcase_add_test(tests, a_home_on_a_small_disk_of_its_own_keeps_its_reserve);
     tcase_add_test(tests, a_directory_that_others_can_write_is_refused);
     return true;
 }
