@@ -21,10 +21,9 @@ static const char *const names[] = {
     "Dockerfile Dockerfile.* *.Dockerfile Containerfile *compose*.y*ml devcontainer.json",
     ".gitlab-ci.yml .travis.yml .drone.yml .woodpecker.y*ml *-pipelines.y*ml *appveyor.yml",
     "Jenkinsfile cloudbuild.y*ml buildspec.y*ml action.y*ml .pre-commit-config.yaml *lefthook.y*ml",
-    ".envrc .tool-versions *mise.toml .gitattributes .gitmodules .gdbinit .lldbinit .exrc "
-    ".nvim.lua",
+    ".envrc .tool-versions *mise.toml .gitattributes .gitmodules .gdbinit .lldbinit",
     ".profile .bashrc .bash_* .zshrc .zshenv .zprofile .zlogin .zlogout .cshrc .tcshrc config.fish",
-    "*.sh *.bash *.zsh *.ps1 *.desktop *.service *.nix *.tf",
+    "*.sh *.bash *.zsh *.ps1 *.desktop *.service *.nix *.tf .exrc .nvim.lua",
 };
 
 static const char *const directories[] = {"/.github/workflows/",

@@ -15,7 +15,8 @@ mkdir -p lib/deep empty; echo a > a; echo b > b; echo x > lib/x; echo y > lib/de
 ln -s a link; mkfifo pipe; echo twin > one; ln one two; chmod 750 lib; touch -d 2001-01-01 a
 python3 -c 'import os; os.setxattr("b", "user.k", b"v"); os.setxattr("lib", "user.d", b"w")'
 """
-EXCHANGE = 'python3 -c \'import ctypes; assert not ctypes.CDLL(None).renameat2(-100, b"%s", -100, b"%s", 2)\''
+EXCHANGE = """python3 -c 'import ctypes
+assert ctypes.CDLL(None).renameat2(-100, b"%s", -100, b"%s", 2) == 0'"""
 
 
 @pytest.fixture
@@ -36,7 +37,8 @@ def token(box):
         ["touch a; chmod 400 b", "echo more >> a; chmod 600 b; : > b"],
         ["mkdir -p r/o; touch r/o/f; rm lib/x; chmod 555 r/o r; chmod 0 lib a"],
         [
-            'python3 -c \'import os; os.removexattr("b", "user.k"); os.setxattr("lib", "user.e", b"")\''
+            """python3 -c 'import os; os.removexattr("b", "user.k")'""",
+            """python3 -c 'import os; os.setxattr("lib", "user.e", b"")'""",
         ],
         ["cp -p a saved; echo A > a; touch -r saved a; rm saved"],
     ],

@@ -27,7 +27,8 @@ def exchange():
     ctypes.CDLL(None).renameat2(-100, path().encode(), -100, path().encode(), 2)
 
 def chmod(name):
-    os.chmod(name, rng.choice([0o755, 0o700, 0o555] if os.path.isdir(name) else [0o600, 0o444, 0o755]))
+    modes = [0o755, 0o700, 0o555] if os.path.isdir(name) else [0o600, 0o444, 0o755]
+    os.chmod(name, rng.choice(modes))
 
 making = [lambda: write("wb"), lambda: os.mkdir(path())] * 4 + [
     lambda: os.symlink(rng.choice(["a", "b/c", "none"]), path()),
@@ -58,7 +59,7 @@ for _ in range(int(sys.argv[2])):
 
 
 def play(box, seed, has_links):
-    """Undo knows only the names of a file that the task touched, so it touches all or there is one."""
+    """Undo knows only the hard links that the task touched, so with `has_links` it touches all."""
     box.write("user/app/play.py", PLAYER)
     tree = box.app / "tree"
     tree.mkdir()

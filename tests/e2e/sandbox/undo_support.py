@@ -6,7 +6,7 @@ import stat
 
 
 def exact_tree(top):
-    """All that undo puts back: types, modes, owners, content, files' times, attributes and links."""
+    """What undo puts back: types, modes, owners, content, files' times, attributes and links."""
     found, inodes = {}, {}
     for directory, directories, files in os.walk(os.fsencode(top)):
         for name in sorted(directories + files):
