@@ -188,8 +188,7 @@ static bool cover(struct etc_copy *copy, int whiteouts, const char *path, enum e
 /* The tree is read-only by the time that a grant is mounted in it. */
 static bool add_mount_point(struct etc_copy *copy, int whiteouts, const char *path)
 {
-    struct stat info;
-    const bool is_directory = lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    const mode_t type = type_without_links(path);
     if (!set_path(copy, path, strlen(path)))
         return false;
     if (whiteouts >= 0) {
@@ -198,7 +197,10 @@ static bool add_mount_point(struct etc_copy *copy, int whiteouts, const char *pa
         if (!make_node(whiteouts, copy->path.data, S_IFCHR))
             return false;
     }
-    return make_node(copy->copies, path, is_directory ? S_IFDIR : S_IFREG);
+    if (type != 0 || string_equal(path, SSH_CONFIG))
+        return make_node(copy->copies, path, type == S_IFDIR ? S_IFDIR : S_IFREG);
+    SCOPED_FD parent = open_parent(copy->copies, path);
+    return parent >= 0;
 }
 
 static bool fill(struct etc_copy *copy, const struct view *view, int whiteouts)

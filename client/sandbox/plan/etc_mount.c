@@ -157,9 +157,21 @@ static remit_status build_in_child(const struct view *view, bool is_overlay, int
                                     : FAIL(err, REMIT_SYSTEM, "cannot prepare the sandbox's /etc");
 }
 
+/* Such a grant's mount point must come and go with the file, and an overlay cannot be changed. */
+static bool has_writable_grant(const struct view *view)
+{
+    for (size_t i = 0; i < view->points.count; i++) {
+        const struct mount *point = &view->points.items[i];
+        if (view_follows(view, point) && string_starts(point->path, ETC "/"))
+            return true;
+    }
+    return false;
+}
+
 remit_status etc_make_tree(const struct view *view, int *out, remit_error *err)
 {
-    if (!may_have_mounts_in_etc() && build_in_child(view, true, out, err) == REMIT_OK)
+    if (!has_writable_grant(view) && !may_have_mounts_in_etc() &&
+        build_in_child(view, true, out, err) == REMIT_OK)
         return REMIT_OK;
     return build_in_child(view, false, out, err);
 }

@@ -210,8 +210,8 @@ def test_a_file_in_etc_that_is_granted_for_writing(etc):
         os.chown(etc.write(name, "old\n"), etc.box.account.pw_uid, etc.box.account.pw_gid)
     os.chown(etc.path / "app", etc.box.account.pw_uid, etc.box.account.pw_gid)
     token = etc.grant(*(f"--write=/etc/app/{name}" for name in ("old", "new", "gone")))
-    line = "cd /etc/app; echo a >>old && echo b >new && rm gone && ! touch other && cat old new"
-    assert etc.inside(token, line) == "old\na\nb\n"
+    line = "cd /etc/app; ls; echo a >>old; echo b >new; rm gone; touch other; cat *"
+    assert etc.inside(token, line).split() == ["gone", "old", "b", "old", "a"]
     assert sorted(os.listdir(etc.path / "app")) == ["new", "old"]
 
 
