@@ -111,6 +111,20 @@ static remit_status add_change(struct page *page, json_t *record, json_t *own, r
     return document_append(page->records, json_incref(receipt), err);
 }
 
+/* Only a run's first change to a path is on record, so it may have changed it until its end. */
+static remit_status admit_earlier_changes(struct sql *sql, const json_t *record,
+                                          struct log_filter *filter, remit_error *err)
+{
+    bool has_ended = true;
+    if (filter->path != NULL && filter->since != NULL &&
+        strcmp(document_text(record, "time"), filter->since) < 0)
+        TRY(log_run_ended_before(sql, document_text(record, "grant"), document_text(record, "run"),
+                                 filter->since, &has_ended, err));
+    if (!has_ended)
+        filter->since = NULL;
+    return REMIT_OK;
+}
+
 static remit_status add_list(struct page *page, remit_error *err)
 {
     json_auto_t *record = NULL;
@@ -119,7 +133,9 @@ static remit_status add_list(struct page *page, remit_error *err)
     TRY(changes_read(page->reach.sql, page->seq, &record, err));
     if (record == NULL)
         return REMIT_OK;
-    const remit_status status = find_changes(page->search, page->seq, record, found, NULL);
+    struct log_search search = *page->search;
+    TRY(admit_earlier_changes(page->reach.sql, record, &search.filter, err));
+    const remit_status status = find_changes(&search, page->seq, record, found, NULL);
     if (status == REMIT_NO_MEMORY)
         return FAIL_MEMORY(err);
     /* A list that is damaged may have held the path, so it is shown as it is. */

@@ -96,6 +96,16 @@ remit_status log_row_by_once(struct sql *sql, const char *once, bool *found, rem
     return REMIT_OK;
 }
 
+remit_status log_run_ended_before(struct sql *sql, const char *grant_id, const char *run,
+                                  const char *time, bool *has_ended, remit_error *err)
+{
+    json_auto_t *row = NULL;
+    TRY(sql_find(sql, "SELECT seq FROM log WHERE once = $1 AND time < $2",
+                 json_pack("[o,s]", json_sprintf("%s:run:%s", grant_id, run), time), &row, err));
+    *has_ended = row != NULL;
+    return REMIT_OK;
+}
+
 /* Below the path; or above it, for a list of changes and a tree that was renamed or reachable. */
 static void add_path(struct query *query, const char *path)
 {
@@ -112,7 +122,7 @@ static void add_path(struct query *query, const char *path)
 static void add_or_running(struct query *query, const char *since, int64_t seconds)
 {
     query_add_text(query,
-                   " OR (use_made = 'ran' AND NOT EXISTS (SELECT 1 FROM log e"
+                   " OR (use_made IN ('ran', 'changed') AND NOT EXISTS (SELECT 1 FROM log e"
                    " WHERE e.once = substr(log.once, 1, length(log.once) - 32) AND e.time < ?)",
                    since);
     query_add(query, " AND (SELECT expires_at FROM grants WHERE id = log.grant_id) >= ?)",

@@ -88,6 +88,8 @@ MUST_CHECK remit_status log_row_last(struct sql *sql, int64_t at_most, struct lo
                                      remit_error *err);
 MUST_CHECK remit_status log_row_by_once(struct sql *sql, const char *once, bool *found,
                                         remit_error *err);
+MUST_CHECK remit_status log_run_ended_before(struct sql *sql, const char *grant_id, const char *run,
+                                             const char *time, bool *has_ended, remit_error *err);
 MUST_CHECK remit_status log_rows(struct sql *sql, const struct log_filter *filter,
                                  struct log_row_list *out, remit_error *err);
 

@@ -93,7 +93,7 @@ def test_checked_work_is_narrowed_to_what_was_done(world):
 def test_what_a_sandbox_hides_is_not_narrowed(box):
     token = box.grant("--write", ".", "--read", "~/other", "--env", "CC", "--net", "a.test")
     line = "cat src/main.c ../other/notes | tee copy && printenv CC"
-    first = box.remit("run", "-c", line, token=token, env={"CC": "cc"}).stdout
+    first = box.remit("run", "--fixed-view", "-c", line, token=token, env={"CC": "cc"}).stdout
     result = suggest(box)
     assert result["scope"]["allow"] == {
         "read": [f"{box.user_home}/other"],

@@ -132,7 +132,13 @@ def test_each_change_keeps_its_time(world):
     found = records(world, "--action", "write")
     assert [each["time"] for each in found] == list(map(rfc3339, times))
     period = ("--since", rfc3339(start + 4), "--until", rfc3339(start + 10))
-    assert targets(world, *period) == targets(world, "--path", "/w", *period) == ["/w/1", "/w/2"]
+    assert targets(world, *period) == ["/w/1", "/w/2"]
+    # Until its end, the run may have changed them again.
+    later = ("--path", "/w/0", "--since", rfc3339(start + 50))
+    assert targets(world, *later) == ["/w/0"]
+    end = receipt(grant, id=RUN, action="exit", target="", time=rfc3339(start + 49))
+    spool(world, grant, [json.dumps(end)])
+    assert targets(world, *later) == []
 
 
 def test_an_observed_tree_counts_only_for_reads(world):

@@ -283,8 +283,8 @@ def test_a_silent_host_prevents_an_all_clear(world, service, tab):
 
 def test_a_command_that_began_before_the_period_counts(box, box_tab):
     token = box.grant("--write", box.app)
-    box.remit("run", "--", "true", token=token)
-    box.spawn("remit", "run", "--", "cat", token=token)
+    box.remit("run", "--fixed-view", "--", "true", token=token)
+    box.spawn("remit", "run", "--fixed-view", "--", "cat", token=token)
     await_receipts(box, 2, action="write", path=box.app)
     await_receipts(box, 1, action="exit")
     box_tab.sign_in(box.key())

@@ -75,9 +75,14 @@ def test_a_run_records_its_trees_and_its_exit_status(box):
     assert (end["action"], end["status"]) == ("exit", 7)
     assert set(facts([*trees, end], "run")) == {(start["run"],)}
     assert facts([refused], "target", "verdict") == [("true", "denied")]
-    for action in ("read", "write"):
+
+    def is_unobserved(action):
         shown = box.remit("audit", "--action", action, "--path", "src/main.c").stdout
-        assert f"ran with access, not observed  write {box.app}/src" in shown
+        return f"ran with access, not observed  write {box.app}/src" in shown
+
+    assert is_unobserved("read") and not is_unobserved("write")
+    box.remit("run", "--fixed-view", "--", "bash", "-c", "", token=token)
+    assert is_unobserved("write")
 
 
 @pytest.mark.parametrize("box", [USERS[0]], indirect=True)
