@@ -97,6 +97,22 @@ static bool is_virtual_environment(const struct path_directory *directory)
     return faccessat(directory->fd, "../pyvenv.cfg", F_OK, 0) == 0;
 }
 
+/* Such a link leads to a version manager, which without its files runs the system's program. */
+static bool has_shims(const struct path_directory *directory)
+{
+    return string_ends(directory->real, "/shims") || string_ends(directory->real, "volta/bin");
+}
+
+/* A program that the command names has its link already. */
+static bool is_linked(const struct view *view, const char *path)
+{
+    for (size_t i = 0; i < view->points.count; i++)
+        if (view->points.items[i].type == MOUNT_LINK &&
+            string_equal(view->points.items[i].path, path))
+            return true;
+    return false;
+}
+
 static remit_status keep_program(struct path_search *search, const struct path_directory *directory,
                                  const char *name, bool is_link)
 {
@@ -105,8 +121,17 @@ static remit_status keep_program(struct path_search *search, const struct path_d
     buffer_printf(&path, "%s/%s", directory->real, name);
     TRY(buffer_check(&path, search->err));
     /* A program that is shown has its mount, which comes before a link. */
-    if (!is_link || (!directory->is_visible && is_virtual_environment(directory)))
+    if (!is_link)
         return add_stand_in(search, name, path.data);
+    if (!directory->is_visible && (has_shims(directory) || is_virtual_environment(directory))) {
+        if (!is_linked(search->view, path.data))
+            return add_stand_in(search, name, path.data);
+        view_notify(search->view,
+                    "%.512s runs without the files beside it, so it may be another version than "
+                    "outside; grant them with --toolchain auto",
+                    path.data);
+        return REMIT_OK;
+    }
     if (path_resolve(path.data, 0, &real, NULL) != REMIT_OK)
         return REMIT_OK;
     if (!is_in_view(search->view, &real)) {

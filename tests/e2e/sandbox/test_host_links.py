@@ -101,3 +101,11 @@ def test_a_link_on_path_leads_to_the_same_program_or_to_a_message(box):
     assert f"--read {mine.parent}\n" in box.inside(token, "uname", env=env, status=126).stderr
     box.inside(token, "env true", env=env, status=1)
     assert "venv/bin" in box.inside(token, "python3 -V", env=env, status=126).stderr
+
+
+@one_user
+def test_a_shim_whose_manager_is_in_view_without_its_files(box):
+    shim = link(box, "user/.local/share/mise/shims/uname", "/usr/bin/true")
+    token, env = box.grant("--read", "."), on_path(box, shim.parent)
+    assert str(shim) in box.inside(token, "uname", env=env, status=126).stderr
+    assert "another version" in box.remit("run", "--", "uname", token=token, env=env).stderr
