@@ -36,6 +36,10 @@ remit_status deny_targets_read(const remit_token *token, json_t **out, remit_err
     for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].effect == EFFECT_DENY)
             TRY(add_targets(targets, &rules->items[i].scope, err));
+    const struct claims *claims = token_claims(token);
+    for (size_t i = 0; i < claims->pin_count; i++)
+        if (claims->pins[i].is_file)
+            TRY(add_target(targets, claims->pins[i].name, err));
     *out = json_incref(targets);
     return REMIT_OK;
 }

@@ -60,13 +60,19 @@ remit_status pin_make(const char *path, json_t **out, remit_error *err)
 }
 
 /* Like a deny, a pin applies as written, as resolved, and whenever it cannot be resolved. */
-static remit_status pin_applies(const struct pin *pin, const struct resolved_path *resolved,
-                                bool *applies, remit_error *err)
+static remit_status pin_applies(const struct request_context *context, const struct pin *pin,
+                                const struct resolved_path *resolved, bool *applies,
+                                remit_error *err)
 {
     *applies = string_equal(pin->name, resolved->path) ||
                string_among(pin->name, resolved_path_aliases(resolved));
     if (*applies)
         return REMIT_OK;
+    const json_t *known = json_array_get(json_object_get(context->deny_targets, pin->name), 0);
+    if (known != NULL) {
+        *applies = string_equal(json_string_value(known), resolved->path);
+        return REMIT_OK;
+    }
     SCOPED(resolved_path) real = {0};
     const remit_status status = path_resolve(pin->name, RESOLVE_FOR_RULE, &real, NULL);
     *applies =
@@ -84,7 +90,7 @@ static remit_status next_pin_on_file(const struct request_context *context,
     bool applies = false;
     for (; !applies && i < claims->pin_count; i++)
         if (claims->pins[i].is_file)
-            TRY(pin_applies(&claims->pins[i], resolved, &applies, err));
+            TRY(pin_applies(context, &claims->pins[i], resolved, &applies, err));
     *pin = applies ? &claims->pins[i - 1] : NULL;
     return REMIT_OK;
 }

@@ -12,26 +12,59 @@ static const struct {
     const char *section;
     const char *name;
 } commands[] = {
-    {"alias", "*"}, {"pager", "*"},
-    {"core", "fsmonitor"}, {"core", "editor"}, {"core", "pager"}, {"core", "sshcommand"},
-    {"core", "askpass"}, {"core", "gitproxy"}, {"core", "alternaterefscommand"},
-    {"sequence", "editor"}, {"interactive", "difffilter"}, {"credential", "helper"},
-    {"diff", "external"}, {"diff", "command"}, {"diff", "textconv"}, {"merge", "driver"},
-    {"filter", "clean"}, {"filter", "smudge"}, {"filter", "process"},
-    {"difftool", "cmd"}, {"difftool", "path"}, {"mergetool", "cmd"}, {"mergetool", "path"},
-    {"browser", "cmd"}, {"browser", "path"}, {"man", "cmd"}, {"man", "path"}, {"guitool", "cmd"},
-    {"gpg", "program"}, {"gpg", "defaultkeycommand"}, {"hook", "command"},
-    {"remote", "uploadpack"}, {"remote", "receivepack"}, {"submodule", "update"},
-    {"uploadpack", "packobjectshook"}, {"gc", "recentobjectshook"}, {"tar", "command"},
-    {"trailer", "cmd"}, {"trailer", "command"}, {"imap", "tunnel"}, {"instaweb", "httpd"},
-    {"sendemail", "tocmd"}, {"sendemail", "cccmd"}, {"sendemail", "headercmd"},
-    {"sendemail", "sendmailcmd"}, {"sendemail", "smtpserver"}, {"lfs", "path"},
+    {"alias", "*"},
+    {"pager", "*"},
+    {"core", "fsmonitor"},
+    {"core", "editor"},
+    {"core", "pager"},
+    {"core", "sshcommand"},
+    {"core", "askpass"},
+    {"core", "gitproxy"},
+    {"core", "alternaterefscommand"},
+    {"sequence", "editor"},
+    {"interactive", "difffilter"},
+    {"credential", "helper"},
+    {"diff", "external"},
+    {"diff", "command"},
+    {"diff", "textconv"},
+    {"merge", "driver"},
+    {"filter", "clean"},
+    {"filter", "smudge"},
+    {"filter", "process"},
+    {"difftool", "cmd"},
+    {"difftool", "path"},
+    {"mergetool", "cmd"},
+    {"mergetool", "path"},
+    {"browser", "cmd"},
+    {"browser", "path"},
+    {"man", "cmd"},
+    {"man", "path"},
+    {"guitool", "cmd"},
+    {"gpg", "program"},
+    {"gpg", "defaultkeycommand"},
+    {"hook", "command"},
+    {"remote", "uploadpack"},
+    {"remote", "receivepack"},
+    {"submodule", "update"},
+    {"uploadpack", "packobjectshook"},
+    {"gc", "recentobjectshook"},
+    {"tar", "command"},
+    {"trailer", "cmd"},
+    {"trailer", "command"},
+    {"imap", "tunnel"},
+    {"instaweb", "httpd"},
+    {"sendemail", "tocmd"},
+    {"sendemail", "cccmd"},
+    {"sendemail", "headercmd"},
+    {"sendemail", "sendmailcmd"},
+    {"sendemail", "smtpserver"},
+    {"lfs", "path"},
 };
 
 /* After one of these, the next word is a program or a script. A version may follow the name. */
-static const char *const launchers[] = {"sh",   "bash", "dash",   "zsh", "python", "node", "perl",
-                                        "ruby", "php",  "source", ".",   "exec",   "env",  "awk",
-                                        "then", "else", "do"};
+static const char *const launchers[] = {"sh",   "bash", "dash", "zsh",    "python", "node",
+                                        "perl", "ruby", "php",  "source", ".",      "exec",
+                                        "env",  "awk",  "then", "else",   "do"};
 
 static bool is_command(const struct git_setting *setting)
 {
@@ -81,10 +114,12 @@ static remit_status add_hooks(struct collection *all, const char *path, const ch
     TRY(named_paths_add(all->names, path, ROLE_HOOK, all->owner, err));
     TRY(named_paths_add_hooks(all->names, path, all->owner, err));
     /* Husky's hooks, in DIR/_, only run the scripts of the same names in DIR. */
-    if (!string_ends(clean.data, "/_"))
+    if (!string_ends(clean.data, "/_") || clean.len == strlen("/_"))
         return REMIT_OK;
     buffer_truncate(&clean, clean.len - strlen("/_"));
-    return clean.len == 0 ? REMIT_OK : add_hooks(all, clean.data, base, err);
+    if (base != NULL && path_is_within(base, clean.data))
+        return REMIT_OK;
+    return named_paths_add(all->names, clean.data, ROLE_PROGRAM, all->owner, err);
 }
 
 static remit_status add_below(struct collection *all, const char *value, const char *base,
@@ -137,34 +172,59 @@ static const char *drop_expansion(char *word, bool follows_expansion)
     return slash - 1;
 }
 
-/* Adds each word that is run as a program or a script, or is a path to an executable file. */
+enum word_place {
+    WORD_ARGUMENT,
+    WORD_COMMAND,
+    WORD_LAUNCHED
+};
+
+struct word_scan {
+    enum word_place place;
+    enum word_place outer; /* where the last $(...) stands */
+    bool follows_expansion;
+};
+
+static void scan_separator(struct word_scan *scan, char separator)
+{
+    if (separator == ')')
+        scan->place = scan->outer;
+    else if (strchr("`;&|(\n", separator) != NULL)
+        scan->place = WORD_COMMAND;
+    scan->follows_expansion =
+        separator == ')' || separator == '`' || (scan->follows_expansion && separator == '"');
+}
+
+/* Adds a word that is run as a program or a script, or is a path to an executable file. */
+static remit_status add_word(struct collection *all, struct word_scan *scan, char *text,
+                             remit_error *err)
+{
+    if (string_equal(text, "$"))
+        scan->outer = scan->place;
+    if (text[0] == '-' || strchr(text, '=') != NULL || string_equal(text, "{"))
+        return REMIT_OK;
+    const bool has_slash = strchr(text, '/') != NULL;
+    const char *word = drop_expansion(text, scan->follows_expansion);
+    if (has_slash || (scan->place == WORD_LAUNCHED && strchr(word, '.') != NULL))
+        TRY(add_path(all, word, ROLE_PROGRAM, scan->place == WORD_ARGUMENT, err));
+    scan->place = is_launcher(word) ? WORD_LAUNCHED : WORD_ARGUMENT;
+    scan->follows_expansion = false;
+    return REMIT_OK;
+}
+
 static remit_status add_command(struct collection *all, const char *command, remit_error *err)
 {
-    static const char separators[] = TEXT_SPACE "\"'`;&|()<>!";
-    bool is_first = true;
-    bool is_launched = false;
-    bool follows_expansion = false;
+    struct word_scan scan = {WORD_COMMAND};
     for (const char *at = command; *at != '\0';) {
-        const size_t len = strcspn(at, separators);
+        const size_t len = strcspn(at, TEXT_SPACE "\"'`;&|()<>!");
         if (len == 0) {
-            is_first |= strchr("`;&|(\n", *at) != NULL;
-            follows_expansion = strchr(")`", *at) != NULL || (follows_expansion && *at == '"');
-            at++;
+            scan_separator(&scan, *at++);
             continue;
         }
-        SCOPED(buffer) copy = {0};
-        buffer_add(&copy, at, len);
-        TRY(buffer_check(&copy, err));
+        SCOPED(buffer) word = {0};
+        buffer_add(&word, at, len);
+        TRY(buffer_check(&word, err));
+        TRY(add_word(all, &scan, word.data, err));
         at += len;
-        if (copy.data[0] == '-' || strchr(copy.data, '=') != NULL || string_equal(copy.data, "{"))
-            continue;
-        const bool has_slash = strchr(copy.data, '/') != NULL;
-        const char *word = drop_expansion(copy.data, follows_expansion);
-        const bool is_script = is_launched && (has_slash || strchr(word, '.') != NULL);
-        if (has_slash || is_script)
-            TRY(add_path(all, word, ROLE_PROGRAM, !is_first && !is_script, err));
-        is_launched = is_launcher(word);
-        is_first = follows_expansion = false;
     }
     return REMIT_OK;
 }
@@ -227,7 +287,8 @@ remit_status refuse_if_closed(const struct request_context *context, const char 
     errno = cause;
     return FAIL_ERRNO(err, REMIT_DENIED,
                       "writing is denied until Remit can tell which files git would run: "
-                      "cannot read %.512s", clean.data);
+                      "cannot read %.512s",
+                      clean.data);
 }
 
 /* Git stops at a mistake too. What was named before it stays on the list. */
@@ -265,7 +326,8 @@ static remit_status read_all_settings(struct collection *all, const struct reque
     return read_settings(all, context, &is_whole, err);
 }
 
-/* It does not ask whether git would accept the repository now: a command can spoil HEAD for a time. */
+/* It does not ask whether git would accept the repository now: a command can spoil HEAD for a time.
+ */
 static remit_status describe(struct collection *all, const struct request_context *context,
                              const char *git_directory, const char *work_tree, remit_error *err)
 {

@@ -1,4 +1,5 @@
-/* Changes to guarded files that pass whatever the content means, so that clones and packages work. */
+/* Changes to guarded files that pass whatever the content means, so that clones and packages work.
+ */
 #include "sandbox/guard/judge.h"
 
 #include "base/file.h"
@@ -111,29 +112,35 @@ bool has_known_copy(struct guard *guard, const struct arrival *file)
     return find_original(guard, file, original);
 }
 
-/* Writing in place keeps the mode. Any other way brings its own. */
-static bool holds_same(const struct arrival *file, const char *path, struct span content)
+static bool holds_same(const char *path, struct span content, mode_t *mode)
 {
     SCOPED(buffer) bytes = {0};
+    return read_plain_file(path, &bytes, mode) && span_equal(buffer_span(&bytes), content);
+}
+
+/* Writing in place keeps the mode. A file that is moved there brings its own. */
+static bool is_rewrite(const struct arrival *file, struct span content)
+{
     mode_t mode = 0;
-    if (!read_plain_file(path, &bytes, &mode) || !span_equal(buffer_span(&bytes), content))
+    struct stat source;
+    if (file->is_adopted || !holds_same(file->path, content, &mode))
         return false;
-    if (path == file->path && file->source == NULL)
-        return true;
-    /* Husky's scripts have hooks' names, but are read by its own hooks and never run by git. */
-    return !is_switched_off(file, mode) || (path != file->path && file->role.is_named);
+    return file->source == NULL || file->role.type < ROLE_HOOK ||
+           (lstat(file->source, &source) == 0 && ((source.st_mode ^ mode) & S_IXUSR) == 0);
 }
 
 const char *match_known_copy(struct guard *guard, const struct arrival *file, struct span content)
 {
     char hash[HASH_HEX_SIZE];
     char original[PATH_MAX];
-    if (!file->is_adopted && holds_same(file, file->path, content))
+    mode_t mode = 0;
+    if (is_rewrite(file, content))
         return "rewritten with the same bytes";
     hash_hex(content, hash);
     if (string_equal(hash, removed_hash(guard, file)))
         return "put back as it was";
-    if (find_original(guard, file, original) && holds_same(file, original, content))
+    if (find_original(guard, file, original) && holds_same(original, content, &mode) &&
+        !is_switched_off(file, mode))
         return "a copy of the user's own";
     return NULL;
 }
@@ -150,8 +157,7 @@ static bool may_come_back(const struct arrival *file, struct span content, mode_
 {
     if (file->role.type == ROLE_CONFIG || file->role.type == ROLE_INCLUDE)
         return git_config_parse(content, refuse_naming, NULL, NULL) == REMIT_OK;
-    return !role_can_be_inert(file->role.type) &&
-           (file->role.is_named || !is_switched_off(file, mode));
+    return !role_can_be_inert(file->role.type) && !is_switched_off(file, mode);
 }
 
 static void remember_removed(struct guard *guard, const struct arrival *file)
@@ -203,10 +209,8 @@ remit_status judge_removal(struct judgement *judgement, const struct arrival *fi
 remit_status judge_metadata(struct judgement *judgement, const struct arrival *file, mode_t mode,
                             remit_error *err)
 {
-    if (file->role.type == ROLE_CONFIG ||
-        (!was_given(judgement->guard, file) &&
-         (file->type != S_IFREG || !is_switched_off(file, mode) ||
-          journal_task_made(judgement->guard->journal, file->path))))
+    if (file->role.type == ROLE_CONFIG || (!was_given(judgement->guard, file) &&
+                                           (file->type != S_IFREG || !is_switched_off(file, mode))))
         return REMIT_OK;
     return refuse_unless_named(judgement->guard, file, "its mode and attributes count too", err);
 }

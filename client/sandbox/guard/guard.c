@@ -161,7 +161,9 @@ static remit_status judge_completion(struct judgement *judgement, const char *pa
         return REMIT_OK;
     judgement->guard->unsettles_roles = true;
     judgement->outlook.git_directory = judgement->completed;
-    return judge_adoption(judgement, err);
+    TRY_AT(judge_adoption(judgement, err), err,
+           "write %.300s is denied: it would make its directory a repository", path);
+    return REMIT_OK;
 }
 
 /* `git init` makes this link, and removes it, to learn whether the file system has links. */

@@ -118,13 +118,12 @@ remit_status judge_named_files(struct judgement *judgement, const char *git_dire
     return status;
 }
 
-#define CANNOT_MAKE "%.512s cannot become a repository"
-
 remit_status judge_new_work_tree(struct judgement *judgement, const char *path, remit_error *err)
 {
     char directory[PATH_MAX];
     arrival_directory(&(struct arrival){path}, directory);
-    TRY_AT(judge_named_files(judgement, NULL, directory, err), err, CANNOT_MAKE, directory);
+    TRY_AT(judge_named_files(judgement, NULL, directory, err), err,
+           "write %.300s is denied: it would make its directory a repository", path);
     return REMIT_OK;
 }
 
@@ -147,9 +146,8 @@ remit_status judge_adoption(struct judgement *judgement, remit_error *err)
     buffer_add_string(&walk.path, directory);
     /* The cache may still take it for a git directory, from before it lost a name. */
     role_cache_clear(&judgement->guard->roles);
-    TRY_AT(walk_below(&walk, 0, err), err, CANNOT_MAKE, directory);
-    TRY_AT(judge_named_files(judgement, directory, NULL, err), err, CANNOT_MAKE, directory);
-    return REMIT_OK;
+    TRY(walk_below(&walk, 0, err));
+    return judge_named_files(judgement, directory, NULL, err);
 }
 
 static bool is_listed(const struct named_paths *names, const char *path)
