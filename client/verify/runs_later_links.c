@@ -34,9 +34,10 @@ static remit_status add_spelling(struct named_paths *names, const char *path, co
         return FAIL_MEMORY(err);
     names->items = items;
     const bool is_inside = owner != NULL && path_is_within(path, owner);
-    struct named_path item = {
-        strdup(path), strlen(path), link == NULL ? NULL : strdup(link),
-        {type, .owner_len = is_inside ? strlen(owner) : 0, .is_named = true}};
+    struct named_path item = {strdup(path),
+                              strlen(path),
+                              link == NULL ? NULL : strdup(link),
+                              {type, .owner_len = is_inside ? strlen(owner) : 0, .is_named = true}};
     if (item.path == NULL || (link != NULL && item.link == NULL)) {
         free(item.path);
         free(item.link);
@@ -46,10 +47,22 @@ static remit_status add_spelling(struct named_paths *names, const char *path, co
     return REMIT_OK;
 }
 
+/* One call tells this, where resolving takes one for each name. */
+static bool is_real(const char *path)
+{
+    if (path[0] != '/' || strstr(path, "//") != NULL || strstr(path, "/./") != NULL ||
+        strstr(path, "/../") != NULL || string_ends(path, "/") || string_ends(path, "."))
+        return false;
+    SCOPED_FD fd = tree_open(AT_FDCWD, path, O_PATH);
+    return fd >= 0 || errno == ENOENT;
+}
+
 /* A path that cannot be resolved now is kept as far as it could be, and as it is written. */
 static remit_status add_resolved(struct named_paths *names, const char *path, const char *link,
                                  enum role_type type, const char *owner, remit_error *err)
 {
+    if (is_real(path))
+        return add_spelling(names, path, link, type, owner, err);
     SCOPED(resolved_path) resolved = {0};
     SCOPED(buffer) written = {0};
     const remit_status status = path_resolve(path, RESOLVE_FOR_RULE, &resolved, NULL);
@@ -80,7 +93,8 @@ remit_status named_paths_add(struct named_paths *names, const char *path, enum r
 
 static const char *inode_key(const struct stat *info, char key[INODE_KEY_SIZE])
 {
-    (void)snprintf(key, INODE_KEY_SIZE, "%jx:%jx", (uintmax_t)info->st_dev, (uintmax_t)info->st_ino);
+    (void)snprintf(key, INODE_KEY_SIZE, "%jx:%jx", (uintmax_t)info->st_dev,
+                   (uintmax_t)info->st_ino);
     return key;
 }
 
@@ -120,7 +134,8 @@ static remit_status visit_entry(struct link_search *search, mode_t type, size_t 
         if (!string_ends(path, ".sample"))
             TRY(note_if_shared(search->names, path, err));
     } else {
-        const struct match match = guarded_settings_match(path + strlen(search->owner), &project_len);
+        const struct match match =
+            guarded_settings_match(path + strlen(search->owner), &project_len);
         if (!match.found && !match.partial)
             return REMIT_OK;
         if (type == S_IFLNK)
@@ -128,7 +143,8 @@ static remit_status visit_entry(struct link_search *search, mode_t type, size_t 
                              search->owner, err));
     }
     const bool may_hold_more = type == S_IFDIR || type == S_IFLNK;
-    return may_hold_more && depth < LINK_DEPTH_MAX ? search_links(search, depth + 1, err) : REMIT_OK;
+    return may_hold_more && depth < LINK_DEPTH_MAX ? search_links(search, depth + 1, err)
+                                                   : REMIT_OK;
 }
 
 static remit_status search_links(struct link_search *search, size_t depth, remit_error *err)

@@ -103,13 +103,23 @@ static const char *removed_hash(const struct guard *guard, const struct arrival 
     return document_text(guard->removed, file->path);
 }
 
+/* An earlier sandbox of the task may have removed it. For settings, the mode does not matter. */
+static bool read_before_task(struct guard *guard, const struct arrival *file, struct buffer *out)
+{
+    return file->role.type == ROLE_SETTINGS &&
+           journal_read_original(guard->journal, file->path, out);
+}
+
 bool has_known_copy(struct guard *guard, const struct arrival *file)
 {
     char original[PATH_MAX];
     const char *hash = removed_hash(guard, file);
     if (hash[0] != '\0' && string_equal(hash, A_DIRECTORY) == (file->type == S_IFDIR))
         return true;
-    return find_original(guard, file, original);
+    if (file->role.type == ROLE_SETTINGS && file->type == S_IFDIR)
+        return !file->role.is_own;
+    SCOPED(buffer) before = {0};
+    return find_original(guard, file, original) || read_before_task(guard, file, &before);
 }
 
 static bool holds_same(const char *path, struct span content, mode_t *mode)
@@ -137,7 +147,9 @@ const char *match_known_copy(struct guard *guard, const struct arrival *file, st
     if (is_rewrite(file, content))
         return "rewritten with the same bytes";
     hash_hex(content, hash);
-    if (string_equal(hash, removed_hash(guard, file)))
+    SCOPED(buffer) before = {0};
+    if (string_equal(hash, removed_hash(guard, file)) ||
+        (read_before_task(guard, file, &before) && span_equal(buffer_span(&before), content)))
         return "put back as it was";
     if (find_original(guard, file, original) && holds_same(original, content, &mode) &&
         !is_switched_off(file, mode))

@@ -169,7 +169,10 @@ static remit_status find_first_remotes(struct comparison *comparison, struct spa
     json_auto_t *now = json_object();
     json_auto_t *first = json_object();
     TRY(git_config_parse(before, note_remote, now, err));
-    TRY(git_config_parse(before, note_remote, first, err));
+    SCOPED(buffer) original = {0};
+    if (!journal_read_original(guard->journal, path, &original) ||
+        git_config_parse(buffer_span(&original), note_remote, first, NULL) != REMIT_OK)
+        TRY(git_config_parse(before, note_remote, first, err));
     const json_t *added = json_object_get(guard->added_remotes, path);
     const char *name = NULL;
     json_t *unused = NULL;

@@ -53,6 +53,11 @@ static remit_status resolve_pointer(struct judgement *judgement, const char *bas
     return path_resolve(present.data, 0, out, err);
 }
 
+static bool is_in_private_tmp(const struct resolved_path *resolved)
+{
+    return resolved->type == 0 && path_is_within(resolved->path, "/tmp");
+}
+
 remit_status judge_pointer(struct judgement *judgement, const char *base, const char *text,
                            enum kind kind, char real[PATH_MAX], remit_error *err)
 {
@@ -62,10 +67,14 @@ remit_status judge_pointer(struct judgement *judgement, const char *base, const 
     /* `git mv` moves a submodule first, and corrects its path afterwards. */
     const bool dangles_in_move = judgement->outlook.to != NULL && resolved.type == 0 &&
                                  text[0] != '/' && strstr(text, "../.git/modules/") != NULL;
-    if (dangles_in_move || decide_path(&judgement->guard->context, kind, &resolved, NULL) == REMIT_OK)
+    if (dangles_in_move ||
+        decide_path(&judgement->guard->context, kind, &resolved, NULL) == REMIT_OK)
         return REMIT_OK;
-    return FAIL(err, REMIT_DENIED, "it would name %.300s, which the token cannot %s", real,
-                kind_name(kind));
+    return FAIL(err, REMIT_DENIED, "it would name %.300s, which the token cannot %s%s", real,
+                kind_name(kind),
+                is_in_private_tmp(&resolved)
+                    ? " (the sandbox's /tmp is not the host's; use a directory in the project)"
+                    : "");
 }
 
 /* As git reads it: the whole file, but for the line ends after it. */
@@ -141,6 +150,14 @@ static remit_status judge_gitdir(struct judgement *judgement, const struct arriv
     TRY(read_line(content, "", &text, err));
     if (!string_ends(text.data, "/.git"))
         return FAIL(err, REMIT_DENIED, "it does not name a .git file");
+    /* Outside, git finds no work tree there, and at most prunes its entry. */
+    SCOPED(resolved_path) work_tree = {0};
+    buffer_truncate(&text, text.len - strlen("/.git"));
+    if (resolve_pointer(judgement, directory, text.data, &work_tree, NULL) == REMIT_OK &&
+        is_in_private_tmp(&work_tree))
+        return REMIT_OK;
+    buffer_add_string(&text, "/.git");
+    TRY(buffer_check(&text, err));
     return judge_pointer(judgement, directory, text.data, KIND_WRITE, real, err);
 }
 
@@ -194,8 +211,8 @@ static remit_status judge_todo(struct span before, struct span content, remit_er
 /* For any other, git runs the program git-merge-NAME. */
 static remit_status judge_strategy(struct span content, remit_error *err)
 {
-    static const char *const built_in[] = {"ort", "recursive", "resolve", "octopus", "ours",
-                                           "subtree", ""};
+    static const char *const built_in[] = {"ort",  "recursive", "resolve", "octopus",
+                                           "ours", "subtree",   ""};
     for (size_t i = 0; i < COUNT(built_in); i++)
         if (span_equal(text_trim(content), span_of(built_in[i])))
             return REMIT_OK;
@@ -207,7 +224,8 @@ static remit_status judge_plain_words(struct span content, remit_error *err)
 {
     content = text_trim(content);
     for (size_t i = 0; i < content.len; i++)
-        if (content.data[i] == '\0' || strchr(TEXT_ALNUM " '\"-_=./%,+:@*", content.data[i]) == NULL)
+        if (content.data[i] == '\0' ||
+            strchr(TEXT_ALNUM " '\"-_=./%,+:@*", content.data[i]) == NULL)
             return FAIL(err, REMIT_DENIED, "an option in it is more than a plain word");
     return REMIT_OK;
 }
@@ -240,7 +258,8 @@ static remit_status judge_sequencer_option(const struct git_setting *setting, vo
         return FAIL(err, REMIT_DENIED, "it has a section other than [options]");
     if (string_equal(setting->name, "strategy"))
         return judge_strategy(value, err);
-    return string_equal(setting->name, "strategy-option") ? judge_plain_words(value, err) : REMIT_OK;
+    return string_equal(setting->name, "strategy-option") ? judge_plain_words(value, err)
+                                                          : REMIT_OK;
 }
 
 remit_status judge_inert(struct judgement *judgement, const struct arrival *file,

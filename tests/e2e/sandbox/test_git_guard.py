@@ -420,6 +420,21 @@ def test_a_remote_stays_the_tasks_own_in_its_next_sandbox(project):
     assert project.inside(token, "git remote remove up").stderr == ""
 
 
+def test_a_package_can_be_put_back_in_the_next_sandbox(project):
+    box = project
+    box.write("user/app/n/p/.claude/commands/a.md", "a")
+    box.outside("tar cf n.tar n")
+    token = grant(box)
+    box.inside(token, "mv n/p n/.p-old; rm -r n")
+    assert box.inside(token, "tar xf n.tar").stderr == ""
+    box.inside(token, "! touch n/p/.claude/commands/b.md")
+
+
+def test_a_work_tree_may_lie_in_the_sandboxs_own_tmp(project):
+    line = "cd $(mktemp -d) && git -C ~- worktree add -q $PWD/w && git -C w status -s"
+    assert project.inside(grant(project), line).stderr == ""
+
+
 def test_settings_that_the_host_changes_count_soon(project):
     box = project
     line = "touch a; echo ready; read; sleep 1.1; mkdir -p h && touch h/pre-commit"

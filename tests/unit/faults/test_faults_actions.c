@@ -114,6 +114,8 @@ static const struct row {
     {ask_write, REMIT_OK, "$W/app/src/new"},
     {ask_write, REMIT_DENIED, "$W/app/src/pinned"},
     {ask_write, REMIT_DENIED, "$W/app/src/.git"},
+    {ask_write, REMIT_DENIED, "$W/w/h/pre-commit"},
+    {ask_write, REMIT_DENIED, "$W/w/linked"},
     {ask_exec, REMIT_OK, "git", "status"},
     {ask_exec, REMIT_DENIED, "$W/bin/tool-1", "destroy"},
     {ask_net, REMIT_OK, "A.test"},
@@ -157,10 +159,15 @@ static const char *make_token(void)
          "app/src/pinned", "app/changed", "outside/f", "app/in -> src",
          "app/src/out -> ../../outside", "app/src/step -> vault", "hidden -> app/src/step",
          "bin/git*", "bin/tool-1*", "bin/tool -> tool-1", "link -> app");
+    /* A linked work tree, whose hooks are known only after three files have been read. */
+    TREE("git/worktrees/w/", "w/h/pre-push -> ../linked");
+    OK(file_replace(expand("$W/w/.git"), span_of(expand("gitdir: $W/git/worktrees/w")), &error));
+    OK(file_replace(expand("$W/git/worktrees/w/commondir"), span_of("../.."), &error));
+    OK(file_replace(expand("$W/git/config"), span_of("[core]\nhooksPath = h\n"), &error));
     char hash[HASH_HEX_SIZE];
     hash_hex(span_of(content_of("$W/app/src/pinned")), hash);
     return mint(
-        format("'agent':'coder','allow':{'read':['$W/app'],'write':['$W/app/src'],"
+        format("'agent':'coder','allow':{'read':['$W/app'],'write':['$W/app/src','$W/w'],"
                " 'exec':['git status','$W/bin/tool-1'],'net':['a.test'],'env':['CC'],"
                " 'tool':['db/pinned','db/resources/read',"
                "  {'name':'db/load','args':{'file':{'path':'read'}}}]},"
