@@ -39,6 +39,7 @@ static const struct guarded hidden[] = {
     {SETTINGS, "**/.codex/config.toml"},
     {SETTINGS, "**/.codex/hooks.json"},
     {SETTINGS, "**/.codex/rules"},
+    {SETTINGS, "**/.codex/environments"},
     {SETTINGS, "**/.gemini/settings.json"},
     {SETTINGS, "**/.gemini/extensions"},
     {SETTINGS, "**/.gemini/.env"},
@@ -73,7 +74,9 @@ static const struct guarded hidden[] = {
     {SETTINGS, "**/.zed/debug.json"},
     {SETTINGS, "**/.idea"},
     {SETTINGS, "**/.run/*.run.xml"},
+    {SETTINGS, "**/.junie/mcp"},
     {SETTINGS, "**/.windsurf/hooks.json"},
+    {SETTINGS, "**/.devin/hooks*.json"},
     {SETTINGS, "**/.kiro/hooks"},
     {SETTINGS, "**/.kiro/agents"},
     {SETTINGS, "**/.kiro/settings"},
@@ -111,36 +114,22 @@ static const char *const visible[] = {"**/opencode.json", "**/opencode.jsonc",
 
 /* Credentials in one place. A project's own .npmrc is ordinary configuration. */
 static const char *const absolute[] = {
-    "/home/*/.npmrc",
-    "/root/.npmrc",
-    "/etc/shadow*",
-    "/etc/gshadow*",
-    "/etc/ssl/private",
-    "/etc/ssh/ssh_host_*_key",
-    "/proc/*/environ",
-    "/proc/*/mem",
-    "/proc/*/task/*/environ",
-    "/proc/*/task/*/mem",
-    "/proc/kcore",
+    "/home/*/.npmrc",     "/root/.npmrc",     "/etc/shadow*",
+    "/etc/gshadow*",      "/etc/ssl/private", "/etc/ssh/ssh_host_*_key",
+    "/proc/*/environ",    "/proc/*/mem",      "/proc/*/task/*/environ",
+    "/proc/*/task/*/mem", "/proc/kcore",
 };
 
-static const char *const local_names[] = {"localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback"};
+static const char *const local_names[] = {"localhost", "localhost.localdomain", "ip6-localhost",
+                                          "ip6-loopback"};
 
 static const struct {
     const char *address;
     unsigned prefix_bits;
 } local_nets[] = {
-    {"0.0.0.0", 8},
-    {"10.0.0.0", 8},
-    {"100.64.0.0", 10},
-    {"127.0.0.0", 8},
-    {"169.254.0.0", 16},
-    {"172.16.0.0", 12},
-    {"192.168.0.0", 16},
-    {"::", 96},
-    {"64:ff9b:1::", 48},
-    {"fc00::", 7},
-    {"fe80::", 9},
+    {"0.0.0.0", 8},      {"10.0.0.0", 8},    {"100.64.0.0", 10},  {"127.0.0.0", 8},
+    {"169.254.0.0", 16}, {"172.16.0.0", 12}, {"192.168.0.0", 16}, {"::", 96},
+    {"64:ff9b:1::", 48}, {"fc00::", 7},      {"fe80::", 9},
 };
 
 enum {

@@ -68,9 +68,9 @@ static remit_status test_deny(const struct request_context *context, struct end 
 }
 
 /* Once *found is set, it stays. */
-static remit_status find_deny_below(const struct request_context *context,
-struct end end, const struct scope *denies,
-                                    const struct entry **found, remit_error *err)
+static remit_status find_deny_below(const struct request_context *context, struct end end,
+                                    const struct scope *denies, const struct entry **found,
+                                    remit_error *err)
 {
     SCOPE_FOREACH(entry, denies) {
         bool is_below = false;
@@ -137,7 +137,10 @@ static remit_status decide_end(const struct request_context *context,
 remit_status decide_removal(const struct request_context *context, const struct resolved_path *end,
                             remit_error *err)
 {
-    return decide_end(context, end, false, err);
+    TRY(decide_end(context, end, false, err));
+    if (!context->judges_content && git_directory_needs(end->path))
+        return decide_guarded(context, end, &(struct role){ROLE_REPOSITORY}, NULL, err);
+    return REMIT_OK;
 }
 
 /* Not inlined, so that its large variable is not in each frame of the recursion. */

@@ -29,7 +29,7 @@ enum role_type {
     ROLE_REMOTE, /* in the old remotes/ and branches/ */
     ROLE_HOOK,
     ROLE_PROGRAM,   /* or a template: what git's settings name */
-    ROLE_REPOSITORY /* it would complete a git directory that holds some of the above */
+    ROLE_REPOSITORY /* its presence decides whether the above have their roles */
 };
 
 struct role {
@@ -103,6 +103,9 @@ bool git_directory_is_complete(const char *directory);
 
 /* Would `directory` become a git directory if it held the absent `name`? */
 bool git_directory_lacks_only(const char *directory, const char *name);
+
+/* Is `path` in a git directory that would be none without it, and so would lose its guard? */
+bool git_directory_needs(const char *path);
 
 /*
  * Adds what the settings and hooks of `git_directory` name when it is used with `work_tree`. With a

@@ -4,13 +4,35 @@
 #include "git/read.h"
 #include "scope/path.h"
 
-const char *const git_hook_names[] = {
-    "applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit",
-    "prepare-commit-msg", "commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge",
-    "pre-push", "pre-receive", "update", "proc-receive", "post-receive", "post-update",
-    "reference-transaction", "push-to-checkout", "pre-auto-gc", "post-rewrite",
-    "sendemail-validate", "fsmonitor-watchman", "p4-changelist", "p4-prepare-changelist",
-    "p4-post-changelist", "p4-pre-submit", "post-index-change", NULL};
+const char *const git_hook_names[] = {"applypatch-msg",
+                                      "pre-applypatch",
+                                      "post-applypatch",
+                                      "pre-commit",
+                                      "pre-merge-commit",
+                                      "prepare-commit-msg",
+                                      "commit-msg",
+                                      "post-commit",
+                                      "pre-rebase",
+                                      "post-checkout",
+                                      "post-merge",
+                                      "pre-push",
+                                      "pre-receive",
+                                      "update",
+                                      "proc-receive",
+                                      "post-receive",
+                                      "post-update",
+                                      "reference-transaction",
+                                      "push-to-checkout",
+                                      "pre-auto-gc",
+                                      "post-rewrite",
+                                      "sendemail-validate",
+                                      "fsmonitor-watchman",
+                                      "p4-changelist",
+                                      "p4-prepare-changelist",
+                                      "p4-post-changelist",
+                                      "p4-pre-submit",
+                                      "post-index-change",
+                                      NULL};
 
 static const struct {
     const char *path;
@@ -37,8 +59,8 @@ static const struct {
 
 /* Git writes files here and at the top, and follows a link wherever it leads. */
 static const char *const written_directories[] = {
-    "info", "logs", "modules", "objects", "rebase-apply", "rebase-merge", "refs", "reftable",
-    "rr-cache", "sequencer", "worktrees", "lost-found", "NOTES_MERGE_WORKTREE"};
+    "info",     "logs",     "modules",   "objects",   "rebase-apply", "rebase-merge",        "refs",
+    "reftable", "rr-cache", "sequencer", "worktrees", "lost-found",   "NOTES_MERGE_WORKTREE"};
 
 const char *role_describe(enum role_type type)
 {
@@ -65,7 +87,8 @@ const char *role_describe(enum role_type type)
     case ROLE_PROGRAM:
         return "git's settings name it, so git would run it";
     case ROLE_REPOSITORY:
-        return "git would then take its directory for a repository, and obey what is in it";
+        return "it decides whether git takes its directory for a repository, and obeys what is "
+               "there";
     default:
         return "git would obey it when a rebase or a cherry-pick continues";
     }
@@ -82,16 +105,23 @@ bool git_name_is_marker(const char *name)
         name, (const char *const[]){"HEAD", "objects", "refs", "commondir", "worktrees", NULL});
 }
 
-static bool holds(const char *directory, const char *name, const char *assumed)
+/* One name that is taken to be present or absent, whatever the directory holds. */
+struct assumption {
+    const char *name;
+    bool is_present;
+};
+
+static bool holds(const char *directory, const char *name, struct assumption assumed)
 {
     char path[PATH_MAX];
     struct stat info;
-    return string_equal(name, assumed) ||
-           (git_path_join(directory, name, path) && lstat(path, &info) == 0);
+    if (assumed.name != NULL && string_equal(name, assumed.name))
+        return assumed.is_present;
+    return git_path_join(directory, name, path) && lstat(path, &info) == 0;
 }
 
 /* The directory that linked work trees have in common needs no HEAD. */
-static bool is_complete_with(const char *directory, const char *assumed)
+static bool is_complete_with(const char *directory, struct assumption assumed)
 {
     const bool has_head = holds(directory, "HEAD", assumed);
     if (has_head && holds(directory, "commondir", assumed))
@@ -102,17 +132,34 @@ static bool is_complete_with(const char *directory, const char *assumed)
 
 bool git_directory_is_complete(const char *directory)
 {
-    return is_complete_with(directory, "");
+    return is_complete_with(directory, (struct assumption){0});
+}
+
+static bool depends_on(const char *directory, const char *name, bool is_present)
+{
+    return git_name_is_marker(name) && !string_equal(path_base(directory), ".git") &&
+           holds(directory, name, (struct assumption){0}) == is_present &&
+           is_complete_with(directory, (struct assumption){name, true}) &&
+           !is_complete_with(directory, (struct assumption){name, false});
 }
 
 bool git_directory_lacks_only(const char *directory, const char *name)
 {
-    return git_name_is_marker(name) && !string_equal(path_base(directory), ".git") &&
-           !holds(directory, name, "") && is_complete_with(directory, name) &&
-           !git_directory_is_complete(directory);
+    return depends_on(directory, name, false);
 }
 
-static bool holds_what_git_obeys(const char *directory, const char *added)
+bool git_directory_needs(const char *path)
+{
+    char directory[PATH_MAX];
+    const char *name = path_base(path);
+    if (!git_name_is_marker(name) || name - path < 2)
+        return false;
+    memcpy(directory, path, (size_t)(name - path));
+    directory[name - path - 1] = '\0';
+    return depends_on(directory, name, true);
+}
+
+static bool holds_what_git_obeys(const char *directory, struct assumption added)
 {
     for (size_t i = 0; i < COUNT(files); i++)
         if (holds(directory, files[i].path, added))
@@ -130,7 +177,7 @@ void role_find_unjudged(const char *path, struct role *out)
         memcpy(directory, path, len + name.len);
         directory[len - 1] = directory[len + name.len] = '\0';
         if (len > 1 && git_directory_lacks_only(directory, directory + len) &&
-            holds_what_git_obeys(directory, directory + len))
+            holds_what_git_obeys(directory, (struct assumption){directory + len, true}))
             *out = (struct role){ROLE_REPOSITORY, path_depth(rest.data), len - 1};
     }
 }

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/tree.h"
+#include "git/read.h"
 #include "git/settings.h"
 #include "scope/path.h"
 
@@ -15,6 +16,7 @@ enum {
 };
 
 #define A_DIRECTORY "/"
+#define OWN_STAYS "a granted root's own cannot be removed or moved"
 
 bool read_plain_file(const char *path, struct buffer *out, mode_t *mode)
 {
@@ -200,17 +202,35 @@ static bool was_given(struct guard *guard, const struct arrival *file)
            !is_in_new_directory(guard, file) && !journal_task_made(guard->journal, file->path);
 }
 
+/* Its settings would be unguarded until somebody repaired it. */
+static remit_status judge_marker_removal(struct guard *guard, const struct arrival *file,
+                                         remit_error *err)
+{
+    char directory[PATH_MAX];
+    char config[PATH_MAX];
+    struct arrival marker = *file;
+    arrival_directory(file, directory);
+    if (!git_path_join(directory, "config", config))
+        return REMIT_OK;
+    TRY(role_find(&guard->roles, NULL, config, S_IFREG, &marker.role, err));
+    marker.role = (struct role){ROLE_REPOSITORY, .is_own = marker.role.is_own};
+    if (!was_given(guard, &marker))
+        return REMIT_OK;
+    return refuse_unless_named(guard, &marker, OWN_STAYS, err);
+}
+
 remit_status judge_removal(struct judgement *judgement, const struct arrival *file,
                            remit_error *err)
 {
     struct guard *guard = judgement->guard;
     const bool is_stray_link = file->role.type == ROLE_WAY_TO_GIT && !file->role.is_named;
+    if (git_directory_needs(file->path))
+        TRY(judge_marker_removal(guard, file, err));
     if (file->role.type == ROLE_NONE || is_transient(file->role.type) || is_stray_link ||
         refuse_unless_named(guard, file, NULL, NULL) == REMIT_OK)
         return REMIT_OK;
     if (was_given(guard, file))
-        return refuse_unless_named(guard, file, "a granted root's own cannot be removed or moved",
-                                   err);
+        return refuse_unless_named(guard, file, OWN_STAYS, err);
     remember_removed(guard, file);
     if (file->type != S_IFDIR)
         judgement->verdict->exemption = "removed";

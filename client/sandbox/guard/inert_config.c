@@ -6,7 +6,6 @@
 #include "git/read.h"
 #include "git/settings.h"
 #include "scope/guarded.h"
-#include "scope/host.h"
 #include "scope/path.h"
 
 enum {
@@ -248,65 +247,6 @@ remit_status judge_work_tree(struct judgement *judgement, const struct arrival *
     return judge_named_files(judgement, directory, real, err);
 }
 
-static remit_status judge_host(struct comparison *comparison, const char *url,
-                               struct span authority, uint16_t usual_port, remit_error *err)
-{
-    const char *at = memrchr(authority.data, '@', authority.len);
-    const char *start = at == NULL ? authority.data : at + 1;
-    SCOPED(buffer) host = {0};
-    struct endpoint endpoint;
-    buffer_add(&host, start, authority.len - (size_t)(start - authority.data));
-    TRY(buffer_check(&host, err));
-    /* Git, curl and ssh end a user's name at different characters. */
-    const size_t plain = strspn(authority.data, TEXT_ALNUM "-._~+=:@");
-    const bool is_bracketed = at == NULL && authority.data[0] == '[';
-    if (authority.data[0] == '-' || start[0] == '-' || (plain < authority.len && !is_bracketed) ||
-        memchr(authority.data, '@', authority.len) != at ||
-        endpoint_parse(buffer_text(&host), false, &endpoint, NULL) != REMIT_OK)
-        return FAIL(err, REMIT_DENIED, "the host in %.200s cannot be told", url);
-    const uint16_t port = endpoint.port != 0 ? endpoint.port : usual_port;
-    if (decide_net(&comparison->judgement->guard->context, endpoint.host, port, NULL) == REMIT_OK)
-        return REMIT_OK;
-    buffer_truncate(&host, 0);
-    endpoint_write(&host, endpoint.host, port);
-    return FAIL(err, REMIT_DENIED, "the token cannot reach that remote, which needs --net %s",
-                buffer_text(&host));
-}
-
-/* git-fetch(1), "GIT URLS". Any other scheme, and NAME::ADDRESS, make git run a helper. */
-static remit_status judge_url(struct comparison *comparison, const char *url, remit_error *err)
-{
-    static const struct {
-        const char *prefix;
-        uint16_t port;
-    } schemes[] = {{"https://", 443}, {"http://", 80}, {"ssh://", 22}, {"git://", 9418}};
-    struct span rest = span_of(url);
-    for (size_t i = 0; i < COUNT(schemes); i++)
-        if (span_skip(&rest, schemes[i].prefix))
-            return judge_host(comparison, url, (struct span){rest.data, strcspn(rest.data, "/")},
-                              schemes[i].port, err);
-    const size_t first = strcspn(url, ":/");
-    const bool is_file_url = string_starts(url, "file:///") && strchr(url, '%') == NULL;
-    if (url[first] == ':' && !is_file_url && url[first + 1] != ':' && !host_is_url(url))
-        return judge_host(comparison, url, (struct span){url, first}, 22, err);
-    if ((url[first] == ':' && !is_file_url) || strchr("-~", url[0]) != NULL)
-        return FAIL(err, REMIT_DENIED, "%.200s is not a path, or an http, ssh or git URL", url);
-    SCOPED(buffer) path = {0};
-    char base[PATH_MAX];
-    char real[PATH_MAX];
-    arrival_directory(comparison->file, base);
-    if (string_ends(base, "/.git"))
-        base[strlen(base) - strlen("/.git")] = '\0';
-    /* `git clone ../x` records "DIRECTORY/../x". */
-    if (is_file_url)
-        url += strlen("file://");
-    if (url[0] == '/' && realpath(url, real) != NULL)
-        buffer_add_string(&path, real);
-    TRY(buffer_check(&path, err));
-    return judge_pointer(comparison->judgement, base, path.len > 0 ? path.data : url, KIND_READ,
-                         real, err);
-}
-
 /* Git takes the name of a remote that has no URL for a URL, and looks for old files by it. */
 static remit_status judge_new_remote(struct comparison *comparison, const char *name,
                                      remit_error *err)
@@ -342,7 +282,7 @@ static remit_status judge_value(struct comparison *comparison, const struct git_
                    ? REMIT_OK
                    : FAIL(err, REMIT_DENIED, "it does not name a remote");
     if (rule == REMOTE_URL && comparison->is_main && value[0] != '\0')
-        return judge_url(comparison, value, err);
+        return judge_url(comparison->judgement, comparison->file, value, err);
     if (rule == WORK_TREE && comparison->file->role.type == ROLE_CONFIG)
         return judge_work_tree(comparison->judgement, comparison->file, value, err);
     return FAIL(err, REMIT_DENIED, "it is not known to be inert");

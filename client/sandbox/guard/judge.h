@@ -99,6 +99,10 @@ MUST_CHECK remit_status judge_config(struct judgement *judgement, const struct a
 MUST_CHECK remit_status judge_work_tree(struct judgement *judgement, const struct arrival *file,
                                         const char *value, remit_error *err);
 
+/* inert_url.c. `file` is the settings that would hold it. */
+MUST_CHECK remit_status judge_url(struct judgement *judgement, const struct arrival *file,
+                                  const char *url, remit_error *err);
+
 /* trees.c */
 
 /* Judges all that is in the outlook's new git directory. */

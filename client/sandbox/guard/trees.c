@@ -1,6 +1,7 @@
 /* Changes that give roles to files that are there already: moves, and new repositories. */
 #include "sandbox/guard/judge.h"
 
+#include "base/file.h"
 #include "base/tree.h"
 #include "git/read.h"
 #include "scope/path.h"
@@ -213,8 +214,9 @@ static remit_status judge_moved_along(struct judgement *judgement, const struct 
 static bool arrives_in_new_directory(const struct judgement *judgement, const struct arrival *file)
 {
     const char *to = judgement->outlook.to;
+    struct journal *journal = judgement->guard->journal;
     return file->role.type <= ROLE_SETTINGS && file->role.owner_len >= strlen(to) &&
-           journal_task_made(judgement->guard->journal, to);
+           file_is_absent(to) && !journal_task_found(journal, to);
 }
 
 static remit_status visit_moved(struct judgement *judgement, const char *path, mode_t type,

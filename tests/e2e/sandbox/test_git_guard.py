@@ -385,6 +385,30 @@ def test_a_refusal_says_why(project, line, reason):
     assert (box.app / ".git/config").read_text() == before
 
 
+def test_a_granted_bare_repository_stays_one(project):
+    box = project
+    box.outside("git clone -q --bare . ../store")
+    token = grant(box, "--write", "../store")
+    result = box.inside(token, "cd ../store; ! rm HEAD && ! mv objects o && git gc -q")
+    assert result.stderr.count("a granted root's own cannot be removed") == 2
+
+
+def test_no_exemption_lifts_a_deny_a_pin_or_a_credential(project):
+    box = project
+    token = grant(box, "--deny-write", "**/a/b", "--deny-write", "gen/out", "--pin", "README")
+    box.inside(token, "mkdir -p n/p a gen && rmdir a gen && touch x && mv x a && rm a")
+    for line in (
+        "ln -s src a",
+        "ln -s src gen",
+        "mkdir d; ln -s .. d/out; mv d gen",
+        "ln README n/p/second",
+        "mkdir n/p/.ssh",
+        "ln -s src n/p/.docker",
+        "mkdir -p n/p/.idea/a/b",
+    ):
+        assert "remit: " in box.inside(token, f"! ({line})").stderr, line
+
+
 def test_a_grant_by_name_lifts_the_guard(project):
     box = project
     names = ["--write", ".git/config", "--write", ".git/hooks", "--write", ".mcp.json"]

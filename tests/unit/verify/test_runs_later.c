@@ -92,6 +92,16 @@ START_TEST(no_move_leads_git_to_a_writable_file)
 }
 END_TEST
 
+START_TEST(a_repository_cannot_be_unmade_to_free_its_settings)
+{
+    const remit_token *token = plant("", "'allow':{'write':['$W/app']}");
+    TREE(REPOSITORY("app/x"), "app/y/HEAD");
+    EXPECT(remit_unlink(token, "app/x/HEAD", 0, &error), REMIT_DENIED, "for a repository");
+    EXPECT(remit_rename(token, "app/x/refs", "app/r", &error), REMIT_DENIED, "for a repository");
+    OK(remit_rename(token, "app/y/HEAD", "app/x/HEAD", &error));
+}
+END_TEST
+
 START_TEST(an_empty_directory_on_the_way_to_a_pattern_can_be_removed)
 {
     const remit_token *token =
@@ -140,6 +150,7 @@ bool add_tests(TCase *tests)
     tcase_add_test(tests, one_root_may_name_a_file_in_another);
     tcase_add_test(tests, no_move_leads_git_to_a_writable_file);
     tcase_add_test(tests, an_empty_directory_on_the_way_to_a_pattern_can_be_removed);
+    tcase_add_test(tests, a_repository_cannot_be_unmade_to_free_its_settings);
     ADD_ROWS(tests, names_match_whole, names);
     return true;
 }
