@@ -42,11 +42,19 @@ bool call_is_waiting(const struct call *call);
 /* Reports a refusal, and gives the answer. */
 MUST_CHECK int call_refuse(const struct call *call, const char *path, const remit_error *reason);
 
+/* The same for what the token permits, but takes a privilege that no command has. */
+MUST_CHECK int call_refuse_privilege(const struct call *call, const char *path, const char *cause,
+                                     int error);
+
 /* Decides and prepares a change that needs no content. Gives 0, or the answer. */
 MUST_CHECK int call_permit(const struct call *call, const struct change *change);
 
 /* The answer for a system call's `result`. It completes the change if that has succeeded. */
 MUST_CHECK int call_conclude(const struct call *call, const struct change *change, int result);
+
+/* Would a file with this mode give root's group to whoever runs it? */
+bool mode_hands_out_root(mode_t mode);
+#define SET_GROUP_ID_CAUSE "a set-group-ID file would give root's group to whoever runs it"
 
 /* Takes the command's umask, until umask() gives it back. */
 MUST_CHECK mode_t call_take_umask(const struct call *call);
@@ -82,6 +90,9 @@ void locate(const struct call *call, const struct operand *operand, int flags, s
             struct change_end *end);
 void locate_path(const struct call *call, int directory, const char *path, int flags,
                  struct location *out, struct change_end *end);
+
+/* An O_PATH descriptor of `path` in the view, reached through no link, or -1. */
+MUST_CHECK int locate_open(const struct call *call, const char *path, int flags);
 
 /* Does the view have anything at `path`? */
 bool locate_exists(const struct call *call, const char *path);

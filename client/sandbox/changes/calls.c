@@ -148,19 +148,44 @@ int call_permit(const struct call *call, const struct change *change)
     if (failure != 0)
         return failure;
     /* The receipt names the end that the token does not grant. */
+    struct request_context context = call->changes->context;
+    context.judges_content = true;
     const bool blames_source =
-        change->source.parent >= 0 && decide_path(&call->changes->context, KIND_WRITE,
-                                                  &change->source.resolved, NULL) != REMIT_OK;
+        change->source.parent >= 0 &&
+        decide_path(&context, KIND_WRITE, &change->source.resolved, NULL) != REMIT_OK;
     return call_refuse(call, (blames_source ? &change->source : &change->target)->resolved.path,
                        &error);
 }
 
+int call_refuse_privilege(const struct call *call, const char *path, const char *cause, int error)
+{
+    remit_error reason;
+    error_set(&reason, REMIT_DENIED, 0, "write %.512s is denied: %s. No grant lifts this", path,
+              cause);
+    if (call_is_waiting(call))
+        refusal_report_to(call->changes, call->thread, KIND_WRITE, path, &reason);
+    return -error;
+}
+
 int call_conclude(const struct call *call, const struct change *change, int result)
 {
-    if (result < 0)
-        return -errno;
-    change_complete(call->changes, change);
-    return 0;
+    const int error = errno;
+    if (result >= 0) {
+        change_complete(call->changes, change);
+        return 0;
+    }
+    const bool is_raised = privileges_raise(call->changes);
+    journal_after_failure(call->changes->journal);
+    privileges_lower(is_raised);
+    if (error == EACCES && geteuid() == 0)
+        return call_refuse_privilege(call, change->target.resolved.path,
+                                     "in a sandbox, file modes hold for root too", EACCES);
+    return -error;
+}
+
+bool mode_hands_out_root(mode_t mode)
+{
+    return (mode & S_ISGID) != 0 && getegid() == 0;
 }
 
 mode_t call_take_umask(const struct call *call)

@@ -95,7 +95,7 @@ remit_status changes_start(const struct changes_setup *setup, struct changes **o
     raise_descriptor_limit();
     TRY(places_read(view, &changes->places, err));
     TRY(journal_open(token, setup->keeps_content, view->notify, &changes->journal, err));
-    TRY(guard_open(&changes->context, view->roots, changes->journal, &changes->guard, err));
+    TRY(guard_open(&changes->context, changes->journal, &changes->guard, err));
     TRY(hidden_start(changes, err));
     return rescan_start(changes, err);
 }

@@ -84,7 +84,7 @@ int change_end_anchor(const struct change_end *end)
     return fd >= 0 && fstat(fd, &info) == 0 && is_same_file(&info, &end->info) ? fd_take(&fd) : -1;
 }
 
-static int open_in_view(const struct call *call, const char *path, int flags)
+int locate_open(const struct call *call, const char *path, int flags)
 {
     const bool is_root = path[0] == '\0' || path[1] == '\0';
     return tree_open(call->changes->setup.root, is_root ? "." : path + 1, O_PATH | flags);
@@ -92,7 +92,7 @@ static int open_in_view(const struct call *call, const char *path, int flags)
 
 bool locate_exists(const struct call *call, const char *path)
 {
-    SCOPED_FD fd = open_in_view(call, path, O_NOFOLLOW);
+    SCOPED_FD fd = locate_open(call, path, O_NOFOLLOW);
     return fd >= 0;
 }
 
@@ -208,7 +208,7 @@ static bool follow_link(struct view_walk *walk, int link, const struct stat *inf
 /* Even "." and ".." are looked up, which takes the right to search. */
 static bool can_search(const struct call *call, const char *path)
 {
-    SCOPED_FD fd = open_in_view(call, path, O_DIRECTORY);
+    SCOPED_FD fd = locate_open(call, path, O_DIRECTORY);
     return fd >= 0 && faccessat(fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS) == 0;
 }
 
@@ -232,7 +232,7 @@ static bool walk_in_view(struct view_walk *walk, bool follows_last)
                 return false;
             continue;
         }
-        SCOPED_FD fd = open_in_view(walk->call, path, O_NOFOLLOW);
+        SCOPED_FD fd = locate_open(walk->call, path, O_NOFOLLOW);
         struct stat info;
         if (fd < 0 || fstat(fd, &info) != 0)
             return append_rest(walk);
@@ -256,7 +256,7 @@ static bool find_place(const struct call *call, bool follows_last, struct locati
             out->error = end->resolved.type == 0 ? ENOENT : ENOTDIR;
         return out->error != ELOOP && !(follows_last && end->resolved.type == S_IFLNK);
     }
-    SCOPED_FD fd = open_in_view(call, path, follows_last ? 0 : O_NOFOLLOW);
+    SCOPED_FD fd = locate_open(call, path, follows_last ? 0 : O_NOFOLLOW);
     return fd >= 0 || errno != ELOOP;
 }
 

@@ -43,33 +43,62 @@ static int set_metadata(const struct call *call, metadata_setter *set, const voi
     return call_conclude(call, &change, set(call, anchor_link(anchor).path, value));
 }
 
-/* The other filter has refused set-id bits. */
+/* The other filter has refused the set-user-ID bit. */
 static int set_mode(const struct call *call, const char *path, const void *value)
 {
     (void)value;
-    return chmod(path, (mode_t)call->values[0] & ALLPERMS);
-}
-
-int serve_chmod(const struct call *call)
-{
-    return set_metadata(call, set_mode, NULL);
-}
-
-/* With another of the user's groups, a set-group-id file would hand that group to anyone. */
-static int set_owner(const struct call *call, const char *path, const void *value)
-{
-    (void)value;
-    const gid_t group = (gid_t)call->values[1];
-    if (group != (gid_t)-1 && group != getegid()) {
+    const mode_t mode = (mode_t)call->values[0] & ALLPERMS;
+    struct stat info;
+    if (mode_hands_out_root(mode) && (stat(path, &info) != 0 || !S_ISDIR(info.st_mode))) {
         errno = EPERM;
         return -1;
     }
-    return chown(path, (uid_t)call->values[0], group);
+    return chmod(path, mode);
 }
 
+/* Only a change to the host's files is a refusal. */
+static int refuse_privilege(const struct call *call, const char *cause)
+{
+    SCOPED(change) change;
+    change_init(&change, CHANGE_METADATA);
+    SCOPED(location) location = LOCATION_INIT;
+    const struct change_end *end = &change.target;
+    locate(call, &call->target, locate_flags(call) | LOCATE_WRITABLE, &location, &change.target);
+    int answer = location_answer(call, &location, end);
+    if (answer == CALL_CONTINUE)
+        return -EPERM;
+    if (answer != 0 || (answer = expect_present(&location, end)) != 0)
+        return answer;
+    return call_refuse_privilege(call, end->resolved.path, cause, EPERM);
+}
+
+/* The bit is harmless on a directory. The kernel must not make such a call: it cannot tell. */
+int serve_chmod(const struct call *call)
+{
+    const int answer = set_metadata(call, set_mode, NULL);
+    if ((answer == CALL_CONTINUE || answer == -EPERM) &&
+        mode_hands_out_root((mode_t)call->values[0]))
+        return refuse_privilege(call, SET_GROUP_ID_CAUSE);
+    return answer;
+}
+
+static int set_owner(const struct call *call, const char *path, const void *value)
+{
+    (void)value;
+    return chown(path, (uid_t)call->values[0], (gid_t)call->values[1]);
+}
+
+/* With another of the user's groups, a set-group-ID file would hand that group to anyone. */
 int serve_chown(const struct call *call)
 {
-    return set_metadata(call, set_owner, NULL);
+    const uid_t user = (uid_t)call->values[0];
+    const gid_t group = (gid_t)call->values[1];
+    const bool is_own_user = user == (uid_t)-1 || user == geteuid();
+    if (is_own_user && (group == (gid_t)-1 || group == getegid()))
+        return set_metadata(call, set_owner, NULL);
+    if (geteuid() == 0 || (is_own_user && group_member(group)))
+        return refuse_privilege(call, "a command cannot give a file to another user or group");
+    return -EPERM;
 }
 
 static int set_times(const struct call *call, const char *path, const void *value)

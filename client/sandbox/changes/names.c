@@ -63,6 +63,8 @@ int serve_mknod(const struct call *call)
         return -EPERM;
     if (type != 0 && type != S_IFREG && type != S_IFIFO && type != S_IFSOCK)
         return CALL_CONTINUE;
+    if (mode_hands_out_root((mode_t)call->values[0]))
+        return -EPERM;
     return make_node(call, type != 0 ? type : S_IFREG);
 }
 

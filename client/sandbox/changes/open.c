@@ -34,17 +34,14 @@ static int open_permitted(const struct call *call, const struct change *change)
         if (fd < 0 && errno == EEXIST)
             return CALL_RETRY;
     } else {
-        /* Opening can truncate a file or start a device, so it waits until the file is confirmed.
-         */
+        /* Opening can truncate a file, so it waits until the file is confirmed. */
         SCOPED_FD anchor = change_end_anchor(end);
         if (anchor < 0)
             return CALL_RETRY;
         fd = anchor_reopen(anchor, call->flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW));
     }
-    if (fd < 0)
-        return -errno;
-    change_complete(call->changes, change);
-    return call_hand_over(call, &fd, -1);
+    const int answer = call_conclude(call, change, fd);
+    return answer != 0 ? answer : call_hand_over(call, &fd, -1);
 }
 
 /* It has no name until it is linked, which is decided then. */
@@ -84,6 +81,34 @@ static int decide_and_open(const struct call *call, const struct change *change)
     return open_permitted(call, change);
 }
 
+/* With O_CREAT, as for a lock file. If the kernel opened it, it might be gone by then. */
+static int open_to_read(const struct call *call, const struct resolved_path *target)
+{
+    if (target->type != S_IFREG ||
+        decide_path(&call->changes->context, KIND_READ, target, NULL) != REMIT_OK)
+        return CALL_CONTINUE;
+    SCOPED_FD anchor = locate_open(call, target->path, O_NOFOLLOW);
+    struct stat info;
+    if (anchor < 0 || fstat(anchor, &info) != 0 || !S_ISREG(info.st_mode))
+        return CALL_CONTINUE;
+    SCOPED_FD fd = anchor_reopen(anchor, call->flags & ~(O_CREAT | O_NOFOLLOW));
+    return fd >= 0 ? call_hand_over(call, &fd, -1) : -errno;
+}
+
+/* These are not left to the kernel: if the file went meanwhile, it would answer EROFS. */
+static int check_type(int flags, mode_t type, bool wants_directory)
+{
+    if (type == 0)
+        return (flags & O_CREAT) != 0 ? 0 : -ENOENT;
+    if ((flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL))
+        return -EEXIST;
+    if (type == S_IFDIR)
+        return -EISDIR;
+    if (wants_directory)
+        return -ENOTDIR;
+    return type == S_IFLNK ? -ELOOP : 0;
+}
+
 int serve_open(const struct call *call)
 {
     const int flags = call->flags;
@@ -109,16 +134,17 @@ int serve_open(const struct call *call)
     if (location.place != PLACE_HOST && location.place != PLACE_PRIVATE &&
         (is_exclusive || !writes) && locate_exists(call, change.target.resolved.path))
         return CALL_CONTINUE;
-    const int answer = location_answer(call, &location, &change.target);
+    int answer = location_answer(call, &location, &change.target);
     if (answer != 0)
         return answer;
+    if ((is_unnamed || (creates && type == 0)) && mode_hands_out_root((mode_t)call->values[0]))
+        return call_refuse_privilege(call, change.target.resolved.path, SET_GROUP_ID_CAUSE, EPERM);
     if (is_unnamed)
         return open_unnamed(call, &change.target);
-    if (location.wants_directory || type == S_IFDIR || type == S_IFLNK ||
-        (type != 0 && (is_exclusive || !writes)))
-        return CALL_CONTINUE;
-    if (type == 0 && !creates)
-        return -ENOENT;
+    if ((answer = check_type(flags, type, location.wants_directory)) != 0)
+        return answer;
+    if (type != 0 && !writes)
+        return open_to_read(call, &change.target.resolved);
     change.type = type == 0 ? CHANGE_CREATE : CHANGE_WRITE;
     change.new_type = type == 0 ? S_IFREG : 0;
     change.truncates = type != 0 && (flags & O_TRUNC) != 0;

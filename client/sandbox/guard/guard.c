@@ -8,10 +8,9 @@ enum {
     ROLES_LIFETIME_MS = 1000 /* the host may change git's settings too */
 };
 
-remit_status guard_open(const struct request_context *context, json_t *roots,
-                        struct journal *journal, struct guard **out, remit_error *err)
+remit_status guard_open(const struct request_context *context, struct journal *journal,
+                        struct guard **out, remit_error *err)
 {
-    (void)roots;
     struct guard *guard = calloc(1, sizeof *guard);
     if (guard == NULL)
         return FAIL_MEMORY(err);

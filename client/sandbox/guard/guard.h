@@ -10,9 +10,9 @@
 /* One thread at a time may use it. */
 struct guard;
 
-/* `roots` has the granted paths as its keys. It borrows all three. */
-MUST_CHECK remit_status guard_open(const struct request_context *context, json_t *roots,
-                                   struct journal *journal, struct guard **out, remit_error *err);
+/* It borrows the context and the journal. */
+MUST_CHECK remit_status guard_open(const struct request_context *context, struct journal *journal,
+                                   struct guard **out, remit_error *err);
 void guard_close(struct guard *guard);
 
 /* Bytes that were judged, and must replace the file that they were read from, as a new inode. */

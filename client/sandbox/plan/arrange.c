@@ -46,6 +46,7 @@ void view_clear(struct view *view)
     free(view->copies);
     json_decref(view->deny_targets);
     json_decref(view->roots);
+    json_decref(view->dropped_roots);
     json_decref(view->guarded);
     json_decref(view->home_links);
     json_decref(view->variables);

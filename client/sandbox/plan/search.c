@@ -31,7 +31,8 @@ struct tree_search {
     bool is_after_run; /* the command has ended, and nothing is masked any more */
     bool is_repeat;    /* a command is running, and may have made what is found */
     bool is_shallow;
-    bool may_be_moved; /* then: this directory, or one above it, has changed */
+    bool is_out_of_view; /* only the links here matter, since they hide what they lead to */
+    bool may_be_moved;   /* then: this directory, or one above it, has changed */
     size_t warnings;
     remit_error *err;
 };
@@ -123,6 +124,20 @@ static remit_status search_if_changed(struct tree_search *search, int parent, co
     return REMIT_OK;
 }
 
+/* A holder's caveat must not reveal a file by dropping the link that hid it. */
+static remit_status search_out_of_view(struct tree_search *search, int parent, const char *name,
+                                       size_t level, enum watch watch)
+{
+    const struct rules *rules = token_rules(search->view->context.token);
+    const struct origin *last = &rules->items[rules->count - 1].origin;
+    if (search->is_after_run || search->is_repeat || (last->hop == 0 && last->discharge == 0))
+        return REMIT_OK;
+    search->is_out_of_view = true;
+    const remit_status status = search_directory(search, parent, name, level, watch);
+    search->is_out_of_view = false;
+    return status;
+}
+
 /* `watch` is not WATCH_NONE if the directory is on the way to a guarded name. */
 static remit_status search_entry(struct tree_search *search, const struct listing *listing,
                                  const struct dirent *entry, size_t level, enum watch watch)
@@ -147,11 +162,14 @@ static remit_status search_entry(struct tree_search *search, const struct listin
                       (guard.partial && watch == WATCH_ALL && type != S_IFDIR &&
                        (type == S_IFLNK || string_equal(name, ".git")));
     enum access access = ACCESS_WRITE;
-    if (is_guarded || is_suspect)
+    if ((is_guarded || is_suspect) && (!search->is_out_of_view || type == S_IFLNK))
         TRY(decide_entry(search, type, is_guarded ? guard : (struct match){0}, &access));
-    if (type != S_IFDIR || access == ACCESS_NONE || !(descends || guard.partial) ||
+    if (type != S_IFDIR || !(descends || guard.partial) ||
         json_object_get(search->view->roots, search->path.data) != NULL)
         return REMIT_OK;
+    if (access == ACCESS_NONE)
+        return search_out_of_view(search, dirfd(listing->stream), name, level + 1,
+                                  guard.partial ? watch : WATCH_NONE);
     return (search->is_after_run ? search_if_changed : search_directory)(
         search, dirfd(listing->stream), name, level + 1, guard.partial ? watch : WATCH_NONE);
 }
@@ -160,8 +178,8 @@ static remit_status search_entry(struct tree_search *search, const struct listin
 static remit_status hide_unsearchable(struct tree_search *search, int parent, const char *name)
 {
     struct stat info;
-    if (search->is_repeat || fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !S_ISDIR(info.st_mode) ||
+    if (search->is_repeat || search->is_out_of_view ||
+        fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode) ||
         (info.st_uid != geteuid() && faccessat(parent, name, X_OK, AT_EACCESS) != 0))
         return REMIT_OK;
     TRY(note_guarded(search, "may hold guarded names, and was made unsearchable"));
@@ -230,6 +248,17 @@ static remit_status collect_patterns(struct tree_search *search, const struct sc
     return REMIT_OK;
 }
 
+static remit_status search_root(struct tree_search *search, const char *root, bool is_in_view)
+{
+    buffer_truncate(&search->path, 0);
+    buffer_add_string(&search->path, root);
+    TRY(buffer_check(&search->path, search->err));
+    const enum watch watch = guarded_path_match(root, true).partial ? WATCH_ALL : WATCH_NONE;
+    if (is_in_view)
+        return search_directory(search, AT_FDCWD, root, 0, watch);
+    return search_out_of_view(search, AT_FDCWD, root, 0, watch);
+}
+
 static remit_status search_roots(struct tree_search *search, enum access least)
 {
     const struct rules *rules = token_rules(search->view->context.token);
@@ -238,15 +267,11 @@ static remit_status search_roots(struct tree_search *search, enum access least)
             TRY(collect_patterns(search, &rules->items[i].scope));
     const char *root = NULL;
     json_t *access = NULL;
-    json_object_foreach(search->view->roots, root, access) {
-        if (json_integer_value(access) < least)
-            continue;
-        buffer_truncate(&search->path, 0);
-        buffer_add_string(&search->path, root);
-        TRY(buffer_check(&search->path, search->err));
-        TRY(search_directory(search, AT_FDCWD, root, 0,
-                             guarded_path_match(root, true).partial ? WATCH_ALL : WATCH_NONE));
-    }
+    json_object_foreach(search->view->roots, root, access)
+        if (json_integer_value(access) >= least)
+            TRY(search_root(search, root, true));
+    json_object_foreach(search->view->dropped_roots, root, access)
+        TRY(search_root(search, root, false));
     return REMIT_OK;
 }
 

@@ -25,6 +25,8 @@ enum access view_access(const struct view *view, const char *path, mode_t type)
     memcpy(resolved.path, path, strlen(path) + 1);
     struct request_context context = view->context;
     context.deny_targets = view->deny_targets;
+    /* What runs later needs no mount of its own where the supervisor judges each change. */
+    context.judges_content = view->is_supervised;
     if (decide_path(&context, KIND_WRITE, &resolved, NULL) == REMIT_OK)
         return ACCESS_WRITE;
     /* A read-only mount would stop neither a connection to a socket nor a write to a pipe. */
@@ -76,10 +78,11 @@ static remit_status add_root(struct view *view, const char *path, remit_error *e
     /* It may be a guarded name that lies too deep in another root for the search. */
     if (access != ACCESS_WRITE)
         TRY(view_limit(view, path, access, true, err));
+    json_t *roots = access == ACCESS_NONE ? view->dropped_roots : view->roots;
+    if (json_object_set_new_nocheck(roots, path, json_integer(access)) != 0)
+        return FAIL_MEMORY(err);
     if (access == ACCESS_NONE)
         return REMIT_OK;
-    if (json_object_set_new_nocheck(view->roots, path, json_integer(access)) != 0)
-        return FAIL_MEMORY(err);
     return mounts_add(&view->points, (struct mount){(char *)path, NULL, MOUNT_HOST, access}, err);
 }
 
@@ -202,6 +205,7 @@ remit_status view_gather(struct view *view, remit_error *err)
     const struct rules *rules = token_rules(token);
     view->placeholders.home = token_home(token);
     view->roots = json_object();
+    view->dropped_roots = json_object();
     view->guarded = json_object();
     view->home_links = json_object();
     view->variables = json_object();

@@ -73,8 +73,9 @@ struct view {
     struct mounts mounts; /* what to do, parents first */
     struct placeholders placeholders;
     json_t *deny_targets;
-    json_t *roots;   /* the granted paths, each with its access */
-    json_t *guarded; /* the guarded and denied paths that the search found */
+    json_t *roots;         /* the granted paths, each with its access */
+    json_t *dropped_roots; /* those that the token no longer permits at all */
+    json_t *guarded;       /* the guarded and denied paths that the search found */
     int64_t searched_at;
     int64_t search_ms;  /* how long it took */
     json_t *home_links; /* by path inside the private home */

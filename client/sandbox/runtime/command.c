@@ -77,7 +77,8 @@ remit_status command_exec(const struct runtime *runtime, const struct command_sp
     if (chdir(command->directory) != 0)
         return FAIL_ERRNO(err, REMIT_DENIED, "the token hides the working directory %.512s",
                           command->directory);
-    TRY(filter_confine(runtime->shares_terminal && runtime->landlock_version < LANDLOCK_WITH_SCOPES,
+    TRY(filter_confine(runtime->view->is_supervised,
+                       runtime->shares_terminal && runtime->landlock_version < LANDLOCK_WITH_SCOPES,
                        err));
     if (runtime->view->is_supervised) {
         SCOPED_FD listener = -1;

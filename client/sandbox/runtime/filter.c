@@ -7,11 +7,12 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-remit_status filter_confine(bool guards_group, remit_error *err)
+remit_status filter_confine(bool is_supervised, bool guards_group, remit_error *err)
 {
-    /* Ordinary users set the group bit on shared directories, so only root's group loses it. */
-    const unsigned variant =
-        (getegid() == 0 ? FILTER_SET_GROUP_ID : 0U) | (guards_group ? FILTER_GROUP_SIGNALS : 0U);
+    /* Shared directories have the group bit, so only root's group loses it. A supervisor can tell
+     * them from files. */
+    const unsigned variant = (getegid() == 0 && !is_supervised ? FILTER_SET_GROUP_ID : 0U) |
+                             (guards_group ? FILTER_GROUP_SIGNALS : 0U);
     return seccomp_enforce(&sandbox_filters[variant], err);
 }
 

@@ -49,7 +49,7 @@ static remit_status build_empty_root(remit_error *err)
 
 static remit_status load_filter(remit_error *err)
 {
-    return filter_confine(true, err);
+    return filter_confine(false, true, err);
 }
 
 remit_status probe_namespaces(remit_error *err)

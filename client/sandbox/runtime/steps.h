@@ -22,7 +22,7 @@ MUST_CHECK remit_status masks_repair(const struct runtime *runtime, remit_error 
 MUST_CHECK remit_status landlock_confine(const struct runtime *runtime, remit_error *err);
 
 /* filter.c. `guards_group`: the process group has outsiders that nothing else protects. */
-MUST_CHECK remit_status filter_confine(bool guards_group, remit_error *err);
+MUST_CHECK remit_status filter_confine(bool is_supervised, bool guards_group, remit_error *err);
 
 /* From here on, each call that would change a file waits for `listener`, which starts at -1. */
 MUST_CHECK remit_status filter_trap_changes(int *listener, remit_error *err);

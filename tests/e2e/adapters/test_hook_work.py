@@ -58,7 +58,7 @@ def test_cd_carries_over_to_granted_directories(world, shell):
     assert shell("cd src && echo in", "--read", ".", "--exec", "*").cwd == str(world.app / "src")
     result = shell("cd ../a*; pwd; false", cwd=world.app / "src", status=1)
     assert (result.cwd, result.stdout) == (str(odd), f"{odd}\n")
-    for line in ("cd /tmp", "cd ..", "cd .; trap - EXIT; echo /etc >/dev/shm/.remit-directory"):
+    for line in ("cd /tmp", "cd ..", "cd .; trap - EXIT; echo /var >/dev/shm/.remit-directory"):
         result = shell(line)
         assert result.cwd == str(world.app) and "is not granted" in result.stderr
     assert shell("cd src", harness="gemini").cwd == str(world.app)

@@ -267,3 +267,35 @@ def test_the_supervisor_lends_root_no_capability(box):
     ):
         refused(box, token, line)
     assert snapshot(box.app) == before
+
+
+@pytest.mark.parametrize("caveat", [("--read", "conf"), ("--deny-read", "web")])
+def test_a_caveat_that_drops_the_link_does_not_reveal_its_target(box, caveat):
+    box.write("user/app/conf/env", "PASSWORD=example\n")
+    box.write("user/app/conf/plain", "plain\n")
+    box.write("user/app/web/deep/index", "")
+    (box.app / "web/deep/.env").symlink_to("../../conf/env")
+    narrower = box.remit("attenuate", *caveat, "--exec", "*", token=box.grant(*RECIPE)).stdout
+    result = refused(box, narrower.strip(), "cat conf/plain conf/env")
+    assert result.stdout == "plain\n"
+
+
+@pytest.mark.parametrize(
+    "line, cause",
+    [
+        ("chmod g+s file", "set-group-ID"),
+        ("python3 -c 'import os; os.fchmod(os.open(\"file\", os.O_RDWR), 0o2755)'", "set-group-ID"),
+        ("python3 -c 'import os; os.open(\"new\", os.O_CREAT, 0o2755)'", "set-group-ID"),
+        ("chown 1 file", "another user or group"),
+        ("touch shut/new", "file modes hold for root"),
+    ],
+)
+def test_what_root_cannot_do_is_refused_by_name(box, line, cause):
+    if box.account.pw_uid != 0:
+        pytest.skip("only root could do it outside")
+    token = box.grant(*RECIPE)
+    box.inside(token, "touch file && mkdir -m 555 shut && mkdir shared && chmod g+s shared")
+    before = snapshot(box.app)
+    assert cause in refused(box, token, line).stderr
+    assert snapshot(box.app) == before and (box.app / "shared").stat().st_mode & 0o2000
+    assert not (box.app / "file").stat().st_mode & 0o2000
