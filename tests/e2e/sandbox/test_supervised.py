@@ -43,7 +43,7 @@ def test_a_deny_holds_at_any_depth_for_names_that_do_not_exist(box):
         "ln -s f a/b/c/d/.env",
         "mkfifo a/b/c/d/.netrc",
         "echo x > absent/site",
-        "rmdir absent",
+        "rmdir absent && ln -s a absent; s=$?; mkdir -p absent; exit $s",
     ):
         result = refused(box, token, line)
         assert "Permission denied" in result.stderr and explanations(result.stderr), line
