@@ -171,7 +171,8 @@ static remit_status decide_runs_later(const struct request_context *context,
     SCOPED(role_cache) cache = {context};
     struct role role;
     TRY(decide_git_file(context, resolved, err));
-    TRY(role_find(context->roles != NULL ? context->roles : &cache, NULL, resolved->path, resolved->type, &role, err));
+    TRY(role_find(context->roles != NULL ? context->roles : &cache, NULL, resolved->path,
+                  resolved->type, &role, err));
     if (role.type != ROLE_NONE)
         TRY(decide_guarded(context, resolved, &role, NULL, err));
     role_find_unjudged(resolved->path, &role);
@@ -183,8 +184,9 @@ remit_status decide_path(const struct request_context *context, enum kind kind,
 {
     TRY(refuse_per_process(kind, NULL, resolved, err));
     /* What is guarded for a read is the credentials. */
-    struct action action = action_on_path(context->judges_content ? KIND_READ : kind,
-                                          resolved->path, resolved_path_aliases(resolved), &this_host);
+    struct action action =
+        action_on_path(context->judges_content ? KIND_READ : kind, resolved->path,
+                       resolved_path_aliases(resolved), &this_host);
     action.kind = kind;
     TRY(decide(context, &action, err));
     if (kind != KIND_WRITE)

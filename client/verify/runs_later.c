@@ -16,7 +16,7 @@ enum {
 enum directory_flags {
     KNOWN = 1,
     IS_GIT = 2, /* it is named .git, or is complete */
-    IN_GIT = 4 /* that holds for it, or for a directory above it */
+    IN_GIT = 4  /* that holds for it, or for a directory above it */
 };
 
 void role_cache_forget_directories(struct role_cache *cache)
@@ -128,8 +128,9 @@ read_work_tree(struct role_cache *cache, const char *directory, bool *found, rem
     if (stat(path, &info) != 0)
         return refuse_if_closed(cache->context, path, errno, err);
     errno = 0;
-    *found = S_ISDIR(info.st_mode) ? realpath(path, git_directory) != NULL
-                                   : git_pointer_follow(directory, ".git", "gitdir: ", git_directory);
+    *found = S_ISDIR(info.st_mode)
+                 ? realpath(path, git_directory) != NULL
+                 : git_pointer_follow(directory, ".git", "gitdir: ", git_directory);
     if (*found)
         return read_repository(cache, git_directory, directory, err);
     return errno == ENOMEM ? FAIL_MEMORY(err) : refuse_if_closed(cache->context, path, errno, err);
@@ -154,8 +155,8 @@ static remit_status read_directory(struct role_cache *cache, const char *directo
 }
 
 /* The flags of the first `len` bytes of `path`. It reads each directory down to there, once. */
-__attribute__((noinline)) static remit_status
-find_flags(struct role_cache *cache, const char *path, size_t len, int *flags, remit_error *err)
+__attribute__((noinline)) static remit_status find_flags(struct role_cache *cache, const char *path,
+                                                         size_t len, int *flags, remit_error *err)
 {
     char directory[PATH_MAX];
     size_t known = len;
@@ -180,7 +181,8 @@ static remit_status list_roots(struct role_cache *cache, remit_error *err)
     const struct rules *rules = token_rules(cache->context->token);
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
         SCOPE_FOREACH(entry, &rule->scope)
-            if (rule->effect == EFFECT_ALLOW && !rule->origin.is_policy && entry->kind == KIND_WRITE)
+            if (rule->effect == EFFECT_ALLOW && !rule->origin.is_policy &&
+                entry->kind == KIND_WRITE)
                 TRY(remember(cache->roots, entry->name, KNOWN, err));
     return REMIT_OK;
 }
@@ -211,9 +213,10 @@ static remit_status read_roots(struct role_cache *cache, remit_error *err)
     return REMIT_OK;
 }
 
-__attribute__((noinline)) static remit_status
-will_be_git(struct role_cache *cache, const struct role_outlook *outlook, const char *path,
-            size_t len, bool *is_git, remit_error *err)
+__attribute__((noinline)) static remit_status will_be_git(struct role_cache *cache,
+                                                          const struct role_outlook *outlook,
+                                                          const char *path, size_t len,
+                                                          bool *is_git, remit_error *err)
 {
     char directory[PATH_MAX];
     int flags = 0;
@@ -233,8 +236,8 @@ will_be_git(struct role_cache *cache, const struct role_outlook *outlook, const 
     if (source.len >= PATH_MAX)
         return FAIL(err, REMIT_DENIED, "a path below it is too long to judge");
     TRY(find_flags(cache, source.data, source.len, &flags, err));
-    *is_git = (flags & IS_GIT) != 0 &&
-              (!string_equal(path_base(source.data), ".git") || git_directory_is_complete(source.data));
+    *is_git = (flags & IS_GIT) != 0 && (!string_equal(path_base(source.data), ".git") ||
+                                        git_directory_is_complete(source.data));
     return REMIT_OK;
 }
 
@@ -261,7 +264,8 @@ static remit_status find_in_git(struct role_cache *cache, const struct role_outl
         TRY(will_be_git(cache, outlook, path, len, &is_git, err));
         const char *first = inside == NULL ? NULL : strchr(inside, '/');
         const bool is_deeper = first != NULL && first < slash;
-        is_git |= is_deeper && string_starts(inside, "worktrees/") && strchr(first + 1, '/') == slash;
+        is_git |=
+            is_deeper && string_starts(inside, "worktrees/") && strchr(first + 1, '/') == slash;
         if (!is_git && !(is_deeper && string_starts(inside, "modules/")))
             continue;
         struct role role = git_role_inside(slash + 1, type, !is_git);
@@ -306,8 +310,8 @@ remit_status role_find(struct role_cache *cache, const struct role_outlook *outl
     if (outlook == NULL)
         TRY(find_flags(cache, path, (size_t)(path_base(path) - path) - 1, &flags, err));
     if ((flags & IN_GIT) != 0)
-        TRY(find_in_git(cache, outlook != NULL ? outlook : &(struct role_outlook){0}, path, type, out,
-                        err));
+        TRY(find_in_git(cache, outlook != NULL ? outlook : &(struct role_outlook){0}, path, type,
+                        out, err));
     find_by_name(cache, path, type, out);
     named_paths_match(&cache->names, path, type, out);
     return REMIT_OK;

@@ -90,12 +90,13 @@ int call_serve(struct changes *changes, int listener, const struct seccomp_notif
                               form->flags != 0 ? (int)arguments[form->flags - 1]
                                                : form->implied_flags,
                               form->values != 0 ? &arguments[form->values - 1] : NULL};
-    for (int i = 0; i < ATTEMPTS_MAX; i++) {
-        const int answer = form->serve(&call);
-        if (answer != CALL_RETRY)
-            return answer;
+    int answer = CALL_RETRY;
+    for (int i = 0; i < ATTEMPTS_MAX && answer == CALL_RETRY; i++) {
+        answer = form->serve(&call);
+        privileges_lower(changes->overrides_modes);
     }
-    return -ESTALE;
+    changes->overrides_modes = false;
+    return answer != CALL_RETRY ? answer : -ESTALE;
 }
 
 bool call_is_waiting(const struct call *call)
@@ -170,6 +171,7 @@ int call_refuse_privilege(const struct call *call, const char *path, const char 
 int call_conclude(const struct call *call, const struct change *change, int result)
 {
     const int error = errno;
+    privileges_lower(call->changes->overrides_modes);
     if (result >= 0) {
         change_complete(call->changes, change);
         return 0;
@@ -177,10 +179,14 @@ int call_conclude(const struct call *call, const struct change *change, int resu
     const bool is_raised = privileges_raise(call->changes);
     journal_after_failure(call->changes->journal);
     privileges_lower(is_raised);
-    if (error == EACCES && geteuid() == 0)
-        return call_refuse_privilege(call, change->target.resolved.path,
-                                     "in a sandbox, file modes hold for root too", EACCES);
-    return -error;
+    if (error != EACCES || geteuid() != 0)
+        return -error;
+    if (!call->changes->overrides_modes) {
+        call->changes->overrides_modes = true;
+        return CALL_RETRY;
+    }
+    return call_refuse_privilege(call, change->target.resolved.path,
+                                 "in a sandbox, other users' file modes hold for root too", EACCES);
 }
 
 bool mode_hands_out_root(mode_t mode)

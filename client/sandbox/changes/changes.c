@@ -8,31 +8,36 @@
 #include <sys/syscall.h>
 
 /* Capabilities belong to a thread, and the C library has no call that changes only one's. */
-static bool set_capabilities(bool are_effective)
+static bool set_capabilities(uint64_t effective)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     if (syscall(SYS_capget, &header, sets) != 0)
         return false;
     for (size_t i = 0; i < COUNT(sets); i++)
-        sets[i].effective = are_effective ? sets[i].permitted : 0;
+        sets[i].effective = sets[i].permitted & (uint32_t)(effective >> (32 * i));
     return syscall(SYS_capset, &header, sets) == 0;
 }
 
 bool privileges_drop(void)
 {
-    return unshare(CLONE_FS) == 0 && set_capabilities(false);
+    return unshare(CLONE_FS) == 0 && set_capabilities(0);
 }
 
 bool privileges_raise(const struct changes *changes)
 {
-    return changes->home_is_foreign && set_capabilities(true);
+    return changes->home_is_foreign && set_capabilities(UINT64_MAX);
+}
+
+bool privileges_override_modes(void)
+{
+    return set_capabilities(1U << CAP_DAC_OVERRIDE);
 }
 
 /* The sandbox ends with the supervisor, which is better than a change made with root's rights. */
 void privileges_lower(bool is_raised)
 {
-    if (is_raised && !set_capabilities(false))
+    if (is_raised && !set_capabilities(0))
         kill(getpid(), SIGKILL);
 }
 
@@ -104,7 +109,7 @@ void changes_finish(struct changes *changes)
 {
     if (changes == NULL || !changes_lock(changes))
         return;
-    if (changes->stand_ins != NULL && set_capabilities(false))
+    if (changes->stand_ins != NULL && set_capabilities(0))
         stand_ins_settle(changes, true);
     hidden_finish(changes);
     changes->has_finished = true;

@@ -25,6 +25,25 @@ static int expect_present(const struct location *location, const struct change_e
     return location->wants_directory && end->resolved.type != S_IFDIR ? -ENOTDIR : 0;
 }
 
+static int set_mode(const struct call *call, const char *path, const void *value);
+static int set_owner(const struct call *call, const char *path, const void *value);
+
+/* Installers set the mode that a hook has already, and `chown -R` passes over guarded files. */
+static bool changes_nothing(const struct call *call, metadata_setter *set,
+                            const struct change_end *end)
+{
+    const struct stat *info = &end->info;
+    const bool keeps_mode = set == set_mode && !S_ISLNK(info->st_mode) &&
+                            (call->values[0] & ALLPERMS) == (info->st_mode & ALLPERMS);
+    const bool keeps_owner =
+        set == set_owner && ((gid_t)call->values[1] == (gid_t)-1 || info->st_gid == getegid());
+    struct request_context context = call->changes->context;
+    context.judges_content = true;
+    return (keeps_mode || keeps_owner) && (info->st_mode & (S_ISUID | S_ISGID)) == 0 &&
+           info->st_uid == geteuid() &&
+           decide_path(&context, KIND_WRITE, &end->resolved, NULL) == REMIT_OK;
+}
+
 static int set_metadata(const struct call *call, metadata_setter *set, const void *value)
 {
     if ((call->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0)
@@ -35,7 +54,7 @@ static int set_metadata(const struct call *call, metadata_setter *set, const voi
     locate(call, &call->target, locate_flags(call), &location, &change.target);
     int answer = location_answer(call, &location, &change.target);
     if (answer != 0 || (answer = expect_present(&location, &change.target)) != 0 ||
-        (answer = call_permit(call, &change)) != 0)
+        changes_nothing(call, set, &change.target) || (answer = call_permit(call, &change)) != 0)
         return answer;
     SCOPED_FD anchor = change_end_anchor(&change.target);
     if (anchor < 0)

@@ -35,6 +35,7 @@ struct changes {
     struct guard *guard;
     struct journal *journal;
     char run[ID_SIZE];         /* of the call that is served, or else of the last one */
+    bool overrides_modes;      /* that call is root's, and is tried again after EACCES */
     struct hash_set on_record; /* of changes and refusals, by path_hash() */
     unsigned char hash_key[crypto_shorthash_KEYBYTES];
     size_t explanations;
@@ -60,6 +61,9 @@ MUST_CHECK bool privileges_drop(void);
 /* Around the writing of records. The first says whether it did anything. */
 MUST_CHECK bool privileges_raise(const struct changes *changes);
 void privileges_lower(bool is_raised);
+
+/* Lets root pass over file modes, until privileges_lower(). */
+MUST_CHECK bool privileges_override_modes(void);
 
 /* permit.c: decides a change by the masks and the guard. `content` is NULL unless a stand-in holds
  * it. */

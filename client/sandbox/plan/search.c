@@ -51,6 +51,21 @@ static bool may_match_pattern(const struct tree_search *search, const char *name
     return false;
 }
 
+/* Out of view nothing may be read, so the token's verdict does not tell. */
+static bool has_hidden_name(const struct tree_search *search, const char *name)
+{
+    const struct action read = action_on_path(KIND_READ, search->path.data, NULL, NULL);
+    const struct rules *rules = token_rules(search->view->context.token);
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        SCOPE_FOREACH(entry, &rule->scope)
+            if (rule->effect == EFFECT_DENY && entry->kind == KIND_READ &&
+                path_is_pattern(entry->name) && entry_denies(entry, &read) &&
+                pattern_name_matches(span_of(path_base(entry->name)), span_of(name)))
+                return true;
+    const struct match guard = guarded_path_match(search->path.data, false);
+    return guard.found && guard.tail == 0;
+}
+
 /* Before the run it notes the path. After it, it warns of one that was not noted. */
 static remit_status note_guarded(struct tree_search *search, const char *what)
 {
@@ -162,7 +177,8 @@ static remit_status search_entry(struct tree_search *search, const struct listin
                       (guard.partial && watch == WATCH_ALL && type != S_IFDIR &&
                        (type == S_IFLNK || string_equal(name, ".git")));
     enum access access = ACCESS_WRITE;
-    if ((is_guarded || is_suspect) && (!search->is_out_of_view || type == S_IFLNK))
+    if ((is_guarded || is_suspect) &&
+        (!search->is_out_of_view || (type == S_IFLNK && has_hidden_name(search, name))))
         TRY(decide_entry(search, type, is_guarded ? guard : (struct match){0}, &access));
     if (type != S_IFDIR || !(descends || guard.partial) ||
         json_object_get(search->view->roots, search->path.data) != NULL)
@@ -259,6 +275,16 @@ static remit_status search_root(struct tree_search *search, const char *root, bo
     return search_out_of_view(search, AT_FDCWD, root, 0, watch);
 }
 
+/* Otherwise no earlier holder saw it, and a caveat that names / would have all of it searched. */
+static bool is_in_sealed_grant(const struct rules *rules, const char *root)
+{
+    const struct action read = action_on_path(KIND_READ, root, NULL, NULL);
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (rule->effect == EFFECT_ALLOW)
+            return scope_allows(&rule->scope, &read, NULL);
+    return false;
+}
+
 static remit_status search_roots(struct tree_search *search, enum access least)
 {
     const struct rules *rules = token_rules(search->view->context.token);
@@ -271,7 +297,8 @@ static remit_status search_roots(struct tree_search *search, enum access least)
         if (json_integer_value(access) >= least)
             TRY(search_root(search, root, true));
     json_object_foreach(search->view->dropped_roots, root, access)
-        TRY(search_root(search, root, false));
+        if (is_in_sealed_grant(rules, root))
+            TRY(search_root(search, root, false));
     return REMIT_OK;
 }
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(bool(SANITIZE), reason="programs here link witho
 
 FILE_TOOL = SOURCE / "examples/file_tool.c"
 DEPLOY_TOOL = SOURCE / "examples/deploy_tool.c"
-VERIFIER_FOLDERS = {"base", "scope", "token", "verify"}
+VERIFIER_FOLDERS = {"base", "scope", "token", "git", "verify"}
 DEPENDENCIES = {"macaroons", "sodium", "jansson"}
 
 # The token comes from whichever library is first, and goes to functions that only libremit has.

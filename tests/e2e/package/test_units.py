@@ -73,7 +73,7 @@ def test_remitd_works_under_its_units_filters(filtered):
     send_five(filtered, Home(filtered), lambda: errors(service))
     assert readiness(service) == 200
     filtered.remit("revoke", "--task", "t")
-    assert not any(path.exists() for path in expired)
+    wait_until(lambda: not any(path.exists() for path in expired))
 
 
 def test_sync_works_under_its_units_filters(filtered, enrolled):

@@ -16,6 +16,7 @@ A task is a table in everyday/*.toml. It starts from the home that everyday/home
     varies    files whose bytes differ between two runs outside too; all else about them is compared
     notice    what Remit must name on standard error, though the results agree
     refused   what Remit must name on standard error as it makes the task fail
+    root      what it must name to root alone, for whom the task fails: no grant lends a capability
     protects  with `refused`: the file that the task changes outside, and must not change inside
 """
 
@@ -71,6 +72,7 @@ class Task:
     varies: str = ""
     notice: str = ""
     refused: str = ""
+    root: str = ""
     protects: str = ""
 
 
@@ -241,6 +243,9 @@ class Desk(Box):
         found = describe_tree(self.user_home, task)
 
         notices = NOTICE.findall(inside.stderr)
+        if task.root and self.account.pw_uid == 0:
+            assert inside.returncode != 0 and any(task.root in notice for notice in notices)
+            return
         named = [notice for notice in notices if (task.refused or task.notice) in notice]
         assert SECRET not in inside.stdout + inside.stderr
         if bool(named) != bool(task.refused or task.notice):

@@ -269,7 +269,7 @@ def test_the_supervisor_lends_root_no_capability(box):
     assert snapshot(box.app) == before
 
 
-@pytest.mark.parametrize("caveat", [("--read", "conf"), ("--deny-read", "web")])
+@pytest.mark.parametrize("caveat", [("--read", "conf"), ("--read", ".", "--deny-read", "web")])
 def test_a_caveat_that_drops_the_link_does_not_reveal_its_target(box, caveat):
     box.write("user/app/conf/env", "PASSWORD=example\n")
     box.write("user/app/conf/plain", "plain\n")
@@ -280,6 +280,13 @@ def test_a_caveat_that_drops_the_link_does_not_reveal_its_target(box, caveat):
     assert result.stdout == "plain\n"
 
 
+def test_a_dropped_link_with_an_ordinary_name_hides_nothing(box):
+    box.write("user/app/conf/hooks/plain", "plain\n")
+    (box.app / ".claude").symlink_to("conf/hooks")
+    narrower = box.remit("attenuate", "--read", "conf", "--exec", "*", token=box.grant(*RECIPE))
+    assert box.inside(narrower.stdout.strip(), "cat conf/hooks/plain").stdout == "plain\n"
+
+
 @pytest.mark.parametrize(
     "line, cause",
     [
@@ -287,14 +294,17 @@ def test_a_caveat_that_drops_the_link_does_not_reveal_its_target(box, caveat):
         ("python3 -c 'import os; os.fchmod(os.open(\"file\", os.O_RDWR), 0o2755)'", "set-group-ID"),
         ("python3 -c 'import os; os.open(\"new\", os.O_CREAT, 0o2755)'", "set-group-ID"),
         ("chown 1 file", "another user or group"),
-        ("touch shut/new", "file modes hold for root"),
+        ("touch theirs/new", "file modes hold for root"),
     ],
 )
 def test_what_root_cannot_do_is_refused_by_name(box, line, cause):
     if box.account.pw_uid != 0:
         pytest.skip("only root could do it outside")
     token = box.grant(*RECIPE)
-    box.inside(token, "touch file && mkdir -m 555 shut && mkdir shared && chmod g+s shared")
+    box.outside("mkdir theirs && chown nobody theirs")
+    box.inside(
+        token, "mkdir -m 555 shut && touch file shut/new && mkdir shared && chmod g+s shared"
+    )
     before = snapshot(box.app)
     assert cause in refused(box, token, line).stderr
     assert snapshot(box.app) == before and (box.app / "shared").stat().st_mode & 0o2000
