@@ -40,7 +40,16 @@ def use_descriptor(fd, slot):
     return facts
 
 
+def set_capabilities(effective):
+    header, sets = (ctypes.c_uint32 * 2)(0x20080522), (ctypes.c_uint32 * 6)()
+    call("capget", header, sets)
+    sets[0], sets[3] = effective, 0
+    return [call("capset", header, sets)]
+
+
 def play(name, arguments, opens, slot):
+    if name == "capabilities":
+        return set_capabilities(*arguments)
     if name == "bind":
         with socket.socket(socket.AF_UNIX) as bound:
             (path,) = arguments

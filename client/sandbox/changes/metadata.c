@@ -240,5 +240,6 @@ int serve_access(const struct call *call)
     SCOPED_FD anchor = change_end_anchor(end);
     if (anchor < 0)
         return CALL_RETRY;
-    return faccessat(anchor, "", mode, AT_EMPTY_PATH | AT_EACCESS) == 0 ? 0 : -errno;
+    const int asked = geteuid() == 0 && change_end_is_roots(end) ? mode & ~W_OK : mode;
+    return faccessat(anchor, "", asked, AT_EMPTY_PATH | AT_EACCESS) == 0 ? 0 : -errno;
 }

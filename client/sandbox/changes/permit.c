@@ -131,7 +131,7 @@ static remit_status reinstall(struct changes *changes, const struct judged_file 
                               err);
 }
 
-static bool is_roots(const struct change_end *end)
+bool change_end_is_roots(const struct change_end *end)
 {
     struct stat parent;
     return end->parent < 0 ||
@@ -145,8 +145,8 @@ remit_status change_prepare(struct changes *changes, const struct change *change
     for (size_t i = 0; i < verdict->file_count; i++)
         TRY(reinstall(changes, &verdict->files[i], err));
     /* Root's tar fills a read-only directory. Its owner could change the mode anyway. */
-    if (changes->overrides_modes && is_roots(&change->target) && is_roots(&change->source) &&
-        !privileges_override_modes())
+    if (changes->overrides_modes && change_end_is_roots(&change->target) &&
+        change_end_is_roots(&change->source) && !privileges_override_modes())
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot take up root's right to pass over modes");
     return REMIT_OK;
 }

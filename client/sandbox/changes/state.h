@@ -75,6 +75,9 @@ MUST_CHECK remit_status change_decide(struct changes *changes, const struct chan
 MUST_CHECK remit_status change_prepare(struct changes *changes, const struct change *change,
                                        const struct verdict *verdict, remit_error *err);
 
+/* Does root own the file, if there is one, and its directory? */
+bool change_end_is_roots(const struct change_end *end);
+
 /* After it has succeeded. */
 void change_complete(struct changes *changes, const struct change *change);
 

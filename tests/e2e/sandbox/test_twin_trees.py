@@ -19,8 +19,9 @@ SEED = int(os.environ.get("REMIT_TEST_SEED", 1))
 ROUNDS = int(os.environ.get("REMIT_TEST_ROUNDS", 3))
 STEPS = 400
 PLAYER = ["python3", "-S", "-c", (Path(__file__).parents[1] / "call_player.py").read_text()]
-# Root has none in a sandbox.
-WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+# Root has no capabilities in a sandbox, and access() must not take them up again outside.
+AS_ROOT = ["setpriv", "--securebits=+no_setuid_fixup"]
+DAC_OVERRIDE = 1 << 1
 
 # `second` is writable too, `lib` is read-only, and `hidden` is not granted.
 AREAS = {"app": 12, "second": 2, "lib": 2, "hidden": 1}
@@ -96,6 +97,12 @@ class Side:
         answer, self.said = self.child.stdout.readline(), self.child.stderr.read()
         assert answer, self.said
         return answer.decode().strip()
+
+    def play_over_modes(self, call):
+        self.play(("capabilities", [DAC_OVERRIDE], False, None))
+        answer = self.play(call)
+        self.play(("capabilities", [0], False, None))
+        return answer
 
     def state(self):
         found = scan(self.top, self.model, {})
@@ -203,7 +210,9 @@ def play_round(box, private, number, seen):
     outside, inside = (
         Side(box, top, model, private) for top in (model, box.root / f"inner-{number}")
     )
-    outside.start(*WITHOUT_CAPABILITIES * (box.account.pw_uid == 0))
+    is_root = box.account.pw_uid == 0
+    outside.start(*AS_ROOT * is_root)
+    assert outside.play(("capabilities", [0], False, None)) == "ok 0"
     token = box.grant(*rules.flags(Path(inside.top)), task=f"round-{number}")
     inside.start("remit", "run", "--", token=token)
     areas = {f"{model}/{name}": weight for name, weight in AREAS.items()} | {private: 2}
@@ -222,6 +231,9 @@ def play_round(box, private, number, seen):
             assert not answer.startswith("ok"), context
         elif verdict == "permitted" or answer not in ("EACCES", "EROFS"):
             expected = outside.play(call)
+            # Root may change its own files whatever their modes.
+            if is_root and expected == "EACCES" != answer:
+                expected = outside.play_over_modes(call)
             both_fail = "ok" not in answer + expected and answer != "EROFS"
             context += f"{answer}, and outside {expected}"
             assert answer == expected or call.is_malformed and both_fail, context

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from browser import open_tab
 from hosts_support import mint, records
-from sandbox_support import append, one_user
+from sandbox_support import append, fixed_view, one_user
 from support import check_schema, rfc3339, wait_until
 
 DENIED_ONCE = re.compile(r"denied +1  write \S+/README")
@@ -209,7 +209,7 @@ def ran(world, path, *flags):
     return [r["action"] for r in records(world, "--path", path, *flags) if r.get("use") == "ran"]
 
 
-@one_user
+@fixed_view
 def test_a_run_is_not_said_to_reach_what_was_denied(box, box_tab):
     site = box.app / "site"
     for name in ("secrets/key", "private/key", "sub/.env", "late/x", "logs/x", "pinned", ".ssh/id"):
@@ -245,7 +245,7 @@ def test_a_run_is_not_said_to_reach_remits_home(box):
     assert ran(box, box.app) == ["write"]
 
 
-@one_user
+@fixed_view
 def test_a_guarded_path_counts_if_it_was_named_or_made(box):
     token = box.grant("--write", ".", "--write", ".claude.json", "--deny-read", "**/*.pem")
     box.inside(token, "mkdir new && echo >new/.mcp.json && echo >new/a.pem")
