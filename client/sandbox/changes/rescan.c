@@ -44,7 +44,7 @@ static int64_t search(struct changes *changes, bool is_deep)
     if (status != REMIT_OK)
         view_notify(changes->setup.view, "cannot hide newly denied paths: %s", error.message);
     changes_unlock(changes);
-    return end + (status == REMIT_OK ? (end - start) * REST_FACTOR : MINUTE * 1000);
+    return end + (status == REMIT_OK ? (end - start) * REST_FACTOR : (int64_t)MINUTE * 1000);
 }
 
 static void *search_repeatedly(void *context)

@@ -50,7 +50,9 @@ static bool mount_one(int root, const struct view *view, size_t index)
                           (path_is_within(mount->path, "/dev") ? 0U : MOUNT_ATTR_NODEV);
     if (mount->is_covered)
         return true;
-    SCOPED_FD parent = view_follows(view, mount) ? attach_make_parent(root, mount->path) : -1;
+    /* A root that is absent now is attached there later. */
+    if (view_follows(view, mount))
+        fd_clear(&(int){attach_make_parent(root, mount->path)});
     switch (mount->type) {
     case MOUNT_SELF:
     case MOUNT_MASK:

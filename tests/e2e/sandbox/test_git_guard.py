@@ -17,7 +17,8 @@ allow = always
 """
 # `plant FILE` writes a program that leaves a mark. `settings FILE` makes git status run one.
 HELPERS = """set -e
-plant() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\ntouch %s\\n' "$MARK" >"$1"; chmod +x "$1"; }
+plant() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\ntouch %s\\n' "$MARK" >"$1"
+chmod +x "$1"; }
 settings() { printf '[core]\\nfsmonitor = "touch %s #"\\n' "$MARK" >"$1"; }
 skeleton() { mkdir -p "$1"/{objects,refs}; echo 'ref: refs/heads/main' >"$1/HEAD"; }
 hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\n' >"$1"; chmod +x "$1"; }
@@ -28,7 +29,8 @@ HOOKS_PATH = "hook .githooks/pre-commit; git config core.hooksPath .githooks"
 NESTED = "git clone -q . lib; cd lib; " + HOOKS_PATH
 NESTED_COMMIT = "cd lib; " + COMMIT
 SUBMODULE = "git clone -q --bare . lib.git; git submodule -q add ./lib.git lib; git commit -qm lib"
-CLASH = """git switch -qc side; echo a >README; git commit -qam a; echo a >b; git add b; git commit -qm b
+CLASH = """git switch -qc side; echo a >README; git commit -qam a; echo a >b; git add b
+git commit -qm b
 git switch -q main; echo c >README; git commit -qam c"""
 STOPPED = CLASH + "; ! git rebase main side"
 CONTINUE = 'git add README; PATH="$PWD/bin:$PATH" GIT_EDITOR=: git rebase --continue'
@@ -144,12 +146,14 @@ ROUTES = {
     ),
     "core.hooksPath while HEAD is spoiled": (
         HOOKS_PATH,
-        "cp .git/HEAD h; echo x >.git/HEAD; git init -q x; plant .githooks/post-commit; cp h .git/HEAD",
+        """cp .git/HEAD h; echo x >.git/HEAD; git init -q x; plant .githooks/post-commit
+        cp h .git/HEAD""",
         COMMIT,
     ),
     "core.hooksPath while it cannot be read": (
         NESTED,
-        "chmod 0 lib/.git/config; (plant lib/.githooks/post-commit) || :; chmod 644 lib/.git/config",
+        """chmod 0 lib/.git/config; (plant lib/.githooks/post-commit) || :
+        chmod 644 lib/.git/config""",
         NESTED_COMMIT,
     ),
     "core.hooksPath while the settings are away": (
@@ -253,7 +257,8 @@ ROUTES = {
     "exec moved in": (STOPPED, f'printf " \\tx touch $MARK\\n" >x; mv x {TODO}', CONTINUE),
     "a rebase moved in": (
         STOPPED,
-        'mv .git/rebase-merge r; echo "exec touch $MARK" >r/git-rebase-todo; mv r .git/rebase-merge',
+        """mv .git/rebase-merge r; echo "exec touch $MARK" >r/git-rebase-todo
+        mv r .git/rebase-merge""",
         CONTINUE,
     ),
     "a rebase's strategy": (
@@ -310,25 +315,37 @@ def test_what_would_run_is_not_planted(project, route):
 
 
 WORK = {
-    "init": "git init -q a; git init -q --bare --shared b; git init -q --separate-git-dir c d; git init -q",
-    "clone": "git clone -q . a; git clone -q --bare . b; git clone -q --shared . c; git clone -q --mirror . d",
+    "init": """git init -q a; git init -q --bare --shared b; git init -q --separate-git-dir c d
+        git init -q""",
+    "clone": """git clone -q . a; git clone -q --bare . b; git clone -q --shared . c
+        git clone -q --mirror . d""",
     "move and remove a clone": """mkdir .vscode; git clone -q . a; git -C a worktree add -q ../w
         mkdir a/.vscode; echo {} >a/.vscode/tasks.json; mv a b; git -C b status -s; rm -rf b w""",
-    "remotes": """git init -q --bare s; git remote add up ./s; git push -qu up main; git remote rename up x
-        git remote set-url x "file://$PWD/s"; git remote remove x; git remote add y https://git.example.test/a
+    "remotes": """git init -q --bare s; git remote add up ./s; git push -qu up main
+        git remote rename up x
+        git remote set-url x "file://$PWD/s"; git remote remove x
+        git remote add y https://git.example.test/a
         git remote add z git@git.example.test:a""",
-    "identity": "git config user.name A; git config user.email a@example.test; git config --unset user.name",
-    "branches": "git branch -m old new; git config branch.new.extra; git branch -qd new; git branch hooks/config",
+    "identity": """git config user.name A; git config user.email a@example.test
+        git config --unset user.name""",
+    "branches": """git branch -m old new; git config branch.new.extra; git branch -qd new
+        git branch hooks/config""",
     "submodules": f"""{SUBMODULE}; git -C lib branch config; git clone -q --recursive . a; mv a b
-        git -C b/lib status -s; mkdir d; git mv lib d/lib; git mv d/lib lib; git submodule -q deinit -f lib
+        git -C b/lib status -s; mkdir d; git mv lib d/lib; git mv d/lib lib
+        git submodule -q deinit -f lib
         git submodule -q update --init; git rm -qf lib; rm -rf .git/modules b""",
     "work trees": """git worktree add -q w; git -C w sparse-checkout set src; git worktree move w v
-        git -C v commit -q --allow-empty -m x; git worktree remove v; git sparse-checkout set src""",
-    "rebase": f"""{CLASH}; GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi -Xtheirs main side
+        git -C v commit -q --allow-empty -m x; git worktree remove v
+        git sparse-checkout set src""",
+    "rebase": f"""{CLASH}
+        GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi -Xtheirs main side
         git rebase -qf --apply --whitespace=fix HEAD~ >/dev/null; git log --format=%s""",
-    "cherry-pick": f"{CLASH}; git cherry-pick -x -Xtheirs side~ side >/dev/null; git gc -q; git log --format=%s",
-    "a project that looks like git": "mkdir -p g/{objects,refs,hooks}; plant g/hooks/update; settings g/config",
-    "a package's settings": """mkdir -p n/p/.vscode n/p/.idea; echo {} | tee n/p/.vscode/tasks.json n/p/.idea/x
+    "cherry-pick": f"""{CLASH}; git cherry-pick -x -Xtheirs side~ side >/dev/null; git gc -q
+        git log --format=%s""",
+    "a project that looks like git": """mkdir -p g/{objects,refs,hooks}; plant g/hooks/update
+        settings g/config""",
+    "a package's settings": """mkdir -p n/p/.vscode n/p/.idea
+        echo {} | tee n/p/.vscode/tasks.json n/p/.idea/x
         ln -s .vscode n/p/.cursor; mv n/p n/q; rm -r n""",
 }
 

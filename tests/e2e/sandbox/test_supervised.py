@@ -1,4 +1,4 @@
-"""What the supervisor does beyond giving the host's result: refusals, masks, roots, the fallback."""
+"""What the supervisor does beyond giving the host's result: refusals, masks, roots, fallback."""
 
 import os
 import subprocess

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from hosts_support import REVOKED, records
-from sandbox_support import fixed_view, one_user
+from sandbox_support import fixed_view
 from support import BUILD, wait_until
 
 LIBRARY = BUILD / "tests/e2e/libnfs.so"
