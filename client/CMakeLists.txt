@@ -1,7 +1,7 @@
 # From the bottom up: a folder uses only those before it.
 foreach(folder
-    base program scope token git verify/state verify shell policy policy/lint policy/diff
-    policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/plan
+    base program scope token git verify/state verify credential shell policy policy/lint
+    policy/diff policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/plan
     sandbox/runtime sandbox/changes sandbox/supervisor service adapters adapters/hook adapters/mcp
     cli/common cli/remit cli/remote cli/shim)
   add_subdirectory(${folder})

@@ -2,12 +2,22 @@
 
 #include <sodium.h>
 
-void base64_encode(struct buffer *out, const void *data, size_t len)
+static void encode_as(struct buffer *out, const void *data, size_t len, int variant)
 {
-    size_t size = sodium_base64_encoded_len(len, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+    size_t size = sodium_base64_encoded_len(len, variant);
     char *room = buffer_extend(out, size - 1);
     if (room != NULL)
-        sodium_bin2base64(room, size, data, len, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+        sodium_bin2base64(room, size, data, len, variant);
+}
+
+void base64_encode(struct buffer *out, const void *data, size_t len)
+{
+    encode_as(out, data, len, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+}
+
+void base64_encode_standard(struct buffer *out, const void *data, size_t len)
+{
+    encode_as(out, data, len, sodium_base64_VARIANT_ORIGINAL);
 }
 
 static bool contains(struct span text, char wanted)

@@ -7,6 +7,9 @@
 /* Adds unpadded base64url. */
 void base64_encode(struct buffer *out, const void *data, size_t len);
 
+/* Adds padded base64, as HTTP and PEM have it. */
+void base64_encode_standard(struct buffer *out, const void *data, size_t len);
+
 /* Adds the bytes of base64 in either alphabet, padded or not, and perhaps wrapped into lines. */
 MUST_CHECK remit_status base64_decode(struct span text, struct buffer *out, remit_error *err);
 

@@ -15,6 +15,7 @@ static const struct {
     [KIND_READ] = {"read", &path_ops}, [KIND_WRITE] = {"write", &path_ops},
     [KIND_EXEC] = {"exec", &exec_ops}, [KIND_NET] = {"net", &net_ops},
     [KIND_TOOL] = {"tool", &tool_ops}, [KIND_ENV] = {"env", &env_ops},
+    [KIND_HTTP] = {"http", &http_ops}, [KIND_CREDENTIAL] = {"credential", &credential_ops},
 };
 
 enum effect query_effect(enum kind kind, const char *text)
@@ -32,8 +33,10 @@ remit_status kind_parse(const char *name, enum kind *out, remit_error *err)
     for (*out = 0; *out < KIND_COUNT; ++*out)
         if (string_equal(name, kinds[*out].name))
             return REMIT_OK;
-    return FAIL_INPUT(
-        err, "unknown kind \"%.100s\"; the kinds are read, write, exec, net, tool, env", name);
+    return FAIL_INPUT(err,
+                      "unknown kind \"%.100s\"; the kinds are read, write, exec, net, http, "
+                      "credential, tool, env",
+                      name);
 }
 
 remit_status kind_expect_string(const json_t *value, const char **out, remit_error *err)
@@ -52,6 +55,17 @@ json_t *kind_encode_name(const struct entry *entry)
 void kind_describe_name(struct buffer *out, const struct action *action)
 {
     text_quote(out, action->name);
+}
+
+bool kind_matches_name(const struct entry *entry, const struct action *action)
+{
+    return string_equal(entry->name, action->name);
+}
+
+bool kind_allows_name(const struct entry *entry, const struct action *action, struct buffer *why)
+{
+    (void)why;
+    return kind_matches_name(entry, action);
 }
 
 bool kind_near_miss(struct buffer *why, const char *format, ...)
@@ -89,6 +103,11 @@ void entry_clear(struct entry *entry)
     free_strings(entry->words);
     free_strings(entry->exceptions);
     free(entry->name);
+    if (entry->http != NULL) {
+        free(entry->http->methods);
+        free(entry->http->path);
+        free(entry->http);
+    }
     json_decref(entry->constraints);
     *entry = (struct entry){0};
 }
@@ -106,7 +125,8 @@ static struct action borrow(const struct entry *entry)
                            .name = entry->name,
                            .words = (const char *const *)entry->words,
                            .args = entry->constraints,
-                           .exceptions = entry->exceptions};
+                           .exceptions = entry->exceptions,
+                           .http = entry->http};
 }
 
 void entry_describe(struct buffer *out, const struct entry *entry)
@@ -115,15 +135,24 @@ void entry_describe(struct buffer *out, const struct entry *entry)
     action_describe(out, &action);
 }
 
+/* Either of `net` and `http` bears on the other, and its own functions say how. */
+static bool are_both_network(enum kind a, enum kind b)
+{
+    return kind_is_network(a) && kind_is_network(b);
+}
+
 bool entry_allows(const struct entry *entry, const struct action *action, struct buffer *why)
 {
-    return kind_implies(entry->kind, action->kind) &&
+    return (kind_implies(entry->kind, action->kind) ||
+            are_both_network(entry->kind, action->kind)) &&
            kinds[entry->kind].ops->allows(entry, action, why);
 }
 
 bool entry_denies(const struct entry *entry, const struct action *action)
 {
-    return kind_implies(action->kind, entry->kind) && kinds[entry->kind].ops->denies(entry, action);
+    return (kind_implies(action->kind, entry->kind) ||
+            are_both_network(entry->kind, action->kind)) &&
+           kinds[entry->kind].ops->denies(entry, action);
 }
 
 /* A bare name and a path may be the same program, and only the tool host could tell. */
@@ -134,9 +163,12 @@ static char *overlap_name(const struct entry *entry)
 
 bool entry_overlaps(const struct entry *existing, const struct entry *asked)
 {
-    if (!kind_implies(asked->kind, existing->kind) ||
+    if (!(kind_implies(asked->kind, existing->kind) ||
+          are_both_network(asked->kind, existing->kind)) ||
         (existing->port != 0 && asked->port != 0 && existing->port != asked->port))
         return false;
+    if (existing->kind == KIND_HTTP || asked->kind == KIND_HTTP)
+        return http_entries_overlap(existing, asked);
     if (exceptions_cover(existing, asked->name) || exceptions_cover(asked, existing->name))
         return false;
     /* Without ports and constraints, two entries are either nested or apart. */

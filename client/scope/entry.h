@@ -13,6 +13,8 @@ enum kind {
     KIND_NET,
     KIND_TOOL,
     KIND_ENV,
+    KIND_HTTP,
+    KIND_CREDENTIAL,
     KIND_COUNT
 };
 
@@ -23,13 +25,22 @@ enum effect {
 
 #define ENTRY_ANY "*"
 
+/* What an `http` entry, or a request, has besides its host and port. */
+struct http_rule {
+    char *methods; /* in capitals, with commas between them; or ENTRY_ANY */
+    char *path;    /* as url_path_normalize() gives it */
+    bool is_plain; /* http://, and not https:// */
+    bool shows_port;
+};
+
 struct entry {
     enum kind kind;
-    uint16_t port;       /* net: 0 is every port */
-    char *name;          /* the path or pattern, program, host, tool or variable */
+    uint16_t port;       /* net, http: 0 is every port */
+    char *name;          /* the path or pattern, program, host, tool, variable or credential */
     char **words;        /* exec: the arguments that must follow, NULL-terminated */
     json_t *constraints; /* tool: by argument name, or NULL */
     char **exceptions;   /* read or write deny: what it leaves out, NULL-terminated; or NULL */
+    struct http_rule *http;
 };
 
 #define EXCEPTIONS_FOREACH(item, entry)                                                            \
@@ -51,6 +62,7 @@ struct action {
     enum kind kind;
     uint16_t port;
     bool is_entry;              /* it stands for all that an entry allows; `args` are constraints */
+    bool is_inspected;          /* net: no tunnel, but a connection whose requests are checked */
     bool by_name;               /* exec, tool: no wildcard grants it */
     const char *name;           /* the real path, the program as asked, host, tool or variable */
     const char *const *aliases; /* read, write: the linked paths that led here, or NULL */
@@ -61,6 +73,7 @@ struct action {
     const json_t *args;         /* tool */
     const struct host_ops *ops; /* NULL: compare names only */
     char *const *exceptions;    /* those of the deny that it stands for, or NULL */
+    const struct http_rule *http;
 };
 
 /* The effect with which to parse a search term: as in a deny, no port means any port. */
@@ -74,10 +87,16 @@ static inline bool kind_is_path(enum kind kind)
     return kind == KIND_READ || kind == KIND_WRITE;
 }
 
-/* `write` implies `read`. */
+static inline bool kind_is_network(enum kind kind)
+{
+    return kind == KIND_NET || kind == KIND_HTTP;
+}
+
+/* `write` implies `read`, and `net` implies `http`. */
 static inline bool kind_implies(enum kind granted, enum kind wanted)
 {
-    return granted == wanted || (granted == KIND_WRITE && wanted == KIND_READ);
+    return granted == wanted || (granted == KIND_WRITE && wanted == KIND_READ) ||
+           (granted == KIND_NET && wanted == KIND_HTTP);
 }
 
 MUST_CHECK remit_status entry_parse(enum kind kind, enum effect effect, const json_t *value,

@@ -3,6 +3,7 @@
 #define SCOPE_KIND_H
 
 #include "scope/entry.h"
+#include "scope/host.h"
 
 struct kind_ops {
     remit_status (*parse)(const json_t *value, enum effect effect, struct entry *out,
@@ -13,7 +14,8 @@ struct kind_ops {
     bool (*denies)(const struct entry *entry, const struct action *action);
 };
 
-extern const struct kind_ops path_ops, exec_ops, net_ops, tool_ops, env_ops;
+extern const struct kind_ops path_ops, exec_ops, net_ops, tool_ops, env_ops, http_ops,
+    credential_ops;
 
 /* The keys of a tool entry that is an object. NULL-terminated. */
 extern const char *const tool_fields[];
@@ -22,6 +24,8 @@ extern const char *const tool_fields[];
 MUST_CHECK remit_status kind_expect_string(const json_t *value, const char **out, remit_error *err);
 json_t *kind_encode_name(const struct entry *entry);
 void kind_describe_name(struct buffer *out, const struct action *action);
+bool kind_matches_name(const struct entry *entry, const struct action *action);
+bool kind_allows_name(const struct entry *entry, const struct action *action, struct buffer *why);
 
 /* Sets the reason for a near miss, unless `why` is NULL or already has one. Always false. */
 PRINTF(2, 3) bool kind_near_miss(struct buffer *why, const char *format, ...);
@@ -30,6 +34,14 @@ PRINTF(2, 3) bool kind_near_miss(struct buffer *why, const char *format, ...);
 MUST_CHECK remit_status tool_check_name(const char *name, remit_error *err);
 MUST_CHECK remit_status tool_check_pattern(const char *name, remit_error *err);
 MUST_CHECK remit_status env_check_name(const char *name, remit_error *err);
+MUST_CHECK remit_status http_check_method(struct span method, remit_error *err);
+
+/* endpoint_parse() for an https:// or http:// URL. */
+MUST_CHECK remit_status http_parse_origin(const char *url, bool in_rule, struct endpoint *out,
+                                          bool *is_plain, remit_error *err);
+
+/* entry_overlaps() without the ports, where one is an `http` entry and the other may be `net`. */
+bool http_entries_overlap(const struct entry *a, const struct entry *b);
 
 /* Remit's own variables hold credentials, and never reach a command. */
 static inline bool env_is_reserved(const char *name)

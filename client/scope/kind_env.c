@@ -41,15 +41,5 @@ static remit_status parse(const json_t *value, enum effect effect, struct entry 
     return string_copy(name, &out->name, err);
 }
 
-static bool matches(const struct entry *entry, const struct action *action)
-{
-    return string_equal(entry->name, action->name);
-}
-
-static bool allows(const struct entry *entry, const struct action *action, struct buffer *why)
-{
-    (void)why;
-    return matches(entry, action);
-}
-
-const struct kind_ops env_ops = {parse, kind_encode_name, kind_describe_name, allows, matches};
+const struct kind_ops env_ops = {parse, kind_encode_name, kind_describe_name, kind_allows_name,
+                                 kind_matches_name};

@@ -61,7 +61,7 @@ remit_status review_characters(const json_t *value, remit_error *err)
 
 remit_status review_entry(enum kind kind, const json_t *value, remit_error *err)
 {
-    if (kind == KIND_NET && json_is_string(value))
+    if (kind_is_network(kind) && json_is_string(value))
         return review_text(text_trim(span_of(json_string_value(value))), "", err);
     if (kind != KIND_EXEC && kind != KIND_TOOL)
         return review_characters(value, err);

@@ -9,7 +9,9 @@ enum {
 bool scope_may_hold_secret(const char *label, const char *text)
 {
     return (string_ends(label, "env") && strchr(text, '=') != NULL) ||
-           (string_ends(label, "net") && strpbrk(text, "@?") != NULL);
+           ((string_ends(label, "net") || string_ends(label, "http")) &&
+            strpbrk(text, "@?") != NULL) ||
+           string_ends(label, "credential");
 }
 
 static void locate_entry(const char *label, enum kind kind, size_t index, const json_t *value,

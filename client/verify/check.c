@@ -107,6 +107,24 @@ remit_status remit_check_url(const remit_token *token, const char *url, remit_er
     return check_target(context, KIND_NET, url, false, err);
 }
 
+remit_status check_http(const struct request_context *context, const char *method, const char *url,
+                        remit_error *err)
+{
+    if (context->token == NULL || method == NULL || url == NULL)
+        return FAIL_NULL(err);
+    SCOPED(http_target) target = {0};
+    SCOPED(buffer) named = {0};
+    const remit_status verdict = decide_http(context, method, url, &target, &named, err);
+    return enforce_and_record(
+        context, &(struct audit_event){"http", USE_CHECKED, buffer_text(&named)}, verdict, err);
+}
+
+remit_status remit_check_http(const remit_token *token, const char *method, const char *url,
+                              remit_error *err)
+{
+    return check_http(&(struct request_context){token}, method, url, ERROR_OR_SPARE(err));
+}
+
 remit_status enforce_and_record_call(const struct request_context *context,
                                      const struct audit_event *call, remit_status verdict,
                                      json_t *parts, remit_error *err)

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "scope/denial.h"
-#include "scope/guarded.h"
 #include "scope/host.h"
 #include "scope/kind.h"
 #include "scope/path.h"
+#include "scope/request.h"
 #include "verify/registered.h"
 #include "verify/state/registry.h"
 
@@ -276,32 +276,6 @@ remit_status decide_registered(const struct request_context *context, const char
     return rules_permit_by_name(token_rules(context->token), &action, err);
 }
 
-remit_status decide_address(const struct request_context *context, const char *host,
-                            const char *address, uint16_t port, remit_error *err)
-{
-    const struct rules *rules = token_rules(context->token);
-    const struct action by_address = {.kind = KIND_NET, .name = address, .port = port};
-    const struct action by_name = {.kind = KIND_NET, .name = "localhost", .port = port};
-    const bool is_loopback = host_is_loopback(address);
-    TRY_AT(rules_refuse_denied(rules, &by_address, err), err, "%s resolves to %s", host, address);
-    if (is_loopback)
-        TRY_AT(rules_refuse_denied(rules, &by_name, err), err, "%s resolves to %s", host, address);
-    for (size_t i = 0; i < rules->count && guarded_host(address); i++) {
-        const struct rule *rule = &rules->items[i];
-        if (rule->effect == EFFECT_ALLOW && !scope_allows(&rule->scope, &by_address, NULL) &&
-            !(is_loopback && scope_allows(&rule->scope, &by_name, NULL)))
-            TRY_AT(denial_by_allow(rules, rule, &by_address, err), err,
-                   "%s resolves to a loopback, private or link-local address", host);
-    }
-    return REMIT_OK;
-}
-
-remit_status decide_net(const struct request_context *context, const char *host, uint16_t port,
-                        remit_error *err)
-{
-    return decide(context, &(struct action){.kind = KIND_NET, .name = host, .port = port}, err);
-}
-
 remit_status decide_env(const struct request_context *context, const char *name, remit_error *err)
 {
     TRY(env_check_name(name, err));
@@ -315,6 +289,9 @@ remit_status decide_target(const struct request_context *context, enum kind kind
     if (kind == KIND_ENV) {
         buffer_add_string(named, env_check_name(target, NULL) == REMIT_OK ? target : "");
         TRY(decide_env(context, target, err));
+    } else if (kind == KIND_CREDENTIAL) {
+        buffer_add_string(named, name_validate(target, NULL) == REMIT_OK ? target : "");
+        TRY(decide_credential(context, target, err));
     } else if (kind == KIND_NET) {
         struct endpoint endpoint;
         TRY_AT(endpoint_parse(target, false, &endpoint, err), err, "invalid host or URL");

@@ -5,6 +5,7 @@
 #ifndef VERIFY_DECISION_H
 #define VERIFY_DECISION_H
 
+#include "scope/http.h"
 #include "verify/pin.h"
 #include "verify/receipt.h"
 #include "verify/resolve.h"
@@ -50,15 +51,33 @@ MUST_CHECK remit_status decide_registered(const struct request_context *context,
 MUST_CHECK remit_status decide_not_hidden(const struct request_context *context,
                                           const struct resolved_path *resolved, remit_error *err);
 
-/* `host` is normalised. */
+/* decision_net.c: may a tunnel, whose bytes nobody checks, lead there? `host` is normalised. */
 MUST_CHECK remit_status decide_net(const struct request_context *context, const char *host,
                                    uint16_t port, remit_error *err);
+
+/* Might some HTTP request to it be permitted? */
+MUST_CHECK remit_status decide_inspected(const struct request_context *context, const char *host,
+                                         uint16_t port, remit_error *err);
+
+/* `named` gets the target for the receipt, even after a denial. The caller always clears `target`.
+ */
+MUST_CHECK remit_status decide_http(const struct request_context *context, const char *method,
+                                    const char *url, struct http_target *target,
+                                    struct buffer *named, remit_error *err);
+
+/* May it be added to requests? That does not say whether this host has it. */
+MUST_CHECK remit_status decide_credential(const struct request_context *context, const char *name,
+                                          remit_error *err);
+
+/* What the grant itself allows, before any holder narrowed it. */
+const struct scope *token_sealed_allow(const remit_token *token);
+
 MUST_CHECK remit_status decide_env(const struct request_context *context, const char *name,
                                    remit_error *err);
 
 /*
- * A read or write of a path, a connection to HOST[:PORT] or a URL, or a variable. `named` gets the
- * target for the receipt, even after a denial.
+ * A read or write of a path, a connection to HOST[:PORT] or a URL, a variable or a credential.
+ * `named` gets the target for the receipt, even after a denial.
  */
 MUST_CHECK remit_status decide_target(const struct request_context *context, enum kind kind,
                                       const char *target, struct buffer *named, remit_error *err);
@@ -91,11 +110,13 @@ MUST_CHECK remit_status enforce_and_record_call(const struct request_context *co
                                                 remit_status verdict, json_t *parts,
                                                 remit_error *err);
 
-/* decide_target() and enforce_and_record(). Here and in the next two, `err` is not NULL. */
+/* decide_target() and enforce_and_record(). Here and in the next three, `err` is not NULL. */
 MUST_CHECK remit_status check_target(const struct request_context *context, enum kind kind,
                                      const char *target, bool is_part, remit_error *err);
 
-/* remit_check_exec() and remit_check_tool() with a context. */
+/* remit_check_http(), remit_check_exec() and remit_check_tool() with a context. */
+MUST_CHECK remit_status check_http(const struct request_context *context, const char *method,
+                                   const char *url, remit_error *err);
 MUST_CHECK remit_status check_exec(const struct request_context *context, const char *const argv[],
                                    remit_error *err);
 MUST_CHECK remit_status check_tool(const struct request_context *context, const char *name,

@@ -252,6 +252,9 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_check_exec(const remit_token *toke
 /*
  * Checks that a token may connect to a host and port. `host` is a name or an address, without a
  * port. A name is not resolved. Check again for each redirect.
+ *
+ * The answer is for a connection that may carry anything. So it is a denial where the token has
+ * only `http` entries for the host, an `http` deny, or a credential; use remit_check_http() there.
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_check_net(const remit_token *token, const char *host,
                                                         uint16_t port, remit_error *err);
@@ -262,6 +265,18 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_check_net(const remit_token *token
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_check_url(const remit_token *token, const char *url,
                                                         remit_error *err);
+
+/*
+ * Checks that a token may send an HTTP request. `method` is in capitals, and `url` starts with
+ * https:// or http://. Its query is not checked, and stays out of the receipt. A name is not
+ * resolved, and no credential is added. Check again for each redirect.
+ *
+ * Returns REMIT_INVALID_INPUT for a URL that a server might read in another way, such as one with
+ * a dot segment or a doubled slash.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_check_http(const remit_token *token,
+                                                         const char *method, const char *url,
+                                                         remit_error *err);
 
 /*
  * Checks that a token may call a tool with the given arguments. `name` is "SERVER/NAME".

@@ -36,6 +36,7 @@ struct command {
     REMOTE(task, "run a harness with a token for one task, and revoke it afterwards")              \
     LOCAL(hook, "check a harness's own tools; install puts it in a project's settings")            \
     LOCAL(mcp, "guard an MCP server, or pin its tools")                                            \
+    LOCAL(credential, "register a secret that is added to an agent's HTTP requests")               \
     LOCAL(changes, "list the files that a task changed, or show how")                              \
     LOCAL(undo, "put back what a task changed")                                                    \
     GROUP("For harnesses")                                                                         \

@@ -21,6 +21,9 @@ const struct flag scope_flags[] = {
     {"exec", "COMMAND", "run commands that start with these words, or '*'", .repeatable = true},
     {"net", "HOST[:PORT]", "connect to this host, '*.DOMAIN' or '*' (default port 443)",
      .repeatable = true},
+    {"http", "RULE", "send these requests, such as 'GET,POST https://HOST/PATH'",
+     .repeatable = true},
+    {"credential", "NAME", "have this registered credential added to requests", .repeatable = true},
     {"tool", "SERVER/NAME", "call this tool, 'SERVER/*', or JSON with constraints",
      .repeatable = true},
     {"env", "NAME", "pass this variable to commands", .repeatable = true},
@@ -30,6 +33,8 @@ const struct flag scope_flags[] = {
      .repeatable = true},
     {"deny-exec", "COMMAND", "refuse commands that start with these words", .repeatable = true},
     {"deny-net", "HOST[:PORT]", "refuse this host (default every port)", .repeatable = true},
+    {"deny-http", "RULE", "refuse these requests (default every port)", .repeatable = true},
+    {"deny-credential", "NAME", "withhold this credential", .repeatable = true},
     {"deny-tool", "SERVER/NAME", "refuse this tool", .repeatable = true},
     {"deny-env", "NAME", "withhold this variable", .repeatable = true},
     {"scope", "FILE", "add the entries of {\"allow\":...,\"deny\":...}", .repeatable = true},
@@ -68,7 +73,9 @@ static void warn_if_surprising(const struct entry *entry, const char *typed)
     struct endpoint url;
     if (entry->kind == KIND_NET && endpoint_parse(typed, true, &url, NULL) == REMIT_OK &&
         strlen(url.path) > 1)
-        output_warning("a URL's path cannot be enforced, so all of %s is meant", entry->name);
+        output_warning(
+            "a URL's path cannot be enforced by --net, so all of %s is meant; see --http",
+            entry->name);
 
     /* An earlier task could have planted a link in the working directory. */
     char here[PATH_MAX];

@@ -19,6 +19,8 @@ static remit_status check_words(const struct request_context *context, enum kind
 {
     if (kind == KIND_EXEC)
         return check_exec(context, words, err);
+    if (kind == KIND_HTTP)
+        return check_http(context, words[0], words[1], err);
     SCOPED(buffer) path = {0};
     if (kind_is_path(kind))
         TRY(context_expand_tilde(context, words[0], &path, err));
@@ -36,7 +38,10 @@ static remit_status read_kind(const struct options *options, enum kind *kind, re
         return FAIL_INPUT(err, "expected a kind and what to check; see remit check --help");
     if (!is_shell(options))
         TRY(kind_parse(options->operands[0], kind, err));
-    if (*kind != KIND_EXEC && options->operand_count > (*kind == KIND_TOOL ? 3U : 2U))
+    if (*kind == KIND_HTTP && options->operand_count != 3)
+        return FAIL_INPUT(err, "expected http METHOD URL, as two words");
+    if (*kind != KIND_EXEC &&
+        options->operand_count > (*kind == KIND_TOOL || *kind == KIND_HTTP ? 3U : 2U))
         return FAIL_INPUT(err, "one call checks one %s; see remit check --help",
                           is_shell(options) ? "line, so quote it" : kind_name(*kind));
     return REMIT_OK;
@@ -107,7 +112,8 @@ const struct command check_command = {
     .about = "Verifies the token on this host, and says whether it permits the action: exit status "
              "0 if\n"
              "so, and 1 with the reason if not. ACTION is one of\n"
-             "  read PATH    write PATH    net HOST[:PORT]|URL    env NAME\n"
+             "  read PATH    write PATH    net HOST[:PORT]|URL    http METHOD URL\n"
+             "  credential NAME    env NAME\n"
              "  exec -- ARGV...    shell LINE    tool SERVER/NAME [JSON]\n"
              "A LINE or JSON of - is read from standard input.",
     .example = "remit check --token-file ~/task.token exec -- git status --short",

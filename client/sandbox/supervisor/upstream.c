@@ -1,10 +1,10 @@
 /* The proxy that the caller's own environment names. Its password never enters the sandbox. */
 #include "sandbox/supervisor/network.h"
 
+#include "base/base64.h"
 #include "base/text.h"
 #include "verify/state/home.h"
 
-#include <sodium.h>
 #include <strings.h>
 
 /* The first of `names` that is set, or else the last. */
@@ -23,11 +23,7 @@ static remit_status encode_credentials(struct span escaped, struct buffer *out, 
         buffer_add_byte(&plain, ':');
     TRY(buffer_check(&plain, err));
     buffer_add_string(out, "Proxy-Authorization: Basic ");
-    size_t size = sodium_base64_encoded_len(plain.len, sodium_base64_VARIANT_ORIGINAL);
-    char *room = buffer_extend(out, size - 1);
-    if (room != NULL)
-        sodium_bin2base64(room, size, (const unsigned char *)buffer_text(&plain), plain.len,
-                          sodium_base64_VARIANT_ORIGINAL);
+    base64_encode_standard(out, buffer_text(&plain), plain.len);
     buffer_add_string(out, "\r\n");
     return buffer_check(out, err);
 }

@@ -1,7 +1,9 @@
 #include "verify/state/home.h"
 
 #include "base/file.h"
+#include "base/tree.h"
 
+#include <fcntl.h>
 #include <pwd.h>
 
 enum {
@@ -88,4 +90,22 @@ remit_status home_path(const char *home, const char *name, char **out, remit_err
     SCOPED(buffer) path = {0};
     buffer_printf(&path, "%s%s%s", home, string_ends(home, "/") ? "" : "/", name);
     return buffer_take(&path, out, err);
+}
+
+remit_status home_list(const char *home, const char *name, const char *extension, json_t **out,
+                       remit_error *err)
+{
+    SCOPED_STRING directory = NULL;
+    SCOPED(listing) listing = {0};
+    json_auto_t *names = json_array();
+    TRY(home_path(home, name, &directory, err));
+    SCOPED_FD fd = open(directory, O_PATH | O_CLOEXEC);
+    if (fd >= 0 && listing_open(&listing, fd, "."))
+        for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;)
+            if (string_ends(entry->d_name, extension))
+                TRY(document_append(
+                    names, json_stringn(entry->d_name, strlen(entry->d_name) - strlen(extension)),
+                    err));
+    *out = json_incref(names);
+    return names == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }

@@ -21,6 +21,7 @@
 #define HOME_SYNC_CA "verifier/sync.ca"
 #define HOME_SYNC_PLAIN "verifier/sync.plain"
 #define HOME_TOOLS "tools"
+#define HOME_CREDENTIALS "credentials"
 #define HOME_HOOKS "hooks"
 #define HOME_TASKS "tokens/.tasks"
 #define HOME_SCRATCH "tokens/.scratch"
@@ -32,6 +33,10 @@
 MUST_CHECK remit_status home_find(const char *given, char **out, remit_error *err);
 
 MUST_CHECK remit_status home_path(const char *home, const char *name, char **out, remit_error *err);
+
+/* An array of the names in its directory `name` that end in `extension`, less that, in no order. */
+MUST_CHECK remit_status home_list(const char *home, const char *name, const char *extension,
+                                  json_t **out, remit_error *err);
 
 /* Replaces the private file `name` with one line. */
 MUST_CHECK remit_status home_save_line(const char *home, const char *name, const char *line,

@@ -1,10 +1,7 @@
 #include "verify/state/registry.h"
 
-#include "base/tree.h"
 #include "scope/request.h"
 #include "verify/state/home.h"
-
-#include <fcntl.h>
 
 #define EXTENSION ".json"
 
@@ -17,19 +14,7 @@ remit_status registry_path(const char *home, const char *name, struct buffer *ou
 
 remit_status registry_names(const char *home, json_t **out, remit_error *err)
 {
-    SCOPED_STRING directory = NULL;
-    SCOPED(listing) listing = {0};
-    json_auto_t *names = json_array();
-    TRY(home_path(home, HOME_TOOLS "/", &directory, err));
-    SCOPED_FD fd = open(directory, O_PATH | O_CLOEXEC);
-    if (fd >= 0 && listing_open(&listing, fd, "."))
-        for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;)
-            if (string_ends(entry->d_name, EXTENSION))
-                TRY(document_append(
-                    names, json_stringn(entry->d_name, strlen(entry->d_name) - strlen(EXTENSION)),
-                    err));
-    *out = json_incref(names);
-    return names == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+    return home_list(home, HOME_TOOLS, EXTENSION, out, err);
 }
 
 bool registry_has(const char *home, const char *name)
