@@ -16,7 +16,7 @@ static bool allow_runtime(scmp_filter_ctx filter)
         SCMP_SYS(rt_sigaction),  SCMP_SYS(rt_sigreturn), SCMP_SYS(sigaltstack),
         SCMP_SYS(gettid),        SCMP_SYS(getpid),       SCMP_SYS(sched_getaffinity),
         SCMP_SYS(clock_gettime), SCMP_SYS(exit),         SCMP_SYS(restart_syscall),
-        SCMP_SYS(exit_group)};
+        SCMP_SYS(exit_group),    SCMP_SYS(getrandom)};
     int failed = 0;
     for (size_t i = 0; i < COUNT(calls); i++)
         failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, calls[i], 0);

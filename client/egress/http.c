@@ -5,11 +5,10 @@
 #include "egress/http.h"
 
 #include "base/text.h"
-#include "egress/stream.h"
+#include "scope/http.h"
 
 #include <inttypes.h>
 #include <strings.h>
-#include <sys/socket.h>
 
 #define TOKEN TEXT_ALNUM "!#$%&'*+-.^_`|~"
 
@@ -43,7 +42,7 @@ static bool is_framing(struct span name)
     return is_named(name, "Content-Length") || is_named(name, "Transfer-Encoding");
 }
 
-static bool next_field(struct span *rest, struct span *name, struct span *value)
+bool http_next_field(struct span *rest, struct span *name, struct span *value)
 {
     const bool has_name = span_split(rest, '\0', name);
     span_split(rest, '\0', value);
@@ -53,13 +52,14 @@ static bool next_field(struct span *rest, struct span *name, struct span *value)
 size_t http_get(const struct http_head *head, const char *name, struct buffer *out)
 {
     size_t count = 0;
-    for (struct span rest = buffer_span(&head->fields), at, value; next_field(&rest, &at, &value);)
+    for (struct span rest = buffer_span(&head->fields), at, value;
+         http_next_field(&rest, &at, &value);)
         if (is_named(at, name))
             buffer_printf(out, "%s%s", count++ > 0 ? "," : "", value.data);
     return count;
 }
 
-bool http_list_has(struct span list, struct span item)
+static bool list_has(struct span list, struct span item)
 {
     for (struct span word; list.len > 0;) {
         span_split(&list, ',', &word);
@@ -67,6 +67,38 @@ bool http_list_has(struct span list, struct span item)
             return true;
     }
     return false;
+}
+
+bool http_field_has(const struct http_head *head, const char *name, const char *item)
+{
+    SCOPED(buffer) list = {0};
+    http_get(head, name, &list);
+    return list_has(buffer_span(&list), span_of(item));
+}
+
+void http_remove_field(struct http_head *head, struct span name)
+{
+    struct buffer kept = {.failed = head->fields.failed};
+    struct span rest = buffer_span(&head->fields);
+    for (struct span at, value; http_next_field(&rest, &at, &value);)
+        if (!http_names_match(at, name))
+            buffer_printf(&kept, "%s%c%s%c", at.data, '\0', value.data, '\0');
+    buffer_clear(&head->fields);
+    head->fields = kept;
+}
+
+bool http_keeps_alive(const struct http_head *head)
+{
+    return head->parser.http_minor == 1 && !http_field_has(head, "Connection", "close");
+}
+
+bool http_asks_upgrade(const struct http_request *request, bool only_websocket)
+{
+    SCOPED(buffer) protocols = {0};
+    if (http_get(&request->head, "Upgrade", &protocols) == 0 || http_has_body(&request->head) ||
+        !string_equal(request->version, "HTTP/1.1"))
+        return false;
+    return !only_websocket || is_named(text_trim(buffer_span(&protocols)), "websocket");
 }
 
 /* The parser is given whole lines, so a name comes in one piece. */
@@ -99,7 +131,8 @@ static int on_head_end(http_parser *parser)
     head->is_complete = true;
     head->status = parser->status_code;
     head->is_chunked = (parser->flags & F_CHUNKED) != 0;
-    if ((parser->flags & F_CONTENTLENGTH) != 0)
+    head->has_length = (parser->flags & F_CONTENTLENGTH) != 0;
+    if (head->has_length)
         head->length = parser->content_length;
     return 0;
 }
@@ -141,9 +174,10 @@ static remit_status parse_line(struct http_head *head, struct span line, remit_e
 }
 
 /* Gives the line without its ending, and takes its length off `room`. */
-static remit_status read_line(int fd, size_t *room, struct buffer *line, remit_error *err)
+static remit_status read_line(struct stream *from, size_t *room, struct buffer *line,
+                              remit_error *err)
 {
-    if (!stream_read_line(fd, *room, line))
+    if (!stream_read_line(from, *room, line))
         return FAIL_INPUT(err, "the head is cut short or too large");
     *room -= line->len;
     const bool has_return = line->len > 1 && line->data[line->len - 2] == '\r';
@@ -156,17 +190,19 @@ static remit_status read_line(int fd, size_t *room, struct buffer *line, remit_e
     return REMIT_OK;
 }
 
-static remit_status read_fields(int fd, size_t room, struct http_head *head, remit_error *err)
+static remit_status read_fields(struct stream *from, size_t room, struct http_head *head,
+                                remit_error *err)
 {
     while (!head->is_complete) {
         SCOPED(buffer) line = {0};
-        TRY(read_line(fd, &room, &line, err));
+        TRY(read_line(from, &room, &line, err));
         TRY(parse_line(head, buffer_span(&line), err));
     }
     return REMIT_OK;
 }
 
-static remit_status split_request_line(struct http_request *request, remit_error *err)
+static remit_status split_request_line(struct http_request *request, const struct endpoint *origin,
+                                       remit_error *err)
 {
     char *rest = request->head.start.data;
     request->method = strsep(&rest, " ");
@@ -175,6 +211,13 @@ static remit_status split_request_line(struct http_request *request, remit_error
     if (rest == NULL || !text_is_made_of(request->method, TOKEN) || strchr(target, '\t') != NULL ||
         (!string_equal(rest, "HTTP/1.1") && !string_equal(rest, "HTTP/1.0")))
         return FAIL_INPUT(err, "expected an HTTP/1 request");
+    if (origin != NULL) {
+        if (target[0] != '/')
+            return FAIL_INPUT(err, "expected a request for a path");
+        request->target = *origin;
+        request->target.path = target;
+        return REMIT_OK;
+    }
     request->is_tunnel = string_equal(request->method, "CONNECT");
     if (request->is_tunnel ? host_is_url(target)
                            : strncasecmp(target, "http://", strlen("http://")) != 0)
@@ -197,86 +240,30 @@ static remit_status check_framing(const struct http_request *request, remit_erro
     return REMIT_OK;
 }
 
-remit_status http_read_request(int fd, struct http_request *out, remit_error *err)
+remit_status http_read_request(struct stream *from, const struct endpoint *origin,
+                               struct http_request *out, remit_error *err)
 {
     size_t room = HEAD_MAX;
-    TRY(read_line(fd, &room, &out->head.start, err));
-    TRY(split_request_line(out, err));
+    TRY(read_line(from, &room, &out->head.start, err));
+    TRY(split_request_line(out, origin, err));
     /* The parser knows only some methods, and a URL must be read just as the token's hosts are. */
     http_parser_init(&out->head.parser, HTTP_REQUEST);
     TRY(parse(&out->head, span_of("POST / HTTP/1.1\r\n"), err));
-    TRY(read_fields(fd, room, &out->head, err));
+    TRY(read_fields(from, room, &out->head, err));
+    out->head.parser.http_minor = string_equal(out->version, "HTTP/1.1");
     return check_framing(out, err);
 }
 
-remit_status http_read_answer(int fd, struct http_head *out, remit_error *err)
+remit_status http_read_answer(struct stream *from, struct http_head *out, remit_error *err)
 {
     size_t room = HEAD_MAX;
-    TRY(read_line(fd, &room, &out->start, err));
+    TRY(read_line(from, &room, &out->start, err));
     if (!string_starts(buffer_text(&out->start), "HTTP/1."))
         return FAIL_INPUT(err, "expected an HTTP/1 answer");
     http_parser_init(&out->parser, HTTP_RESPONSE);
     TRY(parse_line(out, buffer_span(&out->start), err));
-    TRY(read_fields(fd, room, out, err));
+    TRY(read_fields(from, room, out, err));
     return out->status >= HTTP_STATUS_CONTINUE ? REMIT_OK : FAIL_INPUT(err, "expected a status");
-}
-
-struct chunk_copy {
-    int to;
-    bool is_complete;
-};
-
-static int on_chunk_data(http_parser *parser, const char *data, size_t len)
-{
-    const struct chunk_copy *copy = parser->data;
-    return !stream_send(copy->to, (struct span){data, len});
-}
-
-static int on_chunk_start(http_parser *parser)
-{
-    SCOPED(buffer) size = {0};
-    buffer_printf(&size, "%" PRIx64 "\r\n", parser->content_length);
-    return size.failed || parser->content_length > INT64_MAX ||
-           on_chunk_data(parser, size.data, size.len);
-}
-
-static int on_chunk_end(http_parser *parser)
-{
-    return on_chunk_data(parser, "\r\n", strlen("\r\n"));
-}
-
-static int on_body_end(http_parser *parser)
-{
-    struct chunk_copy *copy = parser->data;
-    copy->is_complete = true;
-    http_parser_pause(parser, 1);
-    return 0;
-}
-
-/* Extensions and trailers are dropped. */
-static bool copy_chunks(http_parser parser, int from, int to)
-{
-    static const http_parser_settings settings = {.on_chunk_header = on_chunk_start,
-                                                  .on_body = on_chunk_data,
-                                                  .on_chunk_complete = on_chunk_end,
-                                                  .on_message_complete = on_body_end};
-    struct chunk_copy copy = {to};
-    parser.data = &copy;
-    while (HTTP_PARSER_ERRNO(&parser) == HPE_OK) {
-        char data[STREAM_STEP];
-        const ssize_t len = recv(from, data, sizeof data, 0);
-        if (len <= 0)
-            return false;
-        http_parser_execute(&parser, &settings, data, (size_t)len);
-    }
-    return copy.is_complete;
-}
-
-bool http_copy_body(const struct http_request *request, int from, int to)
-{
-    if (request->head.is_chunked)
-        return copy_chunks(request->head.parser, from, to);
-    return stream_copy(from, to, request->head.length);
 }
 
 /* The framing stays whatever Connection names, since the body does. */
@@ -286,7 +273,7 @@ static bool is_for_one_hop(struct span name, struct span connection, bool upgrad
         return !upgrades;
     return is_named(name, "Connection") || is_named(name, "Keep-Alive") || is_named(name, "TE") ||
            strncasecmp(name.data, "Proxy-", strlen("Proxy-")) == 0 ||
-           (!is_framing(name) && http_list_has(connection, name));
+           (!is_framing(name) && list_has(connection, name));
 }
 
 void http_write_fields(struct buffer *out, const struct http_head *head, bool upgrades)
@@ -296,7 +283,7 @@ void http_write_fields(struct buffer *out, const struct http_head *head, bool up
     http_get(head, "Connection", &connection);
     out->failed |= connection.failed;
     struct span rest = buffer_span(&head->fields);
-    for (struct span name, value; next_field(&rest, &name, &value);) {
+    for (struct span name, value; http_next_field(&rest, &name, &value);) {
         if (is_for_one_hop(name, buffer_span(&connection), upgrades) ||
             (is_request && is_named(name, "Host")))
             continue;

@@ -2,8 +2,11 @@
  * remit-egress: the one process that reads what a sandbox sends to the network, and what comes
  * back. It holds no token, and first gives up files, connections and capabilities.
  */
+#include "egress/authority.h"
+#include "egress/dns.h"
 #include "egress/proxy.h"
-#include "egress/stream.h"
+#include "egress/supervisor.h"
+#include "egress/tls.h"
 #include "program/channel.h"
 #include "program/confine.h"
 #include "program/egress_protocol.h"
@@ -11,94 +14,82 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/socket.h>
+#include <sys/mman.h>
 
 extern const struct sock_fprog egress_filter[1];
 
 enum {
     CHANNEL,
-    CLIENT,
-    SERVER
+    SOCKET
 };
 
-struct client_connection {
-    enum message_type type;
+struct job {
+    struct message message;
     struct received_fds fds;
-    struct buffer upstream_fields;
 };
 
-static remit_status receive_upstream_fields(struct client_connection *connection, int size,
-                                            struct proxy_route *out, remit_error *err)
+static void *serve_job(void *context)
 {
-    char *room = buffer_extend(&connection->upstream_fields, (size_t)size);
-    if (room == NULL)
-        return FAIL_MEMORY(err);
-    if (recv(connection->fds.items[CHANNEL], room, (size_t)size, 0) != size)
-        return FAIL(err, REMIT_UNAVAILABLE, "the supervisor did not answer");
-    out->upstream_fields = room;
-    return REMIT_OK;
-}
-
-static remit_status ask_to_dial(void *context, const struct endpoint *target, bool is_tunnel,
-                                struct proxy_route *out, remit_error *err)
-{
-    struct client_connection *connection = context;
-    const int channel = connection->fds.items[CHANNEL];
-    struct message message = {MESSAGE_DIAL, endpoint_port(target) | (is_tunnel ? DIAL_TUNNEL : 0)};
-    memcpy(message.error.message, target->host, strlen(target->host));
-    if (!channel_send_message(channel, &message, NULL, 0) ||
-        !channel_receive(channel, &message, &out->fd))
-        return FAIL(err, REMIT_UNAVAILABLE, "the supervisor did not answer");
-    if (message.type != MESSAGE_SOCKET)
-        return message_failure(&message, err);
-    if (message.number == 0)
-        return REMIT_OK;
-    return receive_upstream_fields(connection, message.number, out, err);
-}
-
-static void report_denial(void *context, const remit_error *error)
-{
-    const struct client_connection *connection = context;
-    channel_send_error(connection->fds.items[CHANNEL], MESSAGE_NOTICE, error);
-}
-
-static void connection_free(struct client_connection *connection)
-{
-    received_fds_clear(&connection->fds);
-    buffer_clear(&connection->upstream_fields);
-    free(connection);
-}
-
-static void *serve_connection(void *context)
-{
-    struct client_connection *connection = context;
-    const struct received_fds *fds = &connection->fds;
-    if (connection->type == MESSAGE_PROXY && fds->count == CLIENT + 1)
-        proxy_serve(&(struct proxy_host){ask_to_dial, report_denial, connection},
-                    fds->items[CLIENT]);
-    if (connection->type == MESSAGE_RELAY && fds->count == SERVER + 1)
-        stream_relay(fds->items[CLIENT], fds->items[SERVER]);
-    connection_free(connection);
+    struct job *job = context;
+    const int socket = job->fds.items[SOCKET];
+    SCOPED(supervisor) supervisor = {job->fds.items[CHANNEL]};
+    const struct proxy_host host = supervisor_as_host(&supervisor);
+    struct endpoint target = {.port = (uint16_t)job->message.number, .path = ""};
+    memcpy(target.host, job->message.error.message, sizeof target.host - 1);
+    if (job->message.type == MESSAGE_PROXY)
+        proxy_serve(&host, socket);
+    if (job->message.type == MESSAGE_RELAY)
+        proxy_serve_direct(&host, socket, &target);
+    if (job->message.type == MESSAGE_NAME)
+        dns_serve(socket, supervisor_look_up, &supervisor);
+    received_fds_clear(&job->fds);
+    free(job);
     return NULL;
 }
 
-/* False once the supervisor has gone. A connection that finds no room is closed. */
-static bool accept_connection(int supervisor)
+/* A connection that finds no room is closed. */
+static void start_job(const struct message *message, struct received_fds *fds)
+{
+    struct job *job = fds->count == SOCKET + 1 ? malloc(sizeof *job) : NULL;
+    if (job == NULL)
+        return;
+    *job = (struct job){*message, *fds};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, serve_job, job) != 0) {
+        free(job);
+        return;
+    }
+    fds->count = 0;
+    pthread_detach(thread);
+}
+
+static remit_status start_authority(int supervisor, const struct message *message,
+                                    const struct received_fds *fds, remit_error *err)
+{
+    const size_t len = (size_t)message->number;
+    const char *trusted = mmap(NULL, len, PROT_READ, MAP_PRIVATE, fds->items[0], 0);
+    if (trusted == MAP_FAILED)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot read the host's authorities");
+    tls_set_trusted((struct span){trusted, len});
+    SCOPED(buffer) certificate = {0};
+    TRY(authority_create(strtoll(message->error.message, NULL, 10), &certificate, err));
+    channel_send(supervisor, MESSAGE_READY, 0, -1);
+    channel_send_data(supervisor, buffer_span(&certificate));
+    return REMIT_OK;
+}
+
+/* False once the supervisor has gone. */
+static bool serve_supervisor(int supervisor)
 {
     struct message message;
     SCOPED(received_fds) fds = {0};
+    remit_error error;
     if (!channel_receive_fds(supervisor, &message, &fds))
         return false;
-    struct client_connection *connection = malloc(sizeof *connection);
-    if (connection == NULL)
-        return true;
-    *connection = (struct client_connection){message.type, fds};
-    fds.count = 0;
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, serve_connection, connection) == 0)
-        pthread_detach(thread);
-    else
-        connection_free(connection);
+    if (message.type != MESSAGE_AUTHORITY)
+        start_job(&message, &fds);
+    else if (start_authority(supervisor, &message, &fds, &error) != REMIT_OK)
+        channel_send_error(supervisor, MESSAGE_FAILED, &error);
     return true;
 }
 
@@ -125,7 +116,7 @@ int main(void)
         _exit(EXIT_FAILURE);
     }
     channel_send(HELPER_FIRST_FD, MESSAGE_READY, 0, -1);
-    while (accept_connection(HELPER_FIRST_FD))
+    while (serve_supervisor(HELPER_FIRST_FD))
         continue;
     _exit(EXIT_SUCCESS);
 }

@@ -95,3 +95,22 @@ remit_status message_failure(const struct message *message, remit_error *err)
         *err = message->error;
     return message->error.status;
 }
+
+/* A first byte tells empty data from the channel's end. */
+bool channel_send_data(int channel, struct span data)
+{
+    struct iovec parts[] = {{"", 1}, {(void *)data.data, data.len}};
+    const struct msghdr datagram = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
+    return sendmsg(channel, &datagram, MSG_NOSIGNAL) > 0;
+}
+
+bool channel_receive_data(int channel, struct buffer *out)
+{
+    const ssize_t len = recv(channel, NULL, 0, MSG_PEEK | MSG_TRUNC);
+    if (len <= 0)
+        return false;
+    struct iovec parts[] = {{&(char){0}, 1},
+                            {buffer_extend(out, (size_t)len - 1), (size_t)len - 1}};
+    struct msghdr datagram = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
+    return !out->failed && recvmsg(channel, &datagram, 0) == len;
+}

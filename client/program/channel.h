@@ -2,7 +2,7 @@
 #ifndef PROGRAM_CHANNEL_H
 #define PROGRAM_CHANNEL_H
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 /* A holder may be of an older version than its peer, so types are only ever appended. */
 enum message_type {
@@ -28,7 +28,11 @@ enum message_type {
     MESSAGE_DIAL,
     MESSAGE_LISTENER, /* carries a command's seccomp listener */
     MESSAGE_MASK,     /* these two are in sandbox/runtime/update.h */
-    MESSAGE_ATTACH
+    MESSAGE_ATTACH,
+    MESSAGE_AUTHORITY, /* these four are in program/egress_protocol.h */
+    MESSAGE_NAME,
+    MESSAGE_REQUEST,
+    MESSAGE_DONE
 };
 
 struct message {
@@ -64,6 +68,10 @@ MUST_CHECK bool channel_receive_fds(int channel, struct message *out, struct rec
 
 /* The same for one descriptor. `fd` may be NULL; it gets -1 if none was passed. */
 MUST_CHECK bool channel_receive(int channel, struct message *out, int *fd);
+
+/* Bytes that are too many for a message go in a datagram after it. */
+bool channel_send_data(int channel, struct span data);
+MUST_CHECK bool channel_receive_data(int channel, struct buffer *out);
 
 /* Returns the failure that a MESSAGE_FAILED holds. */
 MUST_CHECK remit_status message_failure(const struct message *message, remit_error *err);

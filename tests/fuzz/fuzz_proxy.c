@@ -182,10 +182,17 @@ static void hear(int fd, struct buffer *out)
 static remit_status dial_directly(void *context, const struct endpoint *target, bool is_tunnel,
                                   struct proxy_route *out, remit_error *err)
 {
-    const struct upstream *via = upstream_for(context, target->host, is_tunnel);
-    TRY(dial(context, target, &via, &out->fd, err));
-    out->upstream_fields = via != NULL ? buffer_text(&via->authorization) : NULL;
+    struct dialled dialled = {upstream_for(context, target->host, is_tunnel), -1};
+    TRY(dial(context, target, &dialled, err));
+    *out = (struct proxy_route){
+        dialled.fd, dialled.via != NULL ? buffer_text(&dialled.via->authorization) : NULL};
     return REMIT_OK;
+}
+
+static void ignore_outcome(void *context, const struct egress_outcome *outcome)
+{
+    (void)context;
+    (void)outcome;
 }
 
 static void ignore_report(void *context, const remit_error *refusal)
@@ -206,7 +213,9 @@ static void serve(struct span request, struct span answer, bool has_upstream)
     network = (struct stand_ins){.is_serving = true};
     SCOPED_FD client = say(request, &accepted);
     SCOPED_FD server = say(answer, &network.near_end);
-    proxy_serve(&(struct proxy_host){dial_directly, ignore_report, &outside}, accepted);
+    proxy_serve(
+        &(struct proxy_host){dial_directly, .finish = ignore_outcome, ignore_report, &outside},
+        accepted);
     buffer_clear(&outside.for_tunnels.authorization);
     buffer_clear(&outside.for_plain_http.authorization);
     network.is_serving = false;

@@ -62,3 +62,12 @@ remit_status baseline_finish(struct view *view, const char *const *words, int *e
     TRY(users_add(view, err));
     return etc_add(view, words != NULL ? words[0] : NULL, etc_tree, err);
 }
+
+bool baseline_may_replace(const struct view *view, const char *path, struct resolved_path *out)
+{
+    return path_resolve(path, 0, out, NULL) == REMIT_OK && out->type == S_IFREG &&
+           path_is_public(out->path) && view_access(view, out->path, S_IFREG) != ACCESS_WRITE &&
+           view_access(view, ETC, S_IFDIR) != ACCESS_NONE &&
+           decide_not_hidden(&view->context, out, NULL) == REMIT_OK &&
+           view_copy_of(view, out->path) == NULL;
+}

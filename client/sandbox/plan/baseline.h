@@ -12,4 +12,7 @@
 MUST_CHECK remit_status baseline_finish(struct view *view, const char *const *words, int *etc_tree,
                                         remit_error *err);
 
+/* Finds a public file of the baseline. False if the token denies or pins it, or may write it. */
+bool baseline_may_replace(const struct view *view, const char *path, struct resolved_path *out);
+
 #endif

@@ -84,9 +84,10 @@ static void thaw(struct init *init)
     init->freezer = 0;
 }
 
-static void send_socket(int channel, int family)
+static void send_socket(int channel, int kind)
 {
-    SCOPED_FD fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    SCOPED_FD fd =
+        socket(kind & ((1 << SOCKET_TYPE_SHIFT) - 1), kind >> SOCKET_TYPE_SHIFT | SOCK_CLOEXEC, 0);
     channel_send(channel, MESSAGE_SOCKET, 0, fd);
 }
 

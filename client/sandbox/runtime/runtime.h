@@ -16,6 +16,10 @@
 
 #include "sandbox/plan/view.h"
 
+enum {
+    SOCKET_TYPE_SHIFT = 8 /* the `number` of MESSAGE_SOCKET has the family, and above it the type */
+};
+
 struct runtime {
     struct view *view; /* init adds to the mounts of its own copy */
     int landlock_version;

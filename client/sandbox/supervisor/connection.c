@@ -1,72 +1,155 @@
 /* One connection from the sandbox. remit-egress reads it, so all that it sends is untrusted. */
 #include "sandbox/supervisor/network.h"
 
-#include "program/channel.h"
-#include "program/egress_protocol.h"
-#include "sandbox/supervisor/caller.h"
+#include "sandbox/supervisor/request.h"
 
-enum {
-    NOTICES_MAX = 20
+struct connection {
+    struct network *network;
+    int channel;
+    struct endpoint target; /* its port is 0 until it is dialled */
+    bool is_tunnel;
+    bool is_inspected;
+    bool owes_receipt; /* of the tunnel's end, or of `request` */
+    struct permitted_request request;
 };
 
-static void report(struct network *network, const char *text)
+static json_t *describe_outcome(const struct egress_outcome *outcome)
 {
-    remit_error safe;
-    error_set(&safe, REMIT_DENIED, 0, "%s", text);
-    if (network->notices < NOTICES_MAX && network->notices++ < NOTICES_MAX)
-        caller_notify(safe.message);
+    if (outcome == NULL)
+        return json_object();
+    const bool has_status = outcome->status >= 100 && outcome->status <= 999;
+    return json_pack("{s:I,s:I,s:o*}", "sent", (json_int_t)(outcome->sent & INT64_MAX), "received",
+                     (json_int_t)(outcome->received & INT64_MAX), "status",
+                     has_status ? json_integer((json_int_t)outcome->status) : NULL);
 }
 
-static remit_status answer_dial(struct network *network, const struct message *request, int channel,
+static remit_status record_close(const struct connection *connection, json_t *details)
+{
+    SCOPED(buffer) target = {0};
+    endpoint_write(&target, connection->target.host, connection->target.port);
+    const struct audit_event event = {"close", .target = buffer_text(&target), .details = details};
+    return receipt_write(&connection->network->context, &event, NULL, NULL);
+}
+
+/* `outcome` is NULL if remit-egress was ended first. False if the receipt is lost. */
+static bool settle(struct connection *connection, const struct egress_outcome *outcome)
+{
+    if (!connection->owes_receipt)
+        return true;
+    json_auto_t *details = describe_outcome(outcome);
+    const remit_status status =
+        connection->is_inspected
+            ? request_record(&connection->network->context, &connection->request, details)
+            : record_close(connection, details);
+    connection->owes_receipt = false;
+    connection->network->receipts_owed--;
+    return status == REMIT_OK;
+}
+
+static void owe_receipt(struct connection *connection)
+{
+    connection->owes_receipt = true;
+    connection->network->receipts_owed++;
+}
+
+static void send_socket(const struct connection *connection, struct dialled *dialled)
+{
+    channel_send(connection->channel, MESSAGE_SOCKET, dialled->via != NULL, dialled->fd);
+    if (dialled->via != NULL)
+        channel_send_data(connection->channel, buffer_span(&dialled->via->authorization));
+    fd_clear(&dialled->fd);
+}
+
+static remit_status answer_dial(struct connection *connection, const struct message *request,
                                 remit_error *err)
 {
-    struct endpoint target = {.port = (uint16_t)request->number, .path = ""};
-    if (target.port == 0)
+    struct endpoint *target = &connection->target;
+    *target = (struct endpoint){.port = (uint16_t)request->number, .path = ""};
+    connection->is_tunnel = (request->number & DIAL_TUNNEL) != 0;
+    if (target->port == 0)
         return FAIL_INPUT(err, "a port is a number from 1 to 65535");
-    TRY(host_normalize(span_of(request->error.message), target.host, err));
-    const struct upstream *via =
-        upstream_for(network, target.host, (request->number & DIAL_TUNNEL) != 0);
-    SCOPED_FD server = -1;
-    TRY(dial(network, &target, &via, &server, err));
-    const size_t size = via != NULL ? via->authorization.len + 1 : 0;
-    channel_send(channel, MESSAGE_SOCKET, (int)size, server);
-    if (via != NULL && send(channel, buffer_text(&via->authorization), size, MSG_NOSIGNAL) < 0)
-        return FAIL_ERRNO(err, REMIT_UNAVAILABLE, "cannot use the upstream proxy");
+    TRY(host_normalize(span_of(request->error.message), target->host, err));
+    struct dialled dialled = {
+        upstream_for(connection->network, target->host, connection->is_tunnel), -1};
+    TRY(dial(connection->network, target, &dialled, err));
+    connection->is_inspected = dialled.is_inspected;
+    if (dialled.is_inspected) {
+        channel_send(connection->channel, MESSAGE_READY, 0, -1);
+        return REMIT_OK;
+    }
+    if (!dialled.is_inside)
+        owe_receipt(connection);
+    send_socket(connection, &dialled);
     return REMIT_OK;
 }
 
-static void serve_egress(struct network *network, int channel, bool may_dial)
+static remit_status answer_request(struct connection *connection, const struct message *message,
+                                   remit_error *err)
 {
-    for (struct message request; channel_receive(channel, &request, NULL); may_dial = false) {
-        remit_error error;
-        if (request.type == MESSAGE_NOTICE)
-            report(network, request.error.message);
-        else if (request.type != MESSAGE_DIAL || !may_dial)
-            return;
-        else if (answer_dial(network, &request, channel, &error) != REMIT_OK)
-            channel_send_error(channel, MESSAGE_FAILED, &error);
-    }
+    SCOPED(buffer) line = {0};
+    SCOPED(buffer) permit = {0};
+    if (!channel_receive_data(connection->channel, &line))
+        return FAIL_MEMORY(err);
+    const struct asked_request asked = {&connection->target, message->number != 0, &line,
+                                        message->error.status != REMIT_OK ? &message->error : NULL};
+    TRY(request_decide(&connection->network->context, &asked, &connection->request, &permit, err));
+    owe_receipt(connection);
+    channel_send(connection->channel, MESSAGE_READY, 0, -1);
+    channel_send_data(connection->channel, buffer_span(&permit));
+    return REMIT_OK;
+}
+
+static remit_status answer_socket(struct connection *connection, remit_error *err)
+{
+    const struct endpoint *target = &connection->target;
+    struct dialled dialled = {
+        upstream_for(connection->network, target->host, !connection->request.is_plain), -1};
+    const remit_status status = dial_for_request(connection->network, target, &dialled, err);
+    if (status == REMIT_DENIED)
+        connection->request.refusal = *err;
+    TRY(status);
+    send_socket(connection, &dialled);
+    return REMIT_OK;
+}
+
+/* False if the message is out of turn. */
+static bool answer(struct connection *connection, const struct message *message)
+{
+    remit_error error;
+    remit_status status = REMIT_OK;
+    struct egress_outcome outcome;
+    memcpy(&outcome, message->error.message, sizeof outcome);
+    if (message->type == MESSAGE_DONE)
+        return settle(connection, &outcome);
+    if (message->type == MESSAGE_NOTICE)
+        network_report(connection->network, message->error.message);
+    else if (message->type == MESSAGE_DIAL && connection->target.port == 0)
+        status = answer_dial(connection, message, &error);
+    else if (message->type == MESSAGE_REQUEST && connection->is_inspected &&
+             !connection->owes_receipt)
+        status = answer_request(connection, message, &error);
+    else if (message->type == MESSAGE_SOCKET && connection->is_inspected &&
+             connection->owes_receipt)
+        status = answer_socket(connection, &error);
+    else
+        return false;
+    if (status != REMIT_OK)
+        channel_send_error(connection->channel, MESSAGE_FAILED, &error);
+    return true;
 }
 
 void connection_serve(struct network *network, const struct endpoint *forward, int client)
 {
-    SCOPED(received_fds) fds = {{-1, client, -1}, .count = forward != NULL ? 3 : 2};
-    const struct upstream *via = NULL;
-    remit_error error;
-    if (forward != NULL && dial(network, forward, &via, &fds.items[2], &error) != REMIT_OK) {
-        if (error.status == REMIT_DENIED)
-            report(network, error.message);
-        return;
+    struct message message = {MESSAGE_PROXY};
+    if (forward != NULL) {
+        message = (struct message){MESSAGE_RELAY, forward->port};
+        memcpy(message.error.message, forward->host, strlen(forward->host));
     }
-    int ends[2];
-    if (channel_open(ends, NULL) != REMIT_OK)
-        return;
-    SCOPED_FD channel = ends[0];
-    fds.items[0] = ends[1];
-    const struct message handover = {forward != NULL ? MESSAGE_RELAY : MESSAGE_PROXY};
-    if (!channel_send_message(network->egress, &handover, fds.items, fds.count))
-        report(network, "a connection is dropped, because " EGRESS_PROGRAM " has ended");
-    /* The peers must see it when remit-egress closes its copies. */
-    received_fds_clear(&fds);
-    serve_egress(network, channel, forward == NULL);
+    SCOPED_FD channel = network_hand_over(network, &message, client);
+    struct connection connection = {network, channel};
+    while (channel >= 0 && channel_receive(channel, &message, NULL) &&
+           answer(&connection, &message))
+        continue;
+    settle(&connection, NULL);
+    permitted_request_clear(&connection.request);
 }

@@ -51,7 +51,7 @@ static void attempts_clear(struct attempts *attempts)
 static bool attempts_start(struct attempts *attempts, struct network *inside,
                            const struct addrinfo *address)
 {
-    SCOPED_FD fd = inside != NULL ? network_inner_socket(inside, address->ai_family)
+    SCOPED_FD fd = inside != NULL ? network_inner_socket(inside, address->ai_family, SOCK_STREAM)
                                   : socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0 ||
         (connect(fd, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)) {
@@ -213,36 +213,85 @@ static remit_status dial_upstream(const struct upstream *upstream, int *fd, remi
     return REMIT_OK;
 }
 
-remit_status dial(struct network *network, const struct endpoint *target,
-                  const struct upstream **via, int *fd, remit_error *err)
-{
-    err = ERROR_OR_SPARE(err);
-    if (host_is_loopback(target->host))
-        *via = NULL;
-    /* A look-up is a message too, so only a name that a live token permits is resolved. */
-    SCOPED(addresses) addresses = {0};
-    remit_status verdict = decide_alive(network->context.token, err);
-    if (verdict == REMIT_OK)
-        verdict = decide_net(&network->context, target->host, endpoint_port(target), err);
-    int failure = verdict == REMIT_OK ? resolve(target, &addresses) : 0;
-    if (verdict == REMIT_OK)
-        verdict = check_addresses(network, target, &addresses, via, err);
-    /* Clients send loopback to the proxy too. What stays inside needs no grant and no receipt. */
-    if (verdict != REMIT_OK && (*fd = dial_inside(network, *target)) >= 0) {
-        *via = NULL;
-        return REMIT_OK;
-    }
-    TRY(enforce_and_record_connection(&network->context, target->host, endpoint_port(target),
-                                      verdict, err));
+struct lookup {
+    struct addresses addresses;
+    int failure;
+};
 
+static void lookup_clear(struct lookup *lookup)
+{
+    addresses_clear(&lookup->addresses);
+}
+
+static remit_status look_up(const struct network *network, const struct endpoint *target,
+                            struct lookup *lookup, struct dialled *out, remit_error *err)
+{
+    if (host_is_loopback(target->host))
+        out->via = NULL;
+    lookup->failure = resolve(target, &lookup->addresses);
+    return check_addresses(network, target, &lookup->addresses, &out->via, err);
+}
+
+static remit_status connect_outside(const struct endpoint *target, const struct lookup *lookup,
+                                    struct dialled *out, remit_error *err)
+{
     /* Behind a proxy, outside names often do not resolve at all, and the proxy is left to do it. */
-    if (*via != NULL)
-        return dial_upstream(*via, fd, err);
-    if (failure != 0)
+    if (out->via != NULL)
+        return dial_upstream(out->via, &out->fd, err);
+    if (lookup->failure != 0)
         return FAIL(err, REMIT_UNAVAILABLE, "cannot resolve %s: %s", target->host,
-                    gai_strerror(failure));
-    if ((*fd = connect_any(NULL, addresses.list)) < 0)
+                    gai_strerror(lookup->failure));
+    if ((out->fd = connect_any(NULL, lookup->addresses.list)) < 0)
         return FAIL_ERRNO(err, REMIT_UNAVAILABLE, "cannot connect to %s port %u", target->host,
                           endpoint_port(target));
     return REMIT_OK;
+}
+
+/* A request's receipt comes at its end, so this is what is on record before it is sent. */
+static remit_status record_inspected(const struct network *network, const struct endpoint *target,
+                                     remit_error *err)
+{
+    SCOPED(buffer) named = {0};
+    endpoint_write(&named, target->host, endpoint_port(target));
+    json_auto_t *details = json_pack("{s:b}", "inspected", true);
+    if (named.failed || details == NULL)
+        return FAIL_MEMORY(err);
+    const struct audit_event event = {"net", USE_OPENED, named.data, .details = details,
+                                      .is_part = true};
+    return enforce_and_record(&network->context, &event, REMIT_OK, err);
+}
+
+remit_status dial(struct network *network, const struct endpoint *target, struct dialled *out,
+                  remit_error *err)
+{
+    const struct request_context *context = &network->context;
+    const uint16_t port = endpoint_port(target);
+    err = ERROR_OR_SPARE(err);
+    /* A look-up is a message too, so only a name that a live token permits is resolved. */
+    SCOPED(lookup) lookup = {0};
+    remit_status verdict = decide_alive(context->token, err);
+    if (verdict == REMIT_OK) {
+        verdict = decide_net(context, target->host, port, err);
+        out->is_inspected = verdict == REMIT_DENIED &&
+                            decide_inspected(context, target->host, port, NULL) == REMIT_OK;
+    }
+    if (out->is_inspected)
+        return record_inspected(network, target, err);
+    if (verdict == REMIT_OK)
+        verdict = look_up(network, target, &lookup, out, err);
+    /* Clients send loopback to the proxy too. What stays inside needs no grant and no receipt. */
+    if (verdict != REMIT_OK && (out->fd = dial_inside(network, *target)) >= 0) {
+        *out = (struct dialled){NULL, out->fd, .is_inside = true};
+        return REMIT_OK;
+    }
+    TRY(enforce_and_record_connection(context, target->host, port, verdict, err));
+    return connect_outside(target, &lookup, out, err);
+}
+
+remit_status dial_for_request(struct network *network, const struct endpoint *target,
+                              struct dialled *out, remit_error *err)
+{
+    SCOPED(lookup) lookup = {0};
+    TRY(look_up(network, target, &lookup, out, err));
+    return connect_outside(target, &lookup, out, err);
 }

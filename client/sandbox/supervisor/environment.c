@@ -68,6 +68,22 @@ static remit_status add_inherited(struct environment *environment,
     return add(environment, name.data, value, err);
 }
 
+/* The JVM has one variable for all its options, so the user's own stay before the view's. */
+static remit_status add_from_view(struct environment *environment,
+                                  const struct request_context *context,
+                                  const struct command_spec *command, const char *name,
+                                  const char *value, remit_error *err)
+{
+    SCOPED(buffer) joined = {0};
+    if (string_equal(name, JAVA_OPTIONS_VARIABLE) && is_passed(context, name))
+        for (const char *const *variable = command->environment; *variable != NULL; variable++)
+            if (string_starts(*variable, JAVA_OPTIONS_VARIABLE "="))
+                buffer_printf(&joined, "%s ", *variable + sizeof JAVA_OPTIONS_VARIABLE);
+    buffer_add_string(&joined, value);
+    TRY(buffer_check(&joined, err));
+    return add(environment, name, buffer_text(&joined), err);
+}
+
 remit_status environment_build(const struct sandbox *sandbox, const struct command_spec *command,
                                struct environment *out, remit_error *err)
 {
@@ -83,7 +99,7 @@ remit_status environment_build(const struct sandbox *sandbox, const struct comma
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(sandbox->view.variables, name, value)
-        TRY(add(out, name, json_string_value(value), err));
+        TRY(add_from_view(out, &context, command, name, json_string_value(value), err));
     for (const char *const *variable = command->environment; *variable != NULL; variable++)
         if (json_object_getn(sandbox->view.variables, *variable, strcspn(*variable, "=")) == NULL)
             TRY(add_inherited(out, &context, *variable, err));

@@ -1,21 +1,26 @@
 /*
  * The sandbox has no route out. The supervisor listens on its private loopback, and makes each
- * permitted connection from outside. There is one HTTP proxy, and a plain forward for each granted
- * port of the host's loopback. The bytes themselves go only through remit-egress.
+ * permitted connection from outside. There is one HTTP proxy, and a forward for each granted
+ * address and port. The bytes themselves go only through remit-egress.
  */
 #ifndef SANDBOX_SUPERVISOR_NETWORK_H
 #define SANDBOX_SUPERVISOR_NETWORK_H
 
+#include "program/channel.h"
+#include "program/egress_protocol.h"
+#include "sandbox/plan/view.h"
 #include "scope/host.h"
-#include "verify/decision.h"
 
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 
+#define JAVA_OPTIONS_VARIABLE "JAVA_TOOL_OPTIONS"
+
 enum {
-    FORWARDS_MAX = 64
+    FORWARDS_MAX = 64, /* to loopback and to addresses, which are made at launch */
+    LISTENERS_MAX = 512
 };
 
 /* A proxy that this host itself must use. */
@@ -27,6 +32,7 @@ struct upstream {
 struct network {
     struct request_context context;
     uint16_t proxy_port; /* 0 if the token grants no host */
+    bool has_names;      /* it grants a host that a client would look up */
     struct endpoint forwards[FORWARDS_MAX];
     size_t forward_count;
     struct upstream for_tunnels;
@@ -37,29 +43,44 @@ struct network {
     int egress; /* the channel to remit-egress; start it at -1 */
     int init;   /* for its requests, under `lock` */
     pthread_mutex_t lock;
-    struct pollfd listeners[1 + 2 * FORWARDS_MAX];
-    size_t listener_count;
+    struct pollfd listeners[LISTENERS_MAX]; /* only one thread at a time adds to them */
+    atomic_size_t listener_count;
     atomic_int connections;
+    atomic_int receipts_owed;
     atomic_int notices;
 };
 
-/* Start with `context` set. */
-MUST_CHECK remit_status network_plan(struct network *network, remit_error *err);
+/*
+ * Start with `context` set. It starts remit-egress from the descriptor `program`, and adds what
+ * clients need to the view, after its baseline.
+ */
+MUST_CHECK remit_status network_plan(struct network *network, int program, struct view *view,
+                                     remit_error *err);
 
-/* Starts remit-egress from the descriptor `program`. The threads run until the process ends. */
-MUST_CHECK remit_status network_start(struct network *network, int init, int program,
-                                      remit_error *err);
+/* The threads run until the process ends. */
+MUST_CHECK remit_status network_start(struct network *network, int init, remit_error *err);
 
 /* Waits a moment for what the command sent just before it ended. */
 void network_drain(struct network *network);
 
-/* Ends remit-egress, and so every connection. */
+/* Ends remit-egress, and so every connection, and waits for their receipts. */
 void network_stop(struct network *network);
 
 /* The rest is shared by the parts of the network. */
 
 /* A socket of the sandbox's network namespace, or -1. */
-MUST_CHECK int network_inner_socket(struct network *network, int family);
+MUST_CHECK int network_inner_socket(struct network *network, int family, int type);
+
+/* Connections to `address` inside lead to `forward`, or with NULL to the proxy. */
+bool network_listen(struct network *network, const char *address, uint16_t port,
+                    const struct endpoint *forward);
+
+/* Gives remit-egress a channel of its own with `socket`, which it closes. -1 if that fails. */
+MUST_CHECK int network_hand_over(struct network *network, const struct message *message,
+                                 int socket);
+
+/* Shows the user a line, unless there have been too many. */
+void network_report(struct network *network, const char *text);
 
 /* connection.c: hands `client` over to remit-egress, and returns when that is done with it. */
 void connection_serve(struct network *network, const struct endpoint *forward, int client);
@@ -71,11 +92,28 @@ MUST_CHECK remit_status upstream_configure(struct network *network, remit_error 
 const struct upstream *upstream_for(const struct network *network, const char *host,
                                     bool is_tunnel);
 
-/*
- * dial.c. If *via is not NULL afterwards, `fd` leads to that upstream and not to the host. A
- * loopback port that the token does not grant leads to the sandbox's own server, if it has one.
- */
+struct dialled {
+    const struct upstream *via; /* the one to use; afterwards NULL if `fd` leads to the host */
+    int fd;
+    bool is_inspected; /* no tunnel is permitted, but some requests may be; there is no `fd` */
+    bool is_inside;    /* it leads to the sandbox's own server on a port that is not granted */
+};
+
+/* dial.c: decides, records and makes a connection. */
 MUST_CHECK remit_status dial(struct network *network, const struct endpoint *target,
-                             const struct upstream **via, int *fd, remit_error *err);
+                             struct dialled *out, remit_error *err);
+
+/* A connection for a request that has been permitted. It never leads into the sandbox. */
+MUST_CHECK remit_status dial_for_request(struct network *network, const struct endpoint *target,
+                                         struct dialled *out, remit_error *err);
+
+/* trust.c: the sandbox's authority, if the token needs one, and its credentials' stand-ins. */
+MUST_CHECK remit_status trust_plan(struct network *network, struct view *view, remit_error *err);
+
+/* names.c: the resolver's files, the name server, and granted addresses on the private loopback. */
+MUST_CHECK remit_status names_plan(const struct network *network, struct view *view,
+                                   remit_error *err);
+MUST_CHECK remit_status names_start(struct network *network, remit_error *err);
+bool names_add_address(struct network *network, const char *address, size_t index);
 
 #endif

@@ -47,6 +47,8 @@ static remit_status plan_view(struct sandbox *sandbox, const struct sandbox_spec
         TRY(view_add_program(view, program[0], program[1], err));
     TRY(view_add_pins(view, err));
     TRY(baseline_finish(view, spec->words, &view->etc_tree, err));
+    sandbox->network.context = view->context;
+    TRY(network_plan(&sandbox->network, EGRESS_PROGRAM_FD, view, err));
     return view_arrange(view, err);
 }
 
@@ -60,10 +62,9 @@ static remit_status plan(struct sandbox *sandbox, const struct sandbox_spec *spe
         caller_notify("the token's /tmp and home are empty again, because the process that held "
                       "them, " HOLDER_NAME ", was killed");
     TRY(plan_view(sandbox, spec, err));
-    sandbox->broker.context = sandbox->network.context = sandbox->view.context;
+    sandbox->broker.context = sandbox->view.context;
     sandbox->broker.token_text = spec->shim != NULL ? spec->token_text : NULL;
-    TRY(broker_plan(&sandbox->broker, err));
-    return network_plan(&sandbox->network, err);
+    return broker_plan(&sandbox->broker, err);
 }
 
 static remit_status start_init(struct sandbox *sandbox, const struct sandbox_spec *spec,
@@ -163,7 +164,7 @@ remit_status sandbox_create(const struct sandbox_spec *spec, struct sandbox *out
     TRY(sandbox_read_report(out, &ready, &fds, err));
     TRY(start_broker(out, err));
     TRY(start_changes(out, spec, &fds, err));
-    return network_start(&out->network, out->requests, EGRESS_PROGRAM_FD, err);
+    return network_start(&out->network, out->requests, err);
 }
 
 /* Init is not reaped until its whole namespace is gone, nor the broker until its tools are. */

@@ -1,0 +1,31 @@
+/* One permitted request and its answer, on connections that may both be kept. */
+#ifndef EGRESS_EXCHANGE_H
+#define EGRESS_EXCHANGE_H
+
+#include "egress/route.h"
+
+struct exchange {
+    struct stream *client;
+    const struct server_link *link;
+    struct http_request *request;
+    struct stream *server;
+    struct buffer permit;
+    bool upgrades;
+    bool reuses_server;
+    bool keeps_client; /* set it if that may be */
+
+    bool keeps_server;
+    bool is_cut; /* the client must not take the end of its connection for the answer's */
+    struct egress_outcome outcome;
+
+    struct scrub scrub;
+    struct http_copy upload;
+    bool is_uploaded;
+};
+
+void exchange_clear(struct exchange *exchange);
+
+/* It fails only if the client has had no final answer, and should be told why. */
+MUST_CHECK remit_status exchange_run(struct exchange *exchange, remit_error *err);
+
+#endif

@@ -1,0 +1,73 @@
+#include "sandbox/supervisor/secrets.h"
+
+#include "base/clock.h"
+#include "credential/fetch.h"
+
+#include <pthread.h>
+
+struct kept_secret {
+    struct kept_secret *next;
+    char *name;
+    struct buffer command;
+    struct buffer secret;
+    int64_t good_until_ms;
+};
+
+/* It is held while a command runs, so that many requests ask a password manager only once. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct kept_secret *kept;
+
+static struct kept_secret *find(struct span name)
+{
+    struct kept_secret *found = kept;
+    while (found != NULL && !span_equal(span_of(found->name), name))
+        found = found->next;
+    return found;
+}
+
+static remit_status get_kept(const char *name, const struct credential *credential,
+                             struct buffer *out, remit_error *err)
+{
+    struct kept_secret *item = find(span_of(name));
+    if (item == NULL) {
+        SCOPED_STRING copy = strdup(name);
+        if (copy == NULL || (item = malloc(sizeof *item)) == NULL)
+            return FAIL_MEMORY(err);
+        *item = (struct kept_secret){kept, copy};
+        kept = item;
+        copy = NULL;
+    }
+    if (clock_uptime_ms() >= item->good_until_ms ||
+        !span_equal(buffer_span(&item->command), buffer_span(&credential->source))) {
+        buffer_clear(&item->command);
+        buffer_clear(&item->secret);
+        TRY(credential_fetch(credential, &item->secret, err));
+        buffer_add_string(&item->command, credential->source.data);
+        item->good_until_ms = clock_uptime_ms() + CREDENTIAL_CACHE_MS;
+    }
+    buffer_add(out, item->secret.data, item->secret.len);
+    return buffer_check(out, err);
+}
+
+remit_status secrets_get(const char *name, const struct credential *credential, struct buffer *out,
+                         remit_error *err)
+{
+    if (!credential_has_command(credential))
+        return credential_fetch(credential, out, err);
+    pthread_mutex_lock(&lock);
+    const remit_status status = get_kept(name, credential, out, err);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+void secrets_forget(struct span names)
+{
+    pthread_mutex_lock(&lock);
+    for (struct span name; names.len > 0;) {
+        span_split(&names, ',', &name);
+        struct kept_secret *item = find(name);
+        if (item != NULL)
+            item->good_until_ms = 0;
+    }
+    pthread_mutex_unlock(&lock);
+}
