@@ -18,7 +18,7 @@ for purpose in "$@"; do
         # What the everyday tasks run, inside the sandbox and outside.
         wanted+=(acl attr cargo default-jdk-headless junit5 maven libmaven-compiler-plugin-java
             libmaven-jar-plugin-java libmaven-resources-plugin-java patch python3-dotenv python3-venv
-            rsync sqlite3 unzip xz-utils zip)
+            gh rsync sqlite3 unzip xz-utils zip)
         # Debian's Node.js conflicts with its makers' own, which does as well.
         command -v npm >/dev/null || wanted+=(nodejs npm)
         ;;

@@ -35,6 +35,11 @@ static bool fill(struct http_copy *copy)
     return copy->from->pending.len > 0 || (http_copy_flush(copy) && stream_fill(copy->from));
 }
 
+static int on_chunk_start(http_parser *parser)
+{
+    return parser->content_length > INT64_MAX;
+}
+
 static int on_chunk_data(http_parser *parser, const char *data, size_t len)
 {
     return !add(parser->data, (struct span){data, len}, false);
@@ -50,7 +55,7 @@ static int on_body_end(http_parser *parser)
 
 static bool copy_chunks(struct http_copy *copy, http_parser parser)
 {
-    static const http_parser_settings settings = {.on_body = on_chunk_data,
+    static const http_parser_settings settings = {.on_chunk_header = on_chunk_start, .on_body = on_chunk_data,
                                                   .on_message_complete = on_body_end};
     const struct span *pending = &copy->from->pending;
     parser.data = copy;

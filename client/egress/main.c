@@ -110,6 +110,8 @@ int main(void)
         (void)fputs(EGRESS_PROGRAM ": this is a part of remit; run that instead\n", stderr);
         return 2;
     }
+    /* Signals from the terminal are for the command. */
+    setsid();
     remit_error error;
     if (confine(&error) != REMIT_OK) {
         channel_send_error(HELPER_FIRST_FD, MESSAGE_FAILED, &error);

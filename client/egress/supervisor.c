@@ -62,9 +62,9 @@ static remit_status ask(void *context, const struct proxy_question *question, st
 
 static void finish(void *context, const struct egress_outcome *outcome)
 {
-    struct message message = {MESSAGE_DONE};
-    memcpy(message.error.message, outcome, sizeof *outcome);
-    channel_send_message(((struct supervisor *)context)->channel, &message, NULL, 0);
+    const int channel = ((struct supervisor *)context)->channel;
+    channel_send(channel, MESSAGE_DONE, 0, -1);
+    channel_send_data(channel, (struct span){(const char *)outcome, sizeof *outcome});
 }
 
 static void report(void *context, const remit_error *error)

@@ -23,8 +23,8 @@
  *                    permit as data. That is framed fields: the path to send, and for each
  *                    credential its header, its value or nothing, and two forms of its secret
  *   MESSAGE_SOCKET   asks for a connection for the permitted request, and is answered like a dial
- *   MESSAGE_DONE     with a struct egress_outcome in place of its text: a permitted request, or a
- *                    connection that was not inspected, has ended
+ *   MESSAGE_DONE     with a struct egress_outcome as data: a permitted request, or a connection
+ *                    that was not inspected, has ended
  *   MESSAGE_NOTICE   a failure for the user to read
  */
 #ifndef PROGRAM_EGRESS_PROTOCOL_H

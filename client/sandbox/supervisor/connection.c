@@ -112,15 +112,23 @@ static remit_status answer_socket(struct connection *connection, remit_error *er
     return REMIT_OK;
 }
 
+static bool answer_done(struct connection *connection)
+{
+    SCOPED(buffer) data = {0};
+    struct egress_outcome outcome;
+    if (!channel_receive_data(connection->channel, &data) || data.len != sizeof outcome)
+        return false;
+    memcpy(&outcome, data.data, sizeof outcome);
+    return settle(connection, &outcome);
+}
+
 /* False if the message is out of turn. */
 static bool answer(struct connection *connection, const struct message *message)
 {
     remit_error error;
     remit_status status = REMIT_OK;
-    struct egress_outcome outcome;
-    memcpy(&outcome, message->error.message, sizeof outcome);
     if (message->type == MESSAGE_DONE)
-        return settle(connection, &outcome);
+        return answer_done(connection);
     if (message->type == MESSAGE_NOTICE)
         network_report(connection->network, message->error.message);
     else if (message->type == MESSAGE_DIAL && connection->target.port == 0)

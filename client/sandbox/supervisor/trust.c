@@ -5,6 +5,7 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "sandbox/plan/baseline.h"
 #include "verify/state/credentials.h"
 #include "verify/state/home.h"
@@ -108,7 +109,7 @@ static remit_status write_key_store(const char *bundle, struct buffer *out, remi
     for (struct span base64; next_certificate(&bundle, &base64);) {
         SCOPED(buffer) der = {0};
         SCOPED(buffer) alias = {0};
-        if (base64_decode(base64, &der, NULL) != REMIT_OK)
+        if (base64_decode(text_trim(base64), &der, NULL) != REMIT_OK)
             continue;
         buffer_printf(&alias, "%" PRIu32, count++);
         add_number(&entries, trusted_certificate);
