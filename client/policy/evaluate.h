@@ -34,7 +34,8 @@ MUST_CHECK remit_status policy_add_entry(struct scope *scope, enum kind kind, en
 /* `list` is a policy's users or audiences. */
 bool policy_lists(const json_t *list, const char *name);
 
-/* Does an entry of `allow` or `approve` offer the action? A host without a port offers only 443. */
+/* Does an entry of `allow` or `approve` offer the action? A host without a port offers only 443,
+ * and a URL only its scheme's. */
 bool policy_covers(const struct entry *entry, const struct action *asked, struct buffer *why);
 
 /* From the least authority to the most. */

@@ -8,8 +8,8 @@ enum {
 };
 
 const char *const examples_fields[] = {"allow", "approve", "deny", NULL};
-const char *const example_fields[] = {"user", "audience", "ttl",  "read", "write",
-                                      "exec", "net",      "tool", "env",  NULL};
+const char *const example_fields[] = {"user", "audience", "ttl",        "read", "write", "exec",
+                                      "net",  "http",     "credential", "tool", "env",   NULL};
 
 /* What an example leaves out is something that the policy accepts. */
 static const char *first_name(const json_t *list, const char *otherwise)

@@ -214,6 +214,8 @@ bool policy_covers(const struct entry *entry, const struct action *asked, struct
     struct entry offered = *entry;
     if (entry->kind == KIND_NET && entry->port == 0 && !string_equal(entry->name, ENTRY_ANY))
         offered.port = PORT_DEFAULT;
+    if (entry->kind == KIND_HTTP && entry->port == 0)
+        offered.port = entry->http->is_plain ? PORT_PLAIN : PORT_DEFAULT;
     return entry_allows(&offered, asked, why);
 }
 

@@ -1,8 +1,14 @@
 #include "scope/constraint.h"
 
 #include "scope/host.h"
+#include "scope/path.h"
 
-const char *const constraint_fields[] = {"one_of", "min", "max", "path", "url", NULL};
+/* Matching may take the product of the lengths of a pattern and a value. */
+enum {
+    PATTERN_LEN_MAX = 256
+};
+
+const char *const constraint_fields[] = {"one_of", "min", "max", "pattern", "path", "url", NULL};
 
 /* A long double holds every JSON integer and every double exactly, so bounds cannot be rounded. */
 static long double number(const json_t *value)
@@ -37,6 +43,26 @@ static bool is_in_range(const json_t *constraint, const json_t *value)
            (max == NULL || number(value) <= number(max));
 }
 
+/* A tool may end a string at a NUL, and a number that is kept verbatim only looks like a string. */
+static bool is_plain_string(const json_t *value)
+{
+    return json_is_string(value) && !document_has_nul(value) &&
+           document_verbatim_text(value) == NULL;
+}
+
+static bool matches_pattern(const json_t *constraint, const json_t *value)
+{
+    const char *pattern = json_string_value(json_object_get(constraint, "pattern"));
+    return pattern == NULL ||
+           (is_plain_string(value) &&
+            pattern_name_matches(span_of(pattern), span_of(json_string_value(value))));
+}
+
+static bool is_in_bounds(const json_t *constraint, const json_t *value)
+{
+    return is_in_range(constraint, value) && matches_pattern(constraint, value);
+}
+
 enum kind constraint_nested_kind(const json_t *constraint)
 {
     if (json_object_get(constraint, "url") != NULL)
@@ -55,7 +81,7 @@ static remit_status validate_choices(const json_t *constraint, remit_error *err)
         const json_t *choice = json_array_get(choices, i);
         if (json_is_array(choice) || json_is_object(choice))
             return FAIL_INPUT(err, "one_of[%zu]: a choice is a string, number, boolean or null", i);
-        if (!is_in_range(constraint, choice) ||
+        if (!is_in_bounds(constraint, choice) ||
             (constraint_nested_kind(constraint) != KIND_COUNT && !json_is_string(choice)))
             return FAIL_INPUT(err, "one_of[%zu] can never satisfy the rest of the constraint", i);
     }
@@ -70,9 +96,10 @@ remit_status constraint_validate(const json_t *constraint, enum effect effect, r
     const json_t *max = json_object_get(constraint, "max");
     const json_t *path = json_object_get(constraint, "path");
     const json_t *url = json_object_get(constraint, "url");
+    const json_t *pattern = json_object_get(constraint, "pattern");
 
     if (json_object_size(constraint) == 0)
-        return FAIL_INPUT(err, "an empty constraint means nothing");
+        return FAIL_INPUT(err, "an empty constraint means nothing, unless the entry is closed");
     if ((min != NULL && !json_is_number(min)) || (max != NULL && !json_is_number(max)))
         return FAIL_INPUT(err, "min and max are numbers");
     if (min != NULL && max != NULL && number(min) > number(max))
@@ -81,8 +108,12 @@ remit_status constraint_validate(const json_t *constraint, enum effect effect, r
         return FAIL_INPUT(err, "path: expected \"read\" or \"write\"");
     if (url != NULL && !json_is_true(url))
         return FAIL_INPUT(err, "url: expected true");
-    if ((path != NULL) + (url != NULL) + (min != NULL || max != NULL) > 1)
-        return FAIL_INPUT(err, "an argument is a path, a URL or a number, not several");
+    if (pattern != NULL && (!is_plain_string(pattern) || json_string_length(pattern) == 0 ||
+                            json_string_length(pattern) > PATTERN_LEN_MAX))
+        return FAIL_INPUT(err, "pattern: expected a string of 1 to %d bytes", PATTERN_LEN_MAX);
+    if ((path != NULL) + (url != NULL) + (pattern != NULL) + (min != NULL || max != NULL) > 1)
+        return FAIL_INPUT(
+            err, "an argument is a path, a URL, a pattern's match or a number, not several");
     /* It would deny what the token allows, so a later caveat could lift it by allowing less. */
     if (effect == EFFECT_DENY && (path != NULL || url != NULL))
         return FAIL_INPUT(err, "a deny takes no path or url constraint; deny the path or host");
@@ -93,7 +124,7 @@ static remit_status check_value(const json_t *constraint, const json_t *value,
                                 const struct host_ops *ops, remit_error *why)
 {
     const json_t *choices = json_object_get(constraint, "one_of");
-    if ((choices != NULL && !is_among(value, choices)) || !is_in_range(constraint, value)) {
+    if ((choices != NULL && !is_among(value, choices)) || !is_in_bounds(constraint, value)) {
         SCOPED(buffer) text = {0};
         if (why != NULL)
             document_write(&text, constraint);
@@ -116,6 +147,8 @@ static remit_status check_value(const json_t *constraint, const json_t *value,
 bool constraint_is_met(const json_t *constraint, const json_t *value, const struct host_ops *ops,
                        remit_error *why)
 {
+    if (json_object_size(constraint) == 0)
+        return true;
     /* Tools tend to take a missing or empty list to mean a default, or everything. */
     if (value == NULL || (json_is_array(value) && json_array_size(value) == 0)) {
         error_set(why, REMIT_DENIED, 0, "it must be present");
@@ -133,7 +166,11 @@ bool constraint_is_met(const json_t *constraint, const json_t *value, const stru
 static bool value_may_match(const json_t *constraint, const json_t *value)
 {
     const json_t *choices = json_object_get(constraint, "one_of");
-    if (choices == NULL || document_has_nul(value))
+    if (json_is_string(value) && !is_plain_string(value))
+        return true;
+    if (choices == NULL && json_is_string(value))
+        return matches_pattern(constraint, value);
+    if (choices == NULL)
         return !json_is_number(value) || is_in_range(constraint, value);
     for (size_t i = 0; i < json_array_size(choices); i++) {
         const json_t *choice = json_array_get(choices, i);
@@ -170,20 +207,23 @@ static bool contains_bound(const json_t *outer, const json_t *inner, const char 
 
 bool constraint_contains(const json_t *outer, const json_t *inner)
 {
-    if (inner == NULL ||
+    if (json_object_size(outer) == 0)
+        return true;
+    if (json_object_size(inner) == 0 ||
         (constraint_nested_kind(outer) != KIND_COUNT &&
          !kind_implies(constraint_nested_kind(inner), constraint_nested_kind(outer))))
         return false;
 
     const json_t *outer_choices = json_object_get(outer, "one_of");
     const json_t *choices = json_object_get(inner, "one_of");
+    /* A pattern has no literal star, so only the outer one's stars can match the inner one's. */
     if (choices == NULL)
-        return outer_choices == NULL && contains_bound(outer, inner, "min") &&
-               contains_bound(outer, inner, "max");
+        return outer_choices == NULL && matches_pattern(outer, json_object_get(inner, "pattern")) &&
+               contains_bound(outer, inner, "min") && contains_bound(outer, inner, "max");
     for (size_t i = 0; i < json_array_size(choices); i++) {
         const json_t *choice = json_array_get(choices, i);
         if ((outer_choices != NULL && !is_among(choice, outer_choices)) ||
-            !is_in_range(outer, choice))
+            !is_in_bounds(outer, choice))
             return false;
     }
     return true;

@@ -1,4 +1,5 @@
-/* Constraints on one argument of a tool. All the parts of a constraint must be met. */
+/* Constraints on one argument of a tool. All the parts of a constraint must be met. An empty one
+ * only lists an optional argument of a closed entry. */
 #ifndef SCOPE_CONSTRAINT_H
 #define SCOPE_CONSTRAINT_H
 

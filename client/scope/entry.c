@@ -122,6 +122,7 @@ static struct action borrow(const struct entry *entry)
     return (struct action){.kind = entry->kind,
                            .port = entry->port,
                            .is_entry = true,
+                           .is_closed = entry->is_closed,
                            .name = entry->name,
                            .words = (const char *const *)entry->words,
                            .args = entry->constraints,

@@ -41,6 +41,7 @@ struct entry {
     json_t *constraints; /* tool: by argument name, or NULL */
     char **exceptions;   /* read or write deny: what it leaves out, NULL-terminated; or NULL */
     struct http_rule *http;
+    bool is_closed; /* tool: it refuses arguments that `constraints` does not list */
 };
 
 #define EXCEPTIONS_FOREACH(item, entry)                                                            \
@@ -63,6 +64,7 @@ struct action {
     uint16_t port;
     bool is_entry;              /* it stands for all that an entry allows; `args` are constraints */
     bool is_inspected;          /* net: no tunnel, but a connection whose requests are checked */
+    bool is_closed;             /* tool: that of the entry that it stands for */
     bool by_name;               /* exec, tool: no wildcard grants it */
     const char *name;           /* the real path, the program as asked, host, tool or variable */
     const char *const *aliases; /* read, write: the linked paths that led here, or NULL */
@@ -112,6 +114,12 @@ void entry_describe(struct buffer *out, const struct entry *entry);
 /* Where the entry is a near miss, `why` gets the reason. It may be NULL. */
 bool entry_allows(const struct entry *entry, const struct action *action, struct buffer *why);
 bool entry_denies(const struct entry *entry, const struct action *action);
+
+/* Is it a `tool` entry for the tool `name`, whatever the arguments? */
+bool entry_names_tool(const struct entry *entry, const char *name);
+
+/* Does a constraint look at the top-level argument `key`, or inside it? */
+bool entry_constrains(const struct entry *entry, const char *key);
 
 /* Could some action match both? When in doubt, true. */
 bool entry_overlaps(const struct entry *existing, const struct entry *asked);

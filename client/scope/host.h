@@ -6,6 +6,7 @@
 
 enum {
     HOST_SIZE = 256,
+    PORT_PLAIN = 80,
     PORT_DEFAULT = 443
 };
 

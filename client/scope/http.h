@@ -36,4 +36,11 @@ MUST_CHECK remit_status http_refuse_override(struct span name, remit_error *err)
 /* Is each method of the list `inner` in the list `outer`? Both are as in struct http_rule. */
 bool http_methods_contain(const char *outer, const char *inner);
 
+/*
+ * The requests that the `http` entry and `other` both allow, as url_paths_intersect() has it. `out`
+ * stays zeroed if there are none. The caller always clears it.
+ */
+MUST_CHECK remit_status http_entry_intersect(const struct entry *entry, const struct entry *other,
+                                             struct entry *out, remit_error *err);
+
 #endif

@@ -169,4 +169,47 @@ bool http_entries_overlap(const struct entry *a, const struct entry *b)
             url_paths_overlap(a->http->path, b->http->path));
 }
 
+/* The order does not depend on which list comes first, so that equal results are spelled alike. */
+static void intersect_methods(const char *a, const char *b, struct buffer *out)
+{
+    const bool lists_a = string_equal(b, ENTRY_ANY) || (a[0] != '*' && strcmp(a, b) < 0);
+    for (struct span rest = span_of(lists_a ? a : b), method; rest.len > 0;) {
+        span_split(&rest, ',', &method);
+        if (has_method(lists_a ? b : a, method))
+            buffer_printf(out, "%s%.*s", out->len > 0 ? "," : "", (int)method.len, method.data);
+    }
+}
+
+static bool allows_host(const struct entry *entry, const char *host, uint16_t port)
+{
+    return net_ops.allows(entry, &(struct action){KIND_NET, port, .name = host}, NULL);
+}
+
+remit_status http_entry_intersect(const struct entry *entry, const struct entry *other,
+                                  struct entry *out, remit_error *err)
+{
+    const struct http_rule *rule = entry->http;
+    const struct http_rule any = {ENTRY_ANY, "", rule->is_plain};
+    const struct http_rule *limit = other->http != NULL ? other->http : &any;
+    if (!kind_is_network(other->kind) || limit->is_plain != rule->is_plain)
+        return REMIT_OK;
+    const bool keeps_host = allows_host(other, entry->name, entry->port);
+    if (!keeps_host && !allows_host(entry, other->name, other->port))
+        return REMIT_OK;
+    SCOPED(buffer) methods = {0};
+    SCOPED(buffer) path = {0};
+    intersect_methods(rule->methods, limit->methods, &methods);
+    TRY(buffer_check(&methods, err));
+    if (methods.len == 0 || !url_paths_intersect(rule->path, limit->path, &path))
+        return REMIT_OK;
+    TRY(buffer_check(&path, err));
+    *out = (struct entry){KIND_HTTP, entry->port, .http = malloc(sizeof *out->http)};
+    if (out->http == NULL)
+        return FAIL_MEMORY(err);
+    *out->http = (struct http_rule){.is_plain = rule->is_plain, .shows_port = rule->shows_port};
+    TRY(string_copy(methods.data, &out->http->methods, err));
+    TRY(string_copy(buffer_text(&path), &out->http->path, err));
+    return string_copy(keeps_host ? entry->name : other->name, &out->name, err);
+}
+
 const struct kind_ops http_ops = {parse, encode, describe, allows, denies};

@@ -1,10 +1,11 @@
 /* `tool` entries: SERVER/NAME, with constraints on the arguments. */
+#include "scope/argument.h"
 #include "scope/constraint.h"
 #include "scope/kind.h"
 
 #include "base/text.h"
 
-const char *const tool_fields[] = {"name", "args", NULL};
+const char *const tool_fields[] = {"name", "args", "closed", NULL};
 
 static remit_status check_name(const char *name, bool in_rule, remit_error *err)
 {
@@ -28,10 +29,23 @@ remit_status tool_check_pattern(const char *name, remit_error *err)
     return check_name(name, true, err);
 }
 
+static remit_status add_constraint(struct entry *entry, enum effect effect, const char *argument,
+                                   json_t *constraint, remit_error *err)
+{
+    SCOPED(buffer) name = {0};
+    TRY(argument_normalize(argument, &name, err));
+    if (!entry->is_closed || !json_is_object(constraint) || json_object_size(constraint) > 0)
+        TRY(constraint_validate(constraint, effect, err));
+    if (json_object_get(entry->constraints, buffer_text(&name)) != NULL)
+        return FAIL_INPUT(err, "the argument is named twice");
+    return document_set(entry->constraints, buffer_text(&name), json_incref(constraint), err);
+}
+
 static remit_status parse(const json_t *value, enum effect effect, struct entry *out,
                           remit_error *err)
 {
     json_t *args = json_object_get(value, "args");
+    const json_t *closed = json_object_get(value, "closed");
     if (json_is_object(value))
         TRY(document_check_fields(value, tool_fields, err));
     const char *name =
@@ -39,26 +53,41 @@ static remit_status parse(const json_t *value, enum effect effect, struct entry 
     TRY(check_name(name, true, err));
     if (args != NULL && !json_is_object(args))
         return FAIL_INPUT(err, "args: expected an object of constraints");
+    if (closed != NULL && !json_is_boolean(closed))
+        return FAIL_INPUT(err, "closed: expected true or false");
+    out->is_closed = json_is_true(closed);
+    if (out->is_closed && effect == EFFECT_DENY)
+        return FAIL_INPUT(err, "only an allow can be closed: one more argument would lift a deny");
 
+    if ((json_object_size(args) > 0 || out->is_closed) &&
+        (out->constraints = json_object()) == NULL)
+        return FAIL_MEMORY(err);
     const char *argument = NULL;
     json_t *constraint = NULL;
     json_object_foreach(args, argument, constraint)
-        TRY_AT(constraint_validate(constraint, effect, err), err, "args.%.100s", argument);
-    if (json_object_size(args) > 0)
-        out->constraints = json_incref(args);
+        TRY_AT(add_constraint(out, effect, argument, constraint, err), err, "args.%.100s",
+               argument);
     return string_copy(name, &out->name, err);
 }
 
-static json_t *encode_tool(const char *name, const json_t *constraints)
+/* Release 0.1 would take a pointer for a top-level key. It refuses an entry that has "closed". */
+static json_t *encode_tool(const char *name, const json_t *constraints, bool is_closed)
 {
     if (constraints == NULL)
         return json_string(name);
+    bool has_pointer = false;
+    const char *argument = NULL;
+    json_t *constraint = NULL;
+    json_object_foreach((json_t *)constraints, argument, constraint)
+        has_pointer |= argument_is_pointer(argument);
+    if (is_closed || has_pointer)
+        return json_pack("{s:s,s:O,s:b}", "name", name, "args", constraints, "closed", is_closed);
     return json_pack("{s:s,s:O}", "name", name, "args", constraints);
 }
 
 static json_t *encode(const struct entry *entry)
 {
-    return encode_tool(entry->name, entry->constraints);
+    return encode_tool(entry->name, entry->constraints, entry->is_closed);
 }
 
 /* A call's own arguments are left out: they may be large, or secret. */
@@ -68,7 +97,7 @@ static void describe(struct buffer *out, const struct action *action)
         text_quote(out, action->name);
         return;
     }
-    json_auto_t *encoded = encode_tool(action->name, action->args);
+    json_auto_t *encoded = encode_tool(action->name, action->args, action->is_closed);
     SCOPED(buffer) text = {0};
     document_write(&text, encoded);
     text_quote(out, buffer_text(&text));
@@ -82,54 +111,57 @@ static bool name_matches(const struct entry *entry, const char *name)
     return string_equal(name, entry->name);
 }
 
-/* Four other letters change case to ASCII ones: both Turkish i, the long s and the Kelvin sign. */
-static int32_t fold_case(int32_t point)
+bool entry_names_tool(const struct entry *entry, const char *name)
 {
-    static const int32_t others[][2] = {{0x130, 'i'}, {0x131, 'i'}, {0x17f, 's'}, {0x212a, 'k'}};
-    for (size_t i = 0; i < COUNT(others); i++)
-        if (point == others[i][0])
-            return others[i][1];
-    return point >= 'A' && point <= 'Z' ? point - 'A' + 'a' : point;
+    return entry->kind == KIND_TOOL && name_matches(entry, name);
 }
 
-static bool is_same_but_for_case(struct span a, struct span b)
+bool entry_constrains(const struct entry *entry, const char *key)
 {
-    while (a.len > 0 && b.len > 0)
-        if (fold_case(text_next(&a)) != fold_case(text_next(&b)))
-            return false;
-    return a.len == b.len;
-}
-
-/* Some JSON readers ignore case, and would take "Env" for the "env" that was checked. */
-static bool has_case_variant(const json_t *args, const char *argument)
-{
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach((json_t *)args, key, value)
-        if (is_same_but_for_case(span_of(key), span_of(argument)) && !string_equal(key, argument))
+    const char *argument = NULL;
+    json_t *constraint = NULL;
+    json_object_foreach(entry->constraints, argument, constraint)
+        if (json_object_size(constraint) > 0 && argument_starts_at(argument, key))
             return true;
     return false;
+}
+
+static bool contains_constraints(const struct entry *entry, const struct action *inner,
+                                 struct buffer *why)
+{
+    const char *argument = NULL;
+    json_t *constraint = NULL;
+    json_object_foreach(entry->constraints, argument, constraint)
+        if (!constraint_contains(constraint, json_object_get(inner->args, argument)))
+            return kind_near_miss(why, "argument \"%.100s\" is constrained more tightly", argument);
+    if (!entry->is_closed)
+        return true;
+    json_object_foreach((json_t *)inner->args, argument, constraint)
+        if (!argument_is_listed(entry->constraints, argument))
+            return kind_near_miss(why, "it is closed, and does not list \"%.100s\"", argument);
+    return inner->is_closed || kind_near_miss(why, "it is closed, so this entry must be too");
 }
 
 static bool meets_constraints(const struct entry *entry, const struct action *action,
                               struct buffer *why)
 {
+    if (action->is_entry)
+        return contains_constraints(entry, action, why);
     const char *argument = NULL;
     json_t *constraint = NULL;
     json_object_foreach(entry->constraints, argument, constraint) {
-        const json_t *value = json_object_get(action->args, argument);
+        bool is_ambiguous = false;
+        const json_t *value = argument_find(action->args, argument, &is_ambiguous);
         remit_error reason = {0};
-        if (action->is_entry) {
-            if (!constraint_contains(constraint, value))
-                return kind_near_miss(why, "argument \"%.100s\" is constrained more tightly",
-                                      argument);
-        } else if (has_case_variant(action->args, argument)) {
+        if (is_ambiguous && json_object_size(constraint) > 0)
             return kind_near_miss(why, "argument \"%.100s\" is also given in another case",
                                   argument);
-        } else if (!constraint_is_met(constraint, value, action->ops, why ? &reason : NULL)) {
+        if (!constraint_is_met(constraint, value, action->ops, why ? &reason : NULL))
             return kind_near_miss(why, "argument \"%.100s\": %s", argument, reason.message);
-        }
     }
+    if (entry->is_closed && argument_has_unlisted(entry->constraints, action->args))
+        return kind_near_miss(why,
+                              "it is closed, and the call has an argument that it does not list");
     return true;
 }
 
@@ -158,10 +190,12 @@ static bool denies(const struct entry *entry, const struct action *action)
         return meets_constraints(entry, action, NULL);
     const char *argument = NULL;
     json_t *constraint = NULL;
-    json_object_foreach(entry->constraints, argument, constraint)
-        if (!constraint_may_match(constraint, json_object_get(action->args, argument)) &&
-            !has_case_variant(action->args, argument))
+    json_object_foreach(entry->constraints, argument, constraint) {
+        bool is_ambiguous = false;
+        const json_t *value = argument_find(action->args, argument, &is_ambiguous);
+        if (!is_ambiguous && !constraint_may_match(constraint, value))
             return false;
+    }
     return true;
 }
 

@@ -53,10 +53,32 @@ static bool find_in_choice(const char *choice, enum effect effect, struct mistak
 {
     if (looks_like_pattern(choice) ||
         (effect == EFFECT_DENY && strchr(choice, '?') != NULL && strpbrk(choice, " =") == NULL))
-        return mistake_set(out, "list each value in full",
+        return mistake_set(out, "list each value in full, or use pattern",
                            "matches nothing but a literal \"%.100s\": one_of has no wildcard",
                            choice);
     return find_blank(choice, effect, out);
+}
+
+static bool find_in_pattern(const char *pattern, enum effect effect, struct mistake *out)
+{
+    if (string_starts(pattern, "^") || string_ends(pattern, "$") || string_starts(pattern, ".*") ||
+        strstr(pattern, "\\.") != NULL || strstr(pattern, "]+") != NULL ||
+        strstr(pattern, "]*") != NULL)
+        return mistake_set(
+            out, "write * for any text, and all else as it is",
+            "takes \"%.100s\" literally but for *: a pattern is no regular expression", pattern);
+    return find_blank(pattern, effect, out);
+}
+
+/* An API's manual writes {owner} or :id where a rule needs a star. */
+static bool find_in_rule(const struct http_rule *rule, struct mistake *out)
+{
+    for (const char *at = rule->path; (at = strchr(at, '/')) != NULL; at++)
+        if (at[1] != '\0' && (strchr("{<:", at[1]) != NULL || string_starts(at, "/${")))
+            return mistake_set(out, "write * for any one segment",
+                               "matches nothing but a literal \"%.*s\"", (int)strcspn(at + 1, "/"),
+                               at + 1);
+    return false;
 }
 
 static bool find_in_constraints(const struct entry *entry, enum effect effect, struct mistake *out)
@@ -69,6 +91,8 @@ static bool find_in_constraints(const struct entry *entry, enum effect effect, s
                                "constrains only an argument named \"%.100s\": args has no wildcard",
                                argument);
         if (find_blank(argument, effect, out))
+            return true;
+        if (find_in_pattern(document_text(constraint, "pattern"), effect, out))
             return true;
         const json_t *choices = json_object_get(constraint, "one_of");
         for (size_t i = 0; i < json_array_size(choices); i++) {
@@ -117,6 +141,8 @@ bool review_find_mistake(const struct entry *entry, enum effect effect, struct m
                            "matches nothing: where it leads depends on the process that opens it");
     if (entry->kind == KIND_EXEC)
         return find_in_words(entry, effect, out);
+    if (entry->kind == KIND_HTTP)
+        return find_in_rule(entry->http, out);
     if (kind_is_path(entry->kind))
         return find_in_exceptions(entry, out);
     return find_in_constraints(entry, effect, out);

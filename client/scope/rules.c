@@ -104,24 +104,3 @@ remit_status rules_contain(const struct rules *rules, const struct scope *scope,
     }
     return REMIT_OK;
 }
-
-static bool survives(const struct rules *rules, const struct entry *entry)
-{
-    struct action all = action_of_entry(entry);
-    return rules_permit(rules, &all, NULL) == REMIT_OK;
-}
-
-void rules_remaining(const struct rules *rules, remaining_visitor *visit, void *context)
-{
-    for (size_t i = rules->count; i-- > 0;) {
-        if (rules->items[i].effect != EFFECT_ALLOW)
-            continue;
-        SCOPE_FOREACH(granted, &rules->items[i].scope) {
-            struct entry entry = *granted;
-            if (entry.kind == KIND_WRITE && !survives(rules, &entry))
-                entry.kind = KIND_READ;
-            if (survives(rules, &entry) && !visit(&entry, context))
-                return;
-        }
-    }
-}

@@ -54,7 +54,10 @@ MUST_CHECK remit_status rules_contain(const struct rules *rules, const struct sc
 /* Receives an entry that is still granted. Returns false to stop. */
 typedef bool remaining_visitor(const struct entry *entry, void *context);
 
-/* Visits the entries that survive every rule, perhaps with repeats. Denies may lie inside them. */
+/*
+ * Visits the entries that survive every rule, perhaps with repeats, and of an `http` entry the
+ * parts that do. Denies may lie inside them. An entry is valid only during its visit.
+ */
 void rules_remaining(const struct rules *rules, remaining_visitor *visit, void *context);
 
 #endif

@@ -41,9 +41,9 @@ static remit_status check_decoded(struct span segment, remit_error *err)
         if (twice >= 0 && (is_control(twice) || is_one_of(twice, UNRESERVED "/\\;%?#")))
             return FAIL_INPUT(err, "the path holds a double escape (%%25%02X)" AMBIGUOUS, twice);
         /* Some servers drop blanks and further dots, and some end the path at an escaped mark. */
-        if (byte == '.' && (i == 0 || segment.data[i - 1] == '/') &&
+        if ((byte == '.' || byte == ' ') && (i == 0 || segment.data[i - 1] == '/') &&
             strchr("/?#", segment.data[i + strspn(segment.data + i, ". ")]) != NULL)
-            return FAIL_INPUT(err, "the path holds a dot segment" AMBIGUOUS);
+            return FAIL_INPUT(err, "the path holds a dot segment or a blank one" AMBIGUOUS);
     }
     return text_is_utf8(segment) ? REMIT_OK : FAIL_INPUT(err, "the path is not UTF-8" AMBIGUOUS);
 }
@@ -188,6 +188,45 @@ bool url_path_may_be_within(const char *path, const char *rule, bool is_rule)
         if (is_loosely_within(path, rule, reading))
             return true;
     return false;
+}
+
+bool url_path_has_separator_escape(const char *path)
+{
+    return strstr(path, SLASH) != NULL || strstr(path, "%3F") != NULL ||
+           strstr(path, "%23") != NULL;
+}
+
+static struct span take_rule_segment(struct span *rule)
+{
+    struct span segment = span_of("*");
+    if (span_skip(rule, "/") && !span_take(rule, strcspn(rule->data, "/"), &segment))
+        *rule = span_of("");
+    return segment;
+}
+
+struct span url_path_merge_next(struct span *first, struct span *second)
+{
+    const struct span one = take_rule_segment(first);
+    const struct span other = take_rule_segment(second);
+    return is_wildcard(one) ? other : one;
+}
+
+bool url_paths_intersect(const char *a, const char *b, struct buffer *out)
+{
+    if (url_path_is_within(a, b) || url_path_is_within(b, a)) {
+        buffer_add_string(out, url_path_is_within(a, b) ? a : b);
+        return true;
+    }
+    if (url_path_has_separator_escape(a) || url_path_has_separator_escape(b)) {
+        buffer_add_string(out, a);
+        return url_paths_overlap(a, b);
+    }
+    for (struct span one = span_of(a), other = span_of(b); one.len + other.len > 0;) {
+        const struct span segment = url_path_merge_next(&one, &other);
+        buffer_add_byte(out, '/');
+        buffer_add(out, segment.data, segment.len);
+    }
+    return out->failed || url_path_is_within(buffer_text(out), b);
 }
 
 static bool overlap(const char *a, const char *b, enum reading reading)

@@ -31,4 +31,17 @@ bool url_path_may_be_within(const char *path, const char *rule, bool is_rule);
 /* Might some path lie within both rules? */
 bool url_paths_overlap(const char *a, const char *b);
 
+/*
+ * Adds the rule for what lies within both, to an empty buffer. False if nothing does. With an
+ * escaped separator there may be no such rule, and then it is `a`.
+ */
+bool url_paths_intersect(const char *a, const char *b, struct buffer *out);
+
+/* Takes a segment off two rules: the first's, or the second's where the first has "*" or has ended.
+ */
+struct span url_path_merge_next(struct span *first, struct span *second);
+
+/* Does it escape a '/', '?' or '#'? */
+bool url_path_has_separator_escape(const char *path);
+
 #endif

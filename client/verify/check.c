@@ -130,11 +130,17 @@ remit_status enforce_and_record_call(const struct request_context *context,
                                      json_t *parts, remit_error *err)
 {
     bool is_part = call != NULL;
-    if (call != NULL)
-        TRY(enforce_and_record(context, call, verdict, err));
+    if (call != NULL) {
+        struct audit_event whole = *call;
+        if (whole.details == NULL)
+            whole.details = json_object_get(parts, PARTS_DETAILS);
+        TRY(enforce_and_record(context, &whole, verdict, err));
+    }
     const char *action = NULL;
     json_t *kind = NULL;
     json_object_foreach(parts, action, kind) {
+        if (string_equal(action, PARTS_DETAILS))
+            continue;
         const struct audit_event event = {kind_name((enum kind)json_integer_value(kind)),
                                           USE_CHECKED, strchr(action, ' ') + 1, .is_part = is_part};
         TRY(enforce_and_record(context, &event, verdict, err));
@@ -153,7 +159,6 @@ static remit_status decide_tool_json(const struct request_context *context, cons
     return pin_check_tool(context, name, NULL, err);
 }
 
-/* The arguments may be secret, so only the paths and hosts among them get receipts. */
 remit_status check_tool(const struct request_context *context, const char *name,
                         const char *args_json, remit_error *err)
 {

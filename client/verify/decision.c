@@ -1,6 +1,8 @@
 #include "verify/decision.h"
 
 #include "base/text.h"
+#include "scope/argument.h"
+#include "scope/constraint.h"
 #include "scope/denial.h"
 #include "scope/host.h"
 #include "scope/kind.h"
@@ -11,7 +13,9 @@
 
 /* The limit counts work and not time, so that load cannot change a decision. */
 enum {
-    NESTED_CHECKS_MAX = 10000
+    NESTED_CHECKS_MAX = 10000,
+    RECORDED_STRING_MAX = 200,
+    RECORDED_ARGUMENTS_MAX = 4000
 };
 
 /*
@@ -292,6 +296,8 @@ remit_status decide_target(const struct request_context *context, enum kind kind
     } else if (kind == KIND_CREDENTIAL) {
         buffer_add_string(named, name_validate(target, NULL) == REMIT_OK ? target : "");
         TRY(decide_credential(context, target, err));
+    } else if (kind == KIND_HTTP) {
+        return FAIL_INPUT(err, "a request needs a method and a URL");
     } else if (kind == KIND_NET) {
         struct endpoint endpoint;
         TRY_AT(endpoint_parse(target, false, &endpoint, err), err, "invalid host or URL");
@@ -360,10 +366,59 @@ static remit_status check_argument(void *data, enum kind kind, const char *targe
     return note_no_memory(decide_argument(call, kind, target, err));
 }
 
+static json_t *to_recorded(json_t *scalar, void *context)
+{
+    (void)context;
+    if (!json_is_string(scalar) || document_verbatim_text(scalar) != NULL)
+        return json_incref(scalar);
+    return document_safe_string(json_string_value(scalar), RECORDED_STRING_MAX);
+}
+
+/* A URL may hold a password or a query, so only its host is recorded, as a part of the call. */
+static remit_status add_constrained(const struct entry *entry, const json_t *args, json_t *values,
+                                    json_t *urls, remit_error *err)
+{
+    const char *argument = NULL;
+    json_t *constraint = NULL;
+    json_object_foreach(entry->constraints, argument, constraint) {
+        json_t *value = argument_find(args, argument, &(bool){false});
+        if (constraint_nested_kind(constraint) == KIND_NET) {
+            json_object_del(values, argument);
+            TRY(document_set(urls, argument, json_true(), err));
+        } else if (value != NULL && json_object_size(constraint) > 0 &&
+                   json_object_get(values, argument) == NULL &&
+                   json_object_get(urls, argument) == NULL) {
+            TRY(document_set(values, argument, document_map(value, to_recorded, NULL), err));
+        }
+    }
+    return REMIT_OK;
+}
+
+/* The other arguments may be large or secret, and the verdict does not depend on their values. */
+static remit_status record_arguments(const struct tool_check *call, const char *name,
+                                     const json_t *args, remit_error *err)
+{
+    const struct rules *rules = token_rules(call->context->token);
+    json_auto_t *values = json_object();
+    json_auto_t *urls = json_object();
+    for (size_t i = 0; i < rules->count; i++)
+        SCOPE_FOREACH(entry, &rules->items[i].scope)
+            if (entry_names_tool(entry, name))
+                TRY(add_constrained(entry, args, values, urls, err));
+    if (json_object_size(values) == 0)
+        return REMIT_OK;
+    SCOPED_STRING text = NULL;
+    TRY(document_to_string(values, &text, err));
+    return document_set(
+        call->parts, PARTS_DETAILS,
+        json_pack("{s:o}", "arguments", document_safe_string(text, RECORDED_ARGUMENTS_MAX)), err);
+}
+
 static remit_status decide_tool_call(struct tool_check call, const char *name, const json_t *args,
                                      bool by_name, remit_error *err)
 {
     TRY_AT(tool_check_name(name, err), err, "tool \"%.200s\"", name);
+    TRY(record_arguments(&call, name, args, err));
     const struct host_ops ops = {.check = check_argument, .context = &call};
     const struct action action = {.kind = KIND_TOOL, .name = name, .args = args, .ops = &ops};
     if (by_name)

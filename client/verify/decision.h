@@ -84,7 +84,7 @@ MUST_CHECK remit_status decide_target(const struct request_context *context, enu
 
 /*
  * Checks a tool's name and arguments; see also pin_check_tool(). Each path and URL argument that
- * was permitted is added to `parts`.
+ * was permitted is added to `parts`, and so are the constrained arguments.
  */
 MUST_CHECK remit_status decide_tool(const struct request_context *context, const char *name,
                                     const json_t *args, json_t *parts, remit_error *err);
@@ -96,6 +96,9 @@ MUST_CHECK remit_status decide_tool_by_name(const struct request_context *contex
 /* decide_target(), and then parts_add(). */
 MUST_CHECK remit_status decide_part(const struct request_context *context, enum kind kind,
                                     const char *target, json_t *parts, remit_error *err);
+
+/* The key in `parts` of further fields for the receipt of the call itself. */
+#define PARTS_DETAILS "details"
 
 /* Adds an action to `parts`, the JSON object that collects the actions of one tool call. */
 MUST_CHECK remit_status parts_add(json_t *parts, enum kind kind, const char *named,

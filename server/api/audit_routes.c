@@ -62,8 +62,9 @@ static remit_status read_search(const json_t *query, struct search *out, remit_e
 {
     static const char *const types[] = {"grant",   "refusal", "approval", "revocation", "hop",
                                         "receipt", "client",  "key",      "store",      NULL};
-    static const char *const actions[] = {"read", "write", "exec",   "net",  "tool",
-                                          "env",  "shell", "verify", "exit", NULL};
+    static const char *const actions[] = {"read",       "write", "exec", "net",   "http",
+                                          "credential", "tool",  "env",  "shell", "verify",
+                                          "exit",       "close", NULL};
     TRY(check_choice(query, "type", types, err));
     TRY(check_choice(query, "action", actions, err));
     TRY(check_choice(query, "verdict", (const char *const[]){"allowed", "denied", NULL}, err));

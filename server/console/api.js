@@ -3,9 +3,10 @@
 /**
  * @typedef {Record<string, string | undefined>} Query
  * @typedef {{name: string, role: string}} Client
- * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>} |
+ * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>, closed?: boolean} |
  *   {path: string, except?: string[]}} Entry
- * @typedef {{one_of?: unknown[], min?: number, max?: number, path?: string, url?: boolean}} Constraint
+ * @typedef {{one_of?: unknown[], min?: number, max?: number, pattern?: string, path?: string,
+ *   url?: boolean}} Constraint
  * @typedef {Record<string, Entry[]>} Scope
  * @typedef {{id: string, status: string, user: string | null, task: string | null,
  *   agent: string | null, audience: string | null, client: string, created_at: string,
@@ -28,6 +29,7 @@
  *   agent?: string, host?: string, action?: string, target?: string, verdict?: string,
  *   reason?: string, use?: string, by?: string, hop_id?: string, run?: string,
  *   operation?: string, status?: number, observed?: boolean, exemption?: string,
+ *   credential?: string, sent?: number, received?: number, inspected?: boolean, arguments?: string,
  *   client?: {policy_version?: number}}} LogRecord
  * @typedef {{name: string, audience: string, seen_at: string | null,
  *   complete_until: string | null, removed_at: string | null}} Host

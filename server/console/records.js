@@ -1,7 +1,7 @@
 // Log records as rows of a timeline.
 
 import { aside, code, h, label, muted } from "./dom.js";
-import { moment, shortId } from "./format.js";
+import { count, moment, shortId } from "./format.js";
 import { grantHref, href } from "./route.js";
 import { badge, pagedTable } from "./widgets.js";
 
@@ -31,6 +31,7 @@ const APPROVAL_STEPS = {
 export function outcome({ verdict, use, action, observed }) {
   if (action === "exit") return badge("plain", verdict === "allowed" ? "ended" : "failed");
   if (verdict !== "allowed") return badge("bad", "denied");
+  if (action === "close") return badge("plain", "closed");
   // Of a command, "ran" is a fact; only its use of files is not observed.
   if (use === "ran" && action !== "read" && action !== "write") return badge("good", "ran");
   if (use === "ran" && observed) return badge("info", "ran with access, reads not observed");
@@ -40,6 +41,15 @@ export function outcome({ verdict, use, action, observed }) {
 /** @param {{action?: string, target?: string, operation?: string}} receipt */
 export const deed = ({ action, target, operation = "open" }) =>
   h("span", {}, muted(`${operation === "open" ? action : operation} `), target && code(target));
+
+/** @param {LogRecord} record */
+const details = (record) => [
+  record.arguments && aside("with ", code(record.arguments)),
+  record.inspected && aside("each request is checked"),
+  record.credential && aside("with the credential ", label(record.credential)),
+  (record.sent !== undefined || record.received !== undefined) &&
+    aside(`${count(record.sent ?? 0, "byte")} sent, ${count(record.received ?? 0, "byte")} received`),
+];
 
 /** @param {LogRecord} record @returns {[HTMLElement, import("./dom.js").Child]} */
 function describe(record) {
@@ -97,6 +107,7 @@ export const timeline = (query, { showsTask, none, signal }) =>
         result,
         [
           h("div", {}, what),
+          ...details(record),
           record.reason && aside(label(record.reason)),
           record.exemption && aside("guarded: ", label(record.exemption)),
         ],

@@ -11,6 +11,8 @@ const VERBS = {
   write: ["Read and write", "Never change"],
   exec: ["Run", "Never run"],
   net: ["Connect to", "Never connect to"],
+  http: ["Request", "Never request"],
+  credential: ["Use the credential", "Never use the credential"],
   tool: ["Call", "Never call"],
   env: ["Pass on", "Never pass on"],
 };
@@ -19,15 +21,16 @@ const VERBS = {
 const ANYTHING = { exec: "any command", net: "any host" };
 
 /** @param {string} name @param {import("./api.js").Constraint} constraint */
-function constraintWords(name, { one_of, min, max, path, url }) {
+function constraintWords(name, { one_of, min, max, pattern, path, url }) {
   const parts = [
     one_of && one_of.map((value) => JSON.stringify(value)).join(" or "),
     min !== undefined && `at least ${min}`,
     max !== undefined && `at most ${max}`,
+    pattern !== undefined && `like ${JSON.stringify(pattern)}`,
     path && `a path that it may ${path}`,
     url && "a URL that it may connect to",
   ];
-  return `${name} is ${parts.filter(Boolean).join(" and ")}`;
+  return `${name} is ${parts.filter(Boolean).join(" and ") || "anything"}`;
 }
 
 const quote = (/** @type {string} */ word) =>
@@ -46,6 +49,7 @@ function entryWords(kind, entry) {
     return h("span", {}, code(entry.path), exceptions);
   }
   const limits = Object.entries(entry.args ?? {}).map((pair) => constraintWords(...pair));
+  if (entry.closed) limits.push("no other argument is given");
   const condition = limits.length > 0 && muted(" where ", label(limits.join(", and ")));
   return h("span", {}, code(entry.name), condition);
 }
@@ -113,9 +117,8 @@ export function hopRules(caveats) {
 
 /** A few words for a list. @param {Scope | undefined} allow */
 export function scopeSummary(allow) {
-  const entries = ["write", "read", "exec", "net", "tool", "env"].flatMap((kind) =>
-    (allow?.[kind] ?? []).map((entry) => ({ kind, entry })),
-  );
+  const kinds = ["write", "read", "exec", "net", "http", "credential", "tool", "env"];
+  const entries = kinds.flatMap((kind) => (allow?.[kind] ?? []).map((entry) => ({ kind, entry })));
   const shown = entries.slice(0, 2);
   const rest = entries.length - shown.length;
   return shown.map(({ kind, entry }, at) =>

@@ -91,7 +91,7 @@ export function delegationTree(grant, client) {
     prefix && known.has(prefix) ? prefix : "";
   const children = Map.groupBy(grant.hops, (hop) => place(hop.parent));
   const uses = Map.groupBy(
-    grant.used.filter((use) => use.action !== "exit"),
+    grant.used.filter((use) => use.action !== "exit" && use.action !== "close"),
     (use) => place(use.hop),
   );
 

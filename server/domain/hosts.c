@@ -85,11 +85,14 @@ static bool is_id(const json_t *item, const char *key, bool may_be_absent)
  */
 static json_t *sanitize_item(const json_t *item)
 {
-    static const char *const texts[] = {"type",   "id",        "grant",  "hop",       "parent",
-                                        "agent",  "action",    "target", "verdict",   "use",
-                                        "reason", "operation", "run",    "exemption", NULL};
+    static const char *const texts[] = {
+        "type",   "id",        "grant",      "hop",       "parent", "agent",
+        "action", "target",    "verdict",    "use",       "reason", "operation",
+        "run",    "exemption", "credential", "arguments", NULL};
+    static const char *const numbers[] = {"status", "sent", "received", NULL};
     static const char *const lists[] = {"caveats", "writable", NULL};
-    static const char *const flags[] = {"agent_is_claimed", "operator", "observed", NULL};
+    static const char *const flags[] = {"agent_is_claimed", "operator", "observed", "inspected",
+                                        NULL};
     static const char *const verdicts[] = {"allowed", "denied", NULL};
     const char *type = document_text(item, "type");
     int64_t time = 0;
@@ -111,7 +114,7 @@ static json_t *sanitize_item(const json_t *item)
             clean = document_safe_string(json_string_value(value), FIELD_MAX);
         else if (string_among(key, lists))
             clean = sanitize_strings(value);
-        else if ((string_equal(key, "status") && json_is_integer(value)) ||
+        else if ((string_among(key, numbers) && json_is_integer(value)) ||
                  (string_among(key, flags) && json_is_true(value)))
             clean = json_incref(value);
         else

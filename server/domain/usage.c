@@ -7,6 +7,7 @@
 #include "domain/log.h"
 #include "domain/reach.h"
 #include "scope/host.h"
+#include "scope/http.h"
 #include "scope/path.h"
 #include "store/feed_table.h"
 #include "store/fields.h"
@@ -23,22 +24,46 @@ static bool reaches_host(const struct entry *granted, const struct entry *wanted
     const char *const names[] = {wanted->name, granted->name};
     /* A sandbox's forward for one name of loopback serves the others too. */
     bool is_same_host = host_is_loopback(wanted->name) && host_is_loopback(granted->name);
-    for (size_t i = 0; granted->kind == KIND_NET && i < COUNT(names); i++) {
+    const struct entry wanted_host = {KIND_NET, wanted->port, wanted->name};
+    for (size_t i = 0; kind_is_network(granted->kind) && i < COUNT(names); i++) {
         const struct action both = {KIND_NET, wanted->port != 0 ? wanted->port : granted->port,
-                                    .name = names[i]};
-        if (entry_allows(granted, &both, NULL) && (is_same_host || entry_denies(wanted, &both)) &&
+                                    .is_inspected = true, .name = names[i]};
+        if (entry_allows(granted, &both, NULL) &&
+            (is_same_host || entry_denies(&wanted_host, &both)) &&
             scope_denier(deny, &both) == NULL)
             return true;
     }
     return false;
 }
 
+/* Where one side is an `http` entry: is all that the two share denied? */
+static bool shares_only_denied(const struct entry *granted, const struct entry *wanted,
+                               const struct scope *deny)
+{
+    SCOPED(entry) shared = {0};
+    const struct entry *rule = granted->kind == KIND_HTTP ? granted : wanted;
+    if (http_entry_intersect(rule, rule == granted ? wanted : granted, &shared, NULL) == REMIT_OK &&
+        shared.name != NULL)
+        rule = &shared;
+    const struct action all = action_of_entry(rule);
+    return scope_denier(deny, &all) != NULL;
+}
+
+static bool reaches_network(const struct entry *granted, const struct entry *wanted,
+                            const struct scope *deny)
+{
+    if (!reaches_host(granted, wanted, deny))
+        return false;
+    return (granted->kind == KIND_NET && wanted->kind == KIND_NET) ||
+           (entry_overlaps(wanted, granted) && !shares_only_denied(granted, wanted, deny));
+}
+
 /* Is some of what `granted` allows inside `wanted`, and not denied? */
 static bool reaches_into(const struct entry *granted, const struct entry *wanted,
                          const struct scope *deny)
 {
-    if (wanted->kind == KIND_NET)
-        return reaches_host(granted, wanted, deny);
+    if (kind_is_network(wanted->kind))
+        return reaches_network(granted, wanted, deny);
     struct entry part = *granted;
     part.kind = wanted->kind;
     const struct action all_of_part = action_of_entry(&part);

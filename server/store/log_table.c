@@ -6,7 +6,8 @@
 
 /* Excludes the receipts that are not actions: a run's trees, changes and exit, and a hand-over. */
 #define IS_ACTION                                                                                  \
-    "(action <> 'exit' AND coalesce(use_made, '') NOT IN ('ran', 'changed', 'handed'))"
+    "(action NOT IN ('exit', 'close') AND coalesce(use_made, '') NOT IN ('ran', 'changed', "       \
+    "'handed'))"
 
 /* No text can imitate these fields, because a quote in a JSON string has a backslash before it. */
 #define HAS_RUN "record LIKE '%\"run\":\"%'"
@@ -249,7 +250,7 @@ remit_status log_activity(struct sql *sql, const struct log_filter *filter, int6
         "SELECT substr(time, 1, CAST(? AS INTEGER)) AS time,"
         " count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
         " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log WHERE type = 'receipt'"
-        " AND action <> 'exit' AND coalesce(use_made, '') NOT IN ('ran', 'changed')",
+        " AND action NOT IN ('exit', 'close') AND coalesce(use_made, '') NOT IN ('ran', 'changed')",
         json_integer(time_len));
     add_filter(&query, filter);
     query_add(&query, " GROUP BY 1 ORDER BY 1 LIMIT ?", json_integer(filter->limit));

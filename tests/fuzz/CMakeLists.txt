@@ -26,5 +26,6 @@ foreach(module ${modules})
 endforeach()
 
 target_link_libraries(fuzz_host PRIVATE PkgConfig::CURL)
+target_link_libraries(fuzz_url_path PRIVATE PkgConfig::CURL)
 target_link_options(fuzz_proxy PRIVATE LINKER:--wrap=getaddrinfo,--wrap=freeaddrinfo,--wrap=connect
   LINKER:--wrap=pthread_create,--wrap=pthread_join)

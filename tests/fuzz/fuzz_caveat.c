@@ -17,6 +17,11 @@ static bool permits(const remit_token *token, const struct entry *entry, const j
         return passes(decide_exec(&context, argv, &program, &error));
     case KIND_NET:
         return passes(decide_net(&context, entry->name, entry->port, &error));
+    case KIND_HTTP: {
+        struct action request = action_of_entry(entry);
+        request.is_entry = false;
+        return passes(rules_permit(token_rules(token), &request, &error));
+    }
     case KIND_TOOL:
         return passes(decide_tool(&context, entry->name, args, reached, &error)) &&
                passes(pin_check_tool(&context, entry->name, NULL, &error));

@@ -8,6 +8,7 @@
 #include "scope/kind.h"
 #include "token/chain.h"
 #include "token/wire.h"
+#include "verify/decision.h"
 #include "verify/state/home.h"
 #include "verify/state/key_set.h"
 #include "verify/state/revocations.h"
@@ -274,6 +275,12 @@ remit_status ask(const remit_token *token, const char *action)
         const char *name = strsep(&target, " ");
         return remit_check_tool(token, name, target, &error);
     }
+    case KIND_HTTP: {
+        const char *method = strsep(&target, " ");
+        return remit_check_http(token, method, target, &error);
+    }
+    case KIND_CREDENTIAL:
+        return check_target(&(struct request_context){token}, kind, target, false, &error);
     default:
         return remit_check_env(token, target, &error);
     }

@@ -63,7 +63,8 @@ remit_status verify(const char *text);
 remit_token *token_of(const char *text);
 
 /*
- * Asks "read PATH", "write PATH", "exec WORDS", "net HOST|URL", "tool NAME [JSON]" or "env NAME".
+ * Asks "read PATH", "write PATH", "exec WORDS", "net HOST|URL", "tool NAME [JSON]" "env NAME",
+ * "http METHOD URL" or "credential NAME".
  */
 remit_status ask(const remit_token *token, const char *action);
 

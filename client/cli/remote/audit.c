@@ -22,7 +22,8 @@ static const struct flag search_flags[] = {
     {"agent", "NAME", .help = "only this agent's, as sealed or as claimed"},
     {"grant", "ID", .help = "only this grant's"},
     {"host", "NAME", .help = "only receipts from this host"},
-    {"action", "KIND", .help = "read, write, exec, net, tool, env, shell, verify or exit"},
+    {"action", "KIND",
+     .help = "a kind of entry, such as read or http; or shell, verify, exit or close"},
     {"path", "PATH", .help = "at or below this path, and commands that ran with access to it"},
     {"verdict", "WORD", .help = "allowed or denied"},
     {"type", "TYPE",
@@ -41,9 +42,10 @@ static const struct flag verify_flags[] = {
     {0},
 };
 
-static const char *const csv_fields[] = {"seq",   "time",   "type",   "user",   "task",   "agent",
-                                         "grant", "hop",    "host",   "action", "target", "verdict",
-                                         "use",   "reason", "status", "by",     "hop_id", "hash"};
+static const char *const csv_fields[] = {
+    "seq",    "time",   "type",       "user",    "task",     "agent",    "grant",  "hop",
+    "host",   "action", "target",     "verdict", "use",      "reason",   "status", "by",
+    "hop_id", "hash",   "credential", "sent",    "received", "arguments"};
 
 struct record_printer {
     const struct options *options;
@@ -116,18 +118,39 @@ static void describe_event(const json_t *record, struct buffer *out)
         text_clip(out, 0, DETAIL_MAX);
 }
 
+static void describe_details(const json_t *record, struct buffer *out)
+{
+    static const char *const counts[] = {"sent", "received"};
+    if (document_field(record, "arguments") != NULL) {
+        const size_t start = out->len;
+        buffer_printf(out, " %s", document_text(record, "arguments"));
+        text_clip(out, start, DETAIL_MAX);
+    }
+    if (json_is_true(json_object_get(record, "inspected")))
+        buffer_add_string(out, ", each request checked");
+    if (document_field(record, "credential") != NULL)
+        buffer_printf(out, ", with credential %.64s", document_text(record, "credential"));
+    for (size_t i = 0; i < COUNT(counts); i++)
+        if (json_is_integer(json_object_get(record, counts[i])))
+            buffer_printf(out, ", %" JSON_INTEGER_FORMAT " bytes %s",
+                          json_integer_value(json_object_get(record, counts[i])), counts[i]);
+}
+
 static void add_row(struct table *table, const json_t *record)
 {
     static const char *const fields[] = {"time", "grant", "user", "task", "agent", "host"};
     SCOPED(buffer) event = {0};
     describe_event(record, &event);
+    describe_details(record, &event);
     const bool is_claimed = document_field(record, "agent") != NULL &&
                             (json_is_true(json_object_get(record, "agent_is_claimed")) ||
                              string_equal(document_text(record, "type"), "hop"));
     for (size_t i = 0; i < COUNT(fields); i++)
         table_add(table, "%s%s", field_or_dash(record, fields[i]),
                   is_claimed && string_equal(fields[i], "agent") ? " (claimed)" : "");
-    if (json_is_integer(json_object_get(record, "status")))
+    const bool is_refused_request = string_equal(document_text(record, "action"), "http") &&
+                                    string_equal(document_text(record, "verdict"), "denied");
+    if (json_is_integer(json_object_get(record, "status")) && !is_refused_request)
         table_add(table, "status %" JSON_INTEGER_FORMAT,
                   json_integer_value(json_object_get(record, "status")));
     else if (string_equal(document_text(record, "type"), "receipt"))

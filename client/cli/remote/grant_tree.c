@@ -17,6 +17,8 @@ const char *receipt_outcome(const json_t *receipt)
     bool is_exit = string_equal(document_text(receipt, "action"), "exit");
     if (string_equal(document_text(receipt, "verdict"), "denied"))
         return is_exit ? "ended by Remit" : "denied";
+    if (string_equal(document_text(receipt, "action"), "close"))
+        return "closed";
     if (string_equal(use, USE_CHANGED))
         return "changed";
     if (string_equal(use, USE_RAN) && json_is_true(json_object_get(receipt, "observed")))
@@ -104,7 +106,8 @@ static json_t *list_uses(const json_t *grant, const char *prefix)
     json_array_foreach(json_object_get(grant, "used"), index, use) {
         SCOPED(buffer) target = {0};
         if (!belongs_to(grant, document_text(use, "hop"), prefix) ||
-            string_equal(document_text(use, "action"), "exit"))
+            string_among(document_text(use, "action"),
+                         (const char *const[]){"exit", "close", NULL}))
             continue;
         buffer_add_string(&target, document_text(use, "target"));
         text_clip(&target, 0, CELL_MAX);

@@ -109,8 +109,9 @@ static remit_status add_uses(struct summary *summary, const json_t *grant, remit
         summary->has_observed_run |= json_is_true(json_object_get(use, "observed"));
         summary->has_unobserved_run |= json_is_false(json_object_get(use, "observed"));
         summary->has_run |= string_equal(made, USE_RAN);
-        /* A run's trees, changes and exit, and a hook's hand-off, are not separate actions. */
-        if (string_equal(kind, "exit") ||
+        /* A run's trees, changes and exit, a tunnel's end and a hook's hand-off, are not separate
+         * actions. */
+        if (string_equal(kind, "exit") || string_equal(kind, "close") ||
             string_among(made, (const char *const[]){USE_RAN, USE_CHANGED, USE_HANDED, NULL}))
             continue;
         SCOPED(buffer) action = {0};

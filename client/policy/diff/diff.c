@@ -204,6 +204,7 @@ static remit_status compare_actions(struct diff *diff, const struct policy polic
         probe_hosts(comparison);
         probe_tools(comparison);
         probe_variables(comparison);
+        probe_credentials(comparison);
     }
     free(comparison->all.entries);
     if (comparison->failed)

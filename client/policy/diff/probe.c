@@ -28,7 +28,7 @@ static bool resolve_to_self(const char *name, char real[PATH_MAX])
 static struct policy_decision evaluate_action(const struct policy *policy, struct action action)
 {
     const struct entry narrowest = {action.kind, action.port, (char *)action.name,
-                                    (char **)action.words};
+                                    (char **)action.words, .http = (struct http_rule *)action.http};
     if (action_is_harmless(&action) && scope_denier(&policy->deny, &action) == NULL)
         return (struct policy_decision){VERDICT_ALLOW};
     /* A program that a deny hides cannot be run. */
@@ -128,6 +128,13 @@ static json_t *describe_change(const struct comparison *comparison, const struct
     return text.failed ? NULL : document_safe_string(text.data, MESSAGE_MAX);
 }
 
+void probe_report_unproved(struct comparison *comparison, json_t *message)
+{
+    json_t *change =
+        json_pack("{s:s,s:s,s:o}", "direction", DIFF_WIDENS, "field", "allow", "message", message);
+    comparison->failed |= json_array_append_new(comparison->changes, change) != 0;
+}
+
 void probe(struct comparison *comparison, struct action action)
 {
     if (!probe_can_continue(comparison))
@@ -141,7 +148,7 @@ void probe(struct comparison *comparison, struct action action)
         return;
 
     const struct entry target = {action.kind, action.port, (char *)action.name,
-                                 (char **)action.words};
+                                 (char **)action.words, .http = (struct http_rule *)action.http};
     json_t *example = json_pack("{s:s*,s:o,s:o*,s:s*}", "user", comparison->user,
                                 kind_name(action.kind), entry_encode(&target), "args",
                                 json_deep_copy(action.args), "program", action.program);

@@ -39,11 +39,21 @@ MUST_CHECK remit_status probe_check_argument(void *check, enum kind kind, const 
 void probe_words(struct comparison *comparison, const char *name, const char *program,
                  char *const *words);
 
+/* Records a widening that has no example, but could not be ruled out. It consumes `message`. */
+void probe_report_unproved(struct comparison *comparison, json_t *message);
+
+/* Adds a host that only the rule `host`, and wider ones, match. */
+void probe_name_host(struct comparison *comparison, const char *host, struct buffer *out);
+
+/* For probe_hosts(). `ports` ends with 0. */
+void probe_requests(struct comparison *comparison, const uint16_t *ports);
+
 /* Each probes one action from every class of its kind. */
 void probe_paths(struct comparison *comparison);
 void probe_commands(struct comparison *comparison);
 void probe_hosts(struct comparison *comparison);
 void probe_variables(struct comparison *comparison);
+void probe_credentials(struct comparison *comparison);
 void probe_tools(struct comparison *comparison);
 
 #endif

@@ -3,16 +3,21 @@
 
 #include "scope/host.h"
 
+void probe_name_host(struct comparison *comparison, const char *host, struct buffer *out)
+{
+    if (string_equal(host, ENTRY_ANY))
+        buffer_printf(out, "%s.%s", comparison->unused_word, comparison->unused_word);
+    else
+        buffer_printf(out, "%s%s", host[0] == '*' ? comparison->unused_word : "",
+                      host + (host[0] == '*'));
+    comparison->failed |= out->failed;
+}
+
 /* `ports` ends with 0. */
 static void probe_host(struct comparison *comparison, const char *rule, const uint16_t *ports)
 {
     SCOPED(buffer) host = {0};
-    if (string_equal(rule, ENTRY_ANY))
-        buffer_printf(&host, "%s.%s", comparison->unused_word, comparison->unused_word);
-    else
-        buffer_printf(&host, "%s%s", rule[0] == '*' ? comparison->unused_word : "",
-                      rule + (rule[0] == '*'));
-    comparison->failed |= host.failed;
+    probe_name_host(comparison, rule, &host);
     for (; *ports != 0; ports++)
         probe(comparison, (struct action){KIND_NET, *ports, .name = buffer_text(&host)});
 }
@@ -26,7 +31,7 @@ static bool has_port(const uint16_t *ports, uint16_t port)
 
 void probe_hosts(struct comparison *comparison)
 {
-    uint16_t *ports = calloc(comparison->all.count + 3, sizeof *ports);
+    uint16_t *ports = calloc(comparison->all.count + 4, sizeof *ports);
     size_t count = 0;
     comparison->failed |= ports == NULL;
     if (ports == NULL)
@@ -41,8 +46,11 @@ void probe_hosts(struct comparison *comparison)
     ports[count] = unnamed;
 
     SCOPE_FOREACH(entry, &comparison->all)
-        if (entry->kind == KIND_NET && probe_can_continue(comparison))
+        if (kind_is_network(entry->kind) && probe_can_continue(comparison))
             probe_host(comparison, entry->name, ports);
     probe_host(comparison, ENTRY_ANY, ports);
+    if (!has_port(ports, PORT_PLAIN))
+        ports[count + 1] = PORT_PLAIN;
+    probe_requests(comparison, ports);
     free(ports);
 }

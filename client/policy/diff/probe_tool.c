@@ -4,6 +4,7 @@
  */
 #include "policy/diff/probe.h"
 
+#include "scope/argument.h"
 #include "scope/constraint.h"
 #include "scope/host.h"
 #include "scope/path.h"
@@ -16,7 +17,7 @@ struct call_search {
     struct comparison *comparison;
     const char *name;
     json_t *values; /* by argument: those to try, where {} stands for leaving it out */
-    json_t *args;
+    json_t *args;   /* by argument: the one that is being tried */
 };
 
 static void call_search_clear(struct call_search *search)
@@ -42,6 +43,20 @@ static void add_bound(json_t *values, json_t *bound)
         json_array_append_new(values, json_integer((json_int_t)number + side));
     for (int side = -1; side <= 1; side += 2)
         json_array_append_new(values, json_real(number + side / 2.0));
+}
+
+/* The text with the unused word for each star. */
+static void add_match(const struct comparison *comparison, json_t *values, const char *pattern)
+{
+    SCOPED(buffer) text = {0};
+    for (const char *at = pattern; *at != '\0'; at++) {
+        if (*at == '*')
+            buffer_add_string(&text, comparison->unused_word);
+        else
+            buffer_add(&text, at, 1);
+    }
+    if (text.len > 0)
+        json_array_append_new(values, json_string(text.data));
 }
 
 static void add_paths_and_urls(const struct comparison *comparison, json_t *values)
@@ -78,6 +93,7 @@ static json_t *list_values(const struct call_search *search, const char *argumen
             json_array_append(values, choices);
         add_bound(values, json_object_get(constraint, "min"));
         add_bound(values, json_object_get(constraint, "max"));
+        add_match(search->comparison, values, document_text(constraint, "pattern"));
         is_path_or_url |= constraint_nested_kind(constraint) != KIND_COUNT;
     }
     if (is_path_or_url)
@@ -95,6 +111,8 @@ static void choose_values(struct call_search *search, const struct policy *polic
                                  .context = &(struct argument_check){policy, VERDICT_APPROVE}};
     json_t *values = list_values(search, argument);
     search->comparison->work += (json_array_size(values) + 1) * search->comparison->all.count;
+    if (grant->is_closed && json_object_size(constraint) == 0)
+        json_array_insert_new(values, 0, json_object());
     for (size_t i = json_array_size(values); constraint != NULL && i-- > 0;)
         if (!constraint_is_met(constraint, json_array_get(values, i), &ops, NULL))
             json_array_remove(values, i);
@@ -111,11 +129,21 @@ static void set_argument(struct call_search *search, void *argument, size_t inde
         search->comparison->failed |= json_object_set(search->args, key, value) != 0;
 }
 
+/* Of two names where one lies inside the other, the first is set. It is a real call even so. */
+static void probe_call(struct call_search *search)
+{
+    json_auto_t *args = json_object();
+    const char *argument = NULL;
+    json_t *value = NULL;
+    json_object_foreach(search->args, argument, value)
+        argument_set(args, argument, value);
+    probe(search->comparison, (struct action){KIND_TOOL, .name = search->name, .args = args});
+}
+
 /* Probes the call, and each that differs from it in up to `left` arguments from `first` on. */
 static void vary(struct call_search *search, void *first, int left)
 {
-    probe(search->comparison,
-          (struct action){KIND_TOOL, .name = search->name, .args = search->args});
+    probe_call(search);
     for (void *at = first; at != NULL && left > 0; at = json_object_iter_next(search->values, at)) {
         for (size_t i = 1; i < json_array_size(json_object_iter_value(at)) &&
                            probe_can_continue(search->comparison);
@@ -138,6 +166,8 @@ static void search_grant(struct comparison *comparison, const struct policy *pol
             if (matches_tool(entry, grant->name) &&
                 json_object_get(search.values, argument) == NULL && probe_can_continue(comparison))
                 choose_values(&search, policy, grant, argument);
+        if (entry->is_closed && matches_tool(entry, grant->name))
+            json_object_set_new(search.values, comparison->unused_word, json_pack("[{},b]", true));
     }
     for (void *at = json_object_iter(search.values); at != NULL;
          at = json_object_iter_next(search.values, at))
@@ -183,9 +213,9 @@ static bool is_proved_safe(const struct comparison *comparison, const struct ent
 
 /* False if a grant of the new policy is not proved safe. */
 static bool try_grant(struct comparison *comparison, const struct policy *policy, const char *name,
-                      json_t *constraints)
+                      struct entry grant)
 {
-    const struct entry grant = {KIND_TOOL, .name = (char *)name, .constraints = constraints};
+    grant.name = (char *)name;
     if (!probe_can_continue(comparison))
         return true;
     search_grant(comparison, policy, &grant);
@@ -194,13 +224,12 @@ static bool try_grant(struct comparison *comparison, const struct policy *policy
 
 static bool try_grants(struct comparison *comparison, const struct policy *policy, const char *name)
 {
-    bool is_safe = !policy->unrestricted || try_grant(comparison, policy, name, NULL);
+    bool is_safe =
+        !policy->unrestricted || try_grant(comparison, policy, name, (struct entry){KIND_TOOL});
     SCOPE_FOREACH(entry, &policy->allow)
-        is_safe &=
-            !matches_tool(entry, name) || try_grant(comparison, policy, name, entry->constraints);
+        is_safe &= !matches_tool(entry, name) || try_grant(comparison, policy, name, *entry);
     SCOPE_FOREACH(entry, &policy->approve)
-        is_safe &=
-            !matches_tool(entry, name) || try_grant(comparison, policy, name, entry->constraints);
+        is_safe &= !matches_tool(entry, name) || try_grant(comparison, policy, name, *entry);
     return is_safe;
 }
 
@@ -210,12 +239,10 @@ static void probe_tool(struct comparison *comparison, const char *name)
     try_grants(comparison, comparison->old, name);
     if (try_grants(comparison, comparison->new, name) || comparison->widenings > before)
         return;
-    json_t *change =
-        json_pack("{s:s,s:s,s:o}", "direction", DIFF_WIDENS, "field", "allow", "message",
-                  json_sprintf("tool %s may allow more: no new call was found, but its "
-                               "constraints are not proved to be within the old ones",
-                               name));
-    comparison->failed |= json_array_append_new(comparison->changes, change) != 0;
+    probe_report_unproved(comparison,
+                          json_sprintf("tool %s may allow more: no new call was found, but its "
+                                       "constraints are not proved to be within the old ones",
+                                       name));
 }
 
 void probe_tools(struct comparison *comparison)

@@ -14,7 +14,8 @@ static bool covers(const struct lint_item *outer, const struct lint_item *inner,
     if (outer == inner || outer->list != inner->list)
         return false;
     /* To list one path under both read and write is a way of being clear. */
-    if (outer->entry.kind != inner->entry.kind && string_equal(outer->entry.name, all->name))
+    if (kind_is_path(all->kind) && outer->entry.kind != inner->entry.kind &&
+        string_equal(outer->entry.name, all->name))
         return false;
     /* An approve for a write holds no read that an allow covers, nor the other way round. */
     if (inner->list == VERDICT_APPROVE && outer->entry.kind != inner->entry.kind)
@@ -233,8 +234,32 @@ static void check_url(struct linter *linter, const struct lint_item *item)
     struct endpoint url;
     if (endpoint_parse(json_string_value(item->written), true, &url, NULL) == REMIT_OK &&
         strlen(url.path) > 1)
-        lint_report_item(linter, LINT_NO_EFFECT, item, "give the host alone",
+        lint_report_item(linter, LINT_NO_EFFECT, item, "give the host alone, or list it under http",
                          "covers the whole host: a URL's path cannot be enforced");
+}
+
+/* Any word is a method, so a slip would match nothing. */
+static void check_methods(struct linter *linter, const struct lint_item *item)
+{
+    static const char *const usual[] = {"GET",    "HEAD",  "POST",    "PUT",
+                                        "DELETE", "PATCH", "OPTIONS", NULL};
+    for (struct span rest = span_of(item->entry.http->methods), method; rest.len > 0;) {
+        span_split(&rest, ',', &method);
+        const struct lint_text typed = lint_text("%.*s", (int)method.len, method.data);
+        const char *meant =
+            lint_word_in(method, "ALL ANY") ? ENTRY_ANY : spelling_guess(typed.text, usual);
+        if (meant != NULL && !string_equal(meant, typed.text))
+            lint_report_item(linter, LINT_NO_EFFECT, item,
+                             lint_text("did you mean %s?", meant).text,
+                             "matches only a method that is spelled %s", typed.text);
+    }
+}
+
+static void check_credential(struct linter *linter, const struct lint_item *item)
+{
+    if (item->list != VERDICT_DENY && !can_offer(linter, KIND_HTTP))
+        lint_report_item(linter, LINT_NO_EFFECT, item, "allow the http requests that need it",
+                         "can never be used: no request is allowed");
 }
 
 /* Short names and numbered ones often differ by a letter on purpose. */
@@ -262,7 +287,7 @@ static struct span owner_of(const struct entry *entry)
 {
     struct span owner = {entry->name, strcspn(entry->name, "/")};
     struct span label;
-    for (struct span rest = owner; entry->kind == KIND_NET && span_split(&rest, '.', &label);)
+    for (struct span rest = owner; kind_is_network(entry->kind) && span_split(&rest, '.', &label);)
         owner = label;
     return owner;
 }
@@ -290,7 +315,8 @@ static void check_misspelt_deny(struct linter *linter, const struct lint_item *d
     ITEM_FOREACH(item, linter) {
         const struct entry *entry = &item->entry;
         const bool is_comparable = entry->kind == denied->kind ||
-                                   (kind_is_path(entry->kind) && kind_is_path(denied->kind));
+                                   (kind_is_path(entry->kind) && kind_is_path(denied->kind)) ||
+                                   (kind_is_network(entry->kind) && kind_is_network(denied->kind));
         if (item->list == VERDICT_DENY || !is_comparable)
             continue;
         if (deny_hits(denied, entry))
@@ -341,6 +367,8 @@ void lint_entries(struct linter *linter)
         [KIND_READ] = check_path,
         [KIND_WRITE] = check_path,
         [KIND_NET] = check_url,
+        [KIND_HTTP] = check_methods,
+        [KIND_CREDENTIAL] = check_credential,
         [KIND_TOOL] = check_constraints};
     const struct policy *policy = &linter->policy;
     check_names(linter, "users");

@@ -70,7 +70,11 @@ struct lint_text lint_name(const struct lint_item *item)
         document_write(&text, item->written);
     else
         entry_describe(&text, &item->entry);
-    text_clip(&text, 0, scope_may_hold_secret(kind, buffer_text(&text)) ? 0 : QUOTE_MAX);
+    /* Once it has parsed, a rule has no password or query, and a credential is only a name. */
+    const bool is_safe = item->entry.name != NULL &&
+                         (item->entry.kind == KIND_HTTP || item->entry.kind == KIND_CREDENTIAL);
+    text_clip(&text, 0,
+              !is_safe && scope_may_hold_secret(kind, buffer_text(&text)) ? 0 : QUOTE_MAX);
     return lint_text("%s%s%s %s", item->list == VERDICT_ALLOW ? "" : verdict_name(item->list),
                      item->list == VERDICT_ALLOW ? "" : " ", kind, buffer_text(&text));
 }

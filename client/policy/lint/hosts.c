@@ -93,7 +93,7 @@ void lint_hosts(struct linter *linter)
 {
     const struct lint_item *private = find_private(linter);
     ITEM_FOREACH(item, linter) {
-        if (!lint_grants(linter, item, KIND_NET))
+        if (!lint_grants(linter, item, KIND_HTTP))
             continue;
         const char *host = item->entry.name;
         const char *wide = wide_domain(host);

@@ -19,12 +19,15 @@ enum {
 
 const char *const scope_file_fields[] = {"allow", "deny", "pin", "uses", "waive", NULL};
 
-static const char *const kinds[] = {"read", "write", "exec", "net", "tool", "env", NULL};
+static const char *const kinds[] = {"read",       "write", "exec", "net", "http",
+                                    "credential", "tool",  "env",  NULL};
 
 static const char *const forms[KIND_COUNT] = {
     [KIND_EXEC] = "give the first words of one command, such as \"git status\", or \"*\"",
     [KIND_NET] = "give \"HOST\", \"HOST:PORT\", \"*.DOMAIN\" or \"*\"",
     [KIND_TOOL] = "give \"SERVER/NAME\", \"SERVER/*\", or {\"name\":...,\"args\":{ARG:CONSTRAINT}}",
+    [KIND_HTTP] = "give \"METHODS URL\", such as \"GET,POST https://api.example.com/repos/*/app\"",
+    [KIND_CREDENTIAL] = "give the name that remit credential add registered, and never the secret",
     [KIND_ENV] = "give one variable's name, such as \"CI\"",
 };
 

@@ -92,7 +92,8 @@ static remit_status keep_all(struct task_usage *usage, enum kind kind, const cha
 {
     SCOPE_FOREACH(granted, &current_grant(usage)->allow) {
         struct entry part = *granted;
-        part.kind = kind;
+        if (kind_is_path(kind))
+            part.kind = kind;
         if (kind_implies(granted->kind, kind))
             TRY(add_need(usage, &part, granted, why_kept, err));
     }
@@ -252,7 +253,8 @@ static remit_status add_tool(struct task_usage *usage, const char *name, remit_e
 {
     SCOPE_FOREACH(granted, &current_grant(usage)->allow) {
         const struct entry call = {KIND_TOOL, .name = (char *)name,
-                                   .constraints = granted->constraints};
+                                   .constraints = granted->constraints,
+                                   .is_closed = granted->is_closed};
         const struct action all = action_of_entry(&call);
         if (entry_allows(granted, &all, NULL))
             TRY(add_need(usage, &call, granted, KEPT_FOR_ARGUMENTS, err));
@@ -267,8 +269,9 @@ static remit_status keep_addresses(struct task_usage *usage, const struct entry 
     if (strchr(host->name, ':') != NULL || text_is_made_of(host->name, TEXT_DIGITS "."))
         return REMIT_OK;
     SCOPE_FOREACH(granted, &current_grant(usage)->allow)
-        if (granted->kind == KIND_NET && granted->port == host->port && granted->name[0] != '*' &&
-            guarded_host(granted->name) && !string_equal(granted->name, host->name))
+        if (kind_is_network(granted->kind) && granted->port == host->port &&
+            granted->name[0] != '*' && guarded_host(granted->name) &&
+            !string_equal(granted->name, host->name))
             TRY(add_need(usage, granted, granted, KEPT_FOR_ADDRESS, err));
     return REMIT_OK;
 }
@@ -285,6 +288,9 @@ static remit_status add_target(struct task_usage *usage, enum kind kind, const j
          !string_equal(parsed.entries->name, document_text(receipt, "target"))))
         return keep_all(usage, kind, KEPT_FOR_TARGET, err);
     const struct entry *entry = parsed.entries;
+    /* Such a connection grants nothing: each of its requests has a receipt. */
+    if (kind == KIND_NET && json_is_true(json_object_get(receipt, "inspected")))
+        return keep_addresses(usage, entry, err);
     const struct entry *granted_by = find_granting_entry(usage, entry);
     const struct action all = action_of_entry(entry);
     if (action_is_harmless(&all))
@@ -295,7 +301,7 @@ static remit_status add_target(struct task_usage *usage, enum kind kind, const j
     const bool ran = string_equal(use, USE_RAN);
     const char *why_kept = kind == KIND_READ ? KEPT_FOR_READS : KEPT_FOR_FILES;
     TRY(add_need(usage, entry, granted_by, ran ? why_kept : NULL, err));
-    if (kind == KIND_NET && string_equal(use, USE_OPENED))
+    if (kind_is_network(kind) && string_equal(use, USE_OPENED))
         return keep_addresses(usage, entry, err);
     if (ran || string_starts(document_text(receipt, "operation"), "rename") ||
         (kind == KIND_WRITE && string_equal(path_base(entry->name), ".git")))
@@ -361,6 +367,14 @@ static remit_status add_sandbox(struct task_usage *usage, const json_t *receipt,
     return keep_all(usage, KIND_ENV, KEPT_FOR_VARIABLES, err);
 }
 
+static remit_status add_credential(struct task_usage *usage, const char *name, remit_error *err)
+{
+    SCOPE_FOREACH(granted, &current_grant(usage)->allow)
+        if (granted->kind == KIND_CREDENTIAL && string_equal(granted->name, name))
+            TRY(add_need(usage, granted, granted, NULL, err));
+    return REMIT_OK;
+}
+
 static remit_status add_denied(struct task_usage *usage, const json_t *receipt, remit_error *err)
 {
     SCOPED(buffer) text = {0};
@@ -398,6 +412,8 @@ remit_status task_usage_add_receipt(struct task_usage *usage, const json_t *rece
     /* What an observed command wrote in its tree has receipts of its own. */
     if (kind == KIND_WRITE && is_observed(receipt))
         kind = KIND_READ;
+    if (kind == KIND_HTTP)
+        TRY(add_credential(usage, document_text(receipt, "credential"), err));
     if (!is_verbatim(target))
         return keep_all(usage, kind, KEPT_FOR_TARGET, err);
     if (is_line)

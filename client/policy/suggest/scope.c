@@ -14,12 +14,33 @@ enum {
     DETAIL_MAX = 4
 };
 
+static json_t *encode_request(const struct need *need, size_t detail)
+{
+    const struct http_rule *granted = need->granted_by->http;
+    for (const char *at = granted != NULL ? granted->path : ""; *at != '\0'; at++)
+        detail += *at == '/';
+    struct http_rule rule = *need->entry.http;
+    const char *end = rule.path;
+    for (; detail > 0 && *end != '\0'; detail--)
+        end = strchrnul(end + 1, '/');
+    SCOPED_STRING path = strndup(rule.path, (size_t)(end - rule.path));
+    struct entry shortened = need->entry;
+    rule.path = path;
+    shortened.http = &rule;
+    if (path == NULL)
+        return NULL;
+    const struct action all = action_of_entry(&shortened);
+    return entry_encode(entry_allows(need->granted_by, &all, NULL) ? &shortened : &need->entry);
+}
+
 /* A need with at most `detail` names or words beyond the entry that granted it. */
 static json_t *encode_need(const struct need *need, size_t detail)
 {
     const struct entry *entry = &need->entry;
     if (detail == 0)
         return entry_encode(need->granted_by);
+    if (detail != SIZE_MAX && entry->kind == KIND_HTTP)
+        return encode_request(need, detail);
     if (detail == SIZE_MAX || (!kind_is_path(entry->kind) && entry->kind != KIND_EXEC))
         return entry_encode(entry);
     if (kind_is_path(entry->kind)) {
@@ -80,7 +101,8 @@ static remit_status make_allow(const struct task_usage *usage, size_t detail, js
         if ((need->why_kept != NULL) != (i < count))
             continue;
         json_auto_t *value = encode_need(need, detail);
-        TRY(add_without_overlap(&scope, need->entry.kind, value, err));
+        const bool is_granted_host = detail == 0 && need->granted_by->kind == KIND_NET;
+        TRY(add_without_overlap(&scope, is_granted_host ? KIND_NET : need->entry.kind, value, err));
         if (detail > 0 && scope.count > ENTRIES_MAX)
             return REMIT_OK;
     }
@@ -137,8 +159,8 @@ static bool would_block_work(const struct task_usage *usage, const struct entry 
             entry_overlaps(deny, &need->entry) ||
             (kind_implies(need->entry.kind, deny->kind) && path_is_pattern(deny->name));
         if (entry_denies(deny, &all) ||
-            (may_lie_inside &&
-             (need->why_kept != NULL || need->is_directory || deny->kind == KIND_EXEC)))
+            (may_lie_inside && (need->why_kept != NULL || need->is_directory ||
+                                deny->kind == KIND_EXEC || need->entry.kind == KIND_NET)))
             return true;
     }
     return false;

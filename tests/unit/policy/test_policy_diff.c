@@ -62,12 +62,23 @@ static const char *const tools[] = {"'a/*'",
                                     TOOL(X("{'one_of':[4]}")),
                                     TOOL(X("{'path':'write'}")),
                                     TOOL(X("{'url':true}")),
+                                    TOOL(X("{'pattern':'s*'}")),
+                                    TOOL(X("{'pattern':'*t'}")),
+                                    TOOL("{'/o/n':{'max':3}}"),
+                                    TOOL("{'x':{},'/o/n':{}},'closed':true"),
+                                    TOOL("{'x':{'min':3}},'closed':true"),
                                     TOOL("{'x':{'max':3},'y':{'one_of':['p']}}"),
                                     "{'name':'a/*','args':{'y':{'one_of':['q']}}}",
                                     NULL};
 static const char *const variables[] = {"'A'", "'B'", "'TZ'", NULL};
-static const char *const *const pools[KIND_COUNT] = {paths, paths, commands,
-                                                     hosts, tools, variables};
+static const char *const rules[] = {
+    "'* https://a.test'",       "'GET https://*.test'",      "'GET,PUT https://a.test/r'",
+    "'* https://a.test/*/x'",   "'PUT https://a.test/r/x'",  "'PUT https://a.test/r/x/y'",
+    "'* https://a.test/R'",     "'GET https://a.test/@s/n'", "'* http://x.a.test'",
+    "'* https://a.test:1/r/*'", "'* https://localhost/r'",   NULL};
+static const char *const credentials[] = {"'A'", "'B'", "'C'", NULL};
+static const char *const *const pools[KIND_COUNT] = {paths, paths,     commands, hosts,
+                                                     tools, variables, rules,    credentials};
 
 #define FILES                                                                                      \
     "['/absent','$W','$W/f','$W/u','$W/u/f','$W/u/bob','$W/u/bob/f','$W/u/bob/s/f','$W/u/eve',"    \
@@ -75,6 +86,13 @@ static const char *const *const pools[KIND_COUNT] = {paths, paths, commands,
     "'$W/a/.ssh/id','$W/a/.git/hooks/h','$W/f/a/c','$W/f/b','$W/a/oher','$W/f/.ssh']"
 #define ACTIONS                                                                                    \
     "{'read':" FILES ",'write':" FILES ",'env':['A','B','C','TZ'],"                                \
+    "'credential':['A','B','C','D'],'http':['GET https://a.test','POST https://a.test',"           \
+    "'GET https://b.test/r','GET https://a.test/r','PUT https://a.test/r','PUT "                   \
+    "https://a.test/r/y',"                                                                         \
+    "'PUT https://a.test/r/x','PUT https://a.test/r/x/z','PUT https://a.test/r/x/y','PUT "         \
+    "https://a.test/R/X.',"                                                                        \
+    "'POST https://a.test/q/x/z','PUT https://a.test/r%2Fx','GET https://a.test/@s%2Fn/x',"        \
+    "'GET http://x.a.test','GET https://a.test:1/r/x','GET https://localhost/r'],"                 \
     "'exec':['git','git log','git push','git push x','git push -f','make','z','$W/bin/git log',"   \
     "'$W/bin/git push','$W/opt/git push','$W/opt/git'],"                                           \
     "'net':['z.example:1','z.example:80','a.test','a.test:1','b.test','y.a.test','x.a.test',"      \
@@ -82,7 +100,8 @@ static const char *const *const pools[KIND_COUNT] = {paths, paths, commands,
 #define ARGUMENTS                                                                                  \
     "[{},{'x':0},{'x':1},{'x':2},{'x':2.5},{'x':4},{'x':9},{'x':[2,4]},{'x':[1,9]},{'x':'s'},"     \
     "{'x':[2,'s']},{'x':'$W/a/f'},{'x':'https://a.test/'},{'x':2,'y':'p'},{'x':0,'y':'p'},"        \
-    "{'x':4,'y':'q'},{'x':'s','y':'p'},{'y':'q'},{'y':'r'}]"
+    "{'x':4,'y':'q'},{'x':'s','y':'p'},{'y':'q'},{'y':'r'},{'x':'sat'},{'x':'t'},"                 \
+    "{'o':{'n':1}},{'o':{'n':9}},{'o':{'n':1,'m':1}},{'x':4,'o':{'n':9}}]"
 
 static const char *const user_lists[] = {"['*']", "['*']", "['bob']", "['bob','eve']"};
 static const char *const audience_lists[] = {"null", "['local','ci']", "['*']"};
@@ -115,7 +134,8 @@ static bool may_stand(enum verdict list, const char *entry)
     if (string_starts(entry, "'**") || strstr(entry, "'except'") != NULL)
         return list == VERDICT_DENY;
     return list == VERDICT_ALLOW ||
-           (strstr(entry, "'path'") == NULL && strstr(entry, "'url'") == NULL);
+           (strstr(entry, "'closed'") == NULL && strstr(entry, "'path'") == NULL &&
+            strstr(entry, "'url'") == NULL);
 }
 
 static void toggle(struct draft *draft, enum verdict list, enum kind kind)
@@ -209,8 +229,9 @@ static void ask_for_action(struct powers *powers, enum kind kind, const json_t *
 {
     ask_for(powers, kind, target);
     for (size_t i = 0; kind == KIND_TOOL && tools[i] != NULL; i++) {
-        json_auto_t *entry = json_pack("{s:O,s:O*}", "name", target, "args",
-                                       json_object_get(parse(tools[i]), "args"));
+        json_auto_t *entry = json_pack("{s:O,s:O*,s:O*}", "name", target, "args",
+                                       json_object_get(parse(tools[i]), "args"), "closed",
+                                       json_object_get(parse(tools[i]), "closed"));
         ask_for(powers, kind, entry);
     }
 }
@@ -243,6 +264,15 @@ static bool permits(const remit_token *token, enum kind kind, const json_t *targ
     if (kind == KIND_NET)
         return decide_net(&(struct request_context){token}, entry->name, entry->port, NULL) ==
                REMIT_OK;
+    if (kind == KIND_HTTP) {
+        SCOPED(http_target) request = {0};
+        SCOPED(buffer) named = {0};
+        return decide_http(&(struct request_context){token}, entry->http->methods,
+                           strchr(json_string_value(target), ' ') + 1, &request, &named,
+                           NULL) == REMIT_OK;
+    }
+    if (kind == KIND_CREDENTIAL)
+        return decide_credential(&(struct request_context){token}, entry->name, NULL) == REMIT_OK;
     if (kind == KIND_ENV)
         return decide_env(&(struct request_context){token}, entry->name, NULL) == REMIT_OK;
     if (kind == KIND_TOOL) {
@@ -438,6 +468,8 @@ START_TEST(diff_misses_no_widening_and_invents_no_example)
         narrower += json_array_size(changes) > 0;
         ck_assert_msg(!mints_more(old, new) && !reaches_more_tools(old, new) &&
                           !widens_for(old, new, "bob", kind) &&
+                          !(kind == KIND_NET && widens_for(old, new, "bob", KIND_HTTP)) &&
+                          !(kind == KIND_HTTP && widens_for(old, new, "bob", KIND_NET)) &&
                           !(kind_is_path(kind) && widens_for(old, new, "eve", kind)),
                       "a widening was called safe: %s", context);
     }

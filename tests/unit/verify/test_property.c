@@ -1,6 +1,7 @@
 /* Random grants and caveats from a fixed seed, each held against every action below. */
 #include "fixture.h"
 
+#include "scope/http.h"
 #include "verify/verifier.h"
 
 #define EXCEPT(path, exceptions) "{'path':" path ",'except':[" exceptions "]}"
@@ -43,10 +44,20 @@ static const char *const tools[] = {"'a/*'",
                                     TOOL("{'path':'read'}"),
                                     TOOL("{'path':'write'}"),
                                     TOOL("{'url':true}"),
+                                    TOOL("{'pattern':'s*'}"),
+                                    TOOL("{'pattern':'s*t'}"),
+                                    "{'name':'a/b','args':{'/o/n':{'max':3}}}",
+                                    "{'name':'a/b','args':{'/o/n':{'max':3}},'closed':true}",
+                                    "{'name':'a/b','args':{'o':{},'x':{}},'closed':true}",
                                     NULL};
 static const char *const variables[] = {"'A'", "'B'", "'TZ'", NULL};
-static const char *const *const entries[KIND_COUNT] = {paths, paths, commands,
-                                                       hosts, tools, variables};
+static const char *const rules[] = {
+    "'* https://a.test'",     "'GET https://*.test'",     "'GET,PUT https://a.test/r'",
+    "'* https://a.test/*/x'", "'PUT https://a.test/r/x'", "'GET https://a.test/@s'",
+    "'* http://x.a.test'",    "'* https://localhost/r'",  NULL};
+static const char *const credentials[] = {"'A'", "'B'", "'C'", "'TZ'", NULL};
+static const char *const *const entries[KIND_COUNT] = {paths, paths,     commands, hosts,
+                                                       tools, variables, rules,    credentials};
 
 static const char *const files[] = {
     "/remit-absent", "f",       "a/f",      "a/b/f",     "a/k.pem",   "ab/f",          "in/f",
@@ -62,14 +73,31 @@ static const char *const calls[] = {"a/z",
                                     "a/b {'x':1}",
                                     "a/b {'x':2}",
                                     "a/b {'x':[4,4]}",
+                                    "a/b {'x':[2,4],'z':0}",
                                     "a/b {'x':9}",
                                     "a/b {'x':'s'}",
-                                    "a/b {'x':'$W/a/f'}",
+                                    "a/b {'x':'sat'}",
+                                    "a/b {'x':'sa'}",
+                                    "a/b {'x':4,'z':0}",
+                                    "a/b {'x':'s','z':0}",
+                                    "a/b {'o':{'n':1}}",
+                                    "a/b {'o':{'n':1,'m':1}}",
+                                    "a/b {'o':{'n':1},'z':0}",
+                                    "a/b {'o':{'n':9}}",
+                                    "a/b {'x':'$W/a/f','z':0}",
                                     "a/b {'x':'$W/ab/f'}",
-                                    "a/b {'x':'https://a.test/'}",
+                                    "a/b {'x':'https://a.test/','z':0}",
                                     NULL};
 static const char *const names[] = {"A", "B", "C", "TZ", NULL};
-static const char *const *const targets[KIND_COUNT] = {files, files, runs, dials, calls, names};
+static const char *const requests[] = {"GET https://a.test/",      "POST https://a.test/",
+                                       "GET https://b.test/r",     "GET https://a.test/r",
+                                       "PUT https://a.test/r/y",   "PUT https://a.test/r/x",
+                                       "PUT https://a.test/R/X.",  "POST https://a.test/q/x/z",
+                                       "PUT https://a.test/r%2Fx", "GET https://a.test/@s%2Fx",
+                                       "GET https://a.test/@s",    "GET http://x.a.test/",
+                                       "GET https://localhost/r",  NULL};
+static const char *const *const targets[KIND_COUNT] = {files, files, runs,     dials,
+                                                       calls, names, requests, names};
 
 static unsigned short state[3] = {1, 2, 3};
 
@@ -204,9 +232,43 @@ START_TEST(containment_agrees_with_matching)
 }
 END_TEST
 
+static bool collect(const struct entry *entry, void *scope)
+{
+    json_auto_t *value = entry_encode(entry);
+    OK(scope_add(scope, entry->kind, EFFECT_ALLOW, value, &error));
+    return true;
+}
+
+START_TEST(what_remains_is_what_is_permitted)
+{
+    int verdicts[2] = {0};
+    for (int round = 0; round < 10 * ROUNDS; round++) {
+        SCOPED(rules) all = {0};
+        SCOPED(scope) left = {0};
+        for (int hop = 0; hop < HOPS; hop++)
+            OK(rules_add(&all, EFFECT_ALLOW, parse(random_scope(EFFECT_ALLOW)), (struct origin){0},
+                         &error));
+        rules_remaining(&all, collect, &left);
+        for (const char *const *request = requests; *request != NULL; request++) {
+            SCOPED(http_target) target = {0};
+            const char *url = strchr(*request, ' ');
+            OK(http_target_parse(format("%.*s", (int)(url - *request), *request), url + 1, &target,
+                                 &error));
+            const struct action action = http_target_action(&target);
+            const bool is_permitted = rules_permit(&all, &action, NULL) == REMIT_OK;
+            ck_assert_msg(is_permitted == scope_allows(&left, &action, NULL), "round %d: %s", round,
+                          *request);
+            verdicts[is_permitted]++;
+        }
+    }
+    ck_assert(verdicts[false] >= ENOUGH && verdicts[true] >= ENOUGH);
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
     tcase_add_test(tests, no_caveat_widens);
+    tcase_add_test(tests, what_remains_is_what_is_permitted);
     tcase_add_loop_test(tests, containment_agrees_with_matching, 0, KIND_COUNT);
     return true;
 }
