@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import changes
+import egress
 import store
 from project import Command, Site
 from row import Row
@@ -150,6 +151,7 @@ def main() -> None:
         "memory": lambda stack: changes.memory(Site(build, stack), scale),
         "signals": lambda stack: changes.signals(Site(build, stack), scale),
         "launch": lambda stack: changes.launch(Site(build, stack), scale),
+        "requests": lambda stack: egress.inspected(Site(build, stack), stack, scale),
         "mints": lambda stack: store.mints(build, stack),
         "pages": lambda stack: store.pages(build, stack),
         "verification": lambda stack: store.verification(build, stack),
@@ -158,7 +160,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="a build directory with the tests")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="these parts")
     parser.add_argument(
-        "--scale", type=float, default=1, help="of the sizes and turns, from build to launch"
+        "--scale", type=float, default=1, help="of the sizes and turns, from build to requests"
     )
     arguments = parser.parse_args()
     build, scale = arguments.build.resolve(), arguments.scale

@@ -166,7 +166,7 @@ static int say(struct span text, int *other_end)
 {
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-    REQUIRE(stream_send(ends[0], text) && shutdown(ends[0], SHUT_WR) == 0);
+    REQUIRE(stream_send(&(struct stream){ends[0]}, text) && shutdown(ends[0], SHUT_WR) == 0);
     *other_end = ends[1];
     return ends[0];
 }

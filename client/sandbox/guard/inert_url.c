@@ -4,6 +4,18 @@
 #include "base/text.h"
 #include "scope/host.h"
 
+/* An `http` rule may grant one repository of a forge, and no other. */
+static bool may_fetch_by_http(const struct judgement *judgement, const char *url)
+{
+    SCOPED(buffer) first = {0};
+    SCOPED(buffer) named = {0};
+    SCOPED(http_target) target = {0};
+    buffer_printf(&first, "%s%sinfo/refs", url, string_ends(url, "/") ? "" : "/");
+    return !first.failed && strpbrk(url, "?#") == NULL &&
+           decide_http(&judgement->guard->context, "GET", first.data, &target, &named, NULL) ==
+               REMIT_OK;
+}
+
 static remit_status judge_host(struct judgement *judgement, const char *url, struct span authority,
                                uint16_t usual_port, remit_error *err)
 {
@@ -21,24 +33,13 @@ static remit_status judge_host(struct judgement *judgement, const char *url, str
         endpoint_parse(buffer_text(&host), false, &endpoint, NULL) != REMIT_OK)
         return FAIL(err, REMIT_DENIED, "the host in %.200s cannot be told", url);
     const uint16_t port = endpoint.port != 0 ? endpoint.port : usual_port;
-    if (decide_net(&judgement->guard->context, endpoint.host, port, NULL) == REMIT_OK)
+    if (decide_net(&judgement->guard->context, endpoint.host, port, NULL) == REMIT_OK ||
+        may_fetch_by_http(judgement, url))
         return REMIT_OK;
     buffer_truncate(&host, 0);
     endpoint_write(&host, endpoint.host, port);
     return FAIL(err, REMIT_DENIED, "the token cannot reach that remote, which needs --net %s",
                 buffer_text(&host));
-}
-
-/* An `http` rule may grant one repository of a forge, and no other. */
-static bool may_fetch_by_http(const struct judgement *judgement, const char *url)
-{
-    SCOPED(buffer) first = {0};
-    SCOPED(buffer) named = {0};
-    SCOPED(http_target) target = {0};
-    buffer_printf(&first, "%s%sinfo/refs", url, string_ends(url, "/") ? "" : "/");
-    return !first.failed && strpbrk(url, "?#") == NULL &&
-           decide_http(&judgement->guard->context, "GET", first.data, &target, &named, NULL) ==
-               REMIT_OK;
 }
 
 /* git-fetch(1), "GIT URLS". Any other scheme, and NAME::ADDRESS, make git run a helper. */
@@ -49,8 +50,6 @@ remit_status judge_url(struct judgement *judgement, const struct arrival *file, 
         const char *prefix;
         uint16_t port;
     } schemes[] = {{"https://", 443}, {"http://", 80}, {"ssh://", 22}, {"git://", 9418}};
-    if (may_fetch_by_http(judgement, url))
-        return REMIT_OK;
     struct span rest = span_of(url);
     for (size_t i = 0; i < COUNT(schemes); i++)
         if (span_skip(&rest, schemes[i].prefix))

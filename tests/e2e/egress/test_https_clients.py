@@ -10,6 +10,7 @@ import egress_support
 import https_support
 from egress_support import allow, answer, echo
 from https_support import SECRET
+from support import SOURCE
 
 serve = egress_support.serve
 site = https_support.site
@@ -154,3 +155,28 @@ def test_a_client_without_a_proxy_reaches_only_granted_names_and_ports(site, ser
     assert "net other.test" in result.stderr
     assert "other.test" not in "".join(site.box.shim_lines())
     assert "api.test" in "".join(site.box.shim_lines())
+
+
+def test_a_client_without_a_proxy_reaches_a_granted_address(box, serve):
+    upstream = serve(lambda seen: answer(b""))
+    token = box.grant("--net", "192.0.2.7:5432")
+    line = """exec 3<>/dev/tcp/192.0.2.7/5432 && echo echoed >&3 && head -1 <&3 &&
+        ! (exec 3<>/dev/tcp/192.0.2.8/5432) && ! (exec 3<>/dev/tcp/192.0.2.7/22)"""
+    env = {"https_proxy": f"127.0.0.1:{upstream.port}"}
+    assert box.inside(token, line, env=env).stdout == "echoed\n"
+    assert upstream.lines == ["CONNECT 192.0.2.7:5432 HTTP/1.1"]
+
+
+def test_the_guides_scopes_permit_their_work_and_no_more(world, service):
+    api = "https://api.forge.example.com/repos/acme/app"
+    cases = {
+        "open-pull-requests": (f"POST {api}/pulls", f"POST {api}/pulls/7/reviews"),
+        "install-packages": (
+            "GET https://packages.example.com/a",
+            "PUT https://packages.example.com/a",
+        ),
+    }
+    for name, requests in cases.items():
+        token = world.mint("--scope", SOURCE / f"examples/scopes/{name}.json")
+        for status, asked in enumerate(requests):
+            world.remit("check", "http", *asked.split(), token=token, status=status)

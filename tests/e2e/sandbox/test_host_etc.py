@@ -229,3 +229,17 @@ def test_root_that_may_not_mount_gets_a_copy(etc):
     etc.limits = "--bounding-set -sys_admin"
     seen = etc.inside(etc.grant(), f"stat -f -c %T /etc; {READ_ALL}")
     assert seen.startswith("tmpfs") and SECRET not in seen
+
+
+def test_a_granted_name_leads_to_the_sandboxs_own_address(etc):
+    table = "127.0.0.1 localhost\r\n10.1.2.3\tDB.test other.test # db.test\n10.1.2.4 db.test"
+    (etc.top / "hosts").write_text(table)
+    etc.write("hosts", table)
+    # As with systemd-resolved, it is a link to a file that is not otherwise in view.
+    (etc.top / "resolv.conf").write_text("nameserver 127.0.0.53\nsearch corp.test\n")
+    etc.top.chmod(0o755)
+    (etc.path / "resolv.conf").symlink_to(etc.top / "resolv.conf")
+    line = (
+        "for name in db.test other.test; do getent ahostsv4 $name | awk 'NR == 1 {print $1}'; done"
+    )
+    assert etc.inside(etc.grant("--net", "db.test:5432"), line) == "198.18.0.2\n10.1.2.3\n"
