@@ -14,7 +14,8 @@ for purpose in "$@"; do
     test)
         wanted+=(check git g++ python3-pytest python3-pymacaroons python3-jsonschema golang-go
             golang-gopkg-macaroon.v2-dev curl openssh-client openssh-server shfmt shellcheck ripgrep
-            chromium postgresql openssl python3-prometheus-client gcovr dpkg-dev file man-db systemd iproute2)
+            chromium postgresql openssl python3-prometheus-client gcovr dpkg-dev file man-db systemd iproute2
+            nginx)
         # What the everyday tasks run, inside the sandbox and outside.
         wanted+=(acl attr cargo default-jdk-headless junit5 maven libmaven-compiler-plugin-java
             libmaven-jar-plugin-java libmaven-resources-plugin-java patch python3-dotenv python3-venv

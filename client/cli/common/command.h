@@ -1,6 +1,6 @@
 /*
- * Subcommands. `remit` runs those that stay on this host, and hands the others to remit-remote, so
- * that a check never pays for loading an HTTP client.
+ * Subcommands. `remit` hands those that speak HTTP to remit-remote, so that a check never pays for
+ * loading an HTTP library.
  */
 #ifndef CLI_COMMON_COMMAND_H
 #define CLI_COMMON_COMMAND_H
@@ -60,6 +60,7 @@ struct command {
     GROUP("For tool hosts")                                                                        \
     REMOTE(enroll, "set this host up to verify an audience's tokens")                              \
     REMOTE(sync, "keep it current, and ship its receipts")                                         \
+    REMOTE(authorize, "check the HTTP requests that nginx, Caddy or Traefik passes on")            \
     LOCAL(tool, "register a program with credentials of its own, for use from the sandbox")        \
     LOCAL(doctor, "show what this host supports")
 

@@ -1,4 +1,4 @@
-/* remit-remote: the subcommands that call the service. `remit` runs it with its own arguments. */
+/* remit-remote: the subcommands that speak HTTP. `remit` runs it with its own arguments. */
 #include "cli/common/command.h"
 
 static const struct command *const commands[] = {
