@@ -4,9 +4,9 @@
 
 #include "verify/state/credentials.h"
 
-/* How long the output of a credential's command may be used again. */
 enum {
-    CREDENTIAL_CACHE_MS = 5 * 60 * 1000
+    CREDENTIAL_CACHE_MS = 5 * 60 * 1000, /* how long a command's output may be used again */
+    CREDENTIAL_SHORTEST_HIDDEN = 8       /* a shorter secret is left in responses */
 };
 
 /* Adds `typed` without the blanks around it. It refuses what no header could carry. */

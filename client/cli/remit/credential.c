@@ -14,7 +14,7 @@
 #include <strings.h>
 
 enum {
-    SHORTEST_HIDDEN = 8 /* as in egress/scrub.h */
+    TERMINAL_LINE_MAX = 4095 /* Linux drops the rest of a longer line */
 };
 
 static const struct flag flags[] = {
@@ -35,7 +35,7 @@ static remit_status add_host(json_t *hosts, const char *typed, remit_error *err)
     TRY(endpoint_parse(typed, true, &host, err));
     if (string_equal(host.host, ENTRY_ANY))
         return FAIL_INPUT(err, "a credential goes only to hosts that it names");
-    if (strlen(host.path) > 1)
+    if (strlen(host.path) > 1 || strchr(typed, '@') != NULL)
         return FAIL_INPUT(err, "give the host alone; a token's --http rules limit the paths");
     if (endpoint_port(&host) == 80 && !host_is_loopback(host.host))
         output_warning("a credential is never sent to %s without TLS", host.host);
@@ -152,14 +152,27 @@ static remit_status read_secret(const char *variable, struct buffer *out, remit_
             return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot read the secret");
         buffer_add_string(&typed, line);
         explicit_bzero(line, strlen(line));
+        if (typed.len >= TERMINAL_LINE_MAX)
+            return FAIL_INPUT(err, "a terminal cuts a secret this long short; pipe it in");
     } else {
         TRY_AT(file_read("/dev/stdin", DOCUMENT_MAX, &typed, err), err, "the secret");
     }
     TRY(buffer_check(&typed, err));
-    TRY(credential_clean_secret(buffer_span(&typed), out, err));
-    if (out->len < SHORTEST_HIDDEN)
-        output_warning("a secret of under %d bytes is not removed from responses", SHORTEST_HIDDEN);
-    return REMIT_OK;
+    return credential_clean_secret(buffer_span(&typed), out, err);
+}
+
+/* Any of these may be a real secret, so none is refused or changed. */
+static void warn_of_slips(struct span secret, const char *value)
+{
+    const char *place = strstr(value, CREDENTIAL_PLACEHOLDER);
+    if (secret.len < CREDENTIAL_SHORTEST_HIDDEN)
+        output_warning("a secret of under %d bytes is not removed from responses",
+                       CREDENTIAL_SHORTEST_HIDDEN);
+    if (strchr("\"'", secret.data[0]) != NULL && secret.data[secret.len - 1] == secret.data[0])
+        output_warning("the secret is in quotes, which are sent with it");
+    if (place != NULL && place > value &&
+        strncasecmp(secret.data, value, (size_t)(place - value)) == 0)
+        output_warning("the secret starts with what --header already has before {}");
 }
 
 static remit_status add_credential(const char *home, const struct options *options,
@@ -175,6 +188,7 @@ static remit_status add_credential(const char *home, const struct options *optio
     TRY(set_variable(settings, options_value(options, "env"), err));
     if (line == NULL) {
         TRY(read_secret(options_value(options, "from-env"), &source, err));
+        warn_of_slips(buffer_span(&source), document_text(settings, "value"));
         return credential_save(home, name, settings, buffer_span(&source), err);
     }
     if (options_has(options, "from-env") || text_trim(span_of(line)).len == 0)
@@ -238,9 +252,9 @@ const struct command credential_command = {
     .usage = "add NAME --host HOST[:PORT]... (--header HEADER | --basic USER) [OPTIONS] | list | "
              "remove NAME",
     .about =
-        "Registers a secret that Remit adds to HTTP requests. Under remit run, a token that names\n"
-        "it with --credential NAME has it added to each permitted request to its hosts. The\n"
-        "secret never enters the sandbox. Adding a name again replaces it.",
+        "Registers a secret that Remit adds to HTTP requests. Under remit run and remit mcp, a\n"
+        "token that names it with --credential NAME has it added to each permitted request to its\n"
+        "hosts. The secret never enters the sandbox. Adding a name again replaces it.",
     .example = "remit credential add forge --host api.example.com --env FORGE_TOKEN \\\n"
                "    --header 'Authorization: Bearer {}' --from-env FORGE_TOKEN",
     .flags = {flags},
