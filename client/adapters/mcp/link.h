@@ -17,6 +17,8 @@ enum {
     RPC_REFUSED = -32000
 };
 
+#define ANSWER_LOST "the request may have been carried out, but its answer is lost"
+
 /* It does not own its descriptors. */
 struct link {
     int in;  /* -1 once it has ended */

@@ -1,6 +1,7 @@
 /* The proxy's main loop, which also reloads its token and starts and stops its server. */
 #include "adapters/mcp/proxy.h"
 
+#include "adapters/mcp/remote.h"
 #include "adapters/presence.h"
 #include "base/clock.h"
 #include "sandbox/run.h"
@@ -64,6 +65,12 @@ static remit_status load_token(struct proxy *proxy, remit_error *err)
         token_load_for_action(verifier, proxy->token_file, &proxy->source, &proxy->token, err);
     remit_verifier_free(verifier);
     TRY(status);
+    const remit_status verdict = server_check_token(proxy->command, proxy->token, err);
+    if (verdict != REMIT_OK) {
+        remit_token_free(proxy->token);
+        proxy->token = NULL;
+        return verdict;
+    }
     proxy->presence = presence_hold(proxy->token, proxy->command->name);
     return REMIT_OK;
 }
@@ -109,6 +116,11 @@ static void refresh(struct proxy *proxy)
 static void note_server_end(struct proxy *proxy)
 {
     const int status = run_exit_status(server_stop(&proxy->server));
+    if (proxy->command->url != NULL && status == REMOTE_EXIT_SESSION_ENDED) {
+        relay_refuse_pending(proxy, "the session has ended, so a new one was started. Try again",
+                             false);
+        return;
+    }
     remit_error *outage = &proxy->outage;
     const remit_error *stop_reason = proxy->server.stop_reason;
     proxy->is_revoked =

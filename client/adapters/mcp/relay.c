@@ -344,7 +344,7 @@ static void drop_message(struct proxy *proxy, const json_t *message, bool may_be
 {
     error_locate(error, "a line from the server was dropped");
     proxy->command->notify(error->message, NULL);
-    error_locate(error, "the request may have been carried out, but its answer is lost");
+    error_locate(error, ANSWER_LOST);
     const json_t *id =
         json_object_get(message, "method") == NULL ? json_object_get(message, "id") : NULL;
     SCOPED(buffer) text = {0};

@@ -1,10 +1,12 @@
 #include "adapters/mcp/server.h"
 
+#include "adapters/mcp/remote.h"
+#include "program/installation.h"
 #include "program/process.h"
 #include "sandbox/run.h"
 #include "scope/kind.h"
 #include "scope/path.h"
-#include "verify/pin.h"
+#include "verify/decision.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -79,14 +81,9 @@ static remit_status refuse_guesses(const struct request_context *context,
     return REMIT_OK;
 }
 
-remit_status server_start(const struct server_command *command, const remit_token *token,
-                          struct mcp_server *out, remit_error *err)
+static remit_status start_process(const struct server_command *command, const remit_token *token,
+                                  struct mcp_server *out, remit_error *err)
 {
-    const struct request_context *context = &(struct request_context){token};
-    if (command->paths != NULL)
-        TRY(refuse_guesses(context, command, err));
-    else if (token != NULL)
-        TRY(check_pins(context, command->argv, err));
     int inward[2] = {-1, -1};
     int outward[2] = {-1, -1};
     const bool piped = pipe2(inward, O_CLOEXEC) == 0 && pipe2(outward, O_CLOEXEC) == 0;
@@ -120,6 +117,45 @@ remit_status server_start(const struct server_command *command, const remit_toke
     fd_take(&input);
     fd_take(&output);
     return REMIT_OK;
+}
+
+remit_status server_check_token(const struct server_command *command, const remit_token *token,
+                                remit_error *err)
+{
+    const struct request_context *context = &(struct request_context){token};
+    if (command->credential == NULL ||
+        decide_credential(context, command->credential, err) == REMIT_OK)
+        return REMIT_OK;
+    return check_target(context, KIND_CREDENTIAL, command->credential, true, err);
+}
+
+/* The bridge reads the secret itself, so it is in no argument and never in this process. */
+static remit_status start_bridge(const struct server_command *command, const remit_token *token,
+                                 struct mcp_server *out, remit_error *err)
+{
+    SCOPED_STRING program = NULL;
+    TRY(installation_find(REMOTE_PROGRAM, &program, err));
+    const char *argv[] = {program, command->url, NULL, NULL, NULL};
+    if (command->credential != NULL) {
+        TRY(check_target(&(struct request_context){token}, KIND_CREDENTIAL, command->credential,
+                         true, err));
+        argv[2] = token_home(token);
+        argv[3] = command->credential;
+    }
+    return start_process(&(struct server_command){command->name, argv}, token, out, err);
+}
+
+remit_status server_start(const struct server_command *command, const remit_token *token,
+                          struct mcp_server *out, remit_error *err)
+{
+    const struct request_context *context = &(struct request_context){token};
+    if (command->url != NULL)
+        return start_bridge(command, token, out, err);
+    if (command->paths != NULL)
+        TRY(refuse_guesses(context, command, err));
+    else if (token != NULL)
+        TRY(check_pins(context, command->argv, err));
+    return start_process(command, token, out, err);
 }
 
 void server_close_input(struct mcp_server *server)

@@ -1,4 +1,5 @@
-/* The process of an MCP server, in a token's sandbox or outside. */
+/* The process of an MCP server, in a token's sandbox or outside, or of the bridge to a remote one.
+ */
 #ifndef ADAPTERS_MCP_SERVER_H
 #define ADAPTERS_MCP_SERVER_H
 
@@ -10,6 +11,9 @@ struct server_command {
     const char *const *paths; /* as `server_paths` in struct run; NULL for no sandbox */
     void (*notify)(const char *message, void *context);
     unsigned run_flags; /* REMIT_RUN_ */
+    /* For a server over HTTP, in place of `argv` and `paths`. The credential may be NULL. */
+    const char *url;
+    const char *credential;
 };
 
 struct mcp_server {
@@ -22,7 +26,11 @@ struct mcp_server {
     remit_error *stop_reason;
 };
 
-/* `token` may be NULL if there is no sandbox. */
+/* Refuses, with a receipt, a token that does not grant the server's credential. */
+MUST_CHECK remit_status server_check_token(const struct server_command *command,
+                                           const remit_token *token, remit_error *err);
+
+/* `token` may be NULL if there is no sandbox and no credential. */
 MUST_CHECK remit_status server_start(const struct server_command *command, const remit_token *token,
                                      struct mcp_server *out, remit_error *err);
 

@@ -1,10 +1,12 @@
 #include "adapters/mcp/proxy.h"
+#include "adapters/mcp/remote.h"
 #include "adapters/mcp/review.h"
 #include "base/text.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/common/token_io.h"
 #include "scope/kind.h"
+#include "scope/request.h"
 #include "verify/state/home.h"
 #include "verify/typed.h"
 
@@ -13,6 +15,8 @@ static const struct flag flags[] = {
     {"server-read", "PATH", "let the server read its own code here, beside the token's paths",
      .repeatable = true},
     {"no-sandbox", .help = "run it unconfined, for a server with credentials of its own"},
+    {"url", "URL", .help = "guard this Streamable HTTP server, and start none"},
+    {"credential", "NAME", .help = "with --url: send this credential, which the token must grant"},
     {0},
 };
 
@@ -27,20 +31,23 @@ static void paths_clear(struct paths *paths)
     free((void *)paths->items);
 }
 
-static remit_status refuse_sandbox_flags(const struct options *options, remit_error *err)
+static remit_status refuse_sandbox_flags(const struct options *options, const char *with,
+                                         remit_error *err)
 {
     if (options_has(options, "server-read"))
-        return FAIL_INPUT(err, "--server-read means nothing with --no-sandbox");
+        return FAIL_INPUT(err, "--server-read means nothing with %s", with);
     for (const struct flag *flag = run_flags; flag->name != NULL; flag++)
         if (options_has(options, flag->name))
-            return FAIL_INPUT(err, "--%s means nothing with --no-sandbox", flag->name);
+            return FAIL_INPUT(err, "--%s means nothing with %s", flag->name, with);
     return REMIT_OK;
 }
 
 static remit_status read_paths(const struct options *options, struct paths *out, remit_error *err)
 {
+    if (options_has(options, "url"))
+        return refuse_sandbox_flags(options, "--url", err);
     if (options_has(options, "no-sandbox"))
-        return refuse_sandbox_flags(options, err);
+        return refuse_sandbox_flags(options, "--no-sandbox", err);
     char **next = out->items = (char **)calloc(options->given_count + 1, sizeof *out->items);
     if (next == NULL)
         return FAIL_MEMORY(err);
@@ -52,6 +59,21 @@ static remit_status read_paths(const struct options *options, struct paths *out,
         if (access(*next++, F_OK) != 0)
             return FAIL_ERRNO(err, REMIT_SETUP, "--server-read %.512s", given->value);
     }
+    return REMIT_OK;
+}
+
+static remit_status check_remote_flags(const struct options *options, remit_error *err)
+{
+    const char *url = options_value(options, "url");
+    const char *credential = options_value(options, "credential");
+    if (url == NULL)
+        return credential == NULL ? REMIT_OK : FAIL_INPUT(err, "--credential goes with --url");
+    if (options_has(options, "no-sandbox"))
+        return FAIL_INPUT(err, "--no-sandbox means nothing with --url");
+    SCOPED(remote_address) address = {0};
+    TRY_AT(remote_parse_url(url, &address, err), err, "--url");
+    if (credential != NULL)
+        TRY_AT(name_validate(credential, err), err, "--credential");
     return REMIT_OK;
 }
 
@@ -92,7 +114,7 @@ static remit_status pin_server(const struct options *options, struct server_comm
         output_warning("there is no token, so the server is started outside any sandbox");
         command.paths = NULL;
     }
-    if (command.paths != NULL)
+    if (command.paths != NULL || command.credential != NULL)
         TRY(token_load(options, &loaded, err));
     json_auto_t *tools = NULL;
     json_auto_t *pins = json_array();
@@ -109,18 +131,22 @@ static remit_status mcp_main(const struct options *options, remit_error *err)
     const bool pins = options->operand_count > 0 && string_equal(options->operands[0], "pin");
     const char *name = options_value(options, "name");
     const char *token_file = token_source_path(options_value(options, "token-file"));
-    if (name == NULL || options->operands[pins] == NULL)
-        return FAIL_INPUT(err, "expected --name SERVER -- ARGV...; see remit mcp --help");
+    if (name == NULL || (options->operands[pins] != NULL) == options_has(options, "url"))
+        return FAIL_INPUT(
+            err,
+            "expected --name SERVER -- ARGV..., or --name SERVER --url URL; see remit mcp --help");
     if (strpbrk(name, "/* ") != NULL || !text_is_printable(name))
         return FAIL_INPUT(err, "--name: a server's name has no slash, star or blank");
     if (!pins && token_file != NULL && string_equal(token_file, "-"))
         return FAIL_INPUT(err, "the standard input is the client's, so it cannot hold the token");
     SCOPED(paths) paths = {0};
     unsigned chosen = 0;
+    TRY(check_remote_flags(options, err));
     TRY(read_paths(options, &paths, err));
     TRY(run_flags_read(options, &chosen, err));
-    const struct server_command command = {name, options->operands + pins,
-                                           (const char *const *)paths.items, output_notice, chosen};
+    const struct server_command command = {
+        name,   options->operands + pins,      (const char *const *)paths.items,    output_notice,
+        chosen, options_value(options, "url"), options_value(options, "credential")};
     if (pins)
         return pin_server(options, command, err);
     return proxy_run(&command, options_value(options, "home"), token_file, err);
@@ -128,11 +154,12 @@ static remit_status mcp_main(const struct options *options, remit_error *err)
 
 const struct command mcp_command = {
     .name = "mcp",
-    .usage = "[pin] --name SERVER [OPTIONS] -- ARGV...",
+    .usage = "[pin] --name SERVER [OPTIONS] (-- ARGV... | --url URL)",
     .about =
-        "Guards a stdio MCP server: it runs in the token's sandbox, and the client sees and calls\n"
-        "only the tools that the token allows. With pin, it shows the server's tools and prints\n"
-        "a file for --scope that binds a token to them as they are now.",
+        "Guards an MCP server, which runs in the token's sandbox or is reached at a URL. The "
+        "client\n"
+        "sees and calls only the tools that the token allows. With pin, it shows the server's\n"
+        "tools and prints a file for --scope that binds a token to them as they are now.",
     .example = "remit mcp --name fs --server-read ~/mcp -- node ~/mcp/server.js \"$PWD\"",
     .flags = {flags, run_flags, token_input_flags},
     .operands_max = SIZE_MAX,
