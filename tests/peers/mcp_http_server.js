@@ -1,4 +1,5 @@
 // A Streamable HTTP server on an official library. See README.md.
+/* global Response, setTimeout */
 const crypto = require("crypto");
 const { serve } = require("@hono/node-server");
 const { z } = require("zod");

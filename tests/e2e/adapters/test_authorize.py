@@ -161,6 +161,15 @@ def test_a_home_without_keys_permits_nothing(world):
         assert str(world.home) not in reason(ask(port, token))
 
 
+def test_a_stale_host_answers_403(bare):
+    service = bare.start("--stale-after", "2s")
+    token = bare.mint(*SCOPE)
+    with authorizing(bare) as port:
+        service.stop()
+        wait_until(lambda: ask(port, token).status != 200)
+        assert "revocation list" in reason(ask(port, token))
+
+
 def test_bad_addresses(world, port):
     for flags, expected in [
         ([], "HOST:PORT"),

@@ -3,6 +3,7 @@
 import base64
 import json
 import queue
+import select
 import shutil
 import socket
 import ssl
@@ -115,6 +116,15 @@ def test_the_official_server_asks_the_client_resumes_and_notifies(world, connect
         assert text_of(proxy.call("slow")) == "resumed"
         proxy.call("swap")
         assert (proxy.others or [proxy.receive()])[0]["method"].endswith("tools/list_changed")
+
+
+def test_a_subscription_to_the_official_server_does_not_hold_up_the_end(world, connect):
+    with official(world, "2.x") as url:
+        proxy = connect(url)
+        meta = {**MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
+        proxy.start("subscriptions/listen", notifications={"toolsListChanged": True}, _meta=meta)
+        assert proxy.receive()["method"] == "notifications/subscriptions/acknowledged"
+        assert proxy.close() == 0
 
 
 class Scripted(BaseHTTPRequestHandler):
@@ -362,6 +372,26 @@ def test_headers_repeat_the_message_and_cannot_be_injected(connect, remote):
         "Mcp-Param-F": "",
         "Mcp-Param-G": "=?base64?PT9iYXNlNjQ/YT89?=",
     }
+
+
+def test_https_goes_through_the_users_proxy_which_sees_no_secret(world, connect):
+    def tunnel(it):
+        it.server.seen.append((it.path, it.headers))
+        with socket.create_connection(remote.server_address) as server:
+            it.reply(200)
+            other = {server: it.connection, it.connection: server}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                other[ready].sendall(data)
+
+    authority = Authority(world)
+    with Remote(authority.issue("b", "DNS:mcp.test")) as remote, Remote() as upstream:
+        upstream.RequestHandlerClass = type("Tunnel", (Scripted,), {"do_CONNECT": tunnel})
+        register(world, "mcp.test")
+        env = {"SSL_CERT_FILE": authority.file, "https_proxy": f"http://{upstream.host}"}
+        assert connect("https://mcp.test/mcp", env=env).call() == {"ok": True}
+        ((target, headers),) = upstream.seen
+        assert target == "mcp.test:443" and headers["Authorization"] is None
+        assert remote.seen[0][1]["Authorization"] == f"Bearer {SECRET}"
 
 
 def test_the_token_must_grant_the_credential_and_is_followed(world, service, connect, remote):

@@ -96,6 +96,7 @@ static bool set_options(struct transfer *transfer, const struct remote_address *
     const char *authorities = home_setting("SSL_CERT_FILE");
     unsigned failed = curl_easy_setopt(curl, CURLOPT_URL, address->url.data);
     failed |= curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers.list);
+    failed |= curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     failed |= curl_easy_setopt(curl, CURLOPT_USERAGENT, "remit");
     failed |= curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     failed |= curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
