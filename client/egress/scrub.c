@@ -7,7 +7,7 @@ void scrub_clear(struct scrub *scrub)
 
 bool scrub_add_secret(struct scrub *scrub, struct span secret)
 {
-    if (secret.len < SCRUB_LEN_MIN)
+    if (secret.len == 0)
         return true;
     if (scrub->count == SCRUB_SECRETS_MAX)
         return false;

@@ -5,8 +5,7 @@
 #include "base/buffer.h"
 
 enum {
-    SCRUB_SECRETS_MAX = 16,
-    SCRUB_LEN_MIN = 8 /* a shorter secret would match by chance, and spoil downloads */
+    SCRUB_SECRETS_MAX = 16
 };
 
 struct scrub {

@@ -6,14 +6,10 @@
 
 static bool is_constrained(const struct rules *rules, const char *name, const char *argument)
 {
-    const struct action call = {KIND_TOOL, .name = name};
     for (size_t i = 0; i < rules->count; i++)
-        SCOPE_FOREACH(entry, &rules->items[i].scope) {
-            const struct entry any_arguments = {entry->kind, .name = entry->name};
-            if (json_object_get(entry->constraints, argument) != NULL &&
-                entry_allows(&any_arguments, &call, NULL))
+        SCOPE_FOREACH(entry, &rules->items[i].scope)
+            if (entry_names_tool(entry, name) && entry_constrains(entry, argument))
                 return true;
-        }
     return false;
 }
 

@@ -69,8 +69,10 @@ static remit_status add_credential(struct permit_builder *builder, const char *n
     }
     struct span encoded = credential.value[0] == '\0' ? buffer_span(&value) : span_of("");
     span_skip(&encoded, "Basic ");
+    const bool is_hidden = secret.len >= CREDENTIAL_SHORTEST_HIDDEN;
     const struct span fields[] = {span_of(credential.header), buffer_span(&value),
-                                  buffer_span(&secret), encoded};
+                                  is_hidden ? buffer_span(&secret) : span_of(""),
+                                  is_hidden ? encoded : span_of("")};
     for (size_t i = 0; i < COUNT(fields); i++)
         buffer_add_framed(builder->permit, fields[i]);
     return buffer_check(&builder->request->credentials, err);

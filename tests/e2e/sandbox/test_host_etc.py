@@ -239,7 +239,5 @@ def test_a_granted_name_leads_to_the_sandboxs_own_address(etc):
     (etc.top / "resolv.conf").write_text("nameserver 127.0.0.53\nsearch corp.test\n")
     etc.top.chmod(0o755)
     (etc.path / "resolv.conf").symlink_to(etc.top / "resolv.conf")
-    line = (
-        "for name in db.test other.test; do getent ahostsv4 $name | awk 'NR == 1 {print $1}'; done"
-    )
+    line = "for name in db.test other.test; do getent ahostsv4 $name | grep -om1 '^[0-9.]*'; done"
     assert etc.inside(etc.grant("--net", "db.test:5432"), line) == "198.18.0.2\n10.1.2.3\n"
