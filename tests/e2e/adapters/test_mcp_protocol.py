@@ -78,6 +78,13 @@ def test_a_constrained_number_is_passed_on_as_it_was_checked(start):
     assert "isError" not in call_with(proxy, "secret", '{"account":"1"}')
 
 
+def test_a_nested_number_is_checked_as_a_number(start):
+    allow = json.dumps({"name": "m/do", "args": {"/order/price": {"max": 19.99}}})
+    proxy = start("--tool", allow)
+    assert "isError" not in call_with(proxy, "do", '{"order":{"price":19.5}}')
+    assert refusal(call_with(proxy, "do", '{"order":{"price":20.5}}'))
+
+
 def test_deep_arguments_pass_and_endless_ones_are_refused(start):
     proxy = start("--tool", "m/do")
     assert "isError" not in call_with(proxy, "do", f'{{"tree":{"[" * 400}{"]" * 400}}}')
