@@ -1,4 +1,4 @@
-"""An HTTPS server on loopback that wants a secret, and tokens with rules and a credential for it."""
+"""An HTTPS server on loopback that wants a secret, and tokens with a credential for it."""
 
 import ssl
 from contextlib import suppress

@@ -56,7 +56,8 @@ static remit_status ask(void *context, const struct proxy_question *question, st
         http_target_parse(question->method, url.data, &target, NULL) != REMIT_OK ||
         !url_path_is_within(target.rule.path, "/open"))
         return FAIL(err, REMIT_DENIED, "refused");
-    const char *const fields[] = {"/open", "Authorization", "Bearer " SECRET "", SECRET, ""};
+    const char *value = "Bearer " SECRET;
+    const char *const fields[] = {"/open", "Authorization", value, SECRET, ""};
     for (size_t i = 0; i < COUNT(fields); i++)
         buffer_add_framed(permit, span_of(fields[i]));
     world->permits++;

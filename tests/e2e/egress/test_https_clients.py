@@ -34,7 +34,8 @@ def test_curl_python_node_and_java(site):
         import java.net.http.*;
         class Get { public static void main(String[] words) throws Exception {
             var request = HttpRequest.newBuilder(URI.create(words[0])).build();
-            var reply = HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString());
+            var client = HttpClient.newHttpClient();
+            var reply = client.send(request, HttpResponse.BodyHandlers.ofString());
             System.out.print(reply.body() + System.getProperty("own"));
         } }""",
     )

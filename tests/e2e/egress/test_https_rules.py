@@ -252,7 +252,8 @@ def test_large_bodies_pass_whole_both_ways(site):
     server = site.serve(lambda seen: answer(seen.body))
     site.register(server)
     line = f"""set -e; head -c 20M /dev/urandom >/tmp/a
-        curl -fsS -T /tmp/a {server.url} | cmp - /tmp/a; curl -fsS -T - {server.url} </tmp/a | cmp - /tmp/a"""
+        curl -fsS -T /tmp/a {server.url} | cmp - /tmp/a
+        curl -fsS -T - {server.url} </tmp/a | cmp - /tmp/a"""
     site.inside(site.grant(server, "PUT /"), line)
     assert [(one["sent"], one["received"]) for one in site.receipts("http", 2)] == [
         (20 << 20,) * 2
