@@ -61,10 +61,14 @@ static const struct {
     {"lfs", "path"},
 };
 
-/* After one of these, the next word is a program or a script. A version may follow the name. */
-static const char *const launchers[] = {"sh",   "bash", "dash", "zsh",    "python", "node",
-                                        "perl", "ruby", "php",  "source", ".",      "exec",
-                                        "env",  "awk",  "then", "else",   "do"};
+/* After these comes a script. A version may follow a name. */
+static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", "source", ".", NULL};
+static const char *const interpreters[] = {"python", "node", "perl", "ruby", "php", "awk", NULL};
+
+/* And after these, another command. */
+static const char *const wrappers[] = {
+    "exec", "env",  "command", "time", "timeout", "nice", "nohup", "setsid", "stdbuf", "xargs",
+    "sudo", "eval", "if",      "elif", "then",    "else", "while", "until",  "do",     NULL};
 
 static bool is_command(const struct git_setting *setting)
 {
@@ -122,8 +126,16 @@ static remit_status add_hooks(struct collection *all, const char *path, const ch
     return named_paths_add(all->names, clean.data, ROLE_PROGRAM, all->owner, err);
 }
 
+/* When a path that a setting holds is taken for a file that git runs. */
+enum evidence {
+    NEVER,
+    IF_EXECUTABLE,
+    IF_PRESENT,
+    EVEN_IF_ABSENT
+};
+
 static remit_status add_below(struct collection *all, const char *value, const char *base,
-                              enum role_type type, bool must_be_program, remit_error *err)
+                              enum role_type type, enum evidence evidence, remit_error *err)
 {
     SCOPED(buffer) path = {0};
     const remit_status status = git_settings_path(&all->reader, value, base, &path, NULL);
@@ -133,29 +145,29 @@ static remit_status add_below(struct collection *all, const char *value, const c
         return add_hooks(all, path.data, base, err);
     struct stat info;
     const bool exists = stat(path.data, &info) == 0;
-    if ((exists && S_ISDIR(info.st_mode)) ||
-        (must_be_program && !(exists && (info.st_mode & S_IXUSR) != 0)))
+    if ((exists && S_ISDIR(info.st_mode)) || (evidence != EVEN_IF_ABSENT && !exists) ||
+        (evidence == IF_EXECUTABLE && (info.st_mode & S_IXUSR) == 0))
         return REMIT_OK;
     return named_paths_add(all->names, path.data, type, all->owner, err);
 }
 
 static remit_status add_path(struct collection *all, const char *value, enum role_type type,
-                             bool must_be_program, remit_error *err)
+                             enum evidence evidence, remit_error *err)
 {
     if (all->work_trees.len == 0)
-        return add_below(all, value, NULL, type, must_be_program, err);
+        return add_below(all, value, NULL, type, evidence, err);
     for (struct span rest = buffer_span(&all->work_trees), base; span_split(&rest, '\0', &base);)
-        TRY(add_below(all, value, base.data, type, must_be_program, err));
+        TRY(add_below(all, value, base.data, type, evidence, err));
     return REMIT_OK;
 }
 
-static bool is_launcher(const char *word)
+static bool is_among(const char *word, const char *const *programs)
 {
     const char *name = path_base(word);
-    for (size_t i = 0; i < COUNT(launchers); i++)
-        if (string_starts(name, launchers[i]) &&
-            (name[strlen(launchers[i])] == '\0' ||
-             (name[0] != '.' && text_is_made_of(name + strlen(launchers[i]), TEXT_DIGITS "."))))
+    for (; *programs != NULL; programs++)
+        if (string_starts(name, *programs) &&
+            (name[strlen(*programs)] == '\0' ||
+             (name[0] != '.' && text_is_made_of(name + strlen(*programs), TEXT_DIGITS "."))))
             return true;
     return false;
 }
@@ -175,14 +187,30 @@ static const char *drop_expansion(char *word, bool follows_expansion)
 enum word_place {
     WORD_ARGUMENT,
     WORD_COMMAND,
-    WORD_LAUNCHED
+    WORD_DIRECTORY, /* after cd */
+    WORD_SHELL_SCRIPT,
+    WORD_SHELL_OPTION, /* as in -o pipefail */
+    WORD_SCRIPT,
+    WORD_LATE_SCRIPT /* after what was either the script or an option's value */
+};
+
+enum {
+    DIRECTORY_CHANGES_MAX = 16
 };
 
 struct word_scan {
     enum word_place place;
     enum word_place outer; /* where the last $(...) stands */
     bool follows_expansion;
+    bool follows_option;
+    struct buffer directories; /* where cd may have led; each ends in a NUL */
+    size_t directory_count;
 };
+
+static void word_scan_clear(struct word_scan *scan)
+{
+    buffer_clear(&scan->directories);
+}
 
 static void scan_separator(struct word_scan *scan, char separator)
 {
@@ -190,8 +218,78 @@ static void scan_separator(struct word_scan *scan, char separator)
         scan->place = scan->outer;
     else if (strchr("`;&|(\n", separator) != NULL)
         scan->place = WORD_COMMAND;
+    scan->follows_option &= strchr("`;&|()\n", separator) == NULL;
     scan->follows_expansion =
         separator == ')' || separator == '`' || (scan->follows_expansion && separator == '"');
+}
+
+static void scan_option(struct word_scan *scan, const char *option)
+{
+    scan->follows_option = true;
+    if (scan->place != WORD_SHELL_SCRIPT || option[1] == '-')
+        return;
+    if (strchr(option, 'c') != NULL)
+        scan->place = WORD_COMMAND;
+    else if (strpbrk(option, "oO") != NULL)
+        scan->place = WORD_SHELL_OPTION;
+    scan->follows_option = false;
+}
+
+/* A cd may fail or end with its subshell, so a word counts in each directory so far. */
+static void add_spellings(const struct word_scan *scan, const char *word, struct buffer *out)
+{
+    buffer_add(out, word, strlen(word) + 1);
+    for (struct span rest = buffer_span(&scan->directories), directory;
+         strchr("/~", word[0]) == NULL && span_split(&rest, '\0', &directory);) {
+        buffer_printf(out, "%s/%s", directory.data, word);
+        buffer_add_byte(out, '\0');
+    }
+}
+
+static remit_status scan_directory(struct word_scan *scan, struct span spellings, remit_error *err)
+{
+    for (struct span path;
+         scan->directory_count < DIRECTORY_CHANGES_MAX && span_split(&spellings, '\0', &path);
+         scan->directory_count++)
+        buffer_add(&scan->directories, path.data, path.len + 1);
+    return buffer_check(&scan->directories, err);
+}
+
+/* Where a word may be something else than a file's name, what is there now must tell. */
+static enum evidence find_evidence(const struct word_scan *scan, const char *text)
+{
+    const bool has_slash = strchr(text, '/') != NULL;
+    if (string_starts(text, "./") || string_starts(text, "../"))
+        return EVEN_IF_ABSENT;
+    if (text[0] == '$' && !has_slash)
+        return NEVER;
+    switch (scan->place) {
+    case WORD_SHELL_SCRIPT:
+        return EVEN_IF_ABSENT;
+    case WORD_SCRIPT:
+        return !scan->follows_option || strpbrk(text, "./") != NULL ? EVEN_IF_ABSENT : IF_PRESENT;
+    case WORD_LATE_SCRIPT:
+        return strchr(path_base(text), '.') != NULL ? EVEN_IF_ABSENT : IF_PRESENT;
+    case WORD_COMMAND:
+        return has_slash ? EVEN_IF_ABSENT : NEVER;
+    default:
+        return has_slash ? IF_EXECUTABLE : NEVER;
+    }
+}
+
+static enum word_place place_after(const struct word_scan *scan, const char *word)
+{
+    if (scan->place == WORD_SHELL_OPTION || is_among(word, shells))
+        return WORD_SHELL_SCRIPT;
+    if (is_among(word, interpreters))
+        return WORD_SCRIPT;
+    if (string_equal(word, "cd") || string_equal(word, "pushd"))
+        return WORD_DIRECTORY;
+    if (is_among(word, wrappers) ||
+        (scan->place == WORD_COMMAND && (scan->follows_option || strspn(word, TEXT_DIGITS) > 0)))
+        return WORD_COMMAND;
+    return scan->place >= WORD_SHELL_SCRIPT && scan->follows_option ? WORD_LATE_SCRIPT
+                                                                    : WORD_ARGUMENT;
 }
 
 /* Adds a word that is run as a program or a script, or is a path to an executable file. */
@@ -200,33 +298,65 @@ static remit_status add_word(struct collection *all, struct word_scan *scan, cha
 {
     if (string_equal(text, "$"))
         scan->outer = scan->place;
-    if (text[0] == '-' || strchr(text, '=') != NULL || string_equal(text, "{"))
+    if (text[0] == '-' || text[0] == '+') {
+        scan_option(scan, text);
         return REMIT_OK;
-    const bool has_slash = strchr(text, '/') != NULL;
+    }
+    if (strchr(text, '=') != NULL || string_equal(text, "{"))
+        return REMIT_OK;
+    const enum evidence evidence = find_evidence(scan, text);
     const char *word = drop_expansion(text, scan->follows_expansion);
-    if (has_slash || (scan->place == WORD_LAUNCHED && strchr(word, '.') != NULL))
-        TRY(add_path(all, word, ROLE_PROGRAM, scan->place == WORD_ARGUMENT, err));
-    scan->place = is_launcher(word) ? WORD_LAUNCHED : WORD_ARGUMENT;
-    scan->follows_expansion = false;
+    SCOPED(buffer) spellings = {0};
+    if (word[0] != '\0')
+        add_spellings(scan, word, &spellings);
+    TRY(buffer_check(&spellings, err));
+    if (scan->place == WORD_DIRECTORY && word[0] != '$')
+        TRY(scan_directory(scan, buffer_span(&spellings), err));
+    for (struct span rest = buffer_span(&spellings), path;
+         evidence != NEVER && scan->place != WORD_DIRECTORY && span_split(&rest, '\0', &path);)
+        TRY(add_path(all, path.data, ROLE_PROGRAM, evidence, err));
+    /* As an argument, "." is a directory. */
+    if (scan->place != WORD_COMMAND && string_equal(word, "."))
+        scan->place = WORD_ARGUMENT;
+    else
+        scan->place = place_after(scan, word);
+    scan->follows_expansion = scan->follows_option = false;
     return REMIT_OK;
 }
 
+/* Between two of `quote`, a blank is part of a word. Any other quote only ends one. */
+static remit_status add_words(struct collection *all, const char *command, char quote,
+                              remit_error *err)
+{
+    SCOPED(word_scan) scan = {WORD_COMMAND};
+    SCOPED(buffer) word = {0};
+    bool is_quoted = false;
+    for (const char *at = command;; at++) {
+        if (*at != '\0' && *at == quote) {
+            is_quoted = !is_quoted;
+        } else if (at[0] == '\\' && at[1] == ' ') {
+            buffer_add(&word, ++at, 1);
+        } else if ((is_quoted && *at == ' ') || strchr(TEXT_SPACE "\"'`;&|()<>!", *at) == NULL) {
+            buffer_add(&word, at, 1);
+        } else {
+            TRY(buffer_check(&word, err));
+            if (word.len > 0)
+                TRY(add_word(all, &scan, word.data, err));
+            if (*at == '\0')
+                return REMIT_OK;
+            buffer_truncate(&word, 0);
+            scan_separator(&scan, *at);
+        }
+    }
+}
+
+/* What is quoted may be one path, or a command for another shell, so it is read both ways. */
 static remit_status add_command(struct collection *all, const char *command, remit_error *err)
 {
-    struct word_scan scan = {WORD_COMMAND};
-    for (const char *at = command; *at != '\0';) {
-        const size_t len = strcspn(at, TEXT_SPACE "\"'`;&|()<>!");
-        if (len == 0) {
-            scan_separator(&scan, *at++);
-            continue;
-        }
-        SCOPED(buffer) word = {0};
-        buffer_add(&word, at, len);
-        TRY(buffer_check(&word, err));
-        TRY(add_word(all, &scan, word.data, err));
-        at += len;
-    }
-    return REMIT_OK;
+    for (const char *quote = "\"'"; *quote != '\0'; quote++)
+        if (strchr(command, *quote) != NULL)
+            TRY(add_words(all, command, *quote, err));
+    return add_words(all, command, '\0', err);
 }
 
 static remit_status add_whole(struct collection *all, const char *value, const char *base,
@@ -250,7 +380,7 @@ static remit_status visit_setting(const struct git_setting *setting, void *conte
     if (!git_setting_names_file(setting) || string_starts(setting->section, "include"))
         return REMIT_OK;
     if (git_setting_is(setting, "core", "hookspath"))
-        return value[0] == '\0' ? REMIT_OK : add_path(all, value, ROLE_HOOK, false, err);
+        return value[0] == '\0' ? REMIT_OK : add_path(all, value, ROLE_HOOK, EVEN_IF_ABSENT, err);
     if (git_setting_is(setting, "init", "templatedir"))
         return add_whole(all, value, NULL, ROLE_PROGRAM, err);
     if (git_setting_is(setting, "core", "worktree"))
@@ -259,7 +389,7 @@ static remit_status visit_setting(const struct git_setting *setting, void *conte
                    : add_whole(all, value, all->repository.git_directory, ROLE_WAY_TO_GIT, err);
     /* Some are run without a shell, so their paths may hold blanks. */
     if (strchr(value, ' ') != NULL && strchr(value, '/') != NULL)
-        TRY(add_path(all, value, ROLE_PROGRAM, true, err));
+        TRY(add_path(all, value, ROLE_PROGRAM, IF_EXECUTABLE, err));
     return add_command(all, value, err);
 }
 

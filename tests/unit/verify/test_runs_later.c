@@ -33,6 +33,16 @@ static const struct layout {
      "[diff 'd']\ntextconv = $PWD/t/conv\n",
      {"tools/x", "z.py", "t/conv"},
      {"docs/y", "origin/main", "a/b"}},
+    {{NULL},
+     "[alias]\na = !python3 -W ignore s/p.py\nb = !bash -euo pipefail s/a.sh\nc = !sh release x\n"
+     "d = !cd s && ./b.sh && cd t && sh c\ne = !timeout 5 nice -n 1 s/t a/b\n",
+     {"s/p.py", "s/a.sh", "release", "s/b.sh", "s/t/c", "s/t"},
+     {"ignore", "pipefail", "x", "s/q", "a/b"}},
+    {{"app/run"},
+     "[alias]\na = !sh \\\"a s/x\\\"\nb = !sh \\\"b s\\\"/x\nc = !sh c\\\\ s/x\nd = !perl -w run\n"
+     "e = !python3 -m build\nf = !sh -c \\\"cat d/y\\\" && other ./t\n",
+     {"a s/x", "b s/x", "c s/x", "run", "t"},
+     {"build", "d/y", "cat"}},
     /* Git stops at a mistake. Until it is corrected, what came before it stays guarded. */
     {{NULL}, "[core]\nhooksPath = h\n[", {"h/a"}, {"f"}},
     {{"app/h/", "app/.git/hooks -> ../h", "app/h/pre-push -> ../s/p"}, "", {"h/a", "s/p"}, {"s/q"}},
