@@ -30,6 +30,7 @@ static const char *const reasons[OBSTACLE_FAILED + 1] = {
     [OBSTACLE_REPOSITORY] = "the task made this repository, but it was used from outside since",
     [OBSTACLE_REVIVES] =
         "it would make a repository again, whose settings or hooks cannot be put back",
+    [OBSTACLE_ARMS] = "with it, git or an editor would run a file that stays as the task left it",
     [OBSTACLE_NOT_KEPT] = "what was there was not kept",
     [OBSTACLE_NOT_EMPTY] = "it holds files that stay",
 };
@@ -146,8 +147,8 @@ static remit_status report(const struct history *history, bool as_json, const st
         output_note("the files that this replaced or removed are saved for %d days in %s",
                     STORE_LIFETIME / DAY, saved->data);
     if (tally.in_git > 0) {
-        output_note("in a git directory only what is missing is put back: commits, branches and "
-                    "the index stay as the task left them");
+        output_note("in a git directory only what is missing is put back: commits, branches, "
+                    "stashes, settings and the index stay as the task left them");
         TRY(task_history_note_refs(history, !as_json, err));
     }
     const bool has_gaps = task_history_warn_of_gaps(history);

@@ -49,6 +49,10 @@ MUST_CHECK int call_refuse_privilege(const struct call *call, const char *path, 
 /* Decides and prepares a change that needs no content. Gives 0, or the answer. */
 MUST_CHECK int call_permit(const struct call *call, const struct change *change);
 
+/* 0 if a permitted change was decided under the lock that it needs, or else the call's answer. */
+int call_exclude(const struct call *call, const struct change *change,
+                 const struct verdict *verdict);
+
 /* The answer for a system call's `result`. It completes the change if that has succeeded. */
 MUST_CHECK int call_conclude(const struct call *call, const struct change *change, int result);
 

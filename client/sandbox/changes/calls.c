@@ -90,6 +90,10 @@ int call_serve(struct changes *changes, int listener, const struct seccomp_notif
                               form->flags != 0 ? (int)arguments[form->flags - 1]
                                                : form->implied_flags,
                               form->values != 0 ? &arguments[form->values - 1] : NULL};
+    /* Without it, call_exclude() refuses each change. */
+    if (changes->exclusion.count != NULL &&
+        exclusion_take(changes, EXCLUSION_SHARED, NULL) != REMIT_OK)
+        exclusion_release(changes);
     int answer = CALL_RETRY;
     for (int i = 0; i < ATTEMPTS_MAX && answer == CALL_RETRY; i++) {
         answer = form->serve(&call);
@@ -130,6 +134,21 @@ static int harmless_failure(const struct change *change)
     return 0;
 }
 
+int call_exclude(const struct call *call, const struct change *change,
+                 const struct verdict *verdict)
+{
+    struct changes *changes = call->changes;
+    const enum exclusion_level level =
+        guard_concerns_others(changes->guard, change, verdict) ? EXCLUSION_SOLE : EXCLUSION_SHARED;
+    remit_error error;
+    if (changes->exclusion.level >= level)
+        return 0;
+    if (exclusion_take(changes, level, &error) == REMIT_OK)
+        return CALL_RETRY;
+    error_locate(&error, "write %.512s is denied", change->target.resolved.path);
+    return call_refuse(call, change->target.resolved.path, &error);
+}
+
 int call_permit(const struct call *call, const struct change *change)
 {
     SCOPED(verdict) verdict = {0};
@@ -141,6 +160,9 @@ int call_permit(const struct call *call, const struct change *change)
         status = FAIL(&error, REMIT_DENIED,
                       "write %.512s is denied: it is guarded, so it can only be written whole",
                       change->target.resolved.path);
+    const int answer = status == REMIT_OK ? call_exclude(call, change, &verdict) : 0;
+    if (answer != 0)
+        return answer;
     if (status == REMIT_OK)
         status = change_prepare(call->changes, change, &verdict, &error);
     if (status == REMIT_OK)

@@ -71,6 +71,7 @@ bool changes_lock(struct changes *changes)
 
 void changes_unlock(struct changes *changes)
 {
+    exclusion_release(changes);
     pthread_mutex_unlock(&changes->lock);
 }
 
@@ -113,7 +114,8 @@ void changes_finish(struct changes *changes)
         stand_ins_settle(changes, true);
     hidden_finish(changes);
     changes->has_finished = true;
-    set_capabilities(true);
+    exclusion_release(changes);
+    set_capabilities(UINT64_MAX);
     journal_close(changes->journal);
     changes_unlock(changes);
 }

@@ -76,6 +76,9 @@ static int decide_and_open(const struct call *call, const struct change *change)
         return call_refuse(call, target->path, &error);
     if (verdict.needs_content)
         return stand_in_open(call, change);
+    const int answer = call_exclude(call, change, &verdict);
+    if (answer != 0)
+        return answer;
     if (change_prepare(call->changes, change, &verdict, &error) != REMIT_OK)
         return call_refuse(call, target->path, &error);
     return open_permitted(call, change);

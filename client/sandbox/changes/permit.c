@@ -107,10 +107,22 @@ static remit_status record_change(struct changes *changes, const struct change *
     return REMIT_OK;
 }
 
+/* Root can change its own files whatever their modes, so it must be able to keep them too. */
+static bool may_be_shut_to_root(const struct change *change, const struct change_end *end)
+{
+    const mode_t mode = end->info.st_mode;
+    return end->parent >= 0 && mode != 0 &&
+           ((mode & S_IRUSR) == 0 || (S_ISDIR(mode) && is_move(change))) && geteuid() == 0 &&
+           change_end_is_roots(end);
+}
+
 static remit_status record_with_privileges(struct changes *changes, const struct change *change,
                                            const char *exemption, remit_error *err)
 {
-    const bool is_raised = privileges_raise(changes);
+    const bool is_raised =
+        privileges_raise(changes) || ((may_be_shut_to_root(change, &change->target) ||
+                                       may_be_shut_to_root(change, &change->source)) &&
+                                      privileges_override_modes());
     const remit_status status = record_change(changes, change, exemption, err);
     privileges_lower(is_raised);
     return status;

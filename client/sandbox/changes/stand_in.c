@@ -54,6 +54,7 @@ static remit_status install(struct changes *changes, const struct stand_in *stan
     change_init(&change, CHANGE_WRITE);
     struct change_end *end = &change.target;
     memcpy(end->resolved.path, stand_in->path, strlen(stand_in->path) + 1);
+    TRY(exclusion_take(changes, EXCLUSION_SOLE, err));
     struct stat written;
     if (fstat(stand_in->file, &written) != 0 || change_end_open(end) != 0 ||
         (end->resolved.type != 0 && end->resolved.type != S_IFREG) ||

@@ -21,6 +21,20 @@ struct stand_in {
     char judged[HASH_HEX_SIZE]; /* the content that was last decided, or "" */
 };
 
+enum exclusion_level {
+    EXCLUSION_NONE,
+    EXCLUSION_SHARED,
+    EXCLUSION_SOLE
+};
+
+/* This supervisor's hold on the lock that all of the account's share. */
+struct exclusion {
+    _Atomic uint64_t *count; /* NULL until the first change */
+    int file;
+    enum exclusion_level level;
+    uint64_t seen;
+};
+
 struct changes {
     struct changes_setup setup;
     bool home_is_foreign; /* so root needs its capabilities to keep the records */
@@ -32,6 +46,7 @@ struct changes {
     json_t *deny_targets;
     int64_t deny_targets_read_at_ms;
     json_t *places;
+    struct exclusion exclusion;
     struct guard *guard;
     struct journal *journal;
     char run[ID_SIZE];         /* of the call that is served, or else of the last one */
@@ -64,6 +79,11 @@ void privileges_lower(bool is_raised);
 
 /* Lets root pass over file modes, until privileges_lower(). */
 MUST_CHECK bool privileges_override_modes(void);
+
+/* exclusion.c: a higher level lets go first, so all that was looked up must be looked up again. */
+MUST_CHECK remit_status exclusion_take(struct changes *changes, enum exclusion_level level,
+                                       remit_error *err);
+void exclusion_release(struct changes *changes);
 
 /* permit.c: decides a change by the masks and the guard. `content` is NULL unless a stand-in holds
  * it. */

@@ -32,7 +32,7 @@ bool read_plain_file(const char *path, struct buffer *out, mode_t *mode)
 }
 
 /* It looks from the project upwards: a new .vscode in an old project does not count. */
-bool is_in_new_directory(struct guard *guard, const struct arrival *file)
+bool is_in_made_directory(struct guard *guard, const struct arrival *file)
 {
     if (file->role.type != ROLE_SETTINGS && file->role.type != ROLE_WAY_TO_SETTINGS)
         return false;
@@ -45,6 +45,11 @@ bool is_in_new_directory(struct guard *guard, const struct arrival *file)
             return true;
     }
     return false;
+}
+
+bool is_in_new_directory(struct guard *guard, const struct arrival *file)
+{
+    return is_in_made_directory(guard, file) && !is_behind_replacing_link(guard, file->path);
 }
 
 /* Git passes over a hook that is not executable, so a copy of one must not become so. */
@@ -219,8 +224,32 @@ static remit_status judge_marker_removal(struct guard *guard, const struct arriv
     return refuse_unless_named(guard, &marker, OWN_STAYS, err);
 }
 
-remit_status judge_removal(struct judgement *judgement, const struct arrival *file,
-                           remit_error *err)
+static bool can_name_files(const struct arrival *file)
+{
+    const enum role_type type = file->role.type;
+    return (type >= ROLE_INCLUDE && type <= ROLE_COMMONDIR) ||
+           (type != ROLE_NONE && file->type == S_IFLNK) || git_directory_needs(file->path) ||
+           string_ends(file->path, "/.git/HEAD");
+}
+
+remit_status note_named_files(struct guard *guard, const struct arrival *file, remit_error *err)
+{
+    if (!can_name_files(file) || journal_task_made(guard->journal, file->path))
+        return REMIT_OK;
+    /* The guard's own cache also has the names of repositories that lie elsewhere. */
+    SCOPED(role_cache) cache = {&guard->context};
+    struct role role;
+    TRY(role_find(&cache, NULL, file->path, file->type, &role, err));
+    for (size_t i = 0; i < cache.names.count; i++) {
+        const struct named_path *named = &cache.names.items[i];
+        if (!named->role.is_own && named->role.type != ROLE_WAY_TO_GIT && named->len < PATH_MAX)
+            TRY(journal_note_named(guard->journal, file->path, named->path, err));
+    }
+    return REMIT_OK;
+}
+
+static remit_status permit_removal(struct judgement *judgement, const struct arrival *file,
+                                   remit_error *err)
 {
     struct guard *guard = judgement->guard;
     const bool is_stray_link = file->role.type == ROLE_WAY_TO_GIT && !file->role.is_named;
@@ -235,6 +264,13 @@ remit_status judge_removal(struct judgement *judgement, const struct arrival *fi
     if (file->type != S_IFDIR)
         judgement->verdict->exemption = "removed";
     return REMIT_OK;
+}
+
+remit_status judge_removal(struct judgement *judgement, const struct arrival *file,
+                           remit_error *err)
+{
+    TRY(permit_removal(judgement, file, err));
+    return note_named_files(judgement->guard, file, err);
 }
 
 /* `git init` tries chmod on its settings. Only a hook's mode decides whether something runs. */

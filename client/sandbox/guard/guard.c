@@ -118,6 +118,8 @@ static remit_status judge_content(struct judgement *judgement, const struct arri
     if (judge_inert(judgement, file, buffer_span(&before), content, &why) != REMIT_OK)
         return refuse_unless_named(guard, file, why.message, err);
     judgement->verdict->exemption = "git runs nothing for the new content";
+    if (file->role.type == ROLE_GIT_FILE && before.len > 0)
+        TRY(note_named_files(guard, file, err));
     return REMIT_OK;
 }
 
@@ -214,6 +216,10 @@ static remit_status decide_arrival(struct judgement *judgement, const struct cha
     *file = (struct arrival){change->target.resolved.path, type};
     if (change->type != CHANGE_WRITE)
         TRY(judge_completion(judgement, file->path, err));
+    if (type == S_IFLNK && change->type == CHANGE_CREATE)
+        TRY(judge_link(judgement, file->path, change->link_text, err));
+    if (type == S_IFLNK && change->type == CHANGE_LINK)
+        TRY(judge_moved_link(judgement, change->source.resolved.path, file->path, err));
     if (type == S_IFDIR && string_ends(file->path, "/.git"))
         TRY(judge_new_work_tree(judgement, file->path, err));
     return judge_role(judgement, file->path, type, &file->role, err);
@@ -285,6 +291,7 @@ static void begin(struct judgement *judgement, struct guard *guard, struct verdi
     judgement->guard = guard;
     judgement->verdict = verdict;
     judgement->outlook = (struct role_outlook){0};
+    guard->unsettles_roles = false;
     guard->context = *guard->given;
     guard->context.judges_content = true;
     const int64_t now = clock_awake_ms();
@@ -342,6 +349,20 @@ static bool moves_directory(const struct change *change)
            change->type == CHANGE_EXCHANGE;
 }
 
+/* Two sandboxes could each add a marker, and neither see that it completes a git directory. */
+bool guard_concerns_others(const struct guard *guard, const struct change *change,
+                           const struct verdict *verdict)
+{
+    const struct resolved_path *target = &change->target.resolved;
+    return guard->unsettles_roles || verdict->file_count > 0 || moves_directory(change) ||
+           (target->type == 0 && git_name_is_marker(path_base(target->path)));
+}
+
+void guard_forget_tree(struct guard *guard)
+{
+    role_cache_clear(&guard->roles);
+}
+
 /*
  * A directory that has lost a marker may stay a git directory in the cache, which only guards more.
  * But the next change that completes it must be seen, and that does not ask the cache.
@@ -354,5 +375,4 @@ void guard_after_change(struct guard *guard, const struct change *change)
         role_cache_forget_directories(&guard->roles);
     else if (change->type == CHANGE_CREATE && change->new_type == S_IFDIR)
         role_cache_add_empty(&guard->roles, change->target.resolved.path);
-    guard->unsettles_roles = false;
 }

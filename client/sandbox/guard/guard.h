@@ -36,7 +36,7 @@ struct verdict {
 
 void verdict_clear(struct verdict *verdict);
 
-/* `out` starts zeroed. It has no effect on any file, and writes no receipt. */
+/* `out` starts zeroed. It has no effect on any file but the journal, and writes no receipt. */
 MUST_CHECK remit_status guard_decide(struct guard *guard, const struct change *change,
                                      struct verdict *out, remit_error *err);
 
@@ -44,6 +44,13 @@ MUST_CHECK remit_status guard_decide(struct guard *guard, const struct change *c
 MUST_CHECK remit_status guard_decide_content(struct guard *guard, const struct change *change,
                                              struct span content, struct verdict *out,
                                              remit_error *err);
+
+/* Could the change that was decided last void a decision that another sandbox is acting on? */
+bool guard_concerns_others(const struct guard *guard, const struct change *change,
+                           const struct verdict *verdict);
+
+/* After another sandbox has made such a change. */
+void guard_forget_tree(struct guard *guard);
 
 /* After a change has succeeded, so that what is cached about the tree can follow. */
 void guard_after_change(struct guard *guard, const struct change *change);

@@ -326,6 +326,55 @@ static remit_status compare_fixed(const struct comparison *comparison, remit_err
     return REMIT_OK;
 }
 
+struct first_remotes {
+    json_t *names;
+    json_t *settings;
+};
+
+static remit_status note_first_setting(const struct git_setting *setting, void *set,
+                                       remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    add_setting(&text, setting, NOT_LISTED);
+    TRY(buffer_check(&text, err));
+    return set_add(set, text.data, err);
+}
+
+/* A new clone of the same source may fetch other branches. */
+static remit_status compare_with_first(const struct git_setting *setting, void *context,
+                                       remit_error *err)
+{
+    const struct first_remotes *first = context;
+    if (!is_of_remote(setting) || json_object_get(first->names, setting->subsection) == NULL ||
+        has_word("fetch tagopt promisor partialclonefilter", setting->name))
+        return REMIT_OK;
+    SCOPED(buffer) text = {0};
+    add_setting(&text, setting, NOT_LISTED);
+    TRY(buffer_check(&text, err));
+    if (json_object_get(first->settings, text.data) != NULL)
+        return REMIT_OK;
+    return FAIL(err, REMIT_DENIED,
+                "%.*s would change: a remote that was there before cannot change",
+                (int)strcspn(text.data, "\n"), text.data);
+}
+
+remit_status judge_first_remotes(struct judgement *judgement, const struct arrival *file,
+                                 struct span before, struct span content, remit_error *err)
+{
+    SCOPED(buffer) original = {0};
+    if (!journal_read_original(judgement->guard->journal, file->path, &original))
+        return REMIT_OK;
+    json_auto_t *names = json_object();
+    json_auto_t *settings = json_object();
+    const remit_status status = git_config_parse(buffer_span(&original), note_remote, names, NULL);
+    if (status != REMIT_OK)
+        return status == REMIT_NO_MEMORY ? FAIL_MEMORY(err) : REMIT_OK;
+    TRY(git_config_parse(buffer_span(&original), note_first_setting, settings, err));
+    TRY(git_config_parse(before, note_first_setting, settings, err));
+    return git_config_parse(content, compare_with_first, &(struct first_remotes){names, settings},
+                            err);
+}
+
 remit_status judge_config(struct judgement *judgement, const struct arrival *file,
                           struct span before, struct span content, remit_error *err)
 {
@@ -345,5 +394,6 @@ remit_status judge_config(struct judgement *judgement, const struct arrival *fil
     TRY_AT(git_config_parse(before, note_setting, &comparison, err), err,
            "what is there now cannot be read as settings");
     TRY(git_config_parse(content, judge_setting, &comparison, err));
-    return compare_fixed(&comparison, err);
+    TRY(compare_fixed(&comparison, err));
+    return judge_first_remotes(judgement, file, before, content, err);
 }

@@ -32,8 +32,8 @@ static void add_present_path(const struct judgement *judgement, const char *path
 }
 
 /* `base` is real, so a leading ".." can be taken by its text. A later one could follow a link. */
-static remit_status resolve_pointer(struct judgement *judgement, const char *base, const char *text,
-                                    struct resolved_path *out, remit_error *err)
+remit_status resolve_pointer(struct judgement *judgement, const char *base, const char *text,
+                             struct resolved_path *out, remit_error *err)
 {
     bool has_name = text[0] == '/';
     for (struct span rest = span_of(text), name; path_next(&rest, &name);) {
@@ -315,6 +315,7 @@ remit_status judge_moved_paths(struct judgement *judgement, const struct arrival
     const bool is_absolute = span_skip(&path, "/");
     switch (file->role.type) {
     case ROLE_CONFIG:
+        TRY(judge_first_remotes(judgement, file, span_of(""), content, err));
         return git_config_parse(content, judge_moved_setting,
                                 &(struct moved_config){judgement, file}, err);
     case ROLE_ALTERNATES:

@@ -58,6 +58,8 @@ MUST_CHECK remit_status judge_existing(struct judgement *judgement, const struct
 /* Reads a regular file, following no link. False if there is none, or it cannot be read whole. */
 MUST_CHECK bool read_plain_file(const char *path, struct buffer *out, mode_t *mode);
 
+/* Is it settings below a directory that the task made? The second: and known by no old name? */
+bool is_in_made_directory(struct guard *guard, const struct arrival *file);
 bool is_in_new_directory(struct guard *guard, const struct arrival *file);
 
 /* Is there a file, or a directory, whose copy may be put there? */
@@ -65,6 +67,10 @@ bool has_known_copy(struct guard *guard, const struct arrival *file);
 
 /* NULL, or the exemption under which these very bytes may be put there. */
 const char *match_known_copy(struct guard *guard, const struct arrival *file, struct span content);
+
+/* Before `file` goes: tells undo which files are guarded because of it, and will be no longer. */
+MUST_CHECK remit_status note_named_files(struct guard *guard, const struct arrival *file,
+                                         remit_error *err);
 
 /* `file` is where it is now. */
 MUST_CHECK remit_status judge_removal(struct judgement *judgement, const struct arrival *file,
@@ -87,7 +93,12 @@ MUST_CHECK remit_status judge_moved_paths(struct judgement *judgement, const str
 /* The directory that `file` is in. */
 void arrival_directory(const struct arrival *file, char out[PATH_MAX]);
 
-/* Resolves a path that starts at `base`, and requires the token to permit `kind` there. */
+/* Resolves a path that starts at `base`. `out` is where the outlook's file is now. */
+MUST_CHECK remit_status resolve_pointer(struct judgement *judgement, const char *base,
+                                        const char *text, struct resolved_path *out,
+                                        remit_error *err);
+
+/* The same, and requires the token to permit `kind` there. */
 MUST_CHECK remit_status judge_pointer(struct judgement *judgement, const char *base,
                                       const char *text, enum kind kind, char real[PATH_MAX],
                                       remit_error *err);
@@ -96,6 +107,12 @@ MUST_CHECK remit_status judge_pointer(struct judgement *judgement, const char *b
 
 MUST_CHECK remit_status judge_config(struct judgement *judgement, const struct arrival *file,
                                      struct span before, struct span content, remit_error *err);
+
+/* Settings that were removed or moved away may come back only with the remotes that they had. */
+MUST_CHECK remit_status judge_first_remotes(struct judgement *judgement, const struct arrival *file,
+                                            struct span before, struct span content,
+                                            remit_error *err);
+
 MUST_CHECK remit_status judge_work_tree(struct judgement *judgement, const struct arrival *file,
                                         const char *value, remit_error *err);
 
@@ -103,7 +120,24 @@ MUST_CHECK remit_status judge_work_tree(struct judgement *judgement, const struc
 MUST_CHECK remit_status judge_url(struct judgement *judgement, const struct arrival *file,
                                   const char *url, remit_error *err);
 
+/* replaced_links.c */
+
+/* Does a link lead to `path` from where a directory was before the task? */
+bool is_behind_replacing_link(struct guard *guard, const char *path);
+
+/* For a link that would arrive at `path`, with this text or as a copy of the one at `source`. */
+MUST_CHECK remit_status judge_link(struct judgement *judgement, const char *path, const char *text,
+                                   remit_error *err);
+MUST_CHECK remit_status judge_moved_link(struct judgement *judgement, const char *source,
+                                         const char *path, remit_error *err);
+
 /* trees.c */
+
+typedef remit_status tree_visitor(struct judgement *judgement, const char *path, mode_t type,
+                                  remit_error *err);
+
+MUST_CHECK remit_status judge_each_below(struct judgement *judgement, const char *directory,
+                                         tree_visitor *visit, remit_error *err);
 
 /* Judges all that is in the outlook's new git directory. */
 MUST_CHECK remit_status judge_adoption(struct judgement *judgement, remit_error *err);

@@ -15,8 +15,7 @@ enum {
 
 struct tree_walk {
     struct judgement *judgement;
-    remit_status (*visit)(struct judgement *judgement, const char *path, mode_t type,
-                          remit_error *err);
+    tree_visitor *visit;
     struct buffer path;
     size_t files;
 };
@@ -50,6 +49,14 @@ static remit_status walk_below(struct tree_walk *walk, size_t depth, remit_error
     if (errno != 0)
         return FAIL_ERRNO(err, REMIT_DENIED, CANNOT_JUDGE "it cannot be listed", walk->path.data);
     return REMIT_OK;
+}
+
+remit_status judge_each_below(struct judgement *judgement, const char *directory,
+                              tree_visitor *visit, remit_error *err)
+{
+    SCOPED(tree_walk) walk = {judgement, visit};
+    buffer_add_string(&walk.path, directory);
+    return walk_below(&walk, 0, err);
 }
 
 static remit_status role_now(struct judgement *judgement, const char *path, mode_t type,
@@ -143,11 +150,9 @@ static remit_status visit_adopted(struct judgement *judgement, const char *path,
 remit_status judge_adoption(struct judgement *judgement, remit_error *err)
 {
     const char *directory = judgement->outlook.git_directory;
-    SCOPED(tree_walk) walk = {judgement, visit_adopted};
-    buffer_add_string(&walk.path, directory);
     /* The cache may still take it for a git directory, from before it lost a name. */
     role_cache_clear(&judgement->guard->roles);
-    TRY(walk_below(&walk, 0, err));
+    TRY(judge_each_below(judgement, directory, visit_adopted, err));
     return judge_named_files(judgement, directory, NULL, err);
 }
 
@@ -216,7 +221,8 @@ static bool arrives_in_new_directory(const struct judgement *judgement, const st
     const char *to = judgement->outlook.to;
     struct journal *journal = judgement->guard->journal;
     return file->role.type <= ROLE_SETTINGS && file->role.owner_len >= strlen(to) &&
-           file_is_absent(to) && !journal_task_found(journal, to);
+           file_is_absent(to) && !journal_task_found(journal, to) &&
+           !is_behind_replacing_link(judgement->guard, file->path);
 }
 
 static remit_status visit_moved(struct judgement *judgement, const char *path, mode_t type,
@@ -234,8 +240,12 @@ static remit_status visit_moved(struct judgement *judgement, const char *path, m
     TRY(judge_role(judgement, target, type, &new.role, err));
     if (type == S_IFDIR && (string_ends(path, "/.git") || git_directory_is_complete(path)))
         TRY(judge_moved_repository(judgement, path, err));
-    if (moves_with_owner(judgement, &old, &new))
+    if (type == S_IFLNK)
+        TRY(judge_moved_link(judgement, path, target, err));
+    if (moves_with_owner(judgement, &old, &new)) {
+        TRY(note_named_files(judgement->guard, &old, err));
         return judge_moved_along(judgement, &new, err);
+    }
     TRY(judge_removal(judgement, &old, err));
     if (new.role.type == ROLE_NONE)
         return REMIT_OK;
@@ -253,7 +263,5 @@ remit_status judge_move(struct judgement *judgement, mode_t type, remit_error *e
         return REMIT_OK;
     if (string_ends(outlook->to, "/.git"))
         TRY(judge_new_work_tree(judgement, outlook->to, err));
-    SCOPED(tree_walk) walk = {judgement, visit_moved};
-    buffer_add_string(&walk.path, outlook->from);
-    return walk_below(&walk, 0, err);
+    return judge_each_below(judgement, outlook->from, visit_moved, err);
 }

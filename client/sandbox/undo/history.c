@@ -99,7 +99,7 @@ static remit_status find_item(struct merge *merge, const char *path, struct item
 static void reset_item(struct item *item)
 {
     buffer_clear(&item->extra);
-    *item = (struct item){item->path};
+    *item = (struct item){item->path, .named = item->named};
 }
 
 static void take_content(struct item *item, const struct record *record)
@@ -226,6 +226,12 @@ static remit_status merge_record(struct merge *merge, const struct record *recor
     case RECORD_CONTENT:
         take_content(item, record);
         return REMIT_OK;
+    case RECORD_NAMES:
+        buffer_add(&item->named, record->extra.data, record->extra.len);
+        buffer_add_byte(&item->named, '\0');
+        return buffer_check(&item->named, err);
+    case RECORD_LINKED:
+        return REMIT_OK;
     case RECORD_OPENED:
         item->opened_mode = record->state.mode;
         return REMIT_OK;
@@ -234,6 +240,7 @@ static remit_status merge_record(struct merge *merge, const struct record *recor
         return REMIT_OK;
     case RECORD_UNDONE:
         json_object_del(merge->by_inode, inode_key(&item->before).text);
+        buffer_clear(&item->named);
         reset_item(item);
         return REMIT_OK;
     }
@@ -307,6 +314,7 @@ void history_clear(struct history *history)
     for (size_t i = 0; i < history->count; i++) {
         free(history->items[i].path);
         buffer_clear(&history->items[i].extra);
+        buffer_clear(&history->items[i].named);
     }
     free(history->items);
     store_clear(&history->store);

@@ -23,6 +23,7 @@ enum obstacle {
     OBSTACLE_ONLY_COPY,      /* it was moved here, changed, and not kept */
     OBSTACLE_REPOSITORY,     /* it is in a new repository that was used from outside since */
     OBSTACLE_REVIVES,        /* it would make a repository of settings that the task wrote */
+    OBSTACLE_ARMS, /* with it, git would run or obey a file that stays as the task left it */
     /* And not these: */
     OBSTACLE_NOT_KEPT,
     OBSTACLE_NOT_EMPTY,
@@ -35,6 +36,7 @@ struct item {
     struct buffer extra;       /* of `before` */
     struct file_state content; /* names the kept content; all zero if that was never at risk */
     struct file_state after;
+    struct buffer named;    /* the paths that were guarded because of it; each ends in a NUL */
     uint32_t open_sessions; /* that noted it, and have recorded no final state */
     uint32_t opened_mode;   /* of a directory that undo has opened up, or 0 */
     bool is_active;         /* false once it is undone */

@@ -33,12 +33,28 @@ remit_status journal_open(const remit_token *token, bool keeps_content,
     return REMIT_OK;
 }
 
+static remit_status join(struct store *store, const remit_token *token, remit_error *err)
+{
+    if (store->task >= 0)
+        return REMIT_OK;
+    store_clear(store);
+    return store_join(store, token_home(token), token_claims(token)->task, err);
+}
+
+remit_status journal_open_common(struct journal *journal, const char *name, int *out,
+                                 remit_error *err)
+{
+    TRY(join(&journal->store, journal->token, err));
+    *out = openat(journal->store.tasks, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (*out < 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot open %s beside %.512s", name,
+                          journal->store.path);
+    return REMIT_OK;
+}
+
 static remit_status attach(struct store *store, const remit_token *token, remit_error *err)
 {
-    if (store->task < 0) {
-        store_clear(store);
-        TRY(store_join(store, token_home(token), token_claims(token)->task, err));
-    }
+    TRY(join(store, token, err));
     return store->header != NULL ? REMIT_OK : store_attach(store, token_claims(token)->user, err);
 }
 
@@ -215,6 +231,46 @@ bool journal_task_found(struct journal *journal, const char *path)
            session_first_found(journal, path) == FOUND_SOMETHING;
 }
 
+bool journal_task_found_directory(struct journal *journal, const char *path)
+{
+    struct stat info;
+    if (attach(&journal->store, journal->token, NULL) != REMIT_OK)
+        return true;
+    if (session_first_found(journal, path) == FOUND_UNCHANGED)
+        return lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    return session_found_directory(journal, path);
+}
+
+static remit_status note_fact(struct journal *journal, enum record_type type, const char *path,
+                              const char *extra, remit_error *err)
+{
+    TRY(prepare(journal, err));
+    const struct record record = {type, 0, journal->session, path, .extra = span_of(extra)};
+    if (!session_note_once(journal, &record))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot note %.512s for undo", path);
+    return REMIT_OK;
+}
+
+remit_status journal_note_named(struct journal *journal, const char *path, const char *named,
+                                remit_error *err)
+{
+    return note_fact(journal, RECORD_NAMES, path, named, err);
+}
+
+remit_status journal_note_replacing_link(struct journal *journal, const char *path,
+                                         remit_error *err)
+{
+    return note_fact(journal, RECORD_LINKED, path, "", err);
+}
+
+void journal_replacing_links(struct journal *journal, struct buffer *out)
+{
+    if (attach(&journal->store, journal->token, NULL) == REMIT_OK)
+        session_first_found(journal, "/");
+    if (journal->replacing_links.len > 0)
+        buffer_add(out, journal->replacing_links.data, journal->replacing_links.len);
+}
+
 bool journal_read_original(struct journal *journal, const char *path, struct buffer *out)
 {
     struct file_state content;
@@ -246,5 +302,6 @@ void journal_close(struct journal *journal)
     settled_clear(&journal->settled);
     buffer_clear(&journal->records);
     buffer_clear(&journal->extra);
+    buffer_clear(&journal->replacing_links);
     free(journal);
 }

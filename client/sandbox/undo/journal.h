@@ -16,6 +16,10 @@ MUST_CHECK remit_status journal_open(const remit_token *token, bool keeps_conten
                                      void (*notify)(const char *message), struct journal **out,
                                      remit_error *err);
 
+/* Opens or makes a file that all of the account's tasks share. `name` starts with a dot. */
+MUST_CHECK remit_status journal_open_common(struct journal *journal, const char *name, int *out,
+                                            remit_error *err);
+
 /* Before each permitted change, which may still fail. A failure here refuses the change. */
 MUST_CHECK remit_status journal_before_change(struct journal *journal, const struct change *change,
                                               remit_error *err);
@@ -38,6 +42,20 @@ bool journal_task_made(struct journal *journal, const char *path);
 
 /* Was something there then? True also if that cannot be told, and false for an unchanged path. */
 bool journal_task_found(struct journal *journal, const char *path);
+
+/* Was it a directory then, or is it one now that the task has not changed? */
+bool journal_task_found_directory(struct journal *journal, const char *path);
+
+/* Before `path` goes or changes: while it was there, git might have run or obeyed `named`. */
+MUST_CHECK remit_status journal_note_named(struct journal *journal, const char *path,
+                                           const char *named, remit_error *err);
+
+/* Before a link arrives where such a directory was, or on the way from there. */
+MUST_CHECK remit_status journal_note_replacing_link(struct journal *journal, const char *path,
+                                                    remit_error *err);
+
+/* Adds the paths of those links, each ending in a NUL. */
+void journal_replacing_links(struct journal *journal, struct buffer *out);
 
 /* Adds what a regular file of up to 1 MB held before the task. False if unchanged, or not kept. */
 MUST_CHECK bool journal_read_original(struct journal *journal, const char *path,

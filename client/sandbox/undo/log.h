@@ -15,7 +15,9 @@ enum record_type {
     RECORD_OPENED,     /* undo is about to give a directory of this mode all its owner's rights */
     RECORD_UNDOING,    /* undo is about to take a step that is not atomic */
     RECORD_UNDONE,     /* what the log has said of the path so far no longer counts */
-    RECORD_SHARED      /* a file is about to lose this name, and has others */
+    RECORD_SHARED,     /* a file is about to lose this name, and has others */
+    RECORD_NAMES,      /* it is about to go, and so the path in `extra` may lose its guard */
+    RECORD_LINKED      /* a link is about to stand for a directory that was there before */
 };
 
 enum record_flag {

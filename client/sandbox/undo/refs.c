@@ -6,6 +6,7 @@
 #include "base/tree.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 enum {
     REFS_MAX = 256 * 1024 * 1024,
@@ -29,7 +30,7 @@ static bool read_version(const struct history *history, struct span repository, 
     SCOPED(buffer) path = {0};
     buffer_printf(&path, "%.*s/%s", (int)repository.len, repository.data, name);
     const struct item *item = history != NULL ? history_find(history, buffer_span(&path)) : NULL;
-    if (item == NULL || item->change == NET_NONE || item->has_same_content) {
+    if (item == NULL || item->change == NET_NONE || item->has_same_content || item->is_done) {
         SCOPED_FD file = tree_open(AT_FDCWD, buffer_text(&path), O_RDONLY | O_NONBLOCK | O_NOCTTY);
         return read_file(file, out);
     }
@@ -101,6 +102,19 @@ static json_t *read_ref(const struct ref_tables *tables, const char *name, bool 
     return copy == NULL ? NULL : document_safe_string(copy, VALUE_MAX);
 }
 
+static remit_status add_row(struct span repository, const char *name, json_t *was, json_t *now,
+                            json_t *out, remit_error *err)
+{
+    SCOPED_STRING directory = strndup(repository.data, repository.len);
+    if (directory == NULL)
+        return FAIL_MEMORY(err);
+    return document_append(out,
+                           json_pack("{s:o,s:o,s:O,s:O}", "git_directory",
+                                     document_safe_string(directory, PATH_MAX), "ref",
+                                     document_safe_string(name, PATH_MAX), "was", was, "now", now),
+                           err);
+}
+
 static remit_status add_if_moved(const struct ref_tables *tables, const char *name, json_t *out,
                                  remit_error *err)
 {
@@ -111,14 +125,47 @@ static remit_status add_if_moved(const struct ref_tables *tables, const char *na
     json_auto_t *now = read_ref(tables, name, false);
     if (was != NULL && (json_string_length(was) == 0 || json_equal(was, now)))
         return REMIT_OK;
-    SCOPED_STRING repository = strndup(tables->repository.data, tables->repository.len);
-    if (repository == NULL)
-        return FAIL_MEMORY(err);
-    return document_append(out,
-                           json_pack("{s:o,s:o,s:O,s:O}", "git_directory",
-                                     document_safe_string(repository, PATH_MAX), "ref",
-                                     document_safe_string(name, PATH_MAX), "was", was, "now", now),
-                           err);
+    return add_row(tables->repository, name, was, now, out, err);
+}
+
+/* Each line of a reflog starts with the old id and the new one. The newest comes last. */
+static remit_status read_stashes(const struct history *history, struct span repository, json_t *out,
+                                 remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    if (!read_version(history, repository, "logs/refs/stash", &text))
+        return REMIT_OK;
+    for (struct span rest = buffer_span(&text), line, id; rest.len > 0;) {
+        span_split(&rest, '\n', &line);
+        span_split(&line, ' ', &id);
+        span_split(&line, ' ', &id);
+        SCOPED_STRING copy = strndup(id.data, id.len);
+        TRY(document_append(out, copy == NULL ? NULL : document_safe_string(copy, VALUE_MAX), err));
+    }
+    return REMIT_OK;
+}
+
+/* Only the newest stash is a ref. The others are no more than lines in its log. */
+static remit_status add_dropped_stashes(const struct history *history, struct span repository,
+                                        json_t *out, remit_error *err)
+{
+    json_auto_t *before = json_array();
+    json_auto_t *now = json_array();
+    json_auto_t *left = json_object();
+    json_auto_t *gone = json_string("");
+    TRY(read_stashes(history, repository, before, err));
+    TRY(read_stashes(NULL, repository, now, err));
+    for (size_t i = 0; i < json_array_size(now); i++)
+        TRY(table_set(left, json_string_value(json_array_get(now, i)), 0, err));
+    const size_t count = json_array_size(before);
+    for (size_t age = 1; age < count; age++) {
+        json_t *id = json_array_get(before, count - 1 - age);
+        char name[sizeof "stash@{18446744073709551615}"];
+        (void)snprintf(name, sizeof name, "stash@{%zu}", age);
+        if (json_object_get(left, json_string_value(id)) == NULL)
+            TRY(add_row(repository, name, id, gone, out, err));
+    }
+    return REMIT_OK;
 }
 
 static remit_status add_repository(const struct history *history, struct span repository,
@@ -141,7 +188,7 @@ static remit_status add_repository(const struct history *history, struct span re
             TRY(table_set(names, name, 0, err));
     json_object_foreach(names, name, value)
         TRY(add_if_moved(&tables, name, out, err));
-    return REMIT_OK;
+    return add_dropped_stashes(history, repository, out, err);
 }
 
 remit_status history_moved_refs(const struct history *history, json_t *out, remit_error *err)

@@ -74,7 +74,9 @@ void replaced_save(struct undo *undo, struct item *item, bool is_unlinked)
         return;
     }
     const int64_t cost = content_cost(&item->now);
+    /* An ignored file that was there before may be the user's own, as local settings are. */
     if (S_ISREG(item->now.mode) && cost <= undo->saved_room &&
-        !ignore_matches(&undo->ignore, undo->store, item->path) && save(undo, item, is_unlinked))
+        (item->before.mode != 0 || !ignore_matches(&undo->ignore, undo->store, item->path)) &&
+        save(undo, item, is_unlinked))
         undo->saved_room -= cost;
 }

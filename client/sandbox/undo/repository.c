@@ -5,6 +5,7 @@
 #include "sandbox/undo/history_parts.h"
 
 #include "base/tree.h"
+#include "git/repository.h"
 #include "scope/path.h"
 
 #include <fcntl.h>
@@ -127,6 +128,49 @@ static void examine_new_repository(struct history *history, struct span reposito
     }
 }
 
+static bool is_added(const struct item *item)
+{
+    return item != NULL && item->change == NET_ADDED;
+}
+
+static void keep_whole(struct history *history, struct item *top)
+{
+    const struct span directory = span_of(top->path);
+    if (top->needs_undo)
+        top->obstacle = OBSTACLE_REPOSITORY;
+    for (size_t i = history_first_below(history, directory);
+         history_is_below(history, i, directory); i++) {
+        struct item *item = &history->items[i];
+        if (!item->needs_undo || item->now.mode == 0)
+            continue;
+        item->obstacle = OBSTACLE_REPOSITORY;
+        if (item->new_git_len == 0)
+            item->new_git_len = directory.len;
+    }
+}
+
+/* A linked work tree or a submodule: a .git file, and a git directory that lies elsewhere. */
+static void examine_git_file(struct history *history, struct item *file)
+{
+    char directory[PATH_MAX];
+    char git_directory[PATH_MAX];
+    const size_t len = strlen(file->path) - strlen("/.git");
+    if (len >= sizeof directory)
+        return;
+    memcpy(directory, file->path, len);
+    directory[len] = '\0';
+    if (!git_pointer_follow(directory, ".git", "gitdir: ", git_directory))
+        return;
+    struct item *repository = history_find(history, span_of(git_directory));
+    struct item *work_tree = history_find(history, span_of(directory));
+    if (!is_added(repository) ||
+        !(was_used_from_outside(history, span_of(git_directory)) ||
+          (is_added(work_tree) && was_used_from_outside(history, span_of(directory)))))
+        return;
+    keep_whole(history, repository);
+    keep_whole(history, is_added(work_tree) ? work_tree : file);
+}
+
 static bool is_missing(const struct item *item)
 {
     if (item->is_undoing && S_ISDIR(item->before.mode))
@@ -201,6 +245,9 @@ remit_status repositories_examine(struct history *history, remit_error *err)
         for (next = i; history_is_below(history, next, repository);)
             next++;
     }
+    for (struct item *item = history->items; item < history->items + history->count; item++)
+        if (is_added(item) && S_ISREG(item->now.mode) && string_ends(item->path, "/.git"))
+            examine_git_file(history, item);
     for (size_t i = 0; i < history->count; i++) {
         const struct item *item = &history->items[i];
         if (item->git_len > 0 || item->new_git_len == 0)

@@ -11,6 +11,12 @@ enum {
     IS_SETTLED = 2 /* what was there first needs nothing more */
 };
 
+/* In `first_seen`, beside enum found. */
+enum {
+    FOUND_MASK = FOUND_NOTHING | FOUND_SOMETHING,
+    FOUND_DIRECTORY = 4
+};
+
 enum {
     RECORDS_A_DISK_CHECK = 4096,
     BATCH_SIZE = 64 * 1024
@@ -95,6 +101,26 @@ void session_note_shared(struct journal *journal, const char *path, int parent)
         session_note_gap(journal, path, strerror(errno));
 }
 
+bool session_note_once(struct journal *journal, const struct record *record)
+{
+    const uint64_t parts[] = {record->type, store_hash(&journal->store, span_of(record->path)),
+                              store_hash(&journal->store, record->extra)};
+    const uint64_t hash =
+        store_hash(&journal->store, (struct span){(const char *)parts, sizeof parts});
+    if (hash_set_get(&journal->paths, hash) != 0)
+        return true;
+    log_encode(&journal->store, record, &journal->records);
+    return log_flush(&journal->store, &journal->records) &&
+           hash_set_add(&journal->paths, hash, IS_NOTED);
+}
+
+static unsigned found_flags(mode_t mode)
+{
+    if (S_ISDIR(mode))
+        return FOUND_SOMETHING | FOUND_DIRECTORY;
+    return mode == 0 ? FOUND_NOTHING : FOUND_SOMETHING;
+}
+
 /* It is seldom asked, so the log is read only now, and each record once. */
 enum found session_first_found(struct journal *journal, const char *path)
 {
@@ -102,18 +128,27 @@ enum found session_first_found(struct journal *journal, const char *path)
     struct hash_set *seen = &journal->first_seen;
     for (struct record record; log_next(&reader, &record);) {
         const uint64_t hash = store_hash(&journal->store, span_of(record.path));
-        if (record.type == RECORD_UNDONE)
-            hash_set_drop(seen, hash, FOUND_NOTHING | FOUND_SOMETHING);
+        if (record.type == RECORD_LINKED)
+            buffer_add(&journal->replacing_links, record.path, strlen(record.path) + 1);
+        else if (record.type == RECORD_UNDONE)
+            hash_set_drop(seen, hash, FOUND_MASK | FOUND_DIRECTORY);
         else if (record.type == RECORD_BEFORE && hash_set_get(seen, hash) == 0 &&
-                 !hash_set_add(seen, hash,
-                               record.state.mode == 0 ? FOUND_NOTHING : FOUND_SOMETHING))
+                 !hash_set_add(seen, hash, found_flags(record.state.mode)))
             return FOUND_SOMETHING;
         journal->read_until = reader.offset;
     }
     /* After a gap, a path that was there may first appear as absent. */
-    if (reader.has_failed || (journal->store.header->gaps & GAP_UNLOGGED) != 0)
+    if (reader.has_failed || journal->replacing_links.failed ||
+        (journal->store.header->gaps & GAP_UNLOGGED) != 0)
         return FOUND_SOMETHING;
-    return (enum found)hash_set_get(seen, store_hash(&journal->store, span_of(path)));
+    return (enum found)(hash_set_get(seen, store_hash(&journal->store, span_of(path))) &
+                        FOUND_MASK);
+}
+
+bool session_found_directory(const struct journal *journal, const char *path)
+{
+    const uint64_t hash = store_hash(&journal->store, span_of(path));
+    return (hash_set_get(&journal->first_seen, hash) & FOUND_DIRECTORY) != 0;
 }
 
 bool session_find_original(struct journal *journal, const char *path, struct file_state *out)

@@ -4,6 +4,7 @@
 
 #include "sandbox/undo/budget.h"
 #include "sandbox/undo/ignore.h"
+#include "sandbox/undo/log.h"
 #include "sandbox/undo/settled.h"
 
 /* What a change may do to the file at a path. */
@@ -23,7 +24,8 @@ struct journal {
     off_t start;      /* of its records in the log */
     size_t record_count;
     struct hash_set paths;
-    struct hash_set first_seen; /* for session_first_found() */
+    struct hash_set first_seen;    /* for session_first_found() */
+    struct buffer replacing_links; /* read along with that */
     off_t read_until;
     struct budget budget;
     struct ignore ignore;
@@ -44,6 +46,9 @@ void session_note_gap(struct journal *journal, const char *path, const char *why
 /* Before a file loses one of several names: the others keep what was done under this one. */
 void session_note_shared(struct journal *journal, const char *path, int parent);
 
+/* Appends a record that has no state, unless this session has already. It sets errno. */
+MUST_CHECK bool session_note_once(struct journal *journal, const struct record *record);
+
 /* What was at a path when the task first changed it. They are also the flags in `first_seen`. */
 enum found {
     FOUND_UNCHANGED,
@@ -52,6 +57,9 @@ enum found {
 };
 
 enum found session_first_found(struct journal *journal, const char *path);
+
+/* After that, for the same path. */
+bool session_found_directory(const struct journal *journal, const char *path);
 
 /* The state that names the content which the path had before the task. */
 bool session_find_original(struct journal *journal, const char *path, struct file_state *out);

@@ -93,6 +93,51 @@ static void select_parents(struct undo *undo)
     }
 }
 
+/* The settings of a repository that has stayed one were judged whenever they changed. */
+static bool stays_planted(const struct undo *undo, const struct item *item)
+{
+    if (item->change == NET_NONE || item->now.mode == 0 || S_ISDIR(item->now.mode) ||
+        item->is_done || is_pending(undo, item))
+        return false;
+    return item->needs_undo ||
+           !(string_ends(item->path, "/config") || string_ends(item->path, "/config.worktree"));
+}
+
+/* At the path, below it, or as a link on the way. */
+static bool leads_to_planted(const struct undo *undo, struct span path)
+{
+    const struct history *history = undo->history;
+    for (size_t len = 1; len <= path.len; len++) {
+        if (len < path.len && path.data[len] != '/')
+            continue;
+        const struct item *item = history_find(history, (struct span){path.data, len});
+        if (item != NULL && stays_planted(undo, item))
+            return true;
+    }
+    for (size_t i = history_first_below(history, path); history_is_below(history, i, path); i++)
+        if (stays_planted(undo, &history->items[i]))
+            return true;
+    return false;
+}
+
+/* While git's settings were away, the task could rewrite the programs that they name. */
+static void hold_back_arming(struct undo *undo)
+{
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        for (size_t i = 0; i < undo->history->count; i++) {
+            struct item *item = &undo->history->items[i];
+            for (struct span rest = buffer_span(&item->named), named;
+                 item->obstacle == OBSTACLE_NONE && item->before.mode != 0 &&
+                 is_pending(undo, item) && span_split(&rest, '\0', &named);)
+                if (leads_to_planted(undo, named)) {
+                    item->obstacle = OBSTACLE_ARMS;
+                    has_more = true;
+                }
+        }
+    }
+}
+
 /* An inode that was moved may be the only copy, or have other hard links. Its new name will go. */
 static void hold_moved_inode(struct undo *undo, struct item *item)
 {
@@ -199,12 +244,24 @@ static remit_status put_back(struct undo *undo, struct item *item, remit_error *
     return item->is_done ? note_restored(undo, item, err) : REMIT_OK;
 }
 
-/* What is mended in place comes first, so that the inode's other names can be linked to it. */
-static remit_status put_all_back(struct undo *undo, bool in_place, remit_error *err)
+enum pass {
+    PASS_IN_PLACE, /* first, so that the inode's other names can be linked to it */
+    PASS_PLAIN,
+    PASS_NAMING /* only once what it names is as it was */
+};
+
+static enum pass find_pass(const struct item *item)
+{
+    if (stays_in_place(item))
+        return PASS_IN_PLACE;
+    return item->named.len > 0 && !S_ISDIR(item->before.mode) ? PASS_NAMING : PASS_PLAIN;
+}
+
+static remit_status put_all_back(struct undo *undo, enum pass pass, remit_error *err)
 {
     for (size_t i = 0; i < undo->history->count; i++) {
         struct item *item = &undo->history->items[i];
-        if (is_pending(undo, item) && stays_in_place(item) == in_place)
+        if (is_pending(undo, item) && find_pass(item) == pass)
             TRY(put_back(undo, item, err));
     }
     return REMIT_OK;
@@ -284,10 +341,13 @@ remit_status undo_run(struct history *history, bool forces, struct buffer *saved
     open_directories(&undo);
     TRY(history_examine(history, err));
     select_parents(&undo);
+    hold_back_arming(&undo);
     TRY(prepare_inodes(&undo, err));
     remove_additions(&undo);
-    TRY(put_all_back(&undo, true, err));
-    TRY(put_all_back(&undo, false, err));
+    TRY(put_all_back(&undo, PASS_IN_PLACE, err));
+    TRY(put_all_back(&undo, PASS_PLAIN, err));
+    hold_back_arming(&undo);
+    TRY(put_all_back(&undo, PASS_NAMING, err));
     finish_items(&undo);
     tree_remove(store->directory, STORE_PINS);
     if (!forget_undone(&undo))

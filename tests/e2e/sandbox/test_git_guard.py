@@ -1,5 +1,7 @@
 """What a command plants for git runs when it is unconfined, and is refused under `remit run`."""
 
+import fcntl
+import select
 import shutil
 
 import pytest
@@ -210,6 +212,16 @@ ROUTES = {
         "plant tools/go",
         "git go",
     ),
+    "a nested repository's script, removed first": (
+        "git init -q lib; hook lib/t.sh; git -C lib config alias.go '!nice ./t.sh'",
+        "rm lib/t.sh; plant lib/t.sh",
+        "cd lib; git go",
+    ),
+    "a script with a blank in its path": (
+        """git config alias.go "!sh 'my s/x.sh'" """,
+        "plant 'my s/x.sh'",
+        "git go",
+    ),
     "the template": (
         'git config --global init.templateDir "$PWD/t"',
         "plant t/hooks/pre-commit",
@@ -344,6 +356,7 @@ WORK = {
         git log --format=%s""",
     "a project that looks like git": """mkdir -p g/{objects,refs,hooks}; plant g/hooks/update
         settings g/config""",
+    "a directory replaced by a link": "mv src s2; ln -s s2 src; echo x >src/x; rm src; mv s2 src",
     "a package's settings": """mkdir -p n/p/.vscode n/p/.idea
         echo {} | tee n/p/.vscode/tasks.json n/p/.idea/x
         ln -s .vscode n/p/.cursor; mv n/p n/q; rm -r n""",
@@ -482,6 +495,87 @@ def test_settings_that_the_host_changes_count_soon(project):
     child = start(box, grant(box), line)
     box.outside("git config core.hooksPath h")
     assert "git would run it as a hook" in box.finish(child, 1, "\n").stderr
+
+
+def test_a_repository_that_another_sandbox_makes_counts_at_once(project):
+    box = project
+    line = "echo ready; until [ -e src/HEAD ]; do : >src/warm; done; settings src/config"
+    child = start(box, grant(box), script(box, line))
+    box.inside(box.grant("--write", ".", task="other"), script(box, "skeleton src"))
+    assert "git takes its settings from it" in box.finish(child, None).stderr
+    assert not (box.app / "src/config").exists()
+
+
+@pytest.mark.parametrize(
+    "held, line",
+    [
+        (fcntl.LOCK_EX, "touch b"),
+        (fcntl.LOCK_SH, "mkdir src/objects"),
+        (fcntl.LOCK_SH, "mv src s2"),
+        (fcntl.LOCK_SH, "git config user.name B"),
+    ],
+)
+def test_a_change_waits_for_one_in_another_sandbox_that_it_could_void(project, held, line):
+    box = project
+    child = start(box, grant(box), f"touch a; echo ready; read; {line}; echo done")
+    (path,) = box.home.glob("tokens/.undo-*/.changes")
+    with open(path, "r+") as lock:
+        fcntl.flock(lock, held)
+        child.stdin.write(b"\n")
+        assert not select.select([child.stdout], [], [], 0.5)[0]
+    assert box.finish(child).stdout == "done\n"
+
+
+TASKS = "mkdir s2/.vscode; echo {} >s2/.vscode/tasks.json"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"mv src s2; {TASKS}; ln -s s2 src"],
+        [f"cp -r src s2; rm -r src; {TASKS}; ln -s s2 l; mv l src"],
+        ["mv src s2; ln -s s2 src", TASKS],
+        [f"mv src s2; {TASKS}; ln -s l src", "ln -s s2 l"],
+        [f"mv src s2; {TASKS}; ln -s s3 src", "mv s2 s3"],
+    ],
+)
+def test_no_link_gives_new_settings_an_old_name(project, lines):
+    token = grant(project)
+    for line in lines:
+        result = project.inside(token, line, status=None)
+    assert "remit: " in result.stderr
+    assert not (project.app / "src/.vscode/tasks.json").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "rm lib/.git/config; git -C lib init -q; git -C lib remote add origin ../src",
+        "mv lib l; git -C l remote set-url origin ../src; mv l lib",
+        "rm -rf lib; git clone -q . lib; git -C lib remote set-url origin ../src",
+    ],
+)
+def test_a_remote_does_not_come_back_changed(project, line):
+    box = project
+    box.outside("git clone -q . lib")
+    result = box.inside(grant(box), line, status=None)
+    assert "a remote that was there before cannot change" in result.stderr
+    assert "src" not in box.outside("cat lib/.git/config", status=None).stdout
+
+
+def test_a_stash_of_untracked_settings_needs_them_ignored(project):
+    box = project
+    box.outside("mkdir .idea; echo x >.idea/a; echo edit >README")
+    token = grant(box)
+    assert "own cannot be removed" in box.inside(token, "! git stash -u").stderr
+    assert box.outside("git stash list | wc -l; cat README").stdout == "1\nedit\n"
+    assert box.inside(token, "echo .idea >>.git/info/exclude; git stash -u").stderr == ""
+
+
+def test_a_clone_can_be_made_again(project):
+    project.outside("git clone -q . lib")
+    line = "rm -rf lib; git clone -q --single-branch . lib"
+    assert project.inside(grant(project), line).stderr == ""
 
 
 def test_a_check_denies_what_only_content_could_permit(project):

@@ -129,6 +129,26 @@ def test_an_edit_during_a_sandbox_is_saved(box, token):
 
 
 @one_user
+def test_an_edit_to_an_ignored_file_is_saved_if_it_was_there_before(box, token):
+    box.outside("git init -q; echo '*.local' > .gitignore; echo old > c.local")
+    child = start(box, token, "touch c.local new.local; echo ready; read")
+    box.outside("echo mine > c.local")
+    box.finish(child, stdin="\n")
+    undo(box)
+    assert (saved_copies(box, "c.local"), saved_copies(box, "new.local")) == (["mine\n"], [])
+
+
+def test_what_root_changes_despite_its_mode_is_kept(box, token):
+    if box.account.pw_uid != 0:
+        pytest.skip("only root can pass over a mode")
+    box.outside("chmod 0 a lib/x")
+    before = exact_tree(box.app)
+    box.inside(token, "set -e; echo task > a; mv lib moved; echo task > moved/x")
+    undo(box)
+    assert exact_tree(box.app) == before
+
+
+@one_user
 def test_undo_waits_for_a_sandbox_that_has_changed_nothing(box, token):
     child = start(box, token, "echo ready; read")
     box.inside(box.attenuate(token, "--agent", "other"), "rm a")
@@ -313,6 +333,78 @@ def test_a_repository_that_the_task_made_goes_or_stays_whole(box, token):
     box.outside(f"cd new; {GIT} commit -qm mine --allow-empty")
     assert f"{box.app}/new/.git: the task made this repository" in undo(box, status=1).stderr
     assert box.outside("cd new; git fsck && git log --format=%s").stdout == "mine\n1\n"
+
+
+MONITOR = "git config core.fsmonitor ./mon.sh"
+
+
+@one_user
+@pytest.mark.parametrize(
+    "setup, removal, held",
+    [
+        (MONITOR, "rm .git/config", ".git/config"),
+        (MONITOR, "cd ..; mv lib away; mkdir lib; cd lib", ".git/config"),
+        ("git config -f i core.fsmonitor ./mon.sh; git config include.path ../i", "rm i", "i"),
+        (f"{MONITOR}; git init -q --separate-git-dir ../store", "rm .git", ".git"),
+        ("ln -s ../../mon.sh .git/hooks/pre-push", "rm .git/hooks/pre-push", ".git/hooks/pre-push"),
+        ("git config --global core.fsmonitor ./mon.sh", "rm -r .git", ".git/HEAD"),
+    ],
+)
+def test_undo_puts_back_nothing_that_names_what_the_task_wrote(box, setup, removal, held):
+    box.outside(f"git init -q lib; cd lib; echo : > mon.sh; {setup}")
+    before = exact_tree(box.app / "lib")
+    token = box.grant("--write", ".")
+    box.inside(token, f"cd lib; {removal}")
+    box.inside(token, "echo planted > lib/mon.sh")
+    assert f"lib/{held}: with it, git" in undo(box, f"lib/{held}", status=1).stderr
+    assert not os.path.lexists(box.app / "lib" / held)
+    undo(box)
+    assert exact_tree(box.app / "lib") == before
+
+
+@one_user
+def test_undo_arms_no_program_that_was_not_kept(box):
+    box.outside(f"git init -q lib; cd lib; seq 99999 > mon.sh; {MONITOR}")
+    line = "cd lib; rm .git/config; echo planted > mon.sh"
+    box.inside(box.grant("--write", "."), line, env={"REMIT_UNDO_SIZE": "100K"})
+    assert "lib/.git/config: with it, git" in undo(box, status=1).stderr
+    assert not (box.app / "lib/.git/config").exists()
+    undo(box, "--force", status=1)
+    assert (box.app / "lib/.git/config").exists()
+
+
+@one_user
+@pytest.mark.parametrize(
+    "use", ["git status", "echo mine > README", "$G commit --allow-empty -m 2"]
+)
+def test_a_work_tree_that_the_task_made_goes_or_stays_whole(box, use):
+    box.outside(f"git init -qb main; git add README src; {GIT} commit -qm 1")
+    box.inside(box.grant("--write", "."), "git worktree add -qb f wt")
+    box.outside(f"G='{GIT}'; cd wt; {use}")
+    if use == "git status":
+        undo(box)
+        assert not (box.app / "wt").exists()
+        return
+    before = exact_tree(box.app / "wt")
+    refusal = undo(box, status=1).stderr
+    assert f"{box.app}/wt: the task made this repository" in refusal
+    assert refusal.count("left alone") == 1
+    assert exact_tree(box.app / "wt") == before
+
+
+@one_user
+def test_a_dropped_stash_and_a_renamed_branch_are_told_by_id(box):
+    box.outside(f"git init -qb main; git add README; {GIT} commit -qm 1; git branch old")
+    box.outside(f"for i in 1 2 3; do echo $i > README; {GIT} stash -q; done")
+    dropped = f"stash@{{1}} was at {head(box, 'stash@{1}')}, and is now gone"
+    box.inside(box.grant("--write", "."), f"git stash drop stash@{{1}}; {GIT} branch -m old new")
+    listed = box.remit("changes", "--task", "t").stdout
+    assert dropped in listed and listed.count("stash@") == 1
+    assert f"branch old was at {head(box)}" in listed
+    result = undo(box)
+    assert dropped in result.stdout and "unknown" not in result.stdout
+    assert "stashes, settings and the index stay" in result.stderr
+    assert head(box, "old") == head(box)
 
 
 @one_user
