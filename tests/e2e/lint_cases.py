@@ -52,8 +52,13 @@ FAULTY = {
         (policy(examples={"deny": [{"raed": "/"}]}), "examples.deny[0].raed", 'mean "read"?'),
         (waiving(rule="shadowed", why="x"), "waive[1].why", 'did you mean "reason"?'),
         ({"allow": {"read": ["."]}, "use": 3}, "use", 'did you mean "uses"?'),
+        (allowing(urls=["GET https://a.test"]), "allow.urls", 'did you mean "http"?'),
+        (policy(deny={"credentials": ["a"]}), "deny.credentials", 'did you mean "credential"?'),
+        (allowing(tool=[tool(glob="a*")]), "allow.tool[0].args.n.glob", 'mean "pattern"?'),
     ],
     "malformed": [
+        (allowing(http=["https://a.test"]), "allow.http[0]", "METHODS URL"),
+        (allowing(credential=["*"]), "allow.credential[0]", "only by its name"),
         (policy(max_ttl="8h"), "max_ttl", "such as 28800"),
         ({"max_ttl": 60, "allow": APP}, "users", "expected an array of names"),
         (policy(identity={"issuer": "http://a.test", "audience": "x"}), "identity", "https://"),
@@ -90,6 +95,16 @@ FAULTY = {
         ({"deny": {"read": ["$HOME/notes"]}}, "deny.read[0]", "start with ~"),
     ],
     "no-effect": [
+        (allowing(http=["GET,PSOT https://a.test"]), "allow.http[0]", "did you mean POST?"),
+        (allowing(http=["ANY https://a.test"]), "allow.http[0]", "did you mean *?"),
+        (policy(deny={"http": ["* https://a.test/{id}"]}), "deny.http[0]", 'a literal "{id}"'),
+        (allowing(credential=["forge"]), "allow.credential[0]", '"forge" can never be used'),
+        (allowing(tool=[tool(pattern=".*@a")]), "allow.tool[0]", "no regular expression"),
+        (
+            policy({"net": ["shops.test"]}, deny={"http": ["* https://shopz.test"]}),
+            "deny.http[0]",
+            "just misses",
+        ),
         (policy(deny={"read": ["/srv/apps/keys"]}), "deny.read[0]", 'just misses read "/srv/app"'),
         (policy({"tool": ["forge/*"]}, deny={"tool": ["froge/merge"]}), "deny.tool[0]", "misses"),
         (policy({"net": ["*.shops.test"]}, deny={"net": ["a.shop.test"]}), "deny.net[0]", "misses"),
@@ -102,6 +117,7 @@ FAULTY = {
         ({"allow": {"net": ["https://a.test/org"]}}, "allow.net[0]", "covers the whole host"),
     ],
     "shadowed": [
+        (allowing(net=["a.test"], http=["GET https://a.test/x"]), "allow.http[0]", "by net"),
         (allowing(read=["/srv/app/docs", "/srv/app"]), "allow.read[0]", 'by read "/srv/app"'),
         (allowing(read=["/srv/app/conf"], write=["/srv/app"]), "allow.read[0]", "by write"),
         (allowing(net=["a.test", "A.test:443"]), "allow.net[1]", "a duplicate"),
@@ -169,6 +185,7 @@ FAULTY = {
         (allowing(env=["FORGE_TOKEN"], net=["*"]), "allow.net[0]", 'env "FORGE_TOKEN"'),
     ],
     "wide-domain": [
+        (allowing(http=["GET https://*.github.io"]), "allow.http[0]", "shared-hosting"),
         (allowing(net=["*.com"]), "allow.net[0]", "a whole top-level domain"),
         (allowing(net=["*.co.uk"]), "allow.net[0]", "a public suffix"),
         (allowing(net=["*.github.io"]), "allow.net[0]", "a shared-hosting domain"),
@@ -195,6 +212,12 @@ FAULTY = {
 
 SENSIBLE = [
     DESIGN,
+    policy(
+        {"http": ["GET,HEAD https://a.test/@s", "PROPFIND,PURGE https://a.test/*/x:run"]},
+        approve={"credential": ["forge"]},
+        deny={"http": ["DELETE https://a.test"]},
+    ),
+    allowing(tool=[{**tool(pattern="*@a.test"), "closed": True}]),
     policy(users=["alice", "bob"], audiences=["ci", "local"], max_ttl=86400),
     allowing(read=["/srv/app", "/usr/share/doc"], write=["/srv/app/src", "/tmp/build"]),
     allowing(read=["/srv/app"], write=["/srv/app"], env=["CI", "LANG", "PATH", "NPM_TOKEN"]),

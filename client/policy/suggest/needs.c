@@ -14,7 +14,7 @@
 #define KEPT_FOR_READS "which files a sandboxed command reads is not observed"
 #define KEPT_FOR_GUARDED "a guarded file changed, which a narrower tree may not permit"
 #define KEPT_FOR_VARIABLES "which variables a sandboxed command reads is not observed"
-#define KEPT_FOR_ARGUMENTS "receipts leave out a tool's arguments"
+#define KEPT_FOR_ARGUMENTS "receipts leave out a tool's free arguments"
 #define KEPT_FOR_TARGET "a receipt's target is cut short, or cannot be written as an entry"
 #define KEPT_FOR_PROGRAM "receipts do not show which file a relative or linked program was"
 #define KEPT_FOR_LINE "a shell line ran that could not be judged under a list of commands"

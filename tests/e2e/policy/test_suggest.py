@@ -248,3 +248,47 @@ def test_a_denial_without_a_target_says_why(world):
     token = world.mint("--read", ".", task="odd")
     world.remit("check", "net", "a b", token=token, status=1)
     assert "net (malformed" in world.remit("suggest", "--task", "odd").stderr
+
+
+def test_a_host_is_narrowed_to_its_requests(bare):
+    allow = {
+        "net": ["a.test:443", "tunnel.test:443", "idle.test:443", "10.0.0.1:443"],
+        "credential": ["forge", "spare"],
+    }
+    opened = [
+        {"action": "net", "target": "a.test:443", "inspected": True},
+        {"action": "net", "target": "idle.test:443", "inspected": True},
+        {"action": "http", "target": "GET https://a.test/r/app/1", "credential": "forge"},
+        {"action": "http", "target": "GET https://a.test/r/app/"},
+        {"action": "http", "target": "POST https://a.test/@s%2Fn"},
+        {"action": "net", "target": "tunnel.test:443"},
+        {"action": "http", "target": "GET https://tunnel.test/x"},
+        {"action": "close", "target": "tunnel.test:443"},
+    ]
+    result = suggest_from(bare, allow, [{"use": "opened", **each} for each in opened])
+    assert result["scope"]["allow"] == {
+        "net": ["10.0.0.1:443", "tunnel.test:443"],
+        "http": ["GET https://a.test/r/app", "POST https://a.test/@s%2Fn"],
+        "credential": ["forge"],
+    }
+    assert "credential spare" in result["unused"]
+
+
+@pytest.mark.parametrize(
+    "paths, wanted",
+    [
+        (["[secret]"], {"net": ["a.test:443"]}),
+        ([f"v1/items/{n:0200}" for n in range(400)], {"http": ["GET https://a.test/v1/items"]}),
+        ([f"{n:0200}" for n in range(400)], {"net": ["a.test:443"]}),
+    ],
+    ids=["redacted", "shortened", "too many"],
+)
+def test_requests_that_cannot_be_listed_are_widened(bare, paths, wanted):
+    receipts = [{"action": "http", "target": f"GET https://a.test/{path}"} for path in paths]
+    assert suggest_from(bare, {"net": ["a.test:443"]}, receipts)["scope"]["allow"] == wanted
+
+
+def test_a_closed_tool_stays_closed(bare):
+    allow = {"tool": [{"name": "a/b", "args": {"x": {}}, "closed": True}]}
+    result = suggest_from(bare, allow, [{"action": "tool", "target": "a/b"}])
+    assert result["scope"]["allow"] == allow

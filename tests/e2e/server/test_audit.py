@@ -13,7 +13,7 @@ from datetime import timedelta
 import pytest
 from hosts_support import records
 from stand_in import stand_in
-from support import PATIENCE, json_lines, rfc3339
+from support import PATIENCE, check_schema, json_lines, rfc3339
 
 
 def at(**offset):
@@ -92,6 +92,37 @@ def test_csv_is_safe_in_a_spreadsheet(world, service):
     rows = list(csv.DictReader(io.StringIO(world.remit("audit", "--csv", "--host", "far").stdout)))
     assert [row["target"] for row in rows] == list(cells.values())
     assert {(row["user"], row["status"]) for row in rows} == {("carol", "3")}
+
+
+def test_requests_and_tunnels_keep_their_details(world, service):
+    host = Host(service)
+    request = dict(action="http", target="GET https://a.test/x", credential="forge", status=404)
+    filed = [
+        dict(action="net", target="a.test:443", use="opened", inspected=True),
+        dict(request, use="opened", sent=1, received=2**40),
+        dict(action="close", target="b.test:443", sent=3, received=4),
+    ]
+    host.report(*filed)
+    stored = records(world, "--host", "far")
+    check_schema("Record", *stored)
+    assert all(sent.items() <= kept.items() for sent, kept in zip(filed, stored, strict=True))
+    shown = world.remit("audit", "--host", "far").stdout
+    assert "a.test:443, each request checked" in shown
+    assert f"/x, with credential forge, 1 bytes sent, {2**40} bytes received" in shown
+    assert "status 404" in world.remit("audit", "--action", "http").stdout
+    table = world.remit("audit", "--csv", "--action", "close").stdout
+    assert [(row["sent"], row["received"]) for row in csv.DictReader(io.StringIO(table))] == [
+        ("3", "4")
+    ]
+    grant = service.call("GET", f"/v1/grants/{host.grant}", key=world.key()).expect(200)
+    assert grant["totals"] == {"allowed": 2, "denied": 0}
+
+
+def test_a_call_keeps_its_constrained_arguments(world):
+    token = world.mint("--tool", json.dumps({"name": "a/b", "args": {"n": {"max": 3}}}))
+    assert world.verdict(token, "tool", "a/b", '{"n":0.1,"body":"private"}') == "ok"
+    assert [record["arguments"] for record in records(world, "--action", "tool")] == ['{"n":0.1}']
+    assert 'tool a/b {"n":0.1}' in world.remit("audit").stdout
 
 
 def could(world, *question):

@@ -146,10 +146,13 @@ def test_a_grant_shows_what_was_granted_beside_what_was_used(world, family, tab)
 
 def test_every_kind_of_entry_has_words(world, service, tab):
     arguments = {"to": {"one_of": ["staging"]}, "replicas": {"min": 0, "max": 3}}
+    mail = {"name": "mail/send", "args": {"to": {"pattern": "*@a.test"}, "cc": {}}, "closed": True}
     allow = {
         "exec": [["git", "commit", "-m", "a b"]],
         "net": ["*"],
-        "tool": [{"name": "deploy/release", "args": arguments}],
+        "tool": [{"name": "deploy/release", "args": arguments}, mail],
+        "http": ["GET https://a.test/v1"],
+        "credential": ["forge"],
         "env": ["CC"],
     }
     tab.sign_in(world.key(), "grants/" + service.mint(allow=allow).expect(201)["id"])
@@ -160,9 +163,33 @@ def test_every_kind_of_entry_has_words(world, service, tab):
         "Call deploy/release where",
         'to is "staging"',
         "replicas is at least 0 and at most 3",
+        'to is like "*@a.test"',
+        "cc is anything",
+        "no other argument is given",
+        "Request GET https://a.test/v1",
+        "Use the credential forge",
         "Pass on CC",
     ):
         assert phrase in words
+
+
+def test_a_request_and_a_tunnel_show_their_details(world, service, tab):
+    key = service.add_client("far", "verifier", audience="local")
+    grant = service.mint().expect(201)["id"]
+    base = dict(type="receipt", grant=grant, time="2026-01-01T00:00:00Z", verdict="allowed")
+    request = dict(action="http", target="GET https://a.test/x", credential=MARKUP, status=200)
+    receipts = [
+        dict(base, id="1" * 32, **request, sent=1, received=20),
+        dict(base, id="2" * 32, action="close", target="b.test:443", sent=3, received=4),
+    ]
+    service.call("POST", "/v1/receipts", {"receipts": receipts}, key=key).expect(200)
+    tab.sign_in(world.key(), "activity?type=receipt")
+    closed, requested = tab.texts("#timeline tbody tr")
+    assert "closed" in closed and "3 bytes sent, 4 bytes received" in closed
+    assert "GET https://a.test/x status 200" in requested and MARKUP in requested
+    tab.ask("choose", "[name=action]", "http")
+    tab.do("click", "#filter-submit")
+    assert tab.texts("#timeline tbody tr") == [requested]
 
 
 def test_the_log_is_filtered(world, family, tab):

@@ -1,6 +1,8 @@
 /* Patterns, JSON Pointers and closed entries, and the arguments that a receipt holds. */
 #include "fixture.h"
 
+#include "verify/decision.h"
+
 #define ENTRY(rest) "{'name':'a/b'," rest "}"
 #define ALLOW(rest) "'allow':{'tool':[" ENTRY(rest) "]}"
 #define DENY(rest) "'allow':{'tool':['a/b']},'deny':{'tool':[" ENTRY(rest) "]}"
@@ -96,10 +98,28 @@ START_TEST(a_receipt_holds_only_constrained_arguments)
 }
 END_TEST
 
+/* The MCP proxy keeps such numbers as text, which jansson takes for a string. */
+START_TEST(a_verbatim_number_is_no_string)
+{
+    const char *terms[] = {ALLOW("'args':{'/o/n':{'pattern':'*'}}"),
+                           DENY("'args':{'/o/n':{'one_of':['1.5']}}")};
+    json_auto_t *args = json_pack("{s:{s:o}}", "o", "n", document_verbatim(span_of("1.5")));
+    for (size_t i = 0; i < COUNT(terms); i++) {
+        const remit_token *token = token_of(mint(terms[i]));
+        json_auto_t *parts = json_object();
+        EXPECT(decide_tool(&(struct request_context){token}, "a/b", args, parts, &error),
+               REMIT_DENIED, NULL);
+        const struct entry *entry = token_rules(token)->items[i].scope.entries;
+        ck_assert(entry_constrains(entry, "o") && !entry_constrains(entry, "n"));
+    }
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
     ADD_ROWS(tests, calls_are_judged, calls);
     ADD_ROWS(tests, what_cannot_be_enforced_is_refused, refusals);
     tcase_add_test(tests, a_receipt_holds_only_constrained_arguments);
+    tcase_add_test(tests, a_verbatim_number_is_no_string);
     return true;
 }
