@@ -115,7 +115,7 @@ static bool take_request(struct span *sent)
     REQUIRE(span_skip(sent, "Host: a.test\r\n"));
     while (!span_skip(sent, "\r\n")) {
         REQUIRE(span_split(sent, '\n', &line) && strcspn(line.data, "\r\n") + 1 == line.len);
-        REQUIRE(!has_name(line, "Host:") && !has_name(line, "X-HTTP-Method"));
+        REQUIRE(!has_name(line, "Host:") && !has_name(line, "X-HTTP-Method:"));
         REQUIRE(!has_name(line, "Authorization:") || span_equal(line, span_of(WITH_SECRET)));
         credentials += has_name(line, "Authorization:");
         if (has_name(line, "Content-Length:"))
