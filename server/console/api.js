@@ -3,8 +3,8 @@
 /**
  * @typedef {Record<string, string | undefined>} Query
  * @typedef {{name: string, role: string}} Client
- * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>, closed?: boolean} |
- *   {path: string, except?: string[]}} Entry
+ * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>,
+ *   closed?: boolean} | {path: string, except?: string[]}} Entry
  * @typedef {{one_of?: unknown[], min?: number, max?: number, pattern?: string, path?: string,
  *   url?: boolean}} Constraint
  * @typedef {Record<string, Entry[]>} Scope

@@ -48,7 +48,9 @@ const details = (record) => [
   record.inspected && aside("each request is checked"),
   record.credential && aside("with the credential ", label(record.credential)),
   (record.sent !== undefined || record.received !== undefined) &&
-    aside(`${count(record.sent ?? 0, "byte")} sent, ${count(record.received ?? 0, "byte")} received`),
+    aside(
+      `${count(record.sent ?? 0, "byte")} sent, ${count(record.received ?? 0, "byte")} received`,
+    ),
 ];
 
 /** @param {LogRecord} record @returns {[HTMLElement, import("./dom.js").Child]} */
