@@ -55,7 +55,8 @@ static int on_body_end(http_parser *parser)
 
 static bool copy_chunks(struct http_copy *copy, http_parser parser)
 {
-    static const http_parser_settings settings = {.on_chunk_header = on_chunk_start, .on_body = on_chunk_data,
+    static const http_parser_settings settings = {.on_chunk_header = on_chunk_start,
+                                                  .on_body = on_chunk_data,
                                                   .on_message_complete = on_body_end};
     const struct span *pending = &copy->from->pending;
     parser.data = copy;

@@ -32,7 +32,7 @@ static void *serve_job(void *context)
 {
     struct job *job = context;
     const int socket = job->fds.items[SOCKET];
-    SCOPED(supervisor) supervisor = {job->fds.items[CHANNEL]};
+    SCOPED(supervisor_end) supervisor = {job->fds.items[CHANNEL]};
     const struct proxy_host host = supervisor_as_host(&supervisor);
     struct endpoint target = {.port = (uint16_t)job->message.number, .path = ""};
     memcpy(target.host, job->message.error.message, sizeof target.host - 1);

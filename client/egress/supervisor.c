@@ -4,12 +4,12 @@
 
 #define NO_ANSWER(err) FAIL(err, REMIT_UNAVAILABLE, "the supervisor did not answer")
 
-void supervisor_clear(struct supervisor *supervisor)
+void supervisor_end_clear(struct supervisor_end *supervisor)
 {
     buffer_clear(&supervisor->upstream_fields);
 }
 
-static remit_status ask_for_route(struct supervisor *supervisor, struct message *message,
+static remit_status ask_for_route(struct supervisor_end *supervisor, struct message *message,
                                   struct proxy_route *out, remit_error *err)
 {
     if (!channel_send_message(supervisor->channel, message, NULL, 0) ||
@@ -44,7 +44,7 @@ static remit_status connect_server(void *context, struct proxy_route *out, remit
 static remit_status ask(void *context, const struct proxy_question *question, struct buffer *permit,
                         remit_error *err)
 {
-    const int channel = ((struct supervisor *)context)->channel;
+    const int channel = ((struct supervisor_end *)context)->channel;
     struct message message = {MESSAGE_REQUEST, question->is_plain};
     if (question->fault != NULL)
         error_set(&message.error, question->fault->status, 0, "%s", question->fault->message);
@@ -62,24 +62,24 @@ static remit_status ask(void *context, const struct proxy_question *question, st
 
 static void finish(void *context, const struct egress_outcome *outcome)
 {
-    const int channel = ((struct supervisor *)context)->channel;
+    const int channel = ((struct supervisor_end *)context)->channel;
     channel_send(channel, MESSAGE_DONE, 0, -1);
     channel_send_data(channel, (struct span){(const char *)outcome, sizeof *outcome});
 }
 
 static void report(void *context, const remit_error *error)
 {
-    channel_send_error(((struct supervisor *)context)->channel, MESSAGE_NOTICE, error);
+    channel_send_error(((struct supervisor_end *)context)->channel, MESSAGE_NOTICE, error);
 }
 
-struct proxy_host supervisor_as_host(struct supervisor *supervisor)
+struct proxy_host supervisor_as_host(struct supervisor_end *supervisor)
 {
     return (struct proxy_host){dial, ask, connect_server, finish, report, supervisor};
 }
 
 uint32_t supervisor_look_up(void *context, const char *name, bool wants_address)
 {
-    const int channel = ((struct supervisor *)context)->channel;
+    const int channel = ((struct supervisor_end *)context)->channel;
     struct message message = {MESSAGE_NAME, wants_address};
     memcpy(message.error.message, name, strnlen(name, HOST_SIZE));
     if (!channel_send_message(channel, &message, NULL, 0) ||

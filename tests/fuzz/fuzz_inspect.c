@@ -3,6 +3,7 @@
  * what each server that it is connected to answers. Requests at or below /open are permitted.
  */
 #include "fuzz.h"
+#include "sockets.h"
 
 #include "egress/inspect.h"
 #include "scope/http.h"
@@ -16,7 +17,6 @@
 #define WITH_SECRET "Authorization: Bearer " SECRET "\r"
 
 enum {
-    INPUT_MAX = 4096, /* so that no socket's buffer fills */
     SERVERS_MAX = 8
 };
 
@@ -27,23 +27,6 @@ struct world {
     size_t permits;
     size_t outcomes;
 };
-
-static int say(struct span text, int *other_end)
-{
-    int ends[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-    REQUIRE(stream_send(&(struct stream){ends[0]}, text) && shutdown(ends[0], SHUT_WR) == 0);
-    *other_end = ends[1];
-    return ends[0];
-}
-
-static void hear(int fd, struct buffer *out)
-{
-    char chunk[INPUT_MAX];
-    for (ssize_t got; (got = recv(fd, chunk, sizeof chunk, MSG_DONTWAIT)) > 0;)
-        buffer_add(out, chunk, (size_t)got);
-    close(fd);
-}
 
 static remit_status ask(void *context, const struct proxy_question *question, struct buffer *permit,
                         remit_error *err)
@@ -145,7 +128,7 @@ void fuzz_one(struct span input)
 
     struct world world = {input};
     SCOPED_FD accepted = -1;
-    const int client = say(said, &accepted);
+    SCOPED_FD client = say(said, &accepted);
     SCOPED(stream) stream = {accepted};
     inspect_connection(&(struct proxy_host){NULL, ask, connect_server, finish, report, &world},
                        &stream, &(struct endpoint){"a.test", 80, .path = ""});
@@ -155,6 +138,7 @@ void fuzz_one(struct span input)
     for (size_t i = 0; i < world.server_count; i++) {
         SCOPED(buffer) sent = {0};
         hear(world.servers[i], &sent);
+        close(world.servers[i]);
         for (struct span rest = buffer_span(&sent); rest.len > 0 && !upgrades; requests++)
             upgrades = take_request(&rest);
     }

@@ -3,6 +3,7 @@
  * connection are stand-ins: no name is looked up, and the far end is a socket pair.
  */
 #include "grant.h"
+#include "sockets.h"
 
 #include "egress/proxy.h"
 #include "egress/stream.h"
@@ -16,10 +17,6 @@
 #define DIVIDER "====\n"
 #define UPSTREAM "upstream.test"
 #define PASSWORD "Proxy-Authorization: Basic dXA6cHc=\r\n"
-
-enum {
-    INPUT_MAX = 4096 /* so that no socket's buffer fills */
-};
 
 struct resolved {
     struct addrinfo info;
@@ -159,23 +156,6 @@ static void require_one_request(struct span sent, bool is_direct)
         require_one_chunked_body(sent);
     else
         REQUIRE(sent.len <= head.length || (head.upgrades && is_direct));
-}
-
-/* Gives our end of a connection on which `text` has been said, and nothing more will be. */
-static int say(struct span text, int *other_end)
-{
-    int ends[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-    REQUIRE(stream_send(&(struct stream){ends[0]}, text) && shutdown(ends[0], SHUT_WR) == 0);
-    *other_end = ends[1];
-    return ends[0];
-}
-
-static void hear(int fd, struct buffer *out)
-{
-    char chunk[INPUT_MAX];
-    for (ssize_t got; (got = recv(fd, chunk, sizeof chunk, MSG_DONTWAIT)) > 0;)
-        buffer_add(out, chunk, (size_t)got);
 }
 
 /* What remit-egress and the supervisor do between them, without the channel. */
