@@ -136,7 +136,7 @@ def test_completion_offers_what_the_help_lists(bare):
     for words in helps(bare):
         flags = re.findall(r"^  (?:-., )?(--\S+)", bare.run(*words, "--help").stdout, re.MULTILINE)
         assert complete(bare, *words, "--") == flags
-    assert complete(bare, "remit", "--home", "h", "a") == ["attenuate", "approvals", "audit"]
+    assert complete(bare, "remit", "--home", "h", "au") == ["audit", "authorize"]
     assert complete(bare, "remit", "hook", "install", "c") == ["claude", "codex"]
     assert complete(bare, "remit", "policy", "") == ["lint", "test", "diff", "set"]
     assert (
