@@ -40,3 +40,13 @@ void secret_redact(char *text)
     memmove(kept, rest, after);
     explicit_bzero(kept + after, (size_t)(rest - kept));
 }
+
+void secret_overwrite(struct buffer *text, struct span secret)
+{
+    if (secret.len == 0 || text->len == 0)
+        return;
+    const char *end = text->data + text->len;
+    for (char *at = text->data;
+         (at = memmem(at, (size_t)(end - at), secret.data, secret.len)) != NULL; at += secret.len)
+        memset(at, '*', secret.len);
+}

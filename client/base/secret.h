@@ -30,4 +30,7 @@ bool secret_appears_in(const char *text);
 /* Replaces each of those with SECRET_REDACTED, in place. */
 void secret_redact(char *text);
 
+/* Overwrites each exact copy of `secret` with as many stars. An empty one matches nothing. */
+void secret_overwrite(struct buffer *text, struct span secret);
+
 #endif

@@ -1,4 +1,4 @@
 remit_add_module(
-  SOURCES fetch.c
-  HEADERS fetch.h
+  SOURCES cache.c fetch.c
+  HEADERS cache.h fetch.h
   USES program verify)

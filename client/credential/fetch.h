@@ -5,8 +5,7 @@
 #include "verify/state/credentials.h"
 
 enum {
-    CREDENTIAL_CACHE_MS = 5 * 60 * 1000, /* how long a command's output may be used again */
-    CREDENTIAL_SHORTEST_HIDDEN = 8       /* a shorter secret is left in responses */
+    CREDENTIAL_SHORTEST_HIDDEN = 8 /* a shorter secret is left in responses */
 };
 
 /* Adds `typed` without the blanks around it. It refuses what no header could carry. */

@@ -136,7 +136,7 @@ static void serve_requests(const struct proxy_host *host, struct stream *client,
 {
     SCOPED(inspection) inspection = {host, client, false, SERVER_LINK_INIT};
     const uint16_t port = endpoint_port(&origin);
-    origin.usual_port = client->tls != NULL ? PORT_DEFAULT : 80;
+    origin.usual_port = client->tls != NULL ? PORT_DEFAULT : PORT_PLAIN;
     origin.port = port != origin.usual_port ? port : 0;
     for (bool goes_on = true; goes_on && stream_fill(client);) {
         SCOPED(http_request) request = {0};

@@ -76,8 +76,7 @@ static bool pass_answer(struct session *session)
         if (answer.status >= HTTP_STATUS_OK) {
             /* Whatever the server says, the client must not use this connection again. */
             if (send_answer(session, &answer, "close"))
-                while (stream_fill(server) && stream_send(&session->client, server->pending))
-                    session->counts.received += stream_take(server, UINT64_MAX).len;
+                session->counts.received += stream_copy_rest(server, &session->client);
             return true;
         }
         if (!send_answer(session, &answer, NULL))

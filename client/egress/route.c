@@ -72,8 +72,7 @@ void route_write_answer(const struct http_head *answer, const char *connection, 
     buffer_add_string(out, "\r\n");
 }
 
-unsigned route_refuse(struct stream *client, const struct server_link *link,
-                      const remit_error *error)
+void route_refuse(struct stream *client, const struct server_link *link, const remit_error *error)
 {
     enum http_status status = HTTP_STATUS_BAD_GATEWAY;
     if (error->status == REMIT_DENIED || error->status == REMIT_EXPIRED)
@@ -90,5 +89,4 @@ unsigned route_refuse(struct stream *client, const struct server_link *link,
                   strlen("remit: \n") + strlen(error->message), error->message);
     if (!reply.failed && stream_send(client, buffer_span(&reply)))
         stream_hang_up(client);
-    return status;
 }

@@ -37,8 +37,7 @@ void route_end_request(const struct server_link *link, const char *connection, s
 /* Adds an answer's head as the client gets it. `connection` may be NULL. */
 void route_write_answer(const struct http_head *answer, const char *connection, struct buffer *out);
 
-/* Answers with the error, and hangs up. Gives the HTTP status. */
-unsigned route_refuse(struct stream *client, const struct server_link *link,
-                      const remit_error *error);
+/* Answers with the error, and hangs up. */
+void route_refuse(struct stream *client, const struct server_link *link, const remit_error *error);
 
 #endif

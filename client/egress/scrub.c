@@ -1,5 +1,7 @@
 #include "egress/scrub.h"
 
+#include "base/secret.h"
+
 void scrub_clear(struct scrub *scrub)
 {
     buffer_clear(&scrub->text);
@@ -17,14 +19,8 @@ bool scrub_add_secret(struct scrub *scrub, struct span secret)
 
 void scrub_whole(const struct scrub *scrub, struct buffer *text)
 {
-    for (size_t i = 0; i < scrub->count && text->len > 0; i++) {
-        const struct span secret = scrub->secrets[i];
-        const char *end = text->data + text->len;
-        for (char *at = text->data;
-             (at = memmem(at, (size_t)(end - at), secret.data, secret.len)) != NULL;
-             at += secret.len)
-            memset(at, '*', secret.len);
-    }
+    for (size_t i = 0; i < scrub->count; i++)
+        secret_overwrite(text, scrub->secrets[i]);
 }
 
 /* The length of the longest end of `text` that a secret starts with. */

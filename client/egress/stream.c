@@ -91,6 +91,14 @@ bool stream_read_line(struct stream *stream, size_t max, struct buffer *out)
     return !out->failed;
 }
 
+uint64_t stream_copy_rest(struct stream *from, struct stream *to)
+{
+    uint64_t count = 0;
+    while (stream_fill(from) && stream_send(to, from->pending))
+        count += stream_take(from, UINT64_MAX).len;
+    return count;
+}
+
 bool stream_is_ready(const struct stream *stream)
 {
     return stream->pending.len > 0 || (stream->below != NULL && stream->below->pending.len > 0) ||
@@ -168,8 +176,7 @@ static void relay_sockets(struct direction ways[2])
 static void *copy_rest(void *context)
 {
     const struct direction *way = context;
-    while (stream_fill(way->from) && stream_send(way->to, way->from->pending))
-        *way->count += stream_take(way->from, UINT64_MAX).len;
+    *way->count += stream_copy_rest(way->from, way->to);
     stream_finish(way->to);
     return NULL;
 }

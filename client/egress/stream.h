@@ -33,6 +33,9 @@ struct span stream_take(struct stream *stream, uint64_t max);
 /* Adds one line of at most `max` bytes, with its newline. */
 MUST_CHECK bool stream_read_line(struct stream *stream, size_t max, struct buffer *out);
 
+/* Copies until either end stops. Gives the number of bytes. */
+uint64_t stream_copy_rest(struct stream *from, struct stream *to);
+
 /* Would a read return at once? */
 bool stream_is_ready(const struct stream *stream);
 

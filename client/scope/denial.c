@@ -146,8 +146,7 @@ static bool is_grantable(const struct action *action)
 {
     if (action->is_entry)
         return true;
-    const struct entry wanted = {action->kind, action->port, (char *)action->name,
-                                 (char **)action->words, .http = (struct http_rule *)action->http};
+    const struct entry wanted = entry_of_action(action);
     json_auto_t *value = entry_encode(&wanted);
     SCOPED(scope) parsed = {0};
     return strchr(action->name, '*') == NULL &&

@@ -130,6 +130,12 @@ static struct action borrow(const struct entry *entry)
                            .http = entry->http};
 }
 
+struct entry entry_of_action(const struct action *action)
+{
+    return (struct entry){action->kind, action->port, (char *)action->name, (char **)action->words,
+                          .http = (struct http_rule *)action->http};
+}
+
 void entry_describe(struct buffer *out, const struct entry *entry)
 {
     struct action action = borrow(entry);

@@ -128,6 +128,9 @@ bool entry_overlaps(const struct entry *existing, const struct entry *asked);
  */
 struct action action_of_entry(const struct entry *entry);
 
+/* The entry for just that target, without arguments or exceptions. It borrows from `action`. */
+struct entry entry_of_action(const struct action *action);
+
 struct action action_on_path(enum kind kind, const char *real, const char *const *aliases,
                              const struct host_ops *ops);
 

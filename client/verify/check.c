@@ -65,11 +65,11 @@ static remit_status enforce_and_record_net(const struct request_context *context
 }
 
 remit_status enforce_and_record_connection(const struct request_context *context, const char *host,
-                                           uint16_t port, remit_status verdict, remit_error *err)
+                                           uint16_t port, json_t *details, remit_status verdict,
+                                           remit_error *err)
 {
-    return enforce_and_record_net(context, host, port,
-                                  (struct audit_event){"net", USE_OPENED, .is_part = true}, verdict,
-                                  err);
+    const struct audit_event event = {"net", USE_OPENED, .details = details, .is_part = true};
+    return enforce_and_record_net(context, host, port, event, verdict, err);
 }
 
 /* A malformed host may be a URL with a password, so it is left out of the receipt. */

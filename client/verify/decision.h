@@ -125,10 +125,11 @@ MUST_CHECK remit_status check_exec(const struct request_context *context, const 
 MUST_CHECK remit_status check_tool(const struct request_context *context, const char *name,
                                    const char *args_json, remit_error *err);
 
-/* enforce_and_record(), for a connection that a run makes. */
+/* enforce_and_record(), for a connection that a run makes. `details` may be NULL. */
 MUST_CHECK remit_status enforce_and_record_connection(const struct request_context *context,
                                                       const char *host, uint16_t port,
-                                                      remit_status verdict, remit_error *err);
+                                                      json_t *details, remit_status verdict,
+                                                      remit_error *err);
 
 /* May a permitted `host` be reached at the address that it resolved to? Both are normalised. */
 MUST_CHECK remit_status decide_address(const struct request_context *context, const char *host,

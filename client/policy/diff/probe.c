@@ -27,8 +27,7 @@ static bool resolve_to_self(const char *name, char real[PATH_MAX])
 /* The best verdict of any request whose token permits the action: that of the narrowest one. */
 static struct policy_decision evaluate_action(const struct policy *policy, struct action action)
 {
-    const struct entry narrowest = {action.kind, action.port, (char *)action.name,
-                                    (char **)action.words, .http = (struct http_rule *)action.http};
+    const struct entry narrowest = entry_of_action(&action);
     if (action_is_harmless(&action) && scope_denier(&policy->deny, &action) == NULL)
         return (struct policy_decision){VERDICT_ALLOW};
     /* A program that a deny hides cannot be run. */
@@ -147,8 +146,7 @@ void probe(struct comparison *comparison, struct action action)
     if (was.verdict == now.verdict || !is_first_of_cause(comparison, cause, action.kind, was, now))
         return;
 
-    const struct entry target = {action.kind, action.port, (char *)action.name,
-                                 (char **)action.words, .http = (struct http_rule *)action.http};
+    const struct entry target = entry_of_action(&action);
     json_t *example = json_pack("{s:s*,s:o,s:o*,s:s*}", "user", comparison->user,
                                 kind_name(action.kind), entry_encode(&target), "args",
                                 json_deep_copy(action.args), "program", action.program);

@@ -171,11 +171,8 @@ int call_permit(const struct call *call, const struct change *change)
     if (failure != 0)
         return failure;
     /* The receipt names the end that the token does not grant. */
-    struct request_context context = call->changes->context;
-    context.judges_content = true;
     const bool blames_source =
-        change->source.parent >= 0 &&
-        decide_path(&context, KIND_WRITE, &change->source.resolved, NULL) != REMIT_OK;
+        change->source.parent >= 0 && !change_end_is_granted(call->changes, &change->source);
     return call_refuse(call, (blames_source ? &change->source : &change->target)->resolved.path,
                        &error);
 }

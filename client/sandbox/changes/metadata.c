@@ -37,11 +37,8 @@ static bool changes_nothing(const struct call *call, metadata_setter *set,
                             (call->values[0] & ALLPERMS) == (info->st_mode & ALLPERMS);
     const bool keeps_owner =
         set == set_owner && ((gid_t)call->values[1] == (gid_t)-1 || info->st_gid == getegid());
-    struct request_context context = call->changes->context;
-    context.judges_content = true;
     return (keeps_mode || keeps_owner) && (info->st_mode & (S_ISUID | S_ISGID)) == 0 &&
-           info->st_uid == geteuid() &&
-           decide_path(&context, KIND_WRITE, &end->resolved, NULL) == REMIT_OK;
+           info->st_uid == geteuid() && change_end_is_granted(call->changes, end);
 }
 
 static int set_metadata(const struct call *call, metadata_setter *set, const void *value)

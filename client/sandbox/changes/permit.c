@@ -143,6 +143,13 @@ static remit_status reinstall(struct changes *changes, const struct judged_file 
                               err);
 }
 
+bool change_end_is_granted(const struct changes *changes, const struct change_end *end)
+{
+    struct request_context context = changes->context;
+    context.judges_content = true;
+    return decide_path(&context, KIND_WRITE, &end->resolved, NULL) == REMIT_OK;
+}
+
 bool change_end_is_roots(const struct change_end *end)
 {
     struct stat parent;

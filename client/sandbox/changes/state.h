@@ -95,6 +95,9 @@ MUST_CHECK remit_status change_decide(struct changes *changes, const struct chan
 MUST_CHECK remit_status change_prepare(struct changes *changes, const struct change *change,
                                        const struct verdict *verdict, remit_error *err);
 
+/* Does the token let `end` be written, apart from what the guard says of files that run later? */
+bool change_end_is_granted(const struct changes *changes, const struct change_end *end);
+
 /* Does root own the file, if there is one, and its directory? */
 bool change_end_is_roots(const struct change_end *end);
 

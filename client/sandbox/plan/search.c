@@ -276,13 +276,10 @@ static remit_status search_root(struct tree_search *search, const char *root, bo
 }
 
 /* Otherwise no earlier holder saw it, and a caveat that names / would have all of it searched. */
-static bool is_in_sealed_grant(const struct rules *rules, const char *root)
+static bool is_in_sealed_grant(const remit_token *token, const char *root)
 {
     const struct action read = action_on_path(KIND_READ, root, NULL, NULL);
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
-        if (rule->effect == EFFECT_ALLOW)
-            return scope_allows(&rule->scope, &read, NULL);
-    return false;
+    return scope_allows(token_sealed_allow(token), &read, NULL);
 }
 
 static remit_status search_roots(struct tree_search *search, enum access least)
@@ -297,7 +294,7 @@ static remit_status search_roots(struct tree_search *search, enum access least)
         if (json_integer_value(access) >= least)
             TRY(search_root(search, root, true));
     json_object_foreach(search->view->dropped_roots, root, access)
-        if (is_in_sealed_grant(rules, root))
+        if (is_in_sealed_grant(search->view->context.token, root))
             TRY(search_root(search, root, false));
     return REMIT_OK;
 }

@@ -7,7 +7,6 @@ struct connection {
     struct network *network;
     int channel;
     struct endpoint target; /* its port is 0 until it is dialled */
-    bool is_tunnel;
     bool is_inspected;
     bool owes_receipt; /* of the tunnel's end, or of `request` */
     struct permitted_request request;
@@ -65,12 +64,11 @@ static remit_status answer_dial(struct connection *connection, const struct mess
 {
     struct endpoint *target = &connection->target;
     *target = (struct endpoint){.port = (uint16_t)request->number, .path = ""};
-    connection->is_tunnel = (request->number & DIAL_TUNNEL) != 0;
+    const bool is_tunnel = (request->number & DIAL_TUNNEL) != 0;
     if (target->port == 0)
         return FAIL_INPUT(err, "a port is a number from 1 to 65535");
     TRY(host_normalize(span_of(request->error.message), target->host, err));
-    struct dialled dialled = {
-        upstream_for(connection->network, target->host, connection->is_tunnel), -1};
+    struct dialled dialled = {upstream_for(connection->network, target->host, is_tunnel), -1};
     TRY(dial(connection->network, target, &dialled, err));
     connection->is_inspected = dialled.is_inspected;
     if (dialled.is_inspected) {

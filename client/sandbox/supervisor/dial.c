@@ -251,14 +251,11 @@ static remit_status connect_outside(const struct endpoint *target, const struct 
 static remit_status record_inspected(const struct network *network, const struct endpoint *target,
                                      remit_error *err)
 {
-    SCOPED(buffer) named = {0};
-    endpoint_write(&named, target->host, endpoint_port(target));
     json_auto_t *details = json_pack("{s:b}", "inspected", true);
-    if (named.failed || details == NULL)
+    if (details == NULL)
         return FAIL_MEMORY(err);
-    const struct audit_event event = {"net", USE_OPENED, named.data, .details = details,
-                                      .is_part = true};
-    return enforce_and_record(&network->context, &event, REMIT_OK, err);
+    return enforce_and_record_connection(&network->context, target->host, endpoint_port(target),
+                                         details, REMIT_OK, err);
 }
 
 remit_status dial(struct network *network, const struct endpoint *target, struct dialled *out,
@@ -284,7 +281,7 @@ remit_status dial(struct network *network, const struct endpoint *target, struct
         *out = (struct dialled){NULL, out->fd, .is_inside = true};
         return REMIT_OK;
     }
-    TRY(enforce_and_record_connection(context, target->host, port, verdict, err));
+    TRY(enforce_and_record_connection(context, target->host, port, NULL, verdict, err));
     return connect_outside(target, &lookup, out, err);
 }
 

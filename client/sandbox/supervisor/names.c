@@ -44,7 +44,7 @@ static void find_ports(struct ports *ports)
 {
     const struct rules *rules = token_rules(ports->context->token);
     add_port(ports, PORT_DEFAULT);
-    add_port(ports, 80);
+    add_port(ports, PORT_PLAIN);
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
         SCOPE_FOREACH(entry, &rule->scope)
             if (rule->effect == EFFECT_ALLOW && kind_is_network(entry->kind) && entry->port != 0)
@@ -134,8 +134,8 @@ static void refuse(struct network *network, const char *host)
 {
     remit_error error;
     const remit_status verdict = decide_inspected(&network->context, host, PORT_DEFAULT, &error);
-    if (enforce_and_record_connection(&network->context, host, PORT_DEFAULT, verdict, &error) !=
-        REMIT_OK)
+    if (enforce_and_record_connection(&network->context, host, PORT_DEFAULT, NULL, verdict,
+                                      &error) != REMIT_OK)
         network_report(network, error.message);
 }
 

@@ -1,7 +1,7 @@
 #include "sandbox/supervisor/request.h"
 
+#include "credential/cache.h"
 #include "credential/fetch.h"
-#include "sandbox/supervisor/secrets.h"
 #include "scope/url_path.h"
 
 enum {
@@ -56,12 +56,12 @@ static remit_status add_credential(struct permit_builder *builder, const char *n
     if (string_equal(builder->target->method, "TRACE"))
         return FAIL(err, REMIT_DENIED, "TRACE would echo it");
 
-    /* If a caveat has dropped it the header still goes, or that caveat would permit more. */
+    /* The request's own header is removed even if a caveat has dropped the credential. */
     SCOPED(buffer) secret = {0};
     SCOPED(buffer) value = {0};
     if (decide_credential(builder->context, name, NULL) == REMIT_OK) {
         TRY(claim_header(builder, credential.header, err));
-        TRY(secrets_get(name, &credential, &secret, err));
+        TRY(credential_cache_get(name, &credential, &secret, err));
         credential_write_value(&credential, buffer_span(&secret), &value);
         TRY(buffer_check(&value, err));
         struct buffer *names = &builder->request->credentials;
@@ -139,7 +139,7 @@ remit_status request_record(const struct request_context *context,
 {
     const bool is_refused = request->refusal.status != REMIT_OK;
     if (json_integer_value(json_object_get(details, "status")) == STATUS_UNAUTHORIZED)
-        secrets_forget(buffer_span(&request->credentials));
+        credential_cache_forget(buffer_span(&request->credentials));
     if (request->credentials.len > 0 && !is_refused)
         TRY(document_set(details, "credential", json_string(request->credentials.data), NULL));
     const struct audit_event event = {"http", USE_OPENED, buffer_text(&request->named),

@@ -42,6 +42,14 @@ MUST_CHECK remit_status home_list(const char *home, const char *name, const char
 MUST_CHECK remit_status home_save_line(const char *home, const char *name, const char *line,
                                        remit_error *err);
 
+/* Replaces `path`, a registered tool's or credential's private file in the directory `name`. */
+MUST_CHECK remit_status home_save_registered(const char *home, const char *name, const char *path,
+                                             const struct buffer *text, remit_error *err);
+
+/* Removes such a file. REMIT_NOT_FOUND says that no `kind` called `name` is registered. */
+MUST_CHECK remit_status home_remove_registered(const char *path, const char *kind, const char *name,
+                                               remit_error *err);
+
 /*
  * Removes the entries of the directory `name` whose names start with a Unix time no later than
  * `time`. It continues after a failure.

@@ -18,6 +18,26 @@ remit_status home_save_line(const char *home, const char *name, const char *line
     return file_replace(path, buffer_span(&text), err);
 }
 
+remit_status home_save_registered(const char *home, const char *name, const char *path,
+                                  const struct buffer *text, remit_error *err)
+{
+    SCOPED_STRING directory = NULL;
+    TRY(buffer_check(text, err));
+    TRY(home_path(home, name, &directory, err));
+    TRY(file_make_directories(directory, err));
+    return file_replace(path, buffer_span(text), err);
+}
+
+remit_status home_remove_registered(const char *path, const char *kind, const char *name,
+                                    remit_error *err)
+{
+    if (unlink(path) == 0)
+        return REMIT_OK;
+    if (errno == ENOENT)
+        return FAIL(err, REMIT_NOT_FOUND, "no %s %s is registered", kind, name);
+    return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot remove %.512s", path);
+}
+
 /* A group shares some of the home, and only its owner can remove a member's directory. */
 static bool is_foreign_directory(int directory, const char *name)
 {

@@ -27,8 +27,10 @@ static remit_status serve(int argc, char *argv[], remit_error *err)
         signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot take over the signals");
     document_wipe_on_free();
-    SCOPED(remote_server) server = {argv[1], argv[2], argc == 4 ? argv[3] : NULL};
-    return bridge_run(&server, signals, notify, err);
+    struct remote_server server = {argv[1], argv[2], argc == 4 ? argv[3] : NULL};
+    const remit_status status = bridge_run(&server, signals, notify, err);
+    remote_server_forget_secret(&server);
+    return status;
 }
 
 int main(int argc, char *argv[])

@@ -2,7 +2,8 @@
 
 #include "adapters/mcp/link.h"
 #include "adapters/mcp/remote.h"
-#include "base/clock.h"
+#include "base/secret.h"
+#include "credential/cache.h"
 #include "credential/fetch.h"
 #include "verify/state/home.h"
 
@@ -14,15 +15,10 @@ enum {
     CONNECT_SECONDS = 30
 };
 
-void remote_server_clear(struct remote_server *server)
+void remote_server_forget_secret(const struct remote_server *server)
 {
-    remote_server_forget_secret(server);
-}
-
-void remote_server_forget_secret(struct remote_server *server)
-{
-    buffer_clear(&server->secret);
-    buffer_clear(&server->command);
+    if (server->credential != NULL)
+        credential_cache_forget(span_of(server->credential));
 }
 
 void transfer_clear(struct transfer *transfer)
@@ -33,21 +29,6 @@ void transfer_clear(struct transfer *transfer)
     for (size_t i = 0; i < COUNT(transfer->hidden); i++)
         buffer_clear(&transfer->hidden[i]);
     *transfer = (struct transfer){0};
-}
-
-static remit_status fetch_secret(struct remote_server *server, const struct credential *credential,
-                                 remit_error *err)
-{
-    if (span_equal(buffer_span(&server->command), buffer_span(&credential->source)) &&
-        credential_has_command(credential) &&
-        clock_uptime_ms() - server->fetched_ms < CREDENTIAL_CACHE_MS)
-        return REMIT_OK;
-    remote_server_forget_secret(server);
-    TRY(credential_fetch(credential, &server->secret, err));
-    server->fetched_ms = clock_uptime_ms();
-    if (credential_has_command(credential))
-        buffer_add(&server->command, credential->source.data, credential->source.len);
-    return REMIT_OK;
 }
 
 static remit_status note_hidden(struct buffer *hidden, struct span secret, remit_error *err)
@@ -65,16 +46,18 @@ static remit_status add_credential(struct transfer *transfer, struct remote_serv
                                    const struct remote_address *address, remit_error *err)
 {
     SCOPED(credential) credential = {0};
+    SCOPED(buffer) secret = {0};
     SCOPED(buffer) value = {0};
     TRY(remote_load_credential(address, server->home, server->credential, &credential, err));
-    TRY_AT(fetch_secret(server, &credential, err), err, "the credential %s", server->credential);
-    credential_write_value(&credential, buffer_span(&server->secret), &value);
+    TRY_AT(credential_cache_get(server->credential, &credential, &secret, err), err,
+           "the credential %s", server->credential);
+    credential_write_value(&credential, buffer_span(&secret), &value);
     TRY(buffer_check(&value, err));
     headers_add(&transfer->headers, credential.header, value.data);
     struct span encoded = buffer_span(&value);
     if (credential.value[0] == '\0' && span_skip(&encoded, "Basic "))
         TRY(note_hidden(&transfer->hidden[1], encoded, err));
-    return note_hidden(&transfer->hidden[0], buffer_span(&server->secret), err);
+    return note_hidden(&transfer->hidden[0], buffer_span(&secret), err);
 }
 
 /* libcurl repeats a request whose kept connection died, although the server may have acted on it.
@@ -140,16 +123,8 @@ remit_status transfer_open(struct transfer *transfer, struct remote_server *serv
 
 void transfer_hide_secret(const struct transfer *transfer, struct buffer *json)
 {
-    for (size_t i = COUNT(transfer->hidden); i-- > 0;) {
-        const struct buffer *secret = &transfer->hidden[i];
-        for (size_t at = 0; secret->len > 0 && at < json->len;) {
-            char *found = memmem(json->data + at, json->len - at, secret->data, secret->len);
-            if (found == NULL)
-                break;
-            memset(found, '*', secret->len);
-            at = (size_t)(found - json->data) + secret->len;
-        }
-    }
+    for (size_t i = COUNT(transfer->hidden); i-- > 0;)
+        secret_overwrite(json, buffer_span(&transfer->hidden[i]));
 }
 
 long transfer_status(const struct transfer *transfer)

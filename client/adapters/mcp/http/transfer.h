@@ -9,17 +9,10 @@ struct remote_server {
     const char *url;
     const char *home;
     const char *credential; /* its name, or NULL */
-
-    /* The last secret, and the command that printed it. */
-    struct buffer secret;
-    struct buffer command;
-    int64_t fetched_ms;
 };
 
-void remote_server_clear(struct remote_server *server);
-
 /* Makes the next request run the credential's command again. */
-void remote_server_forget_secret(struct remote_server *server);
+void remote_server_forget_secret(const struct remote_server *server);
 
 struct transfer {
     CURL *curl; /* NULL if none is open */

@@ -1,9 +1,13 @@
-#include "sandbox/supervisor/secrets.h"
+#include "credential/cache.h"
 
 #include "base/clock.h"
 #include "credential/fetch.h"
 
 #include <pthread.h>
+
+enum {
+    KEPT_MS = 5 * 60 * 1000
+};
 
 struct kept_secret {
     struct kept_secret *next;
@@ -25,6 +29,13 @@ static struct kept_secret *find(struct span name)
     return found;
 }
 
+static void wipe(struct kept_secret *item)
+{
+    buffer_clear(&item->command);
+    buffer_clear(&item->secret);
+    item->good_until_ms = 0;
+}
+
 static remit_status get_kept(const char *name, const struct credential *credential,
                              struct buffer *out, remit_error *err)
 {
@@ -39,18 +50,17 @@ static remit_status get_kept(const char *name, const struct credential *credenti
     }
     if (clock_uptime_ms() >= item->good_until_ms ||
         !span_equal(buffer_span(&item->command), buffer_span(&credential->source))) {
-        buffer_clear(&item->command);
-        buffer_clear(&item->secret);
+        wipe(item);
         TRY(credential_fetch(credential, &item->secret, err));
         buffer_add_string(&item->command, credential->source.data);
-        item->good_until_ms = clock_uptime_ms() + CREDENTIAL_CACHE_MS;
+        item->good_until_ms = clock_uptime_ms() + KEPT_MS;
     }
     buffer_add(out, item->secret.data, item->secret.len);
     return buffer_check(out, err);
 }
 
-remit_status secrets_get(const char *name, const struct credential *credential, struct buffer *out,
-                         remit_error *err)
+remit_status credential_cache_get(const char *name, const struct credential *credential,
+                                  struct buffer *out, remit_error *err)
 {
     if (!credential_has_command(credential))
         return credential_fetch(credential, out, err);
@@ -60,14 +70,14 @@ remit_status secrets_get(const char *name, const struct credential *credential, 
     return status;
 }
 
-void secrets_forget(struct span names)
+void credential_cache_forget(struct span names)
 {
     pthread_mutex_lock(&lock);
     for (struct span name; names.len > 0;) {
         span_split(&names, ',', &name);
         struct kept_secret *item = find(name);
         if (item != NULL)
-            item->good_until_ms = 0;
+            wipe(item);
     }
     pthread_mutex_unlock(&lock);
 }

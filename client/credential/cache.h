@@ -1,0 +1,14 @@
+/* Credentials' secrets for the threads of one process. A command's output is kept for a while. */
+#ifndef CREDENTIAL_CACHE_H
+#define CREDENTIAL_CACHE_H
+
+#include "verify/state/credentials.h"
+
+/* credential_fetch(), which runs a command only if its last output is too old. */
+MUST_CHECK remit_status credential_cache_get(const char *name, const struct credential *credential,
+                                             struct buffer *out, remit_error *err);
+
+/* Wipes what is kept, as when a server has rejected it. `names` has commas between them. */
+void credential_cache_forget(struct span names);
+
+#endif
