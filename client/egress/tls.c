@@ -118,8 +118,12 @@ remit_status tls_accept(struct stream *below, const char *host, struct stream *o
         gnutls_credentials_set(out->tls, GNUTLS_CRD_CERTIFICATE, own) != 0)
         return FAIL(err, REMIT_SYSTEM, "cannot make a certificate for %s", host);
     const int result = shake_hands(out);
-    /* OpenSSL sends its alert in the clear, where TLS 1.3 expects it encrypted. */
-    if (result == GNUTLS_E_FATAL_ALERT_RECEIVED || result == GNUTLS_E_DECRYPTION_FAILED)
+    /*
+     * OpenSSL sends its alert in the clear, where TLS 1.3 expects it encrypted. And it may hang up
+     * while the rest of the handshake is still being sent, so that its alert is never read.
+     */
+    if (result == GNUTLS_E_FATAL_ALERT_RECEIVED || result == GNUTLS_E_DECRYPTION_FAILED ||
+        result == GNUTLS_E_PUSH_ERROR || result == GNUTLS_E_PULL_ERROR)
         return FAIL(err, REMIT_DENIED,
                     "a client of %s rejected the sandbox's certificate. Requests to that host are "
                     "checked, so it must trust the file in SSL_CERT_FILE, and pin no certificate",

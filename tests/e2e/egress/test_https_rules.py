@@ -1,6 +1,7 @@
 """Inspected requests: what a server gets, what the sandbox gets back, and what is on record."""
 
 import base64
+import contextlib
 import json
 import socket
 import ssl
@@ -294,8 +295,9 @@ def test_an_upstream_proxy_gets_only_a_tunnel(site, serve):
             copy(client, onward)
 
     def copy(source, target):
-        while data := source.recv(1 << 16):
-            target.sendall(data)
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(data)
 
     site.register(server)
     env = {"https_proxy": f"http://me:word@127.0.0.1:{serve(raw=relay).port}", "SHIM_HOSTS": ""}
@@ -355,3 +357,12 @@ def test_each_sandbox_has_its_own_authority_and_no_key(site):
     assert "rejected the sandbox's certificate" in result.stderr
     empty = site.inside(token, "true", {"SSL_CERT_FILE": site.pair.key}, status=125)
     assert "SSL_CERT_FILE" in empty.stderr
+
+
+def test_every_client_that_rejects_the_certificate_is_reported(site):
+    """Some hang up before the handshake has been sent whole."""
+    server = site.serve()
+    line = f"for i in {{1..20}}; do curl -s --cacert {site.authority.file.name} --capath /none "
+    site.box.write(f"user/app/{site.authority.file.name}", site.authority.file.read_text())
+    result = site.inside(site.grant(server, "GET /"), f"{line} {server.url}; done", status=60)
+    assert result.stderr.count("rejected the sandbox's certificate") == 20
