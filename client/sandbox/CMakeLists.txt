@@ -1,5 +1,5 @@
 remit_add_module(
-  SOURCES client.c job.c protocol.c run.c
+  SOURCES client.c job.c lasting.c protocol.c run.c
   HEADERS paths.h protocol.h run.h
   PRIVATE_HEADERS client.h job.h
   USES shell sandbox/state)

@@ -46,6 +46,16 @@ static void relay_signal(const struct job *job)
         channel_send(job->channel, MESSAGE_SIGNAL, (int)info.ssi_signo, -1);
 }
 
+/* False once there are no more. */
+static bool relay_asked_signal(const struct job *job)
+{
+    unsigned char number = 0;
+    if (read(job->asked_signals, &number, 1) != 1)
+        return false;
+    channel_send(job->channel, MESSAGE_SIGNAL, number, -1);
+    return true;
+}
+
 /* The shell knows only this process, so it stops and continues with the command. */
 static void stop_too(int signal, int channel)
 {
@@ -71,16 +81,20 @@ remit_status job_wait(const struct job *job, const struct supervisor *supervisor
     enum {
         ANSWERS,
         STOPS,
-        SIGNALS
+        SIGNALS,
+        ASKED
     };
     struct pollfd events[] = {[ANSWERS] = {supervisor->channel, POLLIN},
                               [STOPS] = {job->channel, POLLIN},
-                              [SIGNALS] = {job->signals, POLLIN}};
+                              [SIGNALS] = {job->signals, POLLIN},
+                              [ASKED] = {job->asked_signals, POLLIN}};
     for (struct message message;;) {
         if (poll(events, COUNT(events), -1) < 0)
             continue;
         if (events[SIGNALS].revents != 0)
             relay_signal(job);
+        if (events[ASKED].revents != 0 && !relay_asked_signal(job))
+            events[ASKED].fd = -1;
         if (events[STOPS].revents != 0) {
             if (channel_receive(job->channel, &message, NULL))
                 stop_too(message.number, job->channel);

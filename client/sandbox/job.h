@@ -10,6 +10,7 @@ struct job {
     int terminal; /* the controlling one, which the command shares; only if it stands in */
     int channel;  /* to the sandbox's init */
     int signals;
+    int asked_signals; /* borrowed: the options' `signals` */
     sigset_t old_mask;
 };
 

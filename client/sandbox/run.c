@@ -11,7 +11,8 @@
 
 #define SHELL "/bin/bash"
 #define KNOWN_FLAGS                                                                                \
-    (REMIT_RUN_STAND_IN | REMIT_RUN_FIXED_VIEW | REMIT_RUN_NO_UNDO | REMIT_RUN_BLANK_ENV)
+    (REMIT_RUN_STAND_IN | REMIT_RUN_FIXED_VIEW | REMIT_RUN_NO_UNDO | REMIT_RUN_BLANK_ENV |         \
+     REMIT_RUN_KEEP | REMIT_RUN_CONTEXT)
 
 /* What is known of a run once its command is judged. */
 struct launch {
@@ -25,6 +26,8 @@ struct launch {
     char **programs; /* as in struct sandbox_spec */
     size_t program_words;
     char directory[PATH_MAX];
+    char start[PATH_MAX]; /* the real path of the options' directory */
+    int signals;
     struct command_spec command;
 };
 
@@ -88,7 +91,7 @@ static remit_status refuse_unless_permitted(const struct launch *launch, remit_s
 static remit_status decide_server(const struct request_context *context, const char *name,
                                   struct resolved_path *program, remit_error *err)
 {
-    TRY(program_find(name, program, err));
+    TRY(program_find_for(context, name, program, err));
     TRY_AT(decide_not_hidden(context, program, err), err, "the program is hidden");
     return pin_check_file(context, program, NULL, err);
 }
@@ -171,7 +174,7 @@ static remit_status create_sandbox(const struct launch *launch, bool shares_term
     const struct sandbox_spec spec = {
         .token = buffer_span(&token),
         /* A set-id process takes no settings from its environment. */
-        .settings = getauxval(AT_SECURE) == 0 ? launch->command.environment : NULL,
+        .settings = getauxval(AT_SECURE) == 0 ? (const char *const *)environ : NULL,
         .directory = launch->directory,
         .terminal = find_terminal(launch->command.stdio, terminal),
         .programs = (const char *const *)launch->programs,
@@ -179,7 +182,7 @@ static remit_status create_sandbox(const struct launch *launch, bool shares_term
         .server_paths = run->server_paths,
         .shim = run->shim,
         .token_text = run->token_text,
-        .flags = launch->options->flags,
+        .flags = launch->options->flags | run->flags,
         .shares_terminal = shares_terminal};
     const remit_status status = supervisor_create_sandbox(supervisor, &spec, err);
     if (status == REMIT_DENIED || status == REMIT_EXPIRED)
@@ -189,20 +192,42 @@ static remit_status create_sandbox(const struct launch *launch, bool shares_term
 
 static remit_status run_in_sandbox(struct launch *launch, int *wait_status, remit_error *err)
 {
-    if (getcwd(launch->directory, sizeof launch->directory) == NULL)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find the working directory");
+    const struct request_context *context = &launch->context;
+    TRY(context_directory(context, launch->directory, err));
     launch->command.directory = launch->directory;
-    launch->command.environment = (const char *const *)environ;
-    launch->command.search_path = program_search_path();
+    launch->command.environment =
+        (const char *const *)(context->environment != NULL ? context->environment : environ);
+    launch->command.search_path = program_search_path_for(context);
 
     /* In this order, so that the job is cleared last. */
-    SCOPED(job) job = {(launch->options->flags & REMIT_RUN_STAND_IN) != 0, -1, -1, -1};
+    SCOPED(job)
+    job = {(launch->options->flags & REMIT_RUN_STAND_IN) != 0, -1, -1, -1, launch->signals};
     SCOPED(supervisor) supervisor = {launch->options, .channel = -1};
     job_open_terminal(&job);
     TRY(create_sandbox(launch, job.terminal >= 0, &supervisor, err));
     TRY(job_start(&job, &supervisor, &launch->command, err));
     supervisor_destroy_sandbox(&supervisor);
     return job_wait(&job, &supervisor, wait_status, launch->run->final_directory, err);
+}
+
+static remit_status take_context(struct launch *launch, remit_error *err)
+{
+    const remit_run_options *options = launch->options;
+    launch->signals = -1;
+    if ((options->flags & REMIT_RUN_CONTEXT) == 0)
+        return REMIT_OK;
+    launch->signals = options->signals;
+    launch->context.environment = options->environment;
+    if (options->directory == NULL)
+        return REMIT_OK;
+    SCOPED(resolved_path) real = {0};
+    if (options->directory[0] == '/')
+        TRY(path_resolve(options->directory, 0, &real, err));
+    if (real.type != S_IFDIR)
+        return FAIL_INPUT(err, "%.512s is not the absolute path of a directory",
+                          options->directory);
+    launch->context.directory = memcpy(launch->start, real.path, strlen(real.path) + 1);
+    return REMIT_OK;
 }
 
 remit_status run_start(const struct run *run, int *wait_status, remit_error *err)
@@ -213,6 +238,7 @@ remit_status run_start(const struct run *run, int *wait_status, remit_error *err
     SCOPED(launch) launch = {run, {run->token}, run->options != NULL ? run->options : &defaults};
     if ((launch.options->flags & ~KNOWN_FLAGS) != 0)
         return FAIL_INPUT(err, "the options hold a flag that this version does not know");
+    TRY(take_context(&launch, err));
     TRY(take_stdio(launch.command.stdio, launch.options->stdio, err));
     if (run->line != NULL)
         TRY(judge_line(&launch, err));

@@ -55,6 +55,16 @@ MUST_CHECK remit_status claims_read_identifier(const struct macaroon *token, str
 MUST_CHECK remit_status claims_read(const struct bundle *bundle, struct claims *out,
                                     remit_error *err);
 
+/* A renewal's grant id ends in the same digits as that of the grant that it renews. */
+enum {
+    LINE_DIGITS = 16
+};
+
+static inline const char *grant_line(const char grant_id[ID_SIZE])
+{
+    return grant_id + (ID_SIZE - 1 - LINE_DIGITS);
+}
+
 MUST_CHECK remit_status claims_check_expiry(const struct claims *claims, int64_t now,
                                             remit_error *err);
 

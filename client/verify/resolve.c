@@ -206,7 +206,7 @@ void resolved_path_clear(struct resolved_path *resolved)
     resolved->is_per_process = false;
 }
 
-static const char *search_path_for(const struct request_context *context)
+const char *program_search_path_for(const struct request_context *context)
 {
     const char *search = context_setting(context, "PATH");
     return search != NULL ? search : DEFAULT_SEARCH_PATH;
@@ -214,7 +214,7 @@ static const char *search_path_for(const struct request_context *context)
 
 const char *program_search_path(void)
 {
-    return search_path_for(&this_process);
+    return program_search_path_for(&this_process);
 }
 
 static bool is_program(const char *path)
@@ -238,7 +238,7 @@ remit_status program_find_for(const struct request_context *context, const char 
         return path_resolve_for(context, name, 0, out, err);
     }
 
-    struct span rest = span_of(search_path_for(context));
+    struct span rest = span_of(program_search_path_for(context));
     for (struct span directory; rest.len > 0;) {
         span_split(&rest, ':', &directory);
         if (directory.len == 0 || directory.data[0] != '/')

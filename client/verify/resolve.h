@@ -47,6 +47,7 @@ static inline const char *const *resolved_path_aliases(const struct resolved_pat
 
 /* This process's PATH, or the usual directories if it is unset. */
 const char *program_search_path(void);
+const char *program_search_path_for(const struct request_context *context);
 
 /* The file that running `name` would run: by its path, or from the absolute entries of PATH. */
 MUST_CHECK remit_status program_find_for(const struct request_context *context, const char *name,

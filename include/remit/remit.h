@@ -43,6 +43,15 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_check_shell(const remit_token *tok
 #define REMIT_RUN_BLANK_ENV 8U
 
 /*
+ * A flag: the command runs in the token's lasting sandbox, which is started if need be. What it
+ * leaves running goes on, until the token ends, remit_sandbox_stop(), or the sandbox is idle.
+ */
+#define REMIT_RUN_KEEP 16U
+
+/* A flag: the options' `directory`, `environment` and `signals` are set. */
+#define REMIT_RUN_CONTEXT 32U
+
+/*
  * Zero the struct before setting any field. A later version reads a new field only when a new flag
  * is set.
  */
@@ -52,6 +61,12 @@ typedef struct remit_run_options {
     /* Gets each line that the user should see, such as a refused connection. May be NULL. */
     void (*notify)(const char *message, void *context);
     void *context; /* passed to notify */
+
+    /* Only with REMIT_RUN_CONTEXT: */
+    const char *directory; /* where the command starts, as an absolute path; NULL: the caller's */
+    /* NAME=VALUE strings and then NULL, of which the token lets some through; NULL: the caller's */
+    char *const *environment;
+    int signals; /* each byte read from it is a signal for the command; -1 for none */
 } remit_run_options;
 
 /*
@@ -76,6 +91,21 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_run(const remit_token *token,
 REMIT_API REMIT_MUST_CHECK remit_status remit_run_shell(const remit_token *token, const char *line,
                                                         const remit_run_options *options,
                                                         int *wait_status, remit_error *err);
+
+/*
+ * Gives a renewed token to the sandbox of its line. Call it before the old token expires. A wider
+ * token takes effect inside at once, and one that permits less ends the sandbox. It is no error if
+ * there is no sandbox.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_sandbox_update(const remit_token *token,
+                                                             remit_error *err);
+
+/*
+ * Ends the token's lasting sandbox, and waits until its processes are gone. The token stays valid.
+ * It is no error if there is no sandbox.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_sandbox_stop(const remit_token *token,
+                                                           remit_error *err);
 
 #ifdef __cplusplus
 }

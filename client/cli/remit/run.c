@@ -14,6 +14,7 @@
 static const struct flag flags[] = {
     {"command", "LINE", .help = "judge this bash line, then run it", .letter = 'c'},
     {"cwd-fd", "N", .help = "with -c: write the directory in which it ends to this descriptor"},
+    {"keep", .help = "run in the token's lasting sandbox, where children outlive the call"},
     {0},
 };
 
@@ -35,6 +36,7 @@ static remit_status load_and_run(const struct options *options, char *final_dire
     TRY(run_flags_read(options, &chosen, err));
     TRY(token_load(options, &loaded, err));
     TRY(installation_find(REMIT_HELPER_DIRECTORY "/remit-shim", &shim, err));
+    chosen |= options_has(options, "keep") ? REMIT_RUN_KEEP : 0;
     const remit_run_options how = {.flags = REMIT_RUN_STAND_IN | chosen, .notify = output_notice};
     struct run run = {loaded.token,
                       options->operands,
@@ -43,6 +45,9 @@ static remit_status load_and_run(const struct options *options, char *final_dire
                       shim,
                       buffer_text(&loaded.source.text)};
     run.final_directory = final_directory;
+    if (options_has(options, "keep") &&
+        !string_equal(loaded.source.path != NULL ? loaded.source.path : "-", "-"))
+        run.follows = loaded.source.path;
     const remit_status status = run_start(&run, wait_status, err);
     remit_error error;
     if (status == REMIT_EXPIRED &&

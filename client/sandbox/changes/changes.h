@@ -15,7 +15,8 @@ struct changes_setup {
     bool keeps_content; /* for undo */
     int root;           /* these two as init reports them */
     int parts;
-    int updates; /* the channel of runtime/update.h */
+    int updates;    /* the channel of runtime/update.h */
+    unsigned flags; /* the sandbox's REMIT_RUN_ and RUN_ flags */
 };
 
 /* It takes over the descriptors. Its threads use the view until the process ends. */

@@ -13,8 +13,10 @@
 struct broker {
     struct request_context context; /* its directory is where commands start */
     const char *token_text;         /* for the tools; NULL if none may be called */
-    json_t *names;                  /* of the tools that the token names; NULL if there are none */
-    int listener;                   /* start it at -1; init binds it */
+    const char *token_file; /* NULL, or a file that has it as renewed, while the sandbox lasts */
+    unsigned flags;         /* the sandbox's REMIT_RUN_ and RUN_ flags */
+    json_t *names;          /* of the tools that the token names; NULL if there are none */
+    int listener;           /* start it at -1; init binds it */
 };
 
 /* Sets `names` and `listener`. */

@@ -64,6 +64,7 @@ static remit_status plan(struct sandbox *sandbox, const struct sandbox_spec *spe
     TRY(plan_view(sandbox, spec, err));
     sandbox->broker.context = sandbox->view.context;
     sandbox->broker.token_text = spec->shim != NULL ? spec->token_text : NULL;
+    sandbox->broker.flags = spec->flags;
     return broker_plan(&sandbox->broker, err);
 }
 
@@ -142,8 +143,9 @@ static remit_status start_changes(struct sandbox *sandbox, const struct sandbox_
     if (fds->count != 2)
         return FAIL(err, REMIT_SYSTEM, "cannot receive the sandbox's root");
     fds->count = 0;
-    const struct changes_setup setup = {&sandbox->view, (spec->flags & REMIT_RUN_NO_UNDO) == 0,
-                                        fds->items[0], fds->items[1], sandbox->updates};
+    const struct changes_setup setup = {&sandbox->view,   (spec->flags & REMIT_RUN_NO_UNDO) == 0,
+                                        fds->items[0],    fds->items[1],
+                                        sandbox->updates, spec->flags};
     return changes_start(&setup, &sandbox->changes, err);
 }
 
