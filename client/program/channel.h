@@ -14,8 +14,8 @@ enum message_type {
     MESSAGE_SOCKET,    /* asks for, or carries, a socket */
     MESSAGE_READY,     /* the sender has set itself up */
     MESSAGE_DIRECTORY, /* `error` has the path in which a shell line ended */
-    MESSAGE_STREAM,    /* carries a standard stream for a registered tool */
-    MESSAGE_CALL,      /* carries the words of a call to one */
+    MESSAGE_STREAM,    /* no longer sent */
+    MESSAGE_CALL,      /* see sandbox/inner/call.h */
     MESSAGE_FREEZE,    /* stop every process in the sandbox */
     MESSAGE_THAW,
     MESSAGE_SCRATCH, /* asks a holder for, or carries, a mount of the token's scratch space */

@@ -13,6 +13,7 @@ enum {
     STAND_IN_FDS = 8
 };
 
+#define BROKER_OWN_NAME "remit" /* the name that is the shim in every sandbox that has one */
 #define BROKER_SOCKET VIEW_PARTS "/broker"
 #define BROKER_SHIM VIEW_PARTS "/shim"
 #define BROKER_NAMES VIEW_PARTS "/bin"

@@ -102,6 +102,9 @@ static remit_status judge_command(struct launch *launch, remit_error *err)
     const char *const *argv = launch->command.argv = run->argv;
     const bool is_server = run->server_paths != NULL;
     launch->event = (struct audit_event){"exec", USE_OPENED, .argv = argv, .is_part = is_server};
+    if (run->shim != NULL && argv[0] != NULL && string_equal(argv[0], BROKER_OWN_NAME))
+        return refuse_unless_permitted(
+            launch, decide_builtin(&launch->context, argv, false, false, err), err);
     if (run->shim != NULL && argv[0] != NULL && token_names_registered_tool(run->token, argv[0]))
         return refuse_unless_permitted(launch, decide_registered(&launch->context, argv, err), err);
 
@@ -217,12 +220,13 @@ static remit_status take_context(struct launch *launch, remit_error *err)
     if ((options->flags & REMIT_RUN_CONTEXT) == 0)
         return REMIT_OK;
     launch->signals = options->signals;
+    launch->context.root = launch->run->root;
     launch->context.environment = options->environment;
     if (options->directory == NULL)
         return REMIT_OK;
     SCOPED(resolved_path) real = {0};
     if (options->directory[0] == '/')
-        TRY(path_resolve(options->directory, 0, &real, err));
+        TRY(path_resolve_for(&launch->context, options->directory, 0, &real, err));
     if (real.type != S_IFDIR)
         return FAIL_INPUT(err, "%.512s is not the absolute path of a directory",
                           options->directory);

@@ -26,7 +26,7 @@ struct run {
     const char *line; /* in place of `argv` */
     const remit_run_options *options;
 
-    /* With both of these, the registered tools that the token names can be called from inside. */
+    /* With both of these, `remit` and the token's registered tools can be called from inside. */
     const char *shim;
     const char *token_text;
 
@@ -40,6 +40,7 @@ struct run {
     char *final_directory;
 
     unsigned flags; /* RUN_ */
+    int root;       /* with RUN_IS_INNER: as in struct request_context */
 
     /*
      * NULL, or a file in which the token is renewed, which the sandbox then follows. If `token` was

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "scope/review.h"
 
+#define BEFORE_COMMAND ". To allow it, run: "
+#define AFTER_FLAGS "  # "
+
 /* Each part is clipped, so that a long one cannot push the others out of the message. */
 enum {
     TARGET_MAX = 300,
@@ -98,7 +101,7 @@ static void add_denial_start(struct buffer *out, const struct rule *rule,
 static remit_status finish(struct buffer *text, const struct rule *rule, bool after_flags,
                            remit_error *err)
 {
-    buffer_add_string(text, after_flags ? "  # " : ". See ");
+    buffer_add_string(text, after_flags ? AFTER_FLAGS : ". See ");
     denial_name_origin(text, &rule->origin);
     TRY(buffer_check(text, err));
     return FAIL(err, REMIT_DENIED, "%s", text->data);
@@ -175,7 +178,7 @@ static bool add_task_command(struct buffer *out, const char *task, const struct 
     out->failed |= command.failed;
     if (out->len + command.len > ADVISED_MAX || !text_is_printable(buffer_text(&command)))
         return false;
-    buffer_printf(out, ". To allow it, run: remit task allow%s", buffer_text(&command));
+    buffer_printf(out, BEFORE_COMMAND "remit task allow%s", buffer_text(&command));
     return true;
 }
 
@@ -243,4 +246,17 @@ remit_status denial_by_deny(const struct rules *rules, const struct rule *rule,
                   buffer_text(&entry));
     add_allowed(&text, rules, action->kind);
     return finish(&text, rule, false, err);
+}
+
+/* A file's name can imitate these words, but not what ends a denial, and not only once. */
+struct span denial_find_command(const char *message)
+{
+    static const char ending[] = AFTER_FLAGS "caveat ";
+    const char *start = strstr(message, BEFORE_COMMAND "remit task allow ");
+    const char *end = start != NULL ? strstr(start, ending) : NULL;
+    if (end == NULL || strstr(start + 1, BEFORE_COMMAND) != NULL ||
+        strstr(end + strlen(ending), "caveat ") != NULL)
+        return span_of("");
+    start += strlen(BEFORE_COMMAND);
+    return (struct span){start, (size_t)(end - start)};
 }

@@ -13,6 +13,9 @@ MUST_CHECK remit_status denial_by_deny(const struct rules *rules, const struct r
                                        const struct entry *denier, const struct action *action,
                                        remit_error *err);
 
+/* The `remit task allow` command that a denial names. It is empty if there is none. */
+struct span denial_find_command(const char *message);
+
 /* Adds "KIND TARGET", clipped to suit a message. */
 void denial_name_action(struct buffer *out, const struct action *action);
 

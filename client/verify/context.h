@@ -32,6 +32,11 @@ struct request_context {
      */
     bool judges_content;
     struct role_cache *roles; /* NULL, or for many decisions in a row */
+    /*
+     * 0, or a descriptor of the root of the sandbox that asks. Its paths are resolved in there, so
+     * that no answer tells of the host's other files. The token's rules are still the host's.
+     */
+    int root;
 };
 
 /* The value of a variable, or NULL. */

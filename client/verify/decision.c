@@ -56,8 +56,10 @@ static bool resolve_rule(const char *path, char real[PATH_MAX])
         return true;
     }
     SCOPED(resolved_path) resolved = {0};
+    struct request_context on_host = *current_request;
+    on_host.root = 0;
     remit_status status =
-        note_no_memory(path_resolve_for(current_request, path, RESOLVE_FOR_RULE, &resolved, NULL));
+        note_no_memory(path_resolve_for(&on_host, path, RESOLVE_FOR_RULE, &resolved, NULL));
     /* A path that leads nowhere gives a name that no request resolves to. */
     const char *found = status == REMIT_OK ? resolved.path : "//";
     memcpy(real, found, strlen(found) + 1);
@@ -271,6 +273,17 @@ remit_status decide_builtin(const struct request_context *context, const char *c
     if (is_harmless)
         return rules_refuse_denied(token_rules(context->token), &action, err);
     return decide(context, &action, err);
+}
+
+remit_status decide_started_program(const struct request_context *context, const char *const argv[],
+                                    const char *program, remit_error *err)
+{
+    const struct action action = {.kind = KIND_EXEC,
+                                  .name = argv[0],
+                                  .program = program,
+                                  .words = argv + 1,
+                                  .ops = &this_host};
+    return evaluate(context, rules_refuse_denied, token_rules(context->token), &action, err);
 }
 
 remit_status decide_registered(const struct request_context *context, const char *const argv[],

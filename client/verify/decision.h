@@ -43,6 +43,11 @@ MUST_CHECK remit_status decide_builtin(const struct request_context *context,
                                        const char *const argv[], bool open_ended, bool is_harmless,
                                        remit_error *err);
 
+/* What a sandbox's command starts needs no grant, but a deny refuses it. `program` is real. */
+MUST_CHECK remit_status decide_started_program(const struct request_context *context,
+                                               const char *const argv[], const char *program,
+                                               remit_error *err);
+
 /* A registered tool has credentials, so it is granted only by its name, `argv[0]`. */
 MUST_CHECK remit_status decide_registered(const struct request_context *context,
                                           const char *const argv[], remit_error *err);

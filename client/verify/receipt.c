@@ -81,15 +81,31 @@ static void add_text(struct buffer *line, const char *key, const char *text)
     document_write_safe_string(line, text, TARGET_MAX);
 }
 
-static void add_target(struct buffer *line, const struct audit_event *event)
+void receipt_describe_command(struct buffer *out, const char *const argv[])
+{
+    for (size_t i = 0; argv != NULL && argv[i] != NULL; i++) {
+        buffer_add_string(out, i > 0 ? " " : "");
+        text_quote(out, argv[i]);
+    }
+}
+
+static refusal_observer *observer;
+
+void receipt_observe_refusals(refusal_observer *observe)
+{
+    observer = observe;
+}
+
+static void add_target(struct buffer *line, const struct audit_event *event,
+                       const remit_error *refusal)
 {
     SCOPED(buffer) command = {0};
-    for (size_t i = 0; event->argv != NULL && event->argv[i] != NULL; i++) {
-        buffer_add_string(&command, i > 0 ? " " : "");
-        text_quote(&command, event->argv[i]);
-    }
+    receipt_describe_command(&command, event->argv);
     line->failed |= command.failed;
-    add_text(line, "target", event->target != NULL ? event->target : buffer_text(&command));
+    const char *target = event->target != NULL ? event->target : buffer_text(&command);
+    add_text(line, "target", target);
+    if (refusal != NULL && observer != NULL)
+        observer(event->action, target, refusal);
 }
 
 /* Writes the line as spool_add_line() would, without the closing brace. */
@@ -104,7 +120,7 @@ static void start_line(struct buffer *line, const struct audit_event *event,
     add_word(line, "id", id);
     add_word(line, "time", time_format(clock_now()).text);
     add_word(line, "action", event->action);
-    add_target(line, event);
+    add_target(line, event, refusal);
     add_word(line, "verdict", refusal == NULL ? "allowed" : "denied");
     add_word(line, "use", refusal == NULL ? event->use : NULL);
     add_text(line, "reason", refusal == NULL ? NULL : refusal->message);

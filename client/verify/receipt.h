@@ -55,6 +55,14 @@ MUST_CHECK remit_status receipt_write_change(const struct request_context *conte
                                              const char *path, bool is_tree, const char *exemption,
                                              remit_error *err);
 
+/* Adds a command as a receipt's target has it. */
+void receipt_describe_command(struct buffer *out, const char *const argv[]);
+
+/* It is told of each refusal that this process records. Only programs set one, before any thread.
+ */
+typedef void refusal_observer(const char *action, const char *target, const remit_error *reason);
+void receipt_observe_refusals(refusal_observer *observe);
+
 /* For text that failed verification. None of it is trusted, so no grant is named. */
 void receipt_write_unverified(const remit_verifier *verifier, const remit_error *refusal);
 

@@ -5,7 +5,7 @@
 #include "verify/state/registry.h"
 
 /* By the sealed grant alone, since a holder could write first and add a deny afterwards. */
-static bool grant_may_write(const remit_token *token, const char *path)
+static bool seal_may_write(const remit_token *token, const char *path)
 {
     struct rules sealed = *token_rules(token);
     while (sealed.count > 0 && sealed.items[sealed.count - 1].origin.hop +
@@ -17,24 +17,31 @@ static bool grant_may_write(const remit_token *token, const char *path)
            rules_permit(&sealed, &write, NULL) == REMIT_OK;
 }
 
-static remit_status refuse_writable(const remit_token *token, const struct resolved_path *file,
-                                    remit_error *err)
+static bool may_replace(const remit_token *token, const struct resolved_path *file)
 {
-    bool writable = grant_may_write(token, file->path);
+    bool writable = seal_may_write(token, file->path);
     for (char *const *alias = file->aliases; *alias != NULL; alias++)
-        writable |= grant_may_write(token, *alias);
-    return writable ? FAIL(err, REMIT_DENIED,
-                           "the tool is denied: the grant may write %.512s, and so could choose "
-                           "what runs with its credentials",
-                           file->path)
-                    : REMIT_OK;
+        writable |= seal_may_write(token, *alias);
+    return writable;
+}
+
+bool grant_may_write(const remit_token *token, const char *path)
+{
+    SCOPED(resolved_path) file = {0};
+    return path_resolve(path, 0, &file, NULL) != REMIT_OK || may_replace(token, &file);
 }
 
 remit_status decide_registered_call(const struct request_context *context, const char *const argv[],
                                     json_t **tool, int *pinned, remit_error *err)
 {
     TRY(decide_registered(context, argv, err));
-    TRY(registry_load(token_home(context->token), argv[0], tool, err));
+    return decide_registered_files(context, argv[0], tool, pinned, err);
+}
+
+remit_status decide_registered_files(const struct request_context *context, const char *name,
+                                     json_t **tool, int *pinned, remit_error *err)
+{
+    TRY(registry_load(token_home(context->token), name, tool, err));
     size_t index = 0;
     const json_t *word = NULL;
     json_array_foreach(json_object_get(*tool, "argv"), index, word) {
@@ -42,7 +49,11 @@ remit_status decide_registered_call(const struct request_context *context, const
         if (json_string_value(word)[0] != '/')
             continue;
         TRY(path_resolve(json_string_value(word), 0, &file, err));
-        TRY(refuse_writable(context->token, &file, err));
+        if (may_replace(context->token, &file))
+            return FAIL(err, REMIT_DENIED,
+                        "the tool is denied: the grant may write %.512s, and so could choose what "
+                        "runs with its credentials",
+                        file.path);
         TRY(pin_refuse_guess(context, &file, err));
         TRY(pin_check_file(context, &file, index == 0 ? pinned : NULL, err));
     }

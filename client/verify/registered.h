@@ -15,4 +15,12 @@ MUST_CHECK remit_status decide_registered_call(const struct request_context *con
                                                const char *const argv[], json_t **tool, int *pinned,
                                                remit_error *err);
 
+/* Its second half alone. */
+MUST_CHECK remit_status decide_registered_files(const struct request_context *context,
+                                                const char *name, json_t **tool, int *pinned,
+                                                remit_error *err);
+
+/* May the sealed grant write the absolute `path`, or a link to it? True if that is unclear. */
+bool grant_may_write(const remit_token *token, const char *path);
+
 #endif

@@ -1,7 +1,9 @@
 #include "verify/resolve.h"
 
 #include "base/text.h"
+#include "base/tree.h"
 #include "scope/path.h"
+#include "verify/verifier.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -12,7 +14,8 @@ static const struct request_context this_process;
 /* A resolution in progress. Until it ends, the root is the empty path. */
 struct path_walk {
     struct resolved_path *resolved;
-    bool opens_paths; /* as in the request context */
+    bool opens_paths; /* these two as in the request context */
+    int root;
     size_t len;
     size_t links;
     struct buffer pending; /* owns `rest`, unless that is still the path as given */
@@ -61,11 +64,25 @@ static remit_status add_alias(struct path_walk *walk, remit_error *err)
     return buffer_take(&alias, &walk->resolved->aliases[walk->links++], err);
 }
 
+/* `path` is absolute, and has no link or ".." before its last name. */
+static int open_in_root(int root, const char *path)
+{
+    return tree_open(root, path[1] != '\0' ? path + 1 : ".", O_PATH | O_NOFOLLOW);
+}
+
+static ssize_t read_link(const struct path_walk *walk, char target[PATH_MAX])
+{
+    if (walk->root == 0)
+        return readlink(walk->resolved->path, target, PATH_MAX - 1);
+    SCOPED_FD link = open_in_root(walk->root, walk->resolved->path);
+    return link < 0 ? -1 : readlinkat(link, "", target, PATH_MAX - 1);
+}
+
 static remit_status follow_link(struct path_walk *walk, remit_error *err)
 {
     TRY(add_alias(walk, err));
     char target[PATH_MAX];
-    ssize_t len = readlink(walk->resolved->path, target, sizeof target - 1);
+    ssize_t len = read_link(walk, target);
     if (len < 0 && errno != EINVAL && errno != ENOENT)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot read the link %.512s", walk->resolved->path);
     /* If it has just stopped being a link, the same name is looked at again. */
@@ -122,8 +139,28 @@ static bool is_per_process(const struct path_walk *walk)
     return statfs(parent_path(walk, parent), &info) == 0 && info.f_type == PROC_SUPER_MAGIC;
 }
 
+/* A link in the sandbox's procfs is not followed, since this process would see more through it. */
+static remit_status stat_in_root(struct path_walk *walk, remit_error *err)
+{
+    struct stat info;
+    struct statfs system;
+    SCOPED_FD fd = open_in_root(walk->root, walk->resolved->path);
+    walk->resolved->type = 0;
+    if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
+        return REMIT_OK;
+    if (fd < 0 || fstat(fd, &info) != 0 || fstatfs(fd, &system) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot tell where it leads");
+    if (S_ISLNK(info.st_mode) && system.f_type == PROC_SUPER_MAGIC)
+        walk->resolved->is_per_process = true;
+    else
+        walk->resolved->type = info.st_mode & S_IFMT;
+    return REMIT_OK;
+}
+
 static remit_status stat_current(struct path_walk *walk, int flags, remit_error *err)
 {
+    if (walk->root != 0)
+        return stat_in_root(walk, err);
     struct stat info;
     const int cause = lstat(walk->resolved->path, &info) == 0 ? 0 : errno;
     walk->resolved->type = cause == 0 ? info.st_mode & S_IFMT : 0;
@@ -181,7 +218,7 @@ remit_status path_resolve_for(const struct request_context *context, const char 
     if (path[0] == '\0' || strlen(path) >= PATH_MAX)
         return FAIL_INPUT(err, "a path has 1 to %d bytes", PATH_MAX - 1);
 
-    SCOPED(path_walk) walk = {out, context->opens_paths, .rest = span_of(path)};
+    SCOPED(path_walk) walk = {out, context->opens_paths, context->root, .rest = span_of(path)};
     if (path[0] != '/')
         TRY(start_relative(&walk, context, path, err));
     out->type = S_IFDIR;
@@ -217,11 +254,52 @@ const char *program_search_path(void)
     return program_search_path_for(&this_process);
 }
 
+bool path_is_shared(const struct request_context *context, const char *path)
+{
+    struct stat own;
+    struct stat hosts;
+    SCOPED_FD inside = open_in_root(context->root, path);
+    SCOPED_FD outside = tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    return fstat(inside, &own) == 0 && fstat(outside, &hosts) == 0 && own.st_dev == hosts.st_dev &&
+           own.st_ino == hosts.st_ino;
+}
+
 static bool is_program(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
            faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0;
+}
+
+/* A sandbox may lack a program that the grant names, and has only a copy of a pinned one. */
+static bool is_named_by_token(const remit_token *token, const char *path)
+{
+    const struct claims *claims = token_claims(token);
+    for (size_t i = 0; i < claims->pin_count; i++)
+        if (string_equal(claims->pins[i].name, path))
+            return true;
+    for (size_t i = 0; i < claims->rules.count; i++) {
+        const struct rule *rule = &claims->rules.items[i];
+        SCOPE_FOREACH(entry, &rule->scope)
+            if (rule->effect == EFFECT_ALLOW && rule->origin.hop + rule->origin.discharge == 0 &&
+                entry->kind == KIND_EXEC && string_equal(entry->name, path))
+                return true;
+    }
+    return false;
+}
+
+/* REMIT_NOT_FOUND, with no message, if `path` is no program of the host's that the asker sees. */
+static remit_status try_program(const struct request_context *context, const char *path,
+                                struct resolved_path *out, remit_error *err)
+{
+    if (context->root == 0)
+        return is_program(path) ? path_resolve_for(context, path, 0, out, err) : REMIT_NOT_FOUND;
+    if (path_resolve_for(context, path, 0, out, NULL) == REMIT_OK &&
+        (path_is_shared(context, out->path) || is_named_by_token(context->token, out->path)) &&
+        is_program(out->path))
+        return REMIT_OK;
+    resolved_path_clear(out);
+    return REMIT_NOT_FOUND;
 }
 
 remit_status program_find_for(const struct request_context *context, const char *name,
@@ -233,9 +311,11 @@ remit_status program_find_for(const struct request_context *context, const char 
             buffer_printf(&path, "%s/", context->directory);
         buffer_add_string(&path, name);
         TRY(buffer_check(&path, err));
-        if (!is_program(path.data))
-            return FAIL(err, REMIT_NOT_FOUND, "%.512s is not an executable file", name);
-        return path_resolve_for(context, name, 0, out, err);
+        const remit_status status = try_program(context, path.data, out, err);
+        if (status != REMIT_NOT_FOUND)
+            return status;
+        return FAIL(err, status, "%.512s is not an executable file%s", name,
+                    context->root != 0 ? " that this sandbox shares with the host" : "");
     }
 
     struct span rest = span_of(program_search_path_for(context));
@@ -246,8 +326,9 @@ remit_status program_find_for(const struct request_context *context, const char 
         SCOPED(buffer) candidate = {0};
         buffer_printf(&candidate, "%.*s/%s", (int)directory.len, directory.data, name);
         TRY(buffer_check(&candidate, err));
-        if (is_program(candidate.data))
-            return path_resolve_for(context, candidate.data, 0, out, err);
+        const remit_status status = try_program(context, candidate.data, out, err);
+        if (status != REMIT_NOT_FOUND)
+            return status;
     }
     return FAIL(err, REMIT_NOT_FOUND, "there is no program %.512s on PATH", name);
 }

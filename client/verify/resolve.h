@@ -45,6 +45,9 @@ static inline const char *const *resolved_path_aliases(const struct resolved_pat
     return (const char *const *)resolved->aliases;
 }
 
+/* For a context with a `root`: is the resolved `path` the same file there as on the host? */
+bool path_is_shared(const struct request_context *context, const char *path);
+
 /* This process's PATH, or the usual directories if it is unset. */
 const char *program_search_path(void);
 const char *program_search_path_for(const struct request_context *context);

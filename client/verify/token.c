@@ -58,10 +58,11 @@ static void derive_and_check_pass(remit_token *token, const struct key *key)
                          sodium_memcmp(shown, token->pass, sizeof token->pass) == 0;
 }
 
-/* `remit task allow` replaces that file, so only a token that came from it can gain anything. */
+/* `remit task allow` replaces that file, so only a token that came from it can gain anything, and
+ * no sub-agent's. */
 static bool is_from_running_task(const remit_token *token)
 {
-    if (token->reserved.count == 0)
+    if (token->reserved.count == 0 || token->parsed.claims.hop_count > 1)
         return false;
     struct span file = span_of(token->reserved.entries[token->reserved.count - 1].name);
     return span_skip(&file, token->verifier->home) && span_skip(&file, "/" HOME_TASKS "/");

@@ -110,3 +110,45 @@ remit_status token_import(struct span exported, remit_token **out, remit_error *
         remit_token_free(token);
     return status;
 }
+
+static bool is_reserved(const remit_token *token, const char *path)
+{
+    for (size_t i = 0; i < RESERVED_SCOPES; i++)
+        SCOPE_FOREACH(entry, token_reserved(token, i))
+            if (string_equal(entry->name, path))
+                return true;
+    return false;
+}
+
+remit_status token_inherit(remit_token *token, const remit_token *origin, remit_error *err)
+{
+    struct claims *claims = &token->parsed.claims;
+    const struct claims *before = token_claims(origin);
+    if (!string_equal(grant_line(claims->grant_id), grant_line(before->grant_id)) ||
+        claims->hop_count < before->hop_count)
+        return FAIL(err, REMIT_DENIED, "the token's file holds no renewal of the sandbox's token");
+    for (size_t i = 0; i < RESERVED_SCOPES; i++)
+        SCOPE_FOREACH(entry, token_reserved(origin, i))
+            if (!is_reserved(token, entry->name))
+                TRY(scope_add_path(&token->reserved, entry->name, err));
+    const bool can_gain = before->rules.running_task != NULL && claims->hop_count == 1;
+    claims->rules.running_task = can_gain ? claims->task : NULL;
+    return REMIT_OK;
+}
+
+remit_status token_derive(const remit_token *origin, struct span text, remit_token **out,
+                          remit_error *err)
+{
+    remit_verifier *verifier = NULL;
+    remit_token *token = NULL;
+    TRY(remit_verifier_open(token_home(origin), &verifier, err));
+    remit_status status = token_authenticate(verifier, text, NULL, &token, err);
+    remit_verifier_free(verifier);
+    if (status == REMIT_OK)
+        status = token_inherit(token, origin, err);
+    if (status == REMIT_OK)
+        *out = token;
+    else
+        remit_token_free(token);
+    return status;
+}

@@ -10,6 +10,14 @@
 #include "verify/resolve.h"
 #include "verify/state/home.h"
 
+static const struct request_context this_process;
+static _Thread_local const struct request_context *typist = &this_process;
+
+void typed_set_context(const struct request_context *context)
+{
+    typist = context;
+}
+
 static remit_status review_absent(const char *text, remit_error *err)
 {
     if (text_trim(span_of(text)).len == strlen(text))
@@ -24,8 +32,8 @@ static remit_status resolve_typed(const char *text, struct resolved_path *out, r
     SCOPED(buffer) path = {0};
     TRY(home_expand_tilde(text, &path, err));
     buffer_truncate(&path, path_drop_tree_suffix(buffer_span(&path)).len);
-    TRY(error_recast(path_resolve(path.data, RESOLVE_FOR_RULE, out, err), REMIT_INVALID_INPUT,
-                     err));
+    TRY(error_recast(path_resolve_for(typist, path.data, RESOLVE_FOR_RULE, out, err),
+                     REMIT_INVALID_INPUT, err));
     if (out->type == 0)
         TRY(review_absent(text, err));
     if (!text_is_utf8(span_of(out->path)))

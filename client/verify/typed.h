@@ -3,6 +3,10 @@
 #define VERIFY_TYPED_H
 
 #include "scope/scope.h"
+#include "verify/context.h"
+
+/* From now on, what this thread is given was typed by the process that `context` describes. */
+void typed_set_context(const struct request_context *context);
 
 /* Adds an entry, with `~`, the working directory and links resolved, and a URL cut to its host. */
 MUST_CHECK remit_status typed_add(struct scope *scope, enum kind kind, enum effect effect,

@@ -4,7 +4,7 @@
 #include "adapters/mcp/remote.h"
 #include "adapters/presence.h"
 #include "base/clock.h"
-#include "sandbox/run.h"
+#include "sandbox/inner/session.h"
 
 #include <signal.h>
 #include <sodium.h>
@@ -65,7 +65,9 @@ static remit_status load_token(struct proxy *proxy, remit_error *err)
         token_load_for_action(verifier, proxy->token_file, &proxy->source, &proxy->token, err);
     remit_verifier_free(verifier);
     TRY(status);
-    const remit_status verdict = server_check_token(proxy->command, proxy->token, err);
+    remit_status verdict = inner_adopt_token(proxy->token, err);
+    if (verdict == REMIT_OK)
+        verdict = server_check_token(proxy->command, proxy->token, err);
     if (verdict != REMIT_OK) {
         remit_token_free(proxy->token);
         proxy->token = NULL;

@@ -3,10 +3,12 @@
 #include "adapters/mcp/remote.h"
 #include "program/installation.h"
 #include "program/process.h"
-#include "sandbox/run.h"
+#include "sandbox/inner/session.h"
+#include "sandbox/inner/tool.h"
 #include "scope/kind.h"
 #include "scope/path.h"
 #include "verify/decision.h"
+#include "verify/registered.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -19,17 +21,28 @@ enum {
     EVENTS_MAX = 8
 };
 
+/* What a caller inside a sandbox chooses is a command like any other. The bridge is Remit's own. */
+static remit_status run_in_sandbox(const struct server_command *command, const remit_token *token,
+                                   int *wait_status, remit_error *err)
+{
+    remit_run_options how = {REMIT_RUN_STAND_IN | command->run_flags, .notify = command->notify};
+    struct run run = {token, command->argv, .options = &how, .server_paths = command->paths,
+                      .follows = command->follows};
+    if (inner_is_active() && command->url == NULL) {
+        TRY(inner_prepare_run(&run, &how, err));
+        run.server_paths = NULL;
+        how.signals = -1;
+    }
+    descriptors_keep_only((const int[]){0, 1, 2, run.root}, 4);
+    return run_start(&run, wait_status, err);
+}
+
 static _Noreturn void run_confined(const struct server_command *command, const remit_token *token,
                                    remit_error *stop_reason)
 {
-    close_range(STDERR_FILENO + 1, UINT_MAX, 0);
-    const remit_run_options how = {REMIT_RUN_STAND_IN | command->run_flags,
-                                   .notify = command->notify};
     remit_error error;
     int wait_status = 0;
-    const remit_status status = run_start(
-        &(struct run){token, command->argv, .options = &how, .server_paths = command->paths},
-        &wait_status, &error);
+    const remit_status status = run_in_sandbox(command, token, &wait_status, &error);
     if (status != REMIT_OK) {
         *stop_reason = error;
         command->notify(error.message, NULL);
@@ -81,8 +94,10 @@ static remit_status refuse_guesses(const struct request_context *context,
     return REMIT_OK;
 }
 
+/* `tool` is NULL unless the server is registered. */
 static remit_status start_process(const struct server_command *command, const remit_token *token,
-                                  struct mcp_server *out, remit_error *err)
+                                  const struct registered_tool *tool, struct mcp_server *out,
+                                  remit_error *err)
 {
     int inward[2] = {-1, -1};
     int outward[2] = {-1, -1};
@@ -108,10 +123,13 @@ static remit_status start_process(const struct server_command *command, const re
     if (process.pid == 0) {
         if (command->paths != NULL)
             run_confined(command, token, out->stop_reason);
-        run_unconfined(command);
+        if (tool != NULL)
+            registered_tool_exec(tool, &(struct tool_launch){"/"});
+        else
+            run_unconfined(command);
         process_fail(&process);
     }
-    TRY(process_await_start(&process, command->argv[0], err));
+    TRY(process_await_start(&process, tool != NULL ? command->name : command->argv[0], err));
     *out = (struct mcp_server){
         process.pid, pidfd_open(process.pid, 0), input, output, {output, input}, out->stop_reason};
     fd_take(&input);
@@ -119,14 +137,62 @@ static remit_status start_process(const struct server_command *command, const re
     return REMIT_OK;
 }
 
+static remit_status refuse_unless_granted(const struct request_context *context, const char *name,
+                                          remit_error *err)
+{
+    const remit_status verdict = decide_server_granted(context->token, name, err);
+    if (verdict == REMIT_OK)
+        return REMIT_OK;
+    SCOPED(buffer) target = {0};
+    buffer_printf(&target, "%s/*", name);
+    return enforce_and_record(
+        context, &(struct audit_event){"tool", .target = buffer_text(&target)}, verdict, err);
+}
+
+static remit_status refuse_unless_reachable(const struct request_context *context, const char *url,
+                                            remit_error *err)
+{
+    SCOPED(http_target) target = {0};
+    SCOPED(buffer) named = {0};
+    if (decide_http(context, "POST", url, &target, &named, err) == REMIT_OK)
+        return REMIT_OK;
+    return check_http(context, "POST", url, err);
+}
+
 remit_status server_check_token(const struct server_command *command, const remit_token *token,
                                 remit_error *err)
 {
     const struct request_context *context = &(struct request_context){token};
+    if (command->is_registered)
+        return refuse_unless_granted(context, command->name, err);
+    if (command->url != NULL && command->paths != NULL)
+        TRY(refuse_unless_reachable(context, command->url, err));
     if (command->credential == NULL ||
         decide_credential(context, command->credential, err) == REMIT_OK)
         return REMIT_OK;
     return check_target(context, KIND_CREDENTIAL, command->credential, true, err);
+}
+
+remit_status server_load_registered(const remit_token *token, const char *name,
+                                    struct registered_tool *out, remit_error *err)
+{
+    const struct request_context *context = &(struct request_context){token};
+    TRY(refuse_unless_granted(context, name, err));
+    json_auto_t *details = json_pack("{s:s,s:b}", "operation", "registered tool", "operator", true);
+    const struct audit_event event = {"exec", USE_OPENED, name, .details = details,
+                                      .is_part = true};
+    return enforce_and_record(
+        context, &event, decide_registered_files(context, name, &out->record, &out->pinned, err),
+        err);
+}
+
+/* It gets no token, since whatever it can be made to print goes to the client. */
+static remit_status start_registered(const struct server_command *command, const remit_token *token,
+                                     struct mcp_server *out, remit_error *err)
+{
+    SCOPED(registered_tool) tool = {.pinned = -1};
+    TRY(server_load_registered(token, command->name, &tool, err));
+    return start_process(command, token, &tool, out, err);
 }
 
 /* The bridge reads the secret itself, so it is in no argument and never in this process. */
@@ -136,13 +202,19 @@ static remit_status start_bridge(const struct server_command *command, const rem
     SCOPED_STRING program = NULL;
     TRY(installation_find(REMOTE_PROGRAM, &program, err));
     const char *argv[] = {program, command->url, NULL, NULL, NULL};
+    /* In a sandbox, the token's network rules hold for it, and the proxy adds the credential. */
+    if (command->paths != NULL) {
+        struct server_command confined = *command;
+        confined.argv = argv;
+        return start_process(&confined, token, NULL, out, err);
+    }
     if (command->credential != NULL) {
         TRY(check_target(&(struct request_context){token}, KIND_CREDENTIAL, command->credential,
                          true, err));
         argv[2] = token_home(token);
         argv[3] = command->credential;
     }
-    return start_process(&(struct server_command){command->name, argv}, token, out, err);
+    return start_process(&(struct server_command){command->name, argv}, token, NULL, out, err);
 }
 
 remit_status server_start(const struct server_command *command, const remit_token *token,
@@ -151,11 +223,13 @@ remit_status server_start(const struct server_command *command, const remit_toke
     const struct request_context *context = &(struct request_context){token};
     if (command->url != NULL)
         return start_bridge(command, token, out, err);
-    if (command->paths != NULL)
-        TRY(refuse_guesses(context, command, err));
-    else if (token != NULL)
+    if (command->is_registered)
+        return start_registered(command, token, out, err);
+    if (command->paths == NULL && token != NULL)
         TRY(check_pins(context, command->argv, err));
-    return start_process(command, token, out, err);
+    if (command->paths != NULL && !inner_is_active())
+        TRY(refuse_guesses(context, command, err));
+    return start_process(command, token, NULL, out, err);
 }
 
 void server_close_input(struct mcp_server *server)

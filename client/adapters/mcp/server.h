@@ -4,6 +4,7 @@
 #define ADAPTERS_MCP_SERVER_H
 
 #include "adapters/mcp/link.h"
+#include "sandbox/inner/tool.h"
 
 struct server_command {
     const char *name; /* the SERVER of SERVER/NAME */
@@ -11,9 +12,11 @@ struct server_command {
     const char *const *paths; /* as `server_paths` in struct run; NULL for no sandbox */
     void (*notify)(const char *message, void *context);
     unsigned run_flags; /* REMIT_RUN_ */
-    /* For a server over HTTP, in place of `argv` and `paths`. The credential may be NULL. */
+    /* For a server over HTTP, in place of `argv`. The credential may be NULL. */
     const char *url;
     const char *credential;
+    bool is_registered;  /* it is the registered tool `name`, in place of `argv` and `paths` */
+    const char *follows; /* NULL, or the token's file, as in struct run */
 };
 
 struct mcp_server {
@@ -26,9 +29,13 @@ struct mcp_server {
     remit_error *stop_reason;
 };
 
-/* Refuses, with a receipt, a token that does not grant the server's credential. */
+/* Refuses, with a receipt, a token that does not grant what the server needs to start. */
 MUST_CHECK remit_status server_check_token(const struct server_command *command,
                                            const remit_token *token, remit_error *err);
+
+/* Checks and records the start of the registered server `name`. The caller always clears `out`. */
+MUST_CHECK remit_status server_load_registered(const remit_token *token, const char *name,
+                                               struct registered_tool *out, remit_error *err);
 
 /* `token` may be NULL if there is no sandbox and no credential. */
 MUST_CHECK remit_status server_start(const struct server_command *command, const remit_token *token,

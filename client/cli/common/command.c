@@ -1,7 +1,9 @@
 #include "cli/common/command.h"
 
 #include "base/document.h"
+#include "cli/common/inside.h"
 #include "cli/common/output.h"
+#include "sandbox/inner/session.h"
 #include "verify/state/home.h"
 #include "verify/typed.h"
 
@@ -91,37 +93,54 @@ remit_status command_find_home(const struct options *options, char **out, remit_
     return typed_resolve_path(typed, out, err);
 }
 
-static remit_status show_help(const struct command *command, const struct flag *const tables[],
-                              remit_error *err)
+struct flag_tables {
+    const struct flag *items[FLAG_TABLES_MAX + 2];
+};
+
+static struct flag_tables tables_of(const struct command *command)
+{
+    struct flag_tables tables = {0};
+    size_t count = 0;
+    for (; count < FLAG_TABLES_MAX && command->flags[count] != NULL; count++)
+        tables.items[count] = command->flags[count];
+    tables.items[count] = common_flags;
+    return tables;
+}
+
+static remit_status show_help(const struct command *command, remit_error *err)
 {
     SCOPED(buffer) text = {0};
+    const struct flag_tables tables = tables_of(command);
     buffer_printf(&text, "Usage: remit %s %s\n\n%s\n\nOptions:\n", command->name, command->usage,
                   command->about);
-    options_describe(&text, tables);
+    options_describe(&text, tables.items);
     buffer_printf(&text, "\nExample:\n  %s\n", command->example);
     return output_text(&text, err);
+}
+
+remit_status command_parse(const struct command *command, char *const arguments[], bool is_inside,
+                           struct options *out, remit_error *err)
+{
+    const struct flag_tables tables = tables_of(command);
+    remit_status status = options_parse(arguments, tables.items, out, err);
+    if (status == REMIT_OK && !options_has(out, "help") &&
+        out->operand_count > command->operands_max)
+        status =
+            FAIL_INPUT(err, "unexpected argument \"%.100s\"", out->operands[command->operands_max]);
+    if (status == REMIT_OK)
+        return is_inside ? inside_check_options(command->name, out, err) : REMIT_OK;
+    const remit_error cause = *err;
+    return FAIL(err, status, "%s; see remit %s --help", cause.message, command->name);
 }
 
 static remit_status parse_and_run(const struct command *command, char *const arguments[],
                                   remit_error *err)
 {
-    const struct flag *tables[FLAG_TABLES_MAX + 2] = {0};
-    size_t count = 0;
-    for (; count < FLAG_TABLES_MAX && command->flags[count] != NULL; count++)
-        tables[count] = command->flags[count];
-    tables[count] = common_flags;
-
     SCOPED(options) options = {0};
-    remit_status status = options_parse(arguments, tables, &options, err);
-    if (status == REMIT_OK && options_has(&options, "help"))
-        return show_help(command, tables, err);
-    if (status == REMIT_OK && options.operand_count > command->operands_max)
-        status = FAIL_INPUT(err, "unexpected argument \"%.100s\"",
-                            options.operands[command->operands_max]);
-    if (status == REMIT_OK)
-        return command->run(&options, err);
-    const remit_error cause = *err;
-    return FAIL(err, status, "%s; see remit %s --help", cause.message, command->name);
+    TRY(command_parse(command, arguments, inner_is_active(), &options, err));
+    if (options_has(&options, "help"))
+        return show_help(command, err);
+    return command->run(&options, err);
 }
 
 bool command_run(const struct command *const commands[], char *argv[], int *exit_status)

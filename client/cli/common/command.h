@@ -36,6 +36,7 @@ struct command {
     REMOTE(task, "run a harness with a token for one task, and revoke it afterwards")              \
     LOCAL(hook, "check a harness's own tools; install puts it in a project's settings")            \
     LOCAL(mcp, "guard an MCP server, or pin its tools")                                            \
+    LOCAL(why, "inside a sandbox: list what was refused, and what would allow it")                 \
     LOCAL(credential, "register a secret that is added to an agent's HTTP requests")               \
     LOCAL(changes, "list the files that a task changed, or show how")                              \
     LOCAL(undo, "put back what a task changed")                                                    \
@@ -73,6 +74,10 @@ COMMAND_TABLE(COMMAND_SKIP, COMMAND_DECLARE, COMMAND_DECLARE)
 
 /* Where the subcommand's name is in `argv`, or NULL. Common options may come before it. */
 char **command_find_name(char *argv[]);
+
+/* Reads a command's arguments. With `is_inside` it refuses what a sandbox may not ask for. */
+MUST_CHECK remit_status command_parse(const struct command *command, char *const arguments[],
+                                      bool is_inside, struct options *out, remit_error *err);
 
 /* Runs the named one of the NULL-terminated `commands`. False if there is none of that name. */
 bool command_run(const struct command *const commands[], char *argv[], int *exit_status);

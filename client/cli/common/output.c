@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "sandbox/inner/session.h"
 #include "scope/scope.h"
 
 #include <locale.h>
@@ -99,7 +100,8 @@ void output_note(const char *format, ...)
 void output_notice(const char *message, void *context)
 {
     (void)context;
-    (void)fprintf(stderr, "remit: %s\n", message);
+    if (!inner_leaves_stderr())
+        (void)fprintf(stderr, "remit: %s\n", message);
 }
 
 void table_add(struct table *table, const char *format, ...)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/common/output.h"
+#include "sandbox/inner/session.h"
 #include "scope/path.h"
 #include "token/claims.h"
 #include "verify/resolve.h"
@@ -29,13 +30,28 @@ remit_status token_load(const struct options *options, struct loaded_token *out,
     remit_status status = token_load_for_action(verifier, options_value(options, "token-file"),
                                                 &out->source, &out->token, err);
     remit_verifier_free(verifier);
-    return status;
+    TRY(status);
+    return inner_adopt_token(out->token, err);
 }
 
 void loaded_token_clear(struct loaded_token *loaded)
 {
     remit_token_free(loaded->token);
     token_source_clear(&loaded->source);
+}
+
+/* Links are kept, since one may be repointed. A pipe or a descriptor can be read only here. */
+remit_status token_find_followed(const char *typed, char **out, remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    SCOPED(resolved_path) file = {0};
+    if (typed == NULL)
+        return REMIT_OK;
+    TRY(home_input_path(typed, &path, err));
+    if (path_resolve(path.data, 0, &file, NULL) != REMIT_OK || file.type != S_IFREG ||
+        file.is_per_process)
+        return REMIT_OK;
+    return string_copy(file.aliases[0] != NULL ? file.aliases[0] : file.path, out, err);
 }
 
 /* `path` stays empty for standard output. */

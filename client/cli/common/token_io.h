@@ -19,6 +19,9 @@ MUST_CHECK remit_status token_load(const struct options *options, struct loaded_
                                    remit_error *err);
 void loaded_token_clear(struct loaded_token *loaded);
 
+/* The absolute path of a token's file. It stays NULL unless `typed` is one that can be renewed. */
+MUST_CHECK remit_status token_find_followed(const char *typed, char **out, remit_error *err);
+
 /* Refuses an -o that cannot be written, so that no token is minted only to be lost. */
 MUST_CHECK remit_status token_check_destination(const struct options *options, remit_error *err);
 

@@ -3,7 +3,9 @@
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/common/token_io.h"
+#include "sandbox/inner/session.h"
 #include "shell/line.h"
+#include "shell/scratch.h"
 
 enum {
     INPUT_MAX = 16 * 1024 * 1024
@@ -68,6 +70,21 @@ static remit_status read_text(const struct options *options, const char *word, c
     return buffer_take(&input, text, err);
 }
 
+/* The token speaks only of the host's files, so its answer would mislead about such a path. */
+static void note_if_private(const struct request_context *context, enum kind kind, const char *path)
+{
+    struct shell_scratch scratch;
+    SCOPED(resolved_path) resolved = {0};
+    SCOPED(located_path) located = {0};
+    if (path_resolve_for(context, path, 0, &resolved, NULL) == REMIT_OK &&
+        shell_scratch_find(context, &scratch, NULL) == REMIT_OK &&
+        shell_locate(&scratch, resolved.path, &located, NULL) == REMIT_OK &&
+        shell_scratch_permits(&scratch, kind, &located))
+        output_note("this sandbox has a %.512s of its own, which needs no grant. The answer is "
+                    "about the host's",
+                    resolved.path);
+}
+
 static remit_status check_action(const struct options *options, enum kind kind, remit_error *err)
 {
     SCOPED(loaded_token) loaded = {0};
@@ -76,8 +93,8 @@ static remit_status check_action(const struct options *options, enum kind kind, 
     if (is_shell(options) || kind == KIND_TOOL)
         TRY(read_text(options, words[kind == KIND_TOOL], &text, err));
     TRY(token_load(options, &loaded, err));
-    const struct request_context context = {
-        loaded.token, .dry_run = options_has(options, "dry-run") ? USE_ASKED : NULL};
+    struct request_context context = inner_context(loaded.token);
+    context.dry_run = options_has(options, "dry-run") ? USE_ASKED : NULL;
     remit_status status = REMIT_OK;
     if (is_shell(options))
         status = check_shell(&context, text, err);
@@ -85,6 +102,8 @@ static remit_status check_action(const struct options *options, enum kind kind, 
         status = check_tool(&context, words[0], text, err);
     else
         status = check_words(&context, kind, words, err);
+    if (status == REMIT_DENIED && kind_is_path(kind) && inner_is_active())
+        note_if_private(&context, kind, words[0]);
     /* The target comes from the agent, so a malformed one is a denial and not a usage error. */
     bool is_malformed = status == REMIT_INVALID_INPUT || status == REMIT_SYSTEM;
     return is_malformed ? error_recast(status, REMIT_DENIED, err) : status;

@@ -1,5 +1,8 @@
 /* remit: the command line. */
 #include "cli/common/command.h"
+#include "cli/common/inside.h"
+#include "sandbox/inner/session.h"
+#include "sandbox/paths.h"
 
 #include <stdio.h>
 
@@ -47,9 +50,24 @@ static remit_status exec_remote(char *argv[], remit_error *err)
     return FAIL_ERRNO(err, REMIT_SETUP, "cannot run %.512s", helper);
 }
 
+/* A sandbox may show this program, but has no token or home for it. */
+static void pass_to_shim_if_inside(char *argv[])
+{
+    if (access(BROKER_SHIM, X_OK) != 0)
+        return;
+    argv[0] = BROKER_OWN_NAME;
+    execv(BROKER_SHIM, argv);
+}
+
 int main(int argc, char *argv[])
 {
+    remit_error error;
     installation_set_program(COMMAND_MAIN);
+    if (argc > 0)
+        pass_to_shim_if_inside(argv);
+    if (argc == 2 && string_equal(argv[0], INNER_PROGRAM_NAME) &&
+        inner_begin(argv[1], &argv, &error) != REMIT_OK)
+        return command_report(&error);
     char **name = argc > 0 ? command_find_name(argv) : NULL;
     if (name == NULL) {
         print_overview(stderr);
@@ -64,10 +82,11 @@ int main(int argc, char *argv[])
     if (string_among(*name, (const char *const[]){"help", "--help", "-h", NULL}))
         return print_overview(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
 
+    if (inner_is_active() && inside_check_command(*name, &error) != REMIT_OK)
+        return command_report(&error);
     int exit_status = 0;
     if (command_run(local_commands, argv, &exit_status))
         return exit_status;
-    remit_error error;
     if (string_among(*name, remote_names))
         exec_remote(argv, &error);
     else

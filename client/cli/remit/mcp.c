@@ -5,10 +5,15 @@
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/common/token_io.h"
+#include "sandbox/inner/session.h"
 #include "scope/kind.h"
 #include "scope/request.h"
+#include "verify/decision.h"
 #include "verify/state/home.h"
+#include "verify/state/registry.h"
 #include "verify/typed.h"
+
+#define USAGE "expected --name SERVER -- ARGV..., or --name SERVER --url URL; see remit mcp --help"
 
 static const struct flag flags[] = {
     {"name", "SERVER", .help = "the server's name in the token's SERVER/NAME (required)"},
@@ -42,15 +47,40 @@ static remit_status refuse_sandbox_flags(const struct options *options, const ch
     return REMIT_OK;
 }
 
+/* Inside, a server reads what the token does, so such a path is accepted only if it adds nothing.
+ */
+static remit_status refuse_wider_paths(const struct options *options, remit_error *err)
+{
+    SCOPED(loaded_token) loaded = {0};
+    TRY(token_load(options, &loaded, err));
+    const struct request_context context = inner_context(loaded.token);
+    for (size_t i = 0; i < options->given_count; i++) {
+        const struct given_flag *given = &options->given[i];
+        SCOPED(resolved_path) path = {0};
+        if (!string_equal(given->flag->name, "server-read"))
+            continue;
+        TRY_AT(path_resolve_for(&context, given->value, 0, &path, err), err, "--server-read");
+        if (!path_is_shared(&context, path.path))
+            TRY_AT(decide_path(&context, KIND_READ, &path, err), err,
+                   "a wider --server-read is refused inside a sandbox");
+    }
+    return REMIT_OK;
+}
+
+/* `out` stays NULL for a server that runs in no sandbox. */
 static remit_status read_paths(const struct options *options, struct paths *out, remit_error *err)
 {
     if (options_has(options, "url"))
-        return refuse_sandbox_flags(options, "--url", err);
+        TRY(refuse_sandbox_flags(options, "--url", err));
     if (options_has(options, "no-sandbox"))
         return refuse_sandbox_flags(options, "--no-sandbox", err);
+    if (options_has(options, "url") && !inner_is_active())
+        return REMIT_OK;
     char **next = out->items = (char **)calloc(options->given_count + 1, sizeof *out->items);
     if (next == NULL)
         return FAIL_MEMORY(err);
+    if (inner_is_active())
+        return refuse_wider_paths(options, err);
     for (size_t i = 0; i < options->given_count; i++) {
         const struct given_flag *given = &options->given[i];
         if (!string_equal(given->flag->name, "server-read"))
@@ -114,7 +144,7 @@ static remit_status pin_server(const struct options *options, struct server_comm
         output_warning("there is no token, so the server is started outside any sandbox");
         command.paths = NULL;
     }
-    if (command.paths != NULL || command.credential != NULL)
+    if (command.paths != NULL || command.credential != NULL || command.is_registered)
         TRY(token_load(options, &loaded, err));
     json_auto_t *tools = NULL;
     json_auto_t *pins = json_array();
@@ -126,27 +156,78 @@ static remit_status pin_server(const struct options *options, struct server_comm
     return output_json(scope, err);
 }
 
+/* With no command it means the registered one. So does its bare name, inside a sandbox. */
+static remit_status find_registered(const struct options *options, const char *const argv[],
+                                    json_t **out, remit_error *err)
+{
+    const char *name = options_value(options, "name");
+    SCOPED_STRING home = NULL;
+    if (options_has(options, "url") ||
+        (argv[0] != NULL && !(inner_is_active() && string_equal(argv[0], name))))
+        return REMIT_OK;
+    TRY(home_find(options_value(options, "home"), &home, err));
+    if (!registry_has(home, name))
+        return argv[0] != NULL
+                   ? REMIT_OK
+                   : FAIL_INPUT(err,
+                                "no server %.100s is registered with remit tool add, so " USAGE,
+                                name);
+    if (argv[0] != NULL && argv[1] != NULL)
+        return FAIL(err, REMIT_DENIED, "the registered server %s takes no arguments", name);
+    TRY(refuse_sandbox_flags(options, "a registered server", err));
+    return registry_load(home, name, out, err);
+}
+
+/* It checks each call itself, so a second proxy would only spend each use twice. */
+static remit_status exec_registered_proxy(const struct options *options, const char *token_file,
+                                          remit_error *err)
+{
+    const char *name = options_value(options, "name");
+    SCOPED(loaded_token) loaded = {0};
+    SCOPED(registered_tool) tool = {.pinned = -1};
+    TRY(token_load(options, &loaded, err));
+    TRY(server_load_registered(loaded.token, name, &tool, err));
+    if (!registered_tool_is_proxy(tool.record))
+        return FAIL(err, REMIT_CONFLICT, "%s was registered anew just now; try again", name);
+    registered_tool_exec(&tool,
+                         &(struct tool_launch){"/", NULL, loaded.token,
+                                               buffer_text(&loaded.source.text), token_file});
+    return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot run %s", name);
+}
+
 static remit_status mcp_main(const struct options *options, remit_error *err)
 {
     const bool pins = options->operand_count > 0 && string_equal(options->operands[0], "pin");
+    const char *const *argv = options->operands + pins;
     const char *name = options_value(options, "name");
     const char *token_file = token_source_path(options_value(options, "token-file"));
-    if (name == NULL || (options->operands[pins] != NULL) == options_has(options, "url"))
-        return FAIL_INPUT(
-            err,
-            "expected --name SERVER -- ARGV..., or --name SERVER --url URL; see remit mcp --help");
+    if (name == NULL || (argv[0] != NULL && options_has(options, "url")))
+        return FAIL_INPUT(err, USAGE);
     if (strpbrk(name, "/* ") != NULL || !text_is_printable(name))
         return FAIL_INPUT(err, "--name: a server's name has no slash, star or blank");
     if (!pins && token_file != NULL && string_equal(token_file, "-"))
         return FAIL_INPUT(err, "the standard input is the client's, so it cannot hold the token");
     SCOPED(paths) paths = {0};
+    SCOPED_STRING followed = NULL;
+    json_auto_t *registered = NULL;
     unsigned chosen = 0;
     TRY(check_remote_flags(options, err));
-    TRY(read_paths(options, &paths, err));
+    TRY(find_registered(options, argv, &registered, err));
+    TRY(token_find_followed(token_file, &followed, err));
+    if (registered == NULL)
+        TRY(read_paths(options, &paths, err));
+    else if (!pins && registered_tool_is_proxy(registered))
+        return exec_registered_proxy(options, followed, err);
     TRY(run_flags_read(options, &chosen, err));
-    const struct server_command command = {
-        name,   options->operands + pins,      (const char *const *)paths.items,    output_notice,
-        chosen, options_value(options, "url"), options_value(options, "credential")};
+    const struct server_command command = {name,
+                                           argv,
+                                           (const char *const *)paths.items,
+                                           output_notice,
+                                           chosen,
+                                           options_value(options, "url"),
+                                           options_value(options, "credential"),
+                                           registered != NULL,
+                                           followed};
     if (pins)
         return pin_server(options, command, err);
     return proxy_run(&command, options_value(options, "home"), token_file, err);
@@ -154,12 +235,13 @@ static remit_status mcp_main(const struct options *options, remit_error *err)
 
 const struct command mcp_command = {
     .name = "mcp",
-    .usage = "[pin] --name SERVER [OPTIONS] (-- ARGV... | --url URL)",
+    .usage = "[pin] --name SERVER [OPTIONS] [-- ARGV... | --url URL]",
     .about =
         "Guards an MCP server, which runs in the token's sandbox or is reached at a URL. The "
         "client\n"
         "sees and calls only the tools that the token allows. With pin, it shows the server's\n"
-        "tools and prints a file for --scope that binds a token to them as they are now.",
+        "tools and prints a file for --scope that binds a token to them as they are now.\n"
+        "With no command or URL, the server is the registered tool SERVER, which runs outside.",
     .example = "remit mcp --name fs --server-read ~/mcp -- node ~/mcp/server.js \"$PWD\"",
     .flags = {flags, run_flags, token_input_flags},
     .operands_max = SIZE_MAX,

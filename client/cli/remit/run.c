@@ -4,8 +4,11 @@
 #include "base/text.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
+#include "cli/common/request_flags.h"
 #include "cli/common/token_io.h"
+#include "sandbox/inner/session.h"
 #include "sandbox/state/token_directory.h"
+#include "verify/transfer.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -18,6 +21,12 @@ static const struct flag flags[] = {
     {0},
 };
 
+static const struct flag narrowing_flags[] = {
+    {"agent", "NAME", .help = "run it as this sub-agent, under a narrowed token"},
+    {"ttl", "DURATION", .help = "end it after this time at most, such as 90s or 5m"},
+    {0},
+};
+
 static _Noreturn void exit_as(int wait_status)
 {
     /* A shell abandons its loop after Ctrl-C only if the child died of the signal itself. */
@@ -27,27 +36,61 @@ static _Noreturn void exit_as(int wait_status)
     exit(run_exit_status(wait_status));
 }
 
+static bool has_any(const struct options *options, const struct flag *table)
+{
+    while (table->name != NULL && !options_has(options, table->name))
+        table++;
+    return table->name != NULL;
+}
+
+/* Replaces the token with one that has a further hop. It still names the file that it came from. */
+static remit_status narrow(const struct options *options, struct loaded_token *loaded,
+                           remit_error *err)
+{
+    json_auto_t *request = NULL;
+    SCOPED_STRING request_json = NULL;
+    SCOPED_STRING text = NULL;
+    struct buffer *parent = &loaded->source.text;
+    remit_token *narrowed = NULL;
+    TRY(request_flags_read(options, &request, err));
+    TRY(document_to_string(request, &request_json, err));
+    TRY(remit_attenuate(buffer_text(parent), parent->len, request_json, &text, err));
+    TRY(token_derive(loaded->token, span_of(text), &narrowed, err));
+    remit_token_free(loaded->token);
+    loaded->token = narrowed;
+    buffer_clear(parent);
+    buffer_add_string(parent, text);
+    return buffer_check(parent, err);
+}
+
 static remit_status load_and_run(const struct options *options, char *final_directory,
                                  int *wait_status, remit_error *err)
 {
     SCOPED(loaded_token) loaded = {0};
     SCOPED_STRING shim = NULL;
+    SCOPED_STRING file = NULL;
     unsigned chosen = 0;
+    const bool keeps = options_has(options, "keep");
+    const bool narrows =
+        inner_is_active() || has_any(options, narrowing_flags) || has_any(options, scope_flags);
     TRY(run_flags_read(options, &chosen, err));
     TRY(token_load(options, &loaded, err));
+    if (narrows)
+        TRY(narrow(options, &loaded, err));
+    if (narrows || keeps)
+        TRY(token_find_followed(loaded.source.path, &file, err));
     TRY(installation_find(REMIT_HELPER_DIRECTORY "/remit-shim", &shim, err));
-    chosen |= options_has(options, "keep") ? REMIT_RUN_KEEP : 0;
-    const remit_run_options how = {.flags = REMIT_RUN_STAND_IN | chosen, .notify = output_notice};
+    remit_run_options how = {REMIT_RUN_STAND_IN | chosen | (keeps ? REMIT_RUN_KEEP : 0),
+                             .notify = output_notice};
     struct run run = {loaded.token,
                       options->operands,
                       options_value(options, "command"),
                       &how,
                       shim,
-                      buffer_text(&loaded.source.text)};
-    run.final_directory = final_directory;
-    if (options_has(options, "keep") &&
-        !string_equal(loaded.source.path != NULL ? loaded.source.path : "-", "-"))
-        run.follows = loaded.source.path;
+                      buffer_text(&loaded.source.text),
+                      .final_directory = final_directory,
+                      .follows = file};
+    TRY(inner_prepare_run(&run, &how, err));
     const remit_status status = run_start(&run, wait_status, err);
     remit_error error;
     if (status == REMIT_EXPIRED &&
@@ -112,13 +155,15 @@ static remit_status run_main(const struct options *options, remit_error *err)
 
 const struct command run_command = {
     .name = "run",
-    .usage = "[OPTIONS] -- ARGV... | -c LINE",
+    .usage = "[OPTIONS] [SCOPE] -- ARGV... | -c LINE",
     .about =
         "Checks a command, then runs it in a sandbox that holds only the system's programs and\n"
         "what the token allows. Exit status: the command's, or 125 (remit failed), 126 (denied\n"
-        "or expired), 127 (not found). With --json, the last line of standard error says which.",
+        "or expired), 127 (not found). With --json, the last line of standard error says which.\n"
+        "With a scope, --agent or --ttl, and always inside a sandbox, it first narrows the token\n"
+        "as remit attenuate does, and the command is a sub-agent with a sandbox of its own.",
     .example = "remit run --token-file ~/task.token -c 'make && git status --short'",
-    .flags = {flags, run_flags, token_input_flags},
+    .flags = {flags, run_flags, token_input_flags, narrowing_flags, scope_flags},
     .operands_max = SIZE_MAX,
     .run = run_main,
     .exit_status = run_failure_status,

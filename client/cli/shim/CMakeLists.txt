@@ -1,3 +1,3 @@
 remit_add_module(
-  USES sandbox
+  USES sandbox/inner
   PROGRAM remit_shim remit-shim main.c HELPER)

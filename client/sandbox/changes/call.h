@@ -119,6 +119,9 @@ MUST_CHECK int call_hand_over(const struct call *call, int *fd, int wanted);
 MUST_CHECK int stand_in_open(const struct call *call, const struct change *change);
 MUST_CHECK int serve_close(const struct call *call);
 
+/* exec.c */
+MUST_CHECK int serve_exec(const struct call *call);
+
 /* bind.c */
 MUST_CHECK int serve_bind(const struct call *call);
 

@@ -42,6 +42,8 @@ static const struct call_form {
     {SYS_faccessat, serve_access, 1, 2, 0, 3},
     {SYS_faccessat2, serve_access, 1, 2, 4, 3},
     {SYS_bind, serve_bind, .values = 1},
+    {SYS_execve, serve_exec, 0, 1, 0, 2},
+    {SYS_execveat, serve_exec, 1, 2, 5, 3},
     {SYS_close, serve_close, .values = 1},
 #ifdef SYS_renameat
     {SYS_renameat, serve_rename, 3, 4, 0, 0, 1, 2},

@@ -1,14 +1,16 @@
 /* Making a refusal seen: a receipt, and a line on the standard error of whoever was refused. */
 #include "sandbox/changes/state.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "sandbox/run.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <time.h>
 
 enum {
-    EXPLANATIONS_MAX = 50, /* for each command */
+    EXPLANATIONS_MAX = 50, /* for each command, and in each minute */
     WRITE_WAIT_NS = 100 * 1000 * 1000
 };
 
@@ -60,13 +62,29 @@ static bool explain_on(int stream, const char *message)
     return true;
 }
 
+/* Every terminal but those that were made inside is taken for the caller's. */
+static bool is_harness_screen(const struct changes *changes, int stream)
+{
+    struct stat terminal;
+    struct stat own;
+    return (changes->setup.flags & RUN_LEAVES_TERMINAL) != 0 && isatty(stream) &&
+           (fstat(stream, &terminal) != 0 ||
+            fstatat(changes->setup.root, "dev/pts", &own, 0) != 0 || terminal.st_dev != own.st_dev);
+}
+
 static void explain(struct changes *changes, int stream, const char *message)
 {
+    const int64_t now = clock_awake_ms();
+    if (changes->explanations == 0 || now - changes->explained_since_ms >= (int64_t)MINUTE * 1000) {
+        changes->explanations = 0;
+        changes->explained_since_ms = now;
+    }
     if (changes->explanations > EXPLANATIONS_MAX)
         return;
     if (changes->explanations++ == EXPLANATIONS_MAX)
-        message = "more is refused; only the receipts will tell of it. See remit audit";
-    if (!explain_on(stream, message))
+        message = "more is refused; only the receipts will tell of it. See remit audit, or remit "
+                  "why inside";
+    if (is_harness_screen(changes, stream) || !explain_on(stream, message))
         changes->setup.view->notify(message);
 }
 

@@ -54,6 +54,7 @@ struct changes {
     struct hash_set on_record; /* of changes and refusals, by path_hash() */
     unsigned char hash_key[crypto_shorthash_KEYBYTES];
     size_t explanations;
+    int64_t explained_since_ms; /* when the first of those was */
     struct thread threads[THREADS_CACHED];
     struct masks *masks;
     struct stand_in *stand_ins;

@@ -1,156 +1,180 @@
 /* Taking calls from a sandbox, each in a process of its own. All that arrives is untrusted. */
 #include "sandbox/supervisor/broker.h"
 
-#include "program/channel.h"
 #include "program/process.h"
-#include "sandbox/state/tools.h"
-#include "verify/receipt.h"
+#include "sandbox/inner/refusals.h"
+#include "verify/transfer.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
+#include <sodium.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 enum {
     CALLS_MAX = 32,
-    CALL_BYTES_MAX = 1024 * 1024,
-    PAUSE_MS = 10
+    PAUSE_MS = 10,
+    GRACE_MS = 5000
 };
 
 remit_status broker_plan(struct broker *broker, remit_error *err)
 {
-    const remit_token *token = broker->context.token;
-    const struct rules *rules = token_rules(token);
-    json_auto_t *names = json_object();
-    for (size_t i = 0; i < rules->count && broker->token_text != NULL; i++)
-        SCOPE_FOREACH(entry, &rules->items[i].scope)
-            if (entry->kind == KIND_EXEC && token_names_registered_tool(token, entry->name))
-                TRY(document_set(names, entry->name, json_true(), err));
-    if (json_object_size(names) == 0)
+    if (broker->token_text == NULL)
         return REMIT_OK;
+    json_auto_t *names = json_object();
+    TRY(document_set(names, BROKER_OWN_NAME, json_true(), err));
+    TRY(tool_list_names(broker->context.token, names, err));
+    TRY(refusals_create(&broker->refusals, err));
     broker->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (broker->listener < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a socket for the registered tools");
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a socket for the calls from inside");
     broker->names = json_incref(names);
     return REMIT_OK;
 }
 
 void broker_clear(struct broker *broker)
 {
+    if (broker->names != NULL)
+        fd_clear(&broker->refusals);
     fd_clear(&broker->listener);
     json_decref(broker->names);
 }
 
-struct shim_call {
+struct served_call {
+    struct broker_call call;
     int sandbox;
     int shim;
-    int stdio[3];
-    struct buffer text;
-    const char **words; /* the working directory, and then the arguments */
+    remit_token *renewed; /* these two are the call's token, once its file has another */
+    struct token_source source;
 };
 
-/* The shim may have passed on its own end, so the sandbox's end must be watched too. */
-static bool receive_from_shim(const struct shim_call *call, enum message_type type, int *fd)
+static remit_status load_renewal(const struct broker *broker, struct token_source *source,
+                                 remit_token **out)
 {
-    struct pollfd events[] = {{call->shim, POLLIN}, {call->sandbox, POLLIN}};
+    TRY(token_source_read(broker->token_file, source, NULL));
+    if (source->text.len == strlen(broker->token_text) &&
+        sodium_memcmp(buffer_text(&source->text), broker->token_text, source->text.len) == 0)
+        return REMIT_CONFLICT;
+    return token_derive(broker->context.token, buffer_span(&source->text), out, NULL);
+}
+
+/* If the file holds no renewal, the last token stays until its own end. */
+static void follow_renewals(struct served_call *served)
+{
+    struct broker *broker = &served->call.broker;
+    SCOPED(token_source) source = {0};
+    remit_token *token = NULL;
+    if (broker->token_file == NULL || load_renewal(broker, &source, &token) != REMIT_OK)
+        return;
+    remit_token_free(served->renewed);
+    token_source_clear(&served->source);
+    broker->context.token = served->renewed = token;
+    served->source = source;
+    source = (struct token_source){0};
+    broker->token_text = buffer_text(&served->source.text);
+}
+
+static remit_status read_call(struct served_call *served, remit_error *err)
+{
+    /* The shim may have passed on its own end, so the sandbox's end must be watched too. */
+    struct pollfd events[] = {{served->shim, POLLIN}, {served->sandbox, POLLIN}};
+    struct received_fds *fds = &served->call.fds;
     struct message message;
-    return poll(events, COUNT(events), -1) > 0 && events[1].revents == 0 &&
-           channel_receive(call->shim, &message, fd) && message.type == type;
-}
-
-static remit_status read_words(struct shim_call *call, int fd, remit_error *err)
-{
-    struct stat info;
-    if (fstat(fd, &info) != 0 || fcntl(fd, F_GET_SEALS) < 0 || info.st_size > CALL_BYTES_MAX)
-        return FAIL_INPUT(err, "a tool's arguments have at most %d bytes", CALL_BYTES_MAX);
-    const size_t len = (size_t)info.st_size;
-    char *text = buffer_extend(&call->text, len);
-    call->words = (const char **)calloc(len + 1, sizeof *call->words);
-    if (text == NULL || call->words == NULL)
-        return FAIL_MEMORY(err);
-    size_t count = 0;
-    if (pread(fd, text, len, 0) == (ssize_t)len)
-        for (size_t at = 0; at < len; at += strlen(text + at) + 1)
-            call->words[count++] = text + at;
-    return count < 2 ? FAIL_INPUT(err, "the call names no tool") : REMIT_OK;
-}
-
-static remit_status read_call(struct shim_call *call, remit_error *err)
-{
-    for (size_t i = 0; i < COUNT(call->stdio); i++) {
+    if (poll(events, COUNT(events), -1) <= 0 || events[1].revents != 0 ||
+        !channel_receive_fds(served->shim, &message, fds) || message.type != MESSAGE_CALL ||
+        fds->count != CALL_FD_COUNT)
+        return FAIL_INPUT(err, "the call is malformed");
+    for (int i = 0; i <= STDERR_FILENO; i++) {
         struct stat info;
-        if (!receive_from_shim(call, MESSAGE_STREAM, &call->stdio[i]))
-            return FAIL_INPUT(err, "the call is malformed");
-        if (fstat(call->stdio[i], &info) == 0 && S_ISDIR(info.st_mode))
-            return FAIL_INPUT(err, "descriptor %zu is a directory", i);
+        if (fstat(fds->items[i], &info) == 0 && S_ISDIR(info.st_mode))
+            return FAIL_INPUT(err, "descriptor %d is a directory", i);
     }
-    SCOPED_FD words = -1;
-    return receive_from_shim(call, MESSAGE_CALL, &words) ? read_words(call, words, err)
-                                                         : FAIL_INPUT(err, "the call is malformed");
+    return inner_call_read(fds->items[CALL_FD_PACKET], &served->call.asked, err);
 }
 
-/* It runs outside, and so is not frozen with the sandbox. */
-static void pause_if_stale(const remit_token *token, pid_t tool, bool *is_paused)
+static remit_status start_call(struct served_call *served, remit_error *err)
+{
+    TRY(read_call(served, err));
+    follow_renewals(served);
+    if (string_equal(served->call.asked.argv[0], BROKER_OWN_NAME))
+        return broker_start_remit(&served->call, err);
+    return tool_start(&served->call, err);
+}
+
+/* A tool runs outside, and so is not frozen with the sandbox. */
+static void pause_if_stale(struct served_call *served, bool *is_paused)
 {
     remit_error error;
-    const bool is_dead = decide_alive(token, &error) != REMIT_OK;
+    follow_renewals(served);
+    const bool is_dead = decide_alive(served->call.broker.context.token, &error) != REMIT_OK;
     if (is_dead != *is_paused)
-        kill(-tool, is_dead ? SIGSTOP : SIGCONT);
+        kill(-served->call.process, is_dead ? SIGSTOP : SIGCONT);
     *is_paused = is_dead;
 }
 
-/* False once the shim has gone. */
-static bool pass_signal(const struct shim_call *call, pid_t tool)
+/* False once the shim has gone. A `remit` passes signals on itself. */
+static bool pass_signal(const struct served_call *served)
 {
+    const struct broker_call *call = &served->call;
     struct message message;
-    if (!channel_receive(call->shim, &message, NULL))
+    sigset_t passed;
+    if (!channel_receive(served->shim, &message, NULL))
         return false;
-    if (message.number == SIGINT || message.number == SIGTERM || message.number == SIGHUP)
-        kill(-tool, message.number);
+    inner_call_signals(call->asked.argv[0], &passed);
+    if (sigismember(&passed, message.number) == 1)
+        kill(call->control >= 0 ? call->process : -call->process, message.number);
     return true;
 }
 
-/* The tool, and what it started, end with the shim or the sandbox. */
-static int wait_for_tool(const remit_token *token, const struct shim_call *call, pid_t tool)
+/* Once it has exited by itself, the sandbox that it started is gone too. */
+static void ask_remit_to_end(const struct broker_call *call, int process)
 {
-    SCOPED_FD process = pidfd_open(tool, 0);
-    struct pollfd events[] = {{call->shim, POLLIN}, {call->sandbox, POLLIN}, {process, POLLIN}};
+    send(call->control, &(unsigned char){SIGKILL}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    kill(call->process, SIGTERM);
+    poll(&(struct pollfd){process, POLLIN}, 1, GRACE_MS);
+}
+
+/* The process, and what it started, end with the shim or the sandbox. */
+static int wait_for_call(struct served_call *served)
+{
+    const struct broker_call *call = &served->call;
+    SCOPED_FD process = pidfd_open(call->process, 0);
+    struct pollfd events[] = {{served->shim, POLLIN}, {served->sandbox, POLLIN}, {process, POLLIN}};
+    const bool is_tool = call->control < 0;
     bool is_paused = false;
-    while (process >= 0 && poll(events, COUNT(events), TOKEN_POLL_MS) >= 0 &&
+    while (process >= 0 && poll(events, COUNT(events), is_tool ? TOKEN_POLL_MS : -1) >= 0 &&
            events[1].revents == 0 && events[2].revents == 0 &&
-           (events[0].revents == 0 || pass_signal(call, tool)))
-        pause_if_stale(token, tool, &is_paused);
-    /* The tool itself comes first, since it may not have made its group yet. */
-    kill(tool, SIGKILL);
-    kill(-tool, SIGKILL);
+           (events[0].revents == 0 || pass_signal(served)))
+        if (is_tool)
+            pause_if_stale(served, &is_paused);
+    if (!is_tool && events[2].revents == 0)
+        ask_remit_to_end(call, process);
+    /* The process itself comes first, since it may not have made its group yet. */
+    kill(call->process, SIGKILL);
+    kill(-call->process, SIGKILL);
     int wait_status = SIGKILL;
-    waitpid(tool, &wait_status, 0);
+    waitpid(call->process, &wait_status, 0);
     return wait_status;
 }
 
 static _Noreturn void serve_call(const struct broker *broker, int sandbox, int shim)
 {
-    struct shim_call call = {sandbox, shim, {-1, -1, -1}};
+    struct served_call served = {{*broker, .control = -1}, sandbox, shim};
     remit_error error;
-    pid_t tool = -1;
-    if (read_call(&call, &error) != REMIT_OK ||
-        tool_start(broker, call.words[0], call.words + 1, call.stdio, &tool, &error) != REMIT_OK) {
+    if (start_call(&served, &error) != REMIT_OK) {
         channel_send_error(shim, MESSAGE_FAILED, &error);
         _exit(0);
     }
-    for (size_t i = 0; i < COUNT(call.stdio); i++)
-        fd_clear(&call.stdio[i]);
-    channel_send(shim, MESSAGE_EXITED, wait_for_tool(broker->context.token, &call, tool), -1);
+    received_fds_clear(&served.call.fds);
+    channel_send(shim, MESSAGE_EXITED, wait_for_call(&served), -1);
     _exit(0);
 }
 
 void broker_main(const struct broker *broker, int sandbox)
 {
     /* The standard descriptors are /dev/null here, so no descriptor that arrives is one of them. */
-    descriptors_keep_only((const int[]){0, 1, 2, broker->listener, sandbox}, 5);
+    const int kept[] = {0, 1, 2, broker->listener, broker->refusals, sandbox};
+    descriptors_keep_only(kept, COUNT(kept));
     struct pollfd events[] = {{sandbox, POLLIN}, {broker->listener, POLLIN}};
     for (size_t calls = 0; events[0].revents == 0;) {
         while (waitpid(-1, NULL, WNOHANG) > 0)

@@ -47,6 +47,7 @@ static remit_status plan_view(struct sandbox *sandbox, const struct sandbox_spec
         TRY(view_add_program(view, program[0], program[1], err));
     TRY(view_add_pins(view, err));
     TRY(baseline_finish(view, spec->words, &view->etc_tree, err));
+    TRY(broker_show_program(spec->shim, view, err));
     sandbox->network.context = view->context;
     TRY(network_plan(&sandbox->network, EGRESS_PROGRAM_FD, view, err));
     return view_arrange(view, err);
@@ -65,6 +66,7 @@ static remit_status plan(struct sandbox *sandbox, const struct sandbox_spec *spe
     sandbox->broker.context = sandbox->view.context;
     sandbox->broker.token_text = spec->shim != NULL ? spec->token_text : NULL;
     sandbox->broker.flags = spec->flags;
+    sandbox->broker.shim = spec->shim;
     return broker_plan(&sandbox->broker, err);
 }
 

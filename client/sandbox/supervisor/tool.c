@@ -1,103 +1,97 @@
-/* Starting a registered tool outside the sandbox, with nothing of the caller's but its words. */
+/* A call of a registered tool: which names a sandbox has, the check, and the start. */
 #include "sandbox/supervisor/broker.h"
 
 #include "program/process.h"
-#include "verify/anchor.h"
-#include "verify/decision.h"
+#include "sandbox/inner/tool.h"
+#include "sandbox/state/tools.h"
 #include "verify/registered.h"
-#include "verify/state/home.h"
+#include "verify/state/registry.h"
 
-#include <fcntl.h>
-#include <sys/resource.h>
-
-struct tool {
-    json_t *registered;
-    int pinned; /* the program's reviewed bytes, or -1 */
-};
-
-static void tool_clear(struct tool *tool)
+/* A registered `remit mcp` line checks each call itself, so a grant of its tools is enough. */
+static bool is_granted_proxy(const remit_token *token, const char *name)
 {
-    json_decref(tool->registered);
-    fd_clear(&tool->pinned);
+    json_auto_t *record = NULL;
+    return registry_has(token_home(token), name) &&
+           decide_server_granted(token, name, NULL) == REMIT_OK &&
+           registry_load(token_home(token), name, &record, NULL) == REMIT_OK &&
+           registered_tool_is_proxy(record);
+}
+
+static remit_status list_name(const remit_token *token, const struct entry *entry, json_t *names,
+                              remit_error *err)
+{
+    if (entry->kind == KIND_EXEC && token_names_registered_tool(token, entry->name))
+        return document_set(names, entry->name, json_true(), err);
+    if (entry->kind != KIND_TOOL)
+        return REMIT_OK;
+    SCOPED_STRING server = strndup(entry->name, strcspn(entry->name, "/"));
+    if (server == NULL)
+        return FAIL_MEMORY(err);
+    return is_granted_proxy(token, server) ? document_set(names, server, json_true(), err)
+                                           : REMIT_OK;
+}
+
+remit_status tool_list_names(const remit_token *token, json_t *names, remit_error *err)
+{
+    const struct rules *rules = token_rules(token);
+    for (size_t i = 0; i < rules->count; i++)
+        SCOPE_FOREACH(entry, &rules->items[i].scope)
+            TRY(list_name(token, entry, names, err));
+    return REMIT_OK;
+}
+
+static remit_status decide_call(const struct request_context *context, const char *const argv[],
+                                struct registered_tool *tool, remit_error *err)
+{
+    if (is_granted_proxy(context->token, argv[0]))
+        TRY(decide_builtin(context, argv, false, true, err));
+    else
+        TRY(decide_registered(context, argv, err));
+    TRY(decide_registered_files(context, argv[0], &tool->record, &tool->pinned, err));
+    if (argv[1] != NULL && registered_tool_is_proxy(tool->record))
+        return FAIL(err, REMIT_DENIED,
+                    "exec %s is denied: it is a registered MCP server, which takes no arguments",
+                    argv[0]);
+    return REMIT_OK;
 }
 
 /* What the sandbox alone has, such as its /tmp, must not be taken for the host's. */
-static bool enter_directory(const struct broker *broker, const char *directory)
+static bool is_shared_directory(const struct request_context *context, const char *directory,
+                                struct resolved_path *resolved)
 {
-    SCOPED(resolved_path) resolved = {0};
-    const bool is_shared = directory[0] == '/' &&
-                           path_resolve(directory, 0, &resolved, NULL) == REMIT_OK &&
-                           (string_equal(resolved.path, broker->context.directory) ||
-                            decide_path(&broker->context, KIND_READ, &resolved, NULL) == REMIT_OK);
-    SCOPED_FD fd = anchor_open(is_shared ? resolved.path : "/");
-    return fchdir(fd) == 0;
+    return path_resolve(directory, 0, resolved, NULL) == REMIT_OK &&
+           (string_equal(resolved->path, context->directory) ||
+            decide_path(context, KIND_READ, resolved, NULL) == REMIT_OK);
 }
 
-static bool set_variable(const char *name, const char *value)
+static void exec_tool(const struct broker_call *call, const struct registered_tool *tool)
 {
-    return value == NULL || value[0] == '\0' || setenv(name, value, 1) == 0;
+    const struct broker *broker = &call->broker;
+    SCOPED(resolved_path) directory = {0};
+    const bool follows_caller =
+        !registered_tool_is_proxy(tool->record) &&
+        is_shared_directory(&broker->context, call->asked.directory, &directory);
+    registered_tool_exec(tool, &(struct tool_launch){follows_caller ? directory.path : "/",
+                                                     call->asked.argv + 1, broker->context.token,
+                                                     broker->token_text, broker->token_file});
 }
 
-static bool set_environment(const struct broker *broker, json_t *own)
+remit_status tool_start(struct broker_call *call, remit_error *err)
 {
-    static const char *const kept[] = {"HOME", "USER", "LOGNAME", "LANG"};
-    const char *values[COUNT(kept)];
-    for (size_t i = 0; i < COUNT(kept); i++)
-        values[i] = home_setting(kept[i]);
-    bool done = clearenv() == 0 && set_variable("PATH", DEFAULT_SEARCH_PATH);
-    for (size_t i = 0; i < COUNT(kept); i++)
-        done &= set_variable(kept[i], values[i]);
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(own, name, value)
-        done &= setenv(name, json_string_value(value), 1) == 0;
-    return done && set_variable("REMIT_HOME", token_home(broker->context.token)) &&
-           set_variable("REMIT_TOKEN", broker->token_text) &&
-           set_variable(PASS_VARIABLE, token_pass(broker->context.token));
-}
-
-static void exec_tool(const struct broker *broker, const struct tool *tool, const char *directory,
-                      const char *const argv[])
-{
-    const json_t *own = json_object_get(tool->registered, "argv");
-    size_t count = 0;
-    while (argv[count] != NULL)
-        count++;
-    char **words = (char **)calloc(json_array_size(own) + count, sizeof *words);
-    /* A core dump would put the credentials in a directory that the agent chose. */
-    if (words != NULL && setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0 &&
-        enter_directory(broker, directory) &&
-        set_environment(broker, json_object_get(tool->registered, "env"))) {
-        for (size_t i = 0; i < json_array_size(own); i++)
-            words[i] = (char *)json_string_value(json_array_get(own, i));
-        memcpy((void *)(words + json_array_size(own)), (const void *)(argv + 1),
-               (count - 1) * sizeof *words);
-        /* A copy made by dup stays open for a script's interpreter. */
-        if (tool->pinned >= 0)
-            fexecve(dup(tool->pinned), words, environ);
-        else if (words[0] != NULL)
-            execv(words[0], words);
-    }
-    free((void *)words);
-}
-
-remit_status tool_start(const struct broker *broker, const char *directory,
-                        const char *const argv[], const int stdio[3], pid_t *out, remit_error *err)
-{
-    SCOPED(tool) tool = {.pinned = -1};
+    const struct request_context *context = &call->broker.context;
+    const char *const *argv = call->asked.argv;
+    SCOPED(registered_tool) tool = {.pinned = -1};
     json_auto_t *details = json_pack("{s:s}", "operation", "registered tool");
     const struct audit_event event = {"exec", USE_OPENED, .argv = argv, .details = details,
                                       .is_part = true};
-    const remit_status verdict =
-        decide_registered_call(&broker->context, argv, &tool.registered, &tool.pinned, err);
-    TRY(enforce_and_record(&broker->context, &event, verdict, err));
+    TRY(enforce_and_record(context, &event, decide_call(context, argv, &tool, err), err));
 
     struct process process;
-    TRY(process_fork(stdio, &process, err));
+    TRY(process_fork(call->fds.items, &process, err));
     if (process.pid == 0) {
-        exec_tool(broker, &tool, directory, argv);
+        exec_tool(call, &tool);
         process_fail(&process);
     }
-    *out = process.pid;
+    call->process = process.pid;
     return process_await_start(&process, argv[0], err);
 }
