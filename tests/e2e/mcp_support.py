@@ -20,11 +20,11 @@ def refusal(result):
 
 
 class Proxy:
-    def __init__(self, world, *arguments, env=None):
+    def __init__(self, world, *arguments, env=None, command=("remit", "mcp", "--name", "m")):
         self.errors = world.root / f"proxy-{id(self)}.log"
         with self.errors.open("wb") as errors:
             self.process = subprocess.Popen(
-                ["remit", "mcp", "--name", "m", *map(str, arguments)],
+                list(map(str, [*command, *arguments])),
                 env=world.environment(env),
                 cwd=world.app,
                 stdin=subprocess.PIPE,

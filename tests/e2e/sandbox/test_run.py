@@ -181,7 +181,7 @@ def test_a_closed_pipe_ends_the_command(box):
 def test_nothing_outlives_remit_run(box, end):
     child = start(box, box.grant("--read", "."), "setsid sleep 1000 & echo ready; read -r")
     pidfds = [os.pidfd_open(pid) for pid in descendants(child.pid)]
-    assert len(pidfds) == 4 and not all_gone(pidfds)
+    assert len(pidfds) == 5 and not all_gone(pidfds)
     if end == "exits":
         box.finish(child, stdin="\n")
         assert all_gone(pidfds)
