@@ -1,7 +1,9 @@
 remit_add_module(
   SOURCES channel.c confine.c helper.c installation.c options.c packet.c process.c
+    thread.c
   HEADERS channel.h confine.h egress_protocol.h filter_compiler.h helper.h installation.h
     options.h packet.h process.h
+    thread.h
   USES base)
 target_compile_definitions(module_program
   PUBLIC REMIT_HELPER_DIRECTORY="${REMIT_HELPER_DIRECTORY}"

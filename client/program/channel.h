@@ -32,7 +32,9 @@ enum message_type {
     MESSAGE_AUTHORITY, /* these four are in program/egress_protocol.h */
     MESSAGE_NAME,
     MESSAGE_REQUEST,
-    MESSAGE_DONE
+    MESSAGE_DONE,
+    MESSAGE_GRAFT, /* in sandbox/runtime/update.h */
+    MESSAGE_IDLE   /* in sandbox/runtime/runtime.h */
 };
 
 struct message {
@@ -42,7 +44,7 @@ struct message {
 };
 
 enum {
-    MESSAGE_FDS_MAX = 5
+    MESSAGE_FDS_MAX = 6
 };
 
 /* The descriptors that came with a message, in order. */

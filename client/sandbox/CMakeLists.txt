@@ -1,7 +1,7 @@
 remit_add_module(
-  SOURCES client.c job.c lasting.c protocol.c run.c
+  SOURCES client.c job.c lasting.c protocol.c run.c streams.c
   HEADERS paths.h protocol.h run.h
-  PRIVATE_HEADERS client.h job.h
+  PRIVATE_HEADERS client.h job.h streams.h
   USES shell sandbox/state)
 
 # Only libremit links this.

@@ -26,7 +26,8 @@ static remit_status start_supervisor(struct supervisor *supervisor, remit_error 
 remit_status supervisor_create_sandbox(struct supervisor *supervisor,
                                        const struct sandbox_spec *spec, remit_error *err)
 {
-    TRY(start_supervisor(supervisor, err));
+    if (supervisor->channel < 0)
+        TRY(start_supervisor(supervisor, err));
     TRY(sandbox_spec_send(supervisor->channel, spec, err));
     for (struct message answer = {MESSAGE_NOTICE}; answer.type != MESSAGE_READY;)
         TRY(supervisor_read_answer(supervisor, &answer, err));
@@ -51,21 +52,29 @@ static void pass_notice(const struct supervisor *supervisor, const struct messag
         options->notify(message->error.message, options->context);
 }
 
-remit_status supervisor_read_answer(const struct supervisor *supervisor, struct message *out,
+remit_status supervisor_read_answer(struct supervisor *supervisor, struct message *out,
                                     remit_error *err)
 {
-    if (!channel_receive(supervisor->channel, out, NULL))
+    SCOPED_FD fd = -1;
+    supervisor->was_cut = !channel_receive(supervisor->channel, out, &fd);
+    if (supervisor->was_cut)
         return FAIL(err, REMIT_SYSTEM, "the sandbox was ended from outside");
+    if (out->type == MESSAGE_READY && fd >= 0) {
+        supervisor->terminal = fd_take(&fd);
+        supervisor->has_terminal = true;
+    }
     pass_notice(supervisor, out);
     return out->type == MESSAGE_FAILED ? message_failure(out, err) : REMIT_OK;
 }
 
 void supervisor_clear(struct supervisor *supervisor)
 {
-    if (supervisor->pid > 0 && shutdown(supervisor->channel, SHUT_WR) == 0)
+    if (supervisor->channel >= 0 && shutdown(supervisor->channel, SHUT_WR) == 0)
         for (struct message message; channel_receive(supervisor->channel, &message, NULL);)
             pass_notice(supervisor, &message);
     fd_clear(&supervisor->channel);
+    if (supervisor->has_terminal)
+        fd_clear(&supervisor->terminal);
     helper_reap(supervisor->pid);
     supervisor->pid = 0;
 }

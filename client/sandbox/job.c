@@ -4,12 +4,16 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+/* The last ones stop a process. They stop only the caller of a kept command. */
+enum {
+    STOP_SIGNALS = 3
+};
 static const int relayed_signals[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
                                       SIGALRM, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU};
 
 void job_open_terminal(struct job *job)
 {
-    if (job->stands_in)
+    if (job->stands_in && job->streams == NULL)
         job->terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 }
 
@@ -25,7 +29,8 @@ remit_status job_start(struct job *job, const struct supervisor *supervisor,
     sigset_t relayed;
     sigemptyset(&relayed);
     for (size_t i = 0; job->stands_in && i < COUNT(relayed_signals); i++)
-        sigaddset(&relayed, relayed_signals[i]);
+        if (job->streams == NULL || i < COUNT(relayed_signals) - STOP_SIGNALS)
+            sigaddset(&relayed, relayed_signals[i]);
     job->signals = signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK);
     if (job->signals < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot take over the signals");
@@ -39,6 +44,8 @@ static void relay_signal(const struct job *job)
     struct signalfd_siginfo info;
     if (read(job->signals, &info, sizeof info) != sizeof info)
         return;
+    if (info.ssi_signo == SIGWINCH && job->streams != NULL)
+        streams_copy_size(job->streams);
     /* What a terminal sends to the whole group has reached the command already. */
     const bool had_it = job->terminal >= 0 && info.ssi_code == SI_KERNEL &&
                         info.ssi_signo != SIGHUP && info.ssi_signo != SIGALRM;
@@ -75,7 +82,7 @@ static void stop_too(int signal, int channel)
     channel_send(channel, MESSAGE_SIGNAL, SIGCONT, -1);
 }
 
-remit_status job_wait(const struct job *job, const struct supervisor *supervisor, int *wait_status,
+remit_status job_wait(const struct job *job, struct supervisor *supervisor, int *wait_status,
                       char *directory, remit_error *err)
 {
     enum {

@@ -2,7 +2,7 @@
 #ifndef SANDBOX_JOB_H
 #define SANDBOX_JOB_H
 
-#include "sandbox/client.h"
+#include "sandbox/streams.h"
 
 /* Start each descriptor at -1. */
 struct job {
@@ -12,6 +12,7 @@ struct job {
     int signals;
     int asked_signals; /* borrowed: the options' `signals` */
     sigset_t old_mask;
+    const struct streams *streams; /* of a kept command, and otherwise NULL */
 };
 
 /* Before the sandbox is created, which must know whether `terminal` is set. */
@@ -22,7 +23,7 @@ MUST_CHECK remit_status job_start(struct job *job, const struct supervisor *supe
                                   struct command_spec *command, remit_error *err);
 
 /* `directory` is NULL, or PATH_MAX bytes for where the command reports that it ended. */
-MUST_CHECK remit_status job_wait(const struct job *job, const struct supervisor *supervisor,
+MUST_CHECK remit_status job_wait(const struct job *job, struct supervisor *supervisor,
                                  int *wait_status, char *directory, remit_error *err);
 
 /* After the sandbox is gone: gives the signals and the terminal back. */

@@ -4,8 +4,8 @@
 
 #include "shell/scratch.h" /* for VIEW_HOME and VIEW_SPARE_TMP */
 
-#define VIEW_FINAL_DIRECTORY "/dev/shm/.remit-directory"
-#define VIEW_PARTS "/dev/.remit" /* masks and helper files */
+#define VIEW_FINAL_DIRECTORY "/dev/shm/.remit-directory-" /* and an id */
+#define VIEW_PARTS "/dev/.remit"                          /* masks and helper files */
 
 /* Closing one of these descriptors stops at the supervisor. See sandbox/changes/stand_in.c. */
 enum {

@@ -2,7 +2,7 @@
 
 /* A program can outlive an upgrade, and then meets a newer supervisor. */
 enum {
-    PROTOCOL_VERSION = 2
+    PROTOCOL_VERSION = 3
 };
 
 void incoming_clear(struct incoming *incoming)
@@ -59,6 +59,10 @@ remit_status sandbox_spec_send(int channel, const struct sandbox_spec *spec, rem
     packet_add_string(&fields, "token_text", spec->token_text);
     packet_add(&fields, "flags", &spec->flags, sizeof spec->flags);
     add_flag(&fields, "shares_terminal", spec->shares_terminal);
+    packet_add_string(&fields, "follows", spec->follows);
+    packet_add_string(&fields, "home_directory", spec->home_directory);
+    packet_add_list(&fields, "variable", spec->variables);
+    packet_add(&fields, "ports", spec->ports.len > 0 ? spec->ports.data : "", spec->ports.len);
     return send_request(channel, MESSAGE_CREATE, &fields, (int[1]){0}, 1, err);
 }
 
@@ -78,6 +82,10 @@ remit_status sandbox_spec_decode(struct incoming *incoming, struct sandbox_spec 
     out->shim = packet_get(packet, "shim").data;
     out->token_text = packet_get(packet, "token_text").data;
     out->shares_terminal = has_flag(packet, "shares_terminal");
+    out->follows = packet_get(packet, "follows").data;
+    out->home_directory = packet_get(packet, "home_directory").data;
+    out->variables = packet_take_list(packet, "variable");
+    out->ports = packet_get(packet, "ports");
     if (out->directory == NULL || !packet_copy(packet, "flags", &out->flags, sizeof out->flags))
         return FAIL_INPUT(err, "the request is malformed");
     return REMIT_OK;
@@ -96,7 +104,11 @@ remit_status command_spec_send(int channel, const struct command_spec *spec, rem
     packet_add_list(&fields, "alias", spec->aliases);
     packet_add_string(&fields, "line", spec->line);
     packet_add(&fields, "signal_mask", &spec->signal_mask, sizeof spec->signal_mask);
-    add_flag(&fields, "reports_directory", spec->reports_directory);
+    packet_add_string(&fields, "directory_file", spec->directory_file);
+    add_flag(&fields, "is_kept", spec->is_kept);
+    packet_add(&fields, "umask", &spec->umask, sizeof spec->umask);
+    packet_add(&fields, "number", &spec->number, sizeof spec->number);
+    add_flag(&fields, "reports", spec->reports > 0);
     packet_add_string(&fields, "stand_in", spec->stand_in);
     packet_add(&fields, "device", &spec->device, sizeof spec->device);
     packet_add(&fields, "inode", &spec->inode, sizeof spec->inode);
@@ -108,6 +120,8 @@ remit_status command_spec_send(int channel, const struct command_spec *spec, rem
         if (spec->stdio[i] >= 0)
             fds[count++] = spec->stdio[i];
     }
+    if (spec->reports > 0)
+        fds[count++] = spec->reports;
     return send_request(channel, MESSAGE_RUN, &fields, fds, count, err);
 }
 
@@ -123,16 +137,20 @@ remit_status command_spec_decode(struct incoming *incoming, struct command_spec 
     out->program = packet_get(packet, "program").data;
     out->aliases = packet_take_list(packet, "alias");
     out->line = packet_get(packet, "line").data;
-    out->reports_directory = has_flag(packet, "reports_directory");
+    out->directory_file = packet_get(packet, "directory_file").data;
+    out->is_kept = has_flag(packet, "is_kept");
     out->stand_in = packet_get(packet, "stand_in").data;
 
     out->job = incoming->fds.items[1];
     size_t count = 2;
     for (size_t i = 0; i < COUNT(stream_names); i++)
         out->stdio[i] = has_flag(packet, stream_names[i]) ? incoming->fds.items[count++] : -1;
+    out->reports = has_flag(packet, "reports") ? incoming->fds.items[count++] : 0;
     const bool is_whole =
         count == incoming->fds.count && out->search_path != NULL && out->directory != NULL &&
         packet_copy(packet, "signal_mask", &out->signal_mask, sizeof out->signal_mask) &&
+        packet_copy(packet, "umask", &out->umask, sizeof out->umask) &&
+        packet_copy(packet, "number", &out->number, sizeof out->number) &&
         packet_copy(packet, "device", &out->device, sizeof out->device) &&
         packet_copy(packet, "inode", &out->inode, sizeof out->inode);
     return is_whole ? REMIT_OK : FAIL_INPUT(err, "the request is malformed");

@@ -1,6 +1,7 @@
-/* Judging a command or a shell line, and then running it in a sandbox of its own. */
+/* Judging a command or a shell line, and then running it in a sandbox. */
 #include "sandbox/run.h"
 
+#include "base/file.h"
 #include "sandbox/job.h"
 #include "sandbox/paths.h"
 #include "sandbox/state/tools.h"
@@ -13,6 +14,10 @@
 #define KNOWN_FLAGS                                                                                \
     (REMIT_RUN_STAND_IN | REMIT_RUN_FIXED_VIEW | REMIT_RUN_NO_UNDO | REMIT_RUN_BLANK_ENV |         \
      REMIT_RUN_KEEP | REMIT_RUN_CONTEXT)
+
+enum {
+    STATUS_MAX = 1024 * 1024
+};
 
 /* What is known of a run once its command is judged. */
 struct launch {
@@ -28,6 +33,7 @@ struct launch {
     char directory[PATH_MAX];
     char start[PATH_MAX]; /* the real path of the options' directory */
     int signals;
+    char directory_file[sizeof VIEW_FINAL_DIRECTORY + ID_SIZE];
     struct command_spec command;
 };
 
@@ -69,11 +75,30 @@ static remit_status show_program(const struct resolved_path *program, void *cont
     return string_copy(program->aliases[0] != NULL ? program->aliases[0] : "", &words[1], err);
 }
 
+/*
+ * A line's programs are made visible only if the grant names them. Under "*" a holder could add a
+ * caveat just to have the line parsed, and so bring any program on the host into view.
+ */
+static program_visitor *choose_visitor(const remit_token *token)
+{
+    const struct rules *rules = token_rules(token);
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if (rule->effect == EFFECT_ALLOW)
+            return scope_allows(&rule->scope, &line_any_command, NULL) ? NULL : show_program;
+    return NULL;
+}
+
+/* Under "*", showing it would let a process inside read any program on the host. */
+static bool may_show_program(const struct launch *launch)
+{
+    return (launch->run->flags & RUN_IS_INNER) == 0 || choose_visitor(launch->run->token) != NULL;
+}
+
 static remit_status use_program(struct launch *launch, remit_error *err)
 {
     launch->command.program = launch->program.path;
     launch->command.aliases = resolved_path_aliases(&launch->program);
-    return show_program(&launch->program, launch, err);
+    return may_show_program(launch) ? show_program(&launch->program, launch, err) : REMIT_OK;
 }
 
 /* Records a refusal. A command that may run gets its receipt from the supervisor. */
@@ -117,19 +142,6 @@ static remit_status judge_command(struct launch *launch, remit_error *err)
     return use_program(launch, err);
 }
 
-/*
- * A line's programs are made visible only if the grant names them. Under "*" a holder could add a
- * caveat just to have the line parsed, and so bring any program on the host into view.
- */
-static program_visitor *choose_visitor(const remit_token *token)
-{
-    const struct rules *rules = token_rules(token);
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
-        if (rule->effect == EFFECT_ALLOW)
-            return scope_allows(&rule->scope, &line_any_command, NULL) ? NULL : show_program;
-    return NULL;
-}
-
 static remit_status judge_line(struct launch *launch, remit_error *err)
 {
     const struct run *run = launch->run;
@@ -141,9 +153,12 @@ static remit_status judge_line(struct launch *launch, remit_error *err)
     TRY(error_recast(program_find(SHELL, &launch->program, err), REMIT_SETUP, err));
     TRY_AT(decide_not_hidden(&launch->context, &launch->program, err), err, "the shell is hidden");
 
-    if (run->final_directory != NULL)
-        buffer_add_string(&launch->line,
-                          "trap '{ builtin pwd -P >|" VIEW_FINAL_DIRECTORY "; } 2>&-' EXIT; ");
+    if (run->final_directory != NULL) {
+        secret_random_id(stpcpy(launch->directory_file, VIEW_FINAL_DIRECTORY));
+        launch->command.directory_file = launch->directory_file;
+        buffer_printf(&launch->line, "trap '{ builtin pwd -P >|%s; } 2>&-' EXIT; ",
+                      launch->directory_file);
+    }
     buffer_add_string(&launch->line, run->line);
     TRY(buffer_check(&launch->line, err));
     /* Without --norc, bash reads ~/.bashrc when its input is a socket. */
@@ -151,7 +166,6 @@ static remit_status judge_line(struct launch *launch, remit_error *err)
     memcpy((void *)launch->shell_argv, (const void *)argv, sizeof argv);
     launch->command.argv = launch->shell_argv;
     launch->command.line = run->line;
-    launch->command.reports_directory = run->final_directory != NULL;
     return use_program(launch, err);
 }
 
@@ -163,11 +177,21 @@ static const char *find_terminal(const int stdio[3], char path[PATH_MAX])
     return NULL;
 }
 
+/* A pipe, or a name such as /dev/stdin, would lead elsewhere in the supervisor. */
+static const char *find_followed(const struct run *run, struct resolved_path *file)
+{
+    if (run->follows == NULL || path_resolve(run->follows, 0, file, NULL) != REMIT_OK ||
+        file->type != S_IFREG || file->is_per_process)
+        return NULL;
+    return file->aliases[0] != NULL ? file->aliases[0] : file->path;
+}
+
 static remit_status create_sandbox(const struct launch *launch, bool shares_terminal,
                                    struct supervisor *supervisor, remit_error *err)
 {
     const struct run *run = launch->run;
     char terminal[PATH_MAX];
+    SCOPED(resolved_path) followed = {0};
     SCOPED(buffer) token = {0};
     token_export(run->token, &token);
     TRY(buffer_check(&token, err));
@@ -183,28 +207,62 @@ static remit_status create_sandbox(const struct launch *launch, bool shares_term
         .shim = run->shim,
         .token_text = run->token_text,
         .flags = launch->options->flags | run->flags,
-        .shares_terminal = shares_terminal};
-    const remit_status status = supervisor_create_sandbox(supervisor, &spec, err);
+        .shares_terminal = shares_terminal,
+        .follows = find_followed(run, &followed),
+        .home_directory = run->home_directory,
+        .variables = run->variables,
+        .ports = ports_span(run->ports)};
+    const remit_status status =
+        launch->command.is_kept ? supervisor_join_sandbox(supervisor, run->token, &spec, true, err)
+                                : supervisor_create_sandbox(supervisor, &spec, err);
     if (status == REMIT_DENIED || status == REMIT_EXPIRED)
         return refuse_unless_permitted(launch, status, err);
+    return status;
+}
+
+/* umask(2) cannot be asked without changing it, for every thread. */
+static mode_t read_umask(void)
+{
+    SCOPED(buffer) status = {0};
+    const char *field = file_read("/proc/self/status", STATUS_MAX, &status, NULL) == REMIT_OK
+                            ? strstr(buffer_text(&status), "\nUmask:")
+                            : NULL;
+    return field != NULL ? (mode_t)strtoul(field + strlen("\nUmask:"), NULL, 8) : S_IRWXG | S_IRWXO;
+}
+
+static remit_status run_kept(struct launch *launch, struct job *job, struct supervisor *supervisor,
+                             struct streams *streams, int *wait_status, remit_error *err)
+{
+    launch->command.umask = read_umask();
+    TRY(streams_start(streams, supervisor, launch->command.stdio, err));
+    TRY(job_start(job, supervisor, &launch->command, err));
+    streams_close_inner(streams);
+    const remit_status status =
+        job_wait(job, supervisor, wait_status, launch->run->final_directory, err);
+    streams_finish(streams, supervisor);
     return status;
 }
 
 static remit_status run_in_sandbox(struct launch *launch, int *wait_status, remit_error *err)
 {
     const struct request_context *context = &launch->context;
+    const unsigned flags = launch->options->flags;
     TRY(context_directory(context, launch->directory, err));
     launch->command.directory = launch->directory;
     launch->command.environment =
         (const char *const *)(context->environment != NULL ? context->environment : environ);
     launch->command.search_path = program_search_path_for(context);
+    launch->command.is_kept = (flags & REMIT_RUN_KEEP) != 0;
 
     /* In this order, so that the job is cleared last. */
-    SCOPED(job)
-    job = {(launch->options->flags & REMIT_RUN_STAND_IN) != 0, -1, -1, -1, launch->signals};
+    SCOPED(job) job = {(flags & REMIT_RUN_STAND_IN) != 0, -1, -1, -1, launch->signals};
     SCOPED(supervisor) supervisor = {launch->options, .channel = -1};
+    SCOPED(streams) streams = {0};
+    job.streams = launch->command.is_kept ? &streams : NULL;
     job_open_terminal(&job);
     TRY(create_sandbox(launch, job.terminal >= 0, &supervisor, err));
+    if (launch->command.is_kept)
+        return run_kept(launch, &job, &supervisor, &streams, wait_status, err);
     TRY(job_start(&job, &supervisor, &launch->command, err));
     supervisor_destroy_sandbox(&supervisor);
     return job_wait(&job, &supervisor, wait_status, launch->run->final_directory, err);

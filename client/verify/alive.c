@@ -57,19 +57,20 @@ static remit_status refuse_expired(const remit_token *token, const struct feed_s
 }
 
 /* The list is searched again only when it has changed. */
-static remit_status check_revocations(remit_token *token, struct checked_list *out,
-                                      remit_error *err)
+static remit_status check_revocations(remit_token *token, bool may_be_expired,
+                                      struct checked_list *out, remit_error *err)
 {
     out->version = file_version_read(token->verifier->revocations_path);
     if (recall_checked_list(token, out))
-        return refuse_expired(token, &out->mark, err);
+        return may_be_expired ? REMIT_OK : refuse_expired(token, &out->mark, err);
 
     SCOPED(revocation_list) list = {.fd = -1};
     const remit_status opened =
         error_recast(revocation_list_open(token->verifier->home, &list, err), REMIT_DENIED, err);
     TRY_AT(error_set_cause(opened, CAUSE_STALE, err), err,
            "the token is denied, because this host cannot tell whether it was revoked");
-    TRY(refuse_expired(token, &list.mark, err));
+    if (!may_be_expired)
+        TRY(refuse_expired(token, &list.mark, err));
     TRY(error_recast(refuse_revoked(&token->parsed, &list, err), REMIT_DENIED, err));
     out->mark = list.mark;
     out->written_at = list.written_at;
@@ -80,10 +81,15 @@ static remit_status check_revocations(remit_token *token, struct checked_list *o
     return REMIT_OK;
 }
 
+remit_status decide_not_revoked(const remit_token *token, remit_error *err)
+{
+    return check_revocations((remit_token *)token, true, &(struct checked_list){0}, err);
+}
+
 remit_status decide_alive(const remit_token *token, remit_error *err)
 {
     struct checked_list list;
-    TRY(check_revocations((remit_token *)token, &list, err));
+    TRY(check_revocations((remit_token *)token, false, &list, err));
     /* By its signed time alone, a list from a clock that is ahead would stay fresh for too long. */
     const int64_t dated = list.written_at < list.mark.time ? list.written_at : list.mark.time;
     if (clock_now() - dated > list.mark.stale_after)

@@ -33,6 +33,9 @@ enum {
 /* Is the token neither expired nor revoked, by a list that is fresh? */
 MUST_CHECK remit_status decide_alive(const remit_token *token, remit_error *err);
 
+/* The same for a token that a renewal has replaced: only a revocation counts. */
+MUST_CHECK remit_status decide_not_revoked(const remit_token *token, remit_error *err);
+
 /*
  * Returns the final result for `verdict`, which a decide_ function gave with its reason in `err`. A
  * permit becomes a denial if the token is dead or out of uses, or if the receipt cannot be written.

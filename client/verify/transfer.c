@@ -110,3 +110,33 @@ remit_status token_import(struct span exported, remit_token **out, remit_error *
         remit_token_free(token);
     return status;
 }
+
+static bool is_reserved(const remit_token *token, const char *path)
+{
+    for (size_t i = 0; i < RESERVED_SCOPES; i++)
+        SCOPE_FOREACH(entry, token_reserved(token, i))
+            if (string_equal(entry->name, path))
+                return true;
+    return false;
+}
+
+bool token_reserves_more(const remit_token *token, const remit_token *other)
+{
+    for (size_t i = 0; i < RESERVED_SCOPES; i++)
+        SCOPE_FOREACH(entry, token_reserved(token, i))
+            if (!is_reserved(other, entry->name))
+                return true;
+    return false;
+}
+
+remit_status token_inherit(remit_token *token, const remit_token *earlier, remit_error *err)
+{
+    for (size_t i = 0; i < RESERVED_SCOPES; i++)
+        SCOPE_FOREACH(entry, token_reserved(earlier, i))
+            if (!is_reserved(token, entry->name))
+                TRY(scope_add_path(&token->reserved, entry->name, err));
+    struct claims *claims = &token->parsed.claims;
+    claims->rules.running_task = token_rules(earlier)->running_task != NULL ? claims->task : NULL;
+    token->use_counted = false;
+    return REMIT_OK;
+}

@@ -12,4 +12,14 @@ void token_export(const remit_token *token, struct buffer *out);
 /* The token's verifier has no keys. Free it with remit_token_free. */
 MUST_CHECK remit_status token_import(struct span exported, remit_token **out, remit_error *err);
 
+/* Does `token` hide one of Remit's own files that `other` does not? */
+bool token_reserves_more(const remit_token *token, const remit_token *other);
+
+/*
+ * For a token that takes the place of `earlier` in a sandbox, and that nothing else uses yet: it
+ * goes on hiding the same files, and belongs to the same running task.
+ */
+MUST_CHECK remit_status token_inherit(remit_token *token, const remit_token *earlier,
+                                      remit_error *err);
+
 #endif

@@ -183,7 +183,8 @@ static void ignore_report(void *context, const remit_error *refusal)
 
 static void serve(struct span request, struct span answer, bool has_upstream)
 {
-    struct network outside = {{grant_token()}, .init = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct network outside = {&(struct request_context){grant_token()}, .init = -1,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; has_upstream && i < 2; i++) {
         struct upstream *upstream = i == 0 ? &outside.for_tunnels : &outside.for_plain_http;
         upstream->endpoint = (struct endpoint){UPSTREAM, 3128};

@@ -1,6 +1,8 @@
 /* The start and the end of a sandbox's supervision, and what its threads may do. */
 #include "sandbox/changes/state.h"
 
+#include "sandbox/runtime/graft.h"
+
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
@@ -39,13 +41,6 @@ void privileges_lower(bool is_raised)
 {
     if (is_raised && !set_capabilities(0))
         kill(getpid(), SIGKILL);
-}
-
-bool changes_spawn(void *(*work)(void *), void *context)
-{
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, work, context);
-    return errno == 0 && pthread_detach(thread) == 0;
 }
 
 uint64_t path_hash(const struct changes *changes, const char *path, uint64_t salt)
@@ -104,6 +99,31 @@ remit_status changes_start(const struct changes_setup *setup, struct changes **o
     TRY(guard_open(&changes->context, changes->journal, &changes->guard, err));
     TRY(hidden_start(changes, err));
     return rescan_start(changes, err);
+}
+
+static remit_status widen(struct changes *changes, const struct runtime *wider, remit_error *err)
+{
+    json_auto_t *places = NULL;
+    TRY(places_read(wider->view, &places, err));
+    TRY(graft_view(changes->setup.updates, changes->setup.view, wider, err));
+    json_decref(changes->places);
+    changes->places = json_incref(places);
+    changes->setup.view = wider->view;
+    changes->deny_targets_read_at_ms = INT64_MIN / 2;
+    guard_forget_tree(changes->guard);
+    return REMIT_OK;
+}
+
+remit_status changes_renew(struct changes *changes, const remit_token *token,
+                           const struct runtime *wider, remit_error *err)
+{
+    if (!changes_lock(changes))
+        return FAIL(err, REMIT_CONFLICT, "the sandbox has ended");
+    const remit_status status = wider != NULL ? widen(changes, wider, err) : REMIT_OK;
+    if (status == REMIT_OK)
+        changes->context.token = token;
+    changes_unlock(changes);
+    return status;
 }
 
 void changes_finish(struct changes *changes)

@@ -6,7 +6,7 @@
 #ifndef SANDBOX_CHANGES_CHANGES_H
 #define SANDBOX_CHANGES_CHANGES_H
 
-#include "sandbox/plan/view.h"
+#include "sandbox/runtime/runtime.h"
 
 struct changes;
 
@@ -26,6 +26,10 @@ MUST_CHECK remit_status changes_start(const struct changes_setup *setup, struct 
 /* Takes over a command's seccomp listener. `run` is the id in its receipts. */
 MUST_CHECK remit_status changes_serve(struct changes *changes, int listener, const char *run,
                                       remit_error *err);
+
+/* From now on `token` decides. `wider` is NULL, or the view that the sandbox is given with it. */
+MUST_CHECK remit_status changes_renew(struct changes *changes, const remit_token *token,
+                                      const struct runtime *wider, remit_error *err);
 
 /* Once the sandbox's processes are gone. Nothing is changed after it. It takes NULL. */
 void changes_finish(struct changes *changes);

@@ -195,7 +195,7 @@ remit_status hidden_start(struct changes *changes, remit_error *err)
         masks->items[masks->count++] = (struct mask){mounts->items[i].path, fd};
         arm(fd);
     }
-    if (masks->count > 0 && !changes_spawn(watch_masks, masks))
+    if (masks->count > 0 && !thread_start(watch_masks, masks))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
     return REMIT_OK;
 }

@@ -6,7 +6,8 @@
 #include "sandbox/changes/call.h"
 
 #include <poll.h>
-#include <semaphore.h>
+#include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 
 /* Linux 6.6: the supervisor runs on the processor that the command has just left. */
@@ -15,7 +16,8 @@
 
 enum {
     SERVERS_MAX = 64,
-    BUSY_MICROSECONDS = 2000
+    BUSY_MICROSECONDS = 2000,
+    RELEASE_MICROSECONDS = 20000
 };
 
 struct listener {
@@ -26,7 +28,8 @@ struct listener {
     atomic_uint waiting;
     atomic_uint received;
     atomic_bool watcher_sleeps;
-    sem_t wake_watcher;
+    int wake_watcher;
+    _Atomic pid_t receiver; /* the thread that has last begun to wait */
 };
 
 static void answer_call(int listener, uint64_t id, int answer)
@@ -57,8 +60,9 @@ static int serve_request(struct listener *listener, const struct seccomp_notif *
 }
 
 /* False once no process is left that could call. */
-static bool receive(struct listener *listener, struct seccomp_notif *request)
+static bool receive(struct listener *listener, pid_t own_id, struct seccomp_notif *request)
 {
+    listener->receiver = own_id;
     for (;;) {
         *request = (struct seccomp_notif){0};
         if (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, request) == 0)
@@ -69,16 +73,33 @@ static bool receive(struct listener *listener, struct seccomp_notif *request)
     }
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Before Linux 6.11, a thread goes on waiting for a call when no process is left to make one. */
+static void accept_interrupts(void)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGRTMIN);
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+}
+
 /* It is counted as waiting by whoever starts it. */
 static void *serve_calls(void *context)
 {
     struct listener *listener = context;
     const bool is_confined = privileges_drop();
-    for (struct seccomp_notif request; receive(listener, &request);) {
+    const pid_t own_id = gettid();
+    accept_interrupts();
+    for (struct seccomp_notif request; receive(listener, own_id, &request);) {
         listener->waiting--;
         listener->received++;
         if (atomic_exchange(&listener->watcher_sleeps, false))
-            sem_post(&listener->wake_watcher);
+            eventfd_write(listener->wake_watcher, 1);
         answer_call(listener->fd, request.id,
                     is_confined ? serve_request(listener, &request) : -EPERM);
         unsigned none = 0;
@@ -96,7 +117,7 @@ static void add_server(struct listener *listener)
         return;
     listener->servers++;
     /* The thread that was busy may have left meanwhile, so somebody must take over. */
-    if (!changes_spawn(serve_calls, listener))
+    if (!thread_start(serve_calls, listener))
         serve_calls(listener);
 }
 
@@ -108,12 +129,34 @@ static void settle_stand_ins(struct changes *changes)
     }
 }
 
+/* False once no process is left that could call. */
+static bool await_calls(struct listener *listener, int milliseconds)
+{
+    struct pollfd events[] = {{listener->fd, 0}, {listener->wake_watcher, POLLIN}};
+    poll(events, COUNT(events), milliseconds);
+    if (events[1].revents != 0)
+        eventfd_read(listener->wake_watcher, &(eventfd_t){0});
+    return (events[0].revents & POLLHUP) == 0;
+}
+
+static void release(struct listener *listener)
+{
+    while (listener->servers > 0) {
+        tgkill(getpid(), listener->receiver, SIGRTMIN);
+        usleep(RELEASE_MICROSECONDS);
+    }
+    settle_stand_ins(listener->changes);
+    fd_clear(&listener->fd);
+    fd_clear(&listener->wake_watcher);
+    free(listener);
+}
+
 static void *watch_servers(void *context)
 {
     struct listener *listener = context;
     if (!privileges_drop())
         return NULL;
-    for (;;) {
+    while (await_calls(listener, 0)) {
         const unsigned before = listener->received;
         usleep(BUSY_MICROSECONDS);
         if (listener->received != before)
@@ -128,8 +171,10 @@ static void *watch_servers(void *context)
             continue;
         listener->watcher_sleeps = true;
         if (listener->received == before)
-            sem_wait(&listener->wake_watcher);
+            await_calls(listener, -1);
     }
+    release(listener);
+    return NULL;
 }
 
 remit_status changes_serve(struct changes *changes, int fd, const char *run, remit_error *err)
@@ -141,13 +186,14 @@ remit_status changes_serve(struct changes *changes, int fd, const char *run, rem
     }
     *listener = (struct listener){changes, fd, .servers = 1, .waiting = 1};
     memcpy(listener->run, run, sizeof listener->run);
-    sem_init(&listener->wake_watcher, 0, 0);
+    listener->wake_watcher = eventfd(0, EFD_CLOEXEC);
     ioctl(fd, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     if (changes_lock(changes)) {
         changes->explanations = 0;
         changes_unlock(changes);
     }
-    if (!changes_spawn(serve_calls, listener) || !changes_spawn(watch_servers, listener))
+    if (listener->wake_watcher < 0 || !thread_start(serve_calls, listener) ||
+        !thread_start(watch_servers, listener))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
     return REMIT_OK;
 }

@@ -35,11 +35,15 @@ static int64_t search(struct changes *changes, bool is_deep)
     const int64_t start = clock_awake_ms();
     SCOPED(mounts) found = {0};
     remit_error error;
-    remit_status status = view_search_again(changes->setup.view, is_deep, &found, &error);
+    if (!changes_lock(changes))
+        return INT64_MAX;
+    const struct view *view = changes->setup.view;
+    changes_unlock(changes);
+    remit_status status = view_search_again(view, is_deep, &found, &error);
     const int64_t end = clock_awake_ms();
     if (!changes_lock(changes))
         return INT64_MAX;
-    if (status == REMIT_OK)
+    if (status == REMIT_OK && view == changes->setup.view)
         status = mask_new_paths(changes, &found, &error);
     if (status != REMIT_OK)
         view_notify(changes->setup.view, "cannot hide newly denied paths: %s", error.message);
@@ -63,7 +67,7 @@ static void *search_repeatedly(void *context)
 
 remit_status rescan_start(struct changes *changes, remit_error *err)
 {
-    if (!changes_spawn(search_repeatedly, changes))
+    if (!thread_start(search_repeatedly, changes))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
     return REMIT_OK;
 }

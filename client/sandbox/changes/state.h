@@ -3,6 +3,7 @@
 #define SANDBOX_CHANGES_STATE_H
 
 #include "base/hash_set.h"
+#include "program/thread.h"
 #include "sandbox/changes/changes.h"
 #include "sandbox/changes/places.h"
 #include "sandbox/changes/thread.h"
@@ -60,10 +61,8 @@ struct changes {
     atomic_size_t stand_in_count;
 };
 
-/* changes.c: starts a thread that nobody joins. */
-MUST_CHECK bool changes_spawn(void *(*work)(void *), void *context);
-
-/* A keyed hash of a path within the current run, and of a number that tells its uses apart. */
+/* changes.c: a keyed hash of a path within the current run, and of a number that tells its uses
+ * apart. */
 uint64_t path_hash(const struct changes *changes, const char *path, uint64_t salt);
 
 /* False, without the lock, once the sandbox has finished. */

@@ -31,7 +31,7 @@ static bool is_outdated_link(int parent, const char *name, const char *wanted)
 }
 
 /* The private home is the command's own, so whatever else is in a link's way stays. */
-static void link_home(json_t *links)
+void command_link_home(json_t *links)
 {
     SCOPED_FD home = open(VIEW_HOME, O_PATH | O_CLOEXEC);
     const char *name = NULL;
@@ -67,23 +67,41 @@ static remit_status exec_program(const struct command_spec *command, remit_error
     return FAIL_ERRNO(err, REMIT_DENIED, "cannot run %.512s", command->program);
 }
 
-remit_status command_exec(const struct runtime *runtime, const struct command_spec *command,
-                          remit_error *err)
+remit_status command_confine(const struct runtime *runtime, bool is_command, remit_error *err)
+{
+    TRY(drop_capabilities_for_good(err));
+    TRY(landlock_confine(runtime, is_command, err));
+    command_link_home(runtime->view->home_links);
+    const bool shares_group = is_command && runtime->shares_terminal;
+    return filter_confine(runtime->view->is_supervised,
+                          shares_group && runtime->landlock_version < LANDLOCK_WITH_SCOPES, err);
+}
+
+/* It returns only a failure. */
+static remit_status run_command(const struct runtime *runtime, const struct command_spec *command,
+                                bool is_confined, int reports, remit_error *err)
 {
     TRY(process_take_stdio(command->stdio, err));
-    TRY(drop_capabilities_for_good(err));
-    TRY(landlock_confine(runtime, err));
-    link_home(runtime->view->home_links);
+    if (!is_confined)
+        TRY(command_confine(runtime, true, err));
     if (chdir(command->directory) != 0)
         return FAIL_ERRNO(err, REMIT_DENIED, "the token hides the working directory %.512s",
                           command->directory);
-    TRY(filter_confine(runtime->view->is_supervised,
-                       runtime->shares_terminal && runtime->landlock_version < LANDLOCK_WITH_SCOPES,
-                       err));
     if (runtime->view->is_supervised) {
         SCOPED_FD listener = -1;
         TRY(filter_trap_changes(&listener, err));
-        channel_send(runtime->reports, MESSAGE_LISTENER, 0, listener);
+        channel_send(reports, MESSAGE_LISTENER, 0, listener);
     }
     return exec_program(command, err);
+}
+
+void command_become(const struct runtime *runtime, const struct command_spec *command,
+                    bool is_confined)
+{
+    /* It may have arrived under the number of a standard stream. */
+    const int reports = fcntl(command->reports, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    remit_error error;
+    if (run_command(runtime, command, is_confined, reports, &error) != REMIT_OK)
+        channel_send_error(reports, MESSAGE_FAILED, &error);
+    _exit(EXIT_FAILURE);
 }

@@ -1,7 +1,6 @@
 /* PID 1 of the sandbox. */
-#include "sandbox/runtime/steps.h"
+#include "sandbox/runtime/commands.h"
 
-#include "base/tree.h"
 #include "program/process.h"
 #include "sandbox/runtime/namespaces.h"
 
@@ -17,19 +16,9 @@ enum {
     MOUNTS_PER_MS = 2
 };
 
-/* The caller stops with the command, and answers with SIGCONT once it runs again. */
-struct running_command {
-    pid_t pid; /* 0 if there is none */
-    int job;   /* as in struct command_spec; -1 once the caller has gone */
-    bool reports_directory;
-    int stop_signal; /* 0 while it runs */
-    bool stop_is_reported;
-    bool awaits_answer;
-};
-
 struct init {
     const struct runtime *runtime;
-    struct running_command command;
+    struct commands commands;
     pid_t freezer; /* 0 unless the sandbox is frozen */
 };
 
@@ -37,22 +26,6 @@ static _Noreturn void exit_with_failure(const struct runtime *runtime, const rem
 {
     channel_send_error(runtime->reports, MESSAGE_FAILED, error);
     _exit(0);
-}
-
-static remit_status start_command(struct init *init, struct incoming *request, remit_error *err)
-{
-    struct command_spec spec = {0};
-    TRY(command_spec_decode(request, &spec, err));
-    /* The host may have replaced a masked file since the last look. */
-    TRY(masks_repair(init->runtime, err));
-    const int job = fcntl(spec.job, F_DUPFD_CLOEXEC, 0);
-    const pid_t pid = job >= 0 ? fork() : -1;
-    if (pid < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
-    if (pid == 0 && command_exec(init->runtime, &spec, err) != REMIT_OK)
-        exit_with_failure(init->runtime, err);
-    init->command = (struct running_command){pid, job, spec.reports_directory};
-    return REMIT_OK;
 }
 
 static remit_status fail_to_freeze(remit_error *err)
@@ -106,48 +79,13 @@ static remit_status serve_supervisor(struct init *init, remit_error *err)
     case MESSAGE_THAW:
         thaw(init);
         return REMIT_OK;
+    case MESSAGE_IDLE:
+        if (commands_are_idle(&init->commands))
+            channel_send(init->runtime->reports, MESSAGE_IDLE, request.message.number, -1);
+        return REMIT_OK;
     default:
-        return start_command(init, &request, err);
+        return commands_start(&init->commands, &request, err);
     }
-}
-
-/* A report that waited for a stopped caller would be stale by the time that it was read. */
-static void report_stop(struct init *init)
-{
-    struct running_command *command = &init->command;
-    if (!init->runtime->shares_terminal || command->stop_signal == 0 || command->awaits_answer ||
-        command->stop_is_reported)
-        return;
-    command->stop_is_reported = command->awaits_answer = true;
-    channel_send(command->job, MESSAGE_STOPPED, command->stop_signal, -1);
-}
-
-/* The command wrote this file, so it is read without following a link or waiting. */
-static void report_directory(int reports)
-{
-    remit_error path = {REMIT_OK};
-    SCOPED_FD fd = tree_open(AT_FDCWD, VIEW_FINAL_DIRECTORY, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    const ssize_t len = pread(fd, path.message, sizeof path.message, 0);
-    unlink(VIEW_FINAL_DIRECTORY);
-    if (len < 2 || path.message[len - 1] != '\n')
-        return;
-    path.message[len - 1] = '\0';
-    channel_send_error(reports, MESSAGE_DIRECTORY, &path);
-}
-
-static void note_status(struct init *init, int wait_status)
-{
-    struct running_command *command = &init->command;
-    if (!WIFEXITED(wait_status) && !WIFSIGNALED(wait_status)) {
-        command->stop_signal = WIFSTOPPED(wait_status) ? WSTOPSIG(wait_status) : 0;
-        command->stop_is_reported = false;
-        return;
-    }
-    if (command->reports_directory)
-        report_directory(init->runtime->reports);
-    channel_send(init->runtime->reports, MESSAGE_EXITED, wait_status, -1);
-    fd_clear(&command->job);
-    *command = (struct running_command){.job = -1};
 }
 
 static remit_status reap_children(struct init *init, int signals, remit_error *err)
@@ -161,25 +99,9 @@ static remit_status reap_children(struct init *init, int signals, remit_error *e
             error_set(err, REMIT_SYSTEM, 0, "the process that held it was stopped");
             return fail_to_freeze(err);
         }
-        if (child == init->command.pid)
-            note_status(init, status);
+        commands_note_status(&init->commands, child, status);
     }
     return REMIT_OK;
-}
-
-static void pass_signal(struct running_command *command)
-{
-    struct message request;
-    if (!channel_receive(command->job, &request, NULL)) {
-        fd_clear(&command->job);
-        return;
-    }
-    command->awaits_answer &= request.number != SIGCONT;
-    /* `fg` continues the whole group itself, and a late second SIGCONT could undo the next stop. */
-    if (request.number != SIGCONT)
-        kill(command->pid, request.number);
-    else if (command->stop_is_reported)
-        kill(-1, SIGCONT);
 }
 
 /* A masked file that the host renames takes its mask along, and no mount event says so. */
@@ -202,35 +124,33 @@ static remit_status serve(const struct runtime *runtime, remit_error *err)
         TIMER,
         SUPERVISOR,
         UPDATES,
-        JOB
+        COMMANDS
     };
     sigset_t exits;
     sigemptyset(&exits);
     sigaddset(&exits, SIGCHLD);
-    struct pollfd events[] = {
+    struct pollfd events[COMMANDS + COMMAND_EVENTS] = {
         [CHILDREN] = {signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN},
         [MOUNTS] = {open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), POLLPRI},
         [TIMER] = {open_repair_timer(runtime->view), POLLIN},
         [SUPERVISOR] = {runtime->requests, POLLIN},
-        [UPDATES] = {runtime->updates, POLLIN},
-        [JOB] = {-1, POLLIN}};
+        [UPDATES] = {runtime->updates, POLLIN}};
     if (events[CHILDREN].fd < 0 || events[MOUNTS].fd < 0 || events[TIMER].fd < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
 
-    for (struct init init = {runtime, {.job = -1}};; events[JOB].fd = init.command.job) {
+    for (struct init init = {runtime, {runtime}};;) {
+        commands_list_events(&init.commands, events + COMMANDS);
         if (poll(events, COUNT(events), -1) < 0)
             continue;
         uint64_t ticks = 0;
         if (events[MOUNTS].revents != 0 || read(events[TIMER].fd, &ticks, sizeof ticks) > 0)
             TRY(masks_repair(runtime, err));
         TRY(reap_children(&init, events[CHILDREN].fd, err));
-        if (events[JOB].revents != 0 && init.command.job >= 0)
-            pass_signal(&init.command);
+        commands_serve(&init.commands, events + COMMANDS);
         if (events[SUPERVISOR].revents != 0)
             TRY(serve_supervisor(&init, err));
         if (events[UPDATES].revents != 0)
             TRY(update_serve(runtime, err));
-        report_stop(&init);
     }
 }
 
@@ -247,7 +167,7 @@ static remit_status set_up(const struct runtime *runtime, uid_t user, gid_t grou
     TRY(root_build(runtime, &parts, err));
     const int handed[] = {open("/", O_PATH | O_CLOEXEC), parts};
     if (!channel_send_message(runtime->reports, &(struct message){MESSAGE_READY}, handed,
-                              runtime->view->is_supervised ? COUNT(handed) : 0))
+                              runtime->view->is_supervised ? COUNT(handed) : 1))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot reach the supervisor");
     descriptors_keep_only((const int[]){runtime->requests, runtime->reports, runtime->updates}, 3);
     return REMIT_OK;

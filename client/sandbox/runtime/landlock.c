@@ -85,14 +85,18 @@ static remit_status add_rules(const struct ruleset *ruleset, const struct view *
             TRY(allow_path(ruleset, mount->path, mount->access == ACCESS_WRITE ? WRITING : READING,
                            err));
     }
-    allow_stdio(ruleset);
     return REMIT_OK;
 }
 
-remit_status landlock_confine(const struct runtime *runtime, remit_error *err)
+remit_status landlock_confine(const struct runtime *runtime, bool has_stdio, remit_error *err)
 {
     SCOPED(ruleset) ruleset = {.fd = -1};
     TRY(ruleset_create(runtime->landlock_version, false, &ruleset, err));
     TRY(add_rules(&ruleset, runtime->view, err));
+    /* A domain cannot be widened, so here the mounts alone say which of the view is read. */
+    if (runtime->is_lasting)
+        TRY(allow_path(&ruleset, "/", READING, err));
+    if (has_stdio)
+        allow_stdio(&ruleset);
     return ruleset_enforce(&ruleset, err);
 }

@@ -1,15 +1,14 @@
 /*
  * The inside of a sandbox. Init is its PID 1: it builds the root from a view, and then starts the
- * commands that the supervisor sends, one at a time. When init ends, the kernel ends all the rest.
- * Each command has a Landlock domain of its own, so it cannot see or signal what another has left.
+ * commands that the supervisor sends. When init ends, the kernel ends all the rest.
  *
- *   on `requests`   MESSAGE_RUN, MESSAGE_FREEZE, MESSAGE_THAW; and MESSAGE_SOCKET, which init
- *                   answers with a socket of the family `number` in the sandbox's network
- *   on `updates`    see update.h
- *   on `reports`    MESSAGE_READY once, which in a supervised view carries the root and a writable
- *                   mount of VIEW_PARTS; for each command there MESSAGE_LISTENER; MESSAGE_EXITED,
- *                   perhaps after MESSAGE_DIRECTORY or MESSAGE_FAILED; MESSAGE_NOTICE; and
- *                   MESSAGE_FAILED before it ends
+ *   on `requests`   MESSAGE_RUN, MESSAGE_FREEZE, MESSAGE_THAW, MESSAGE_IDLE; and MESSAGE_SOCKET,
+ *                   which init answers with a socket of the family `number` in the sandbox's
+ * network on `updates`    see update.h on `reports`    MESSAGE_READY once, which carries the root,
+ * and in a supervised view a writable mount of VIEW_PARTS; MESSAGE_IDLE with the `number` that
+ * asked, if no process is left; MESSAGE_NOTICE; and MESSAGE_FAILED before it ends on a command's
+ * own `reports` MESSAGE_LISTENER in a supervised view; then MESSAGE_EXITED, perhaps after
+ *                   MESSAGE_DIRECTORY, or MESSAGE_FAILED
  */
 #ifndef SANDBOX_RUNTIME_RUNTIME_H
 #define SANDBOX_RUNTIME_RUNTIME_H
@@ -26,6 +25,7 @@ struct runtime {
     int64_t shared_memory_size;
     const char *terminal; /* these two as in struct sandbox_spec */
     bool shares_terminal;
+    bool is_lasting;     /* its view may be widened */
     uint16_t proxy_port; /* 0 if there is no network */
 
     json_t *tool_names; /* of the registered tools that can be called, or NULL */

@@ -19,7 +19,8 @@ MUST_CHECK bool masks_mount(int root, const struct mount *mount, size_t index);
 MUST_CHECK remit_status masks_repair(const struct runtime *runtime, remit_error *err);
 
 /* landlock.c */
-MUST_CHECK remit_status landlock_confine(const struct runtime *runtime, remit_error *err);
+MUST_CHECK remit_status landlock_confine(const struct runtime *runtime, bool has_stdio,
+                                         remit_error *err);
 
 /* filter.c. `guards_group`: the process group has outsiders that nothing else protects. */
 MUST_CHECK remit_status filter_confine(bool is_supervised, bool guards_group, remit_error *err);
@@ -30,9 +31,43 @@ MUST_CHECK remit_status filter_trap_changes(int *listener, remit_error *err);
 /* update.c: serves one request of the supervisor's. */
 MUST_CHECK remit_status update_serve(const struct runtime *runtime, remit_error *err);
 
-/* command.c: confines this process and runs the command in it. It returns only a failure. */
-MUST_CHECK remit_status command_exec(const struct runtime *runtime,
-                                     const struct command_spec *command, remit_error *err);
+/* The supervisor's requests for a graft, and for more links in the home. */
+MUST_CHECK remit_status update_graft(int channel, const struct buffer *fields, int tree,
+                                     remit_error *err);
+MUST_CHECK remit_status update_home_links(int channel, json_t *links, remit_error *err);
+
+/* graft_mount.c: describes a mount of a graft. */
+void update_add_mount(struct buffer *fields, const struct mount *mount);
+
+/*
+ * The directory of `path`, made if need be, through a writable copy of its mount. Only for the
+ * sandbox's own directories.
+ */
+MUST_CHECK int update_open_parent(int root, const char *path);
+MUST_CHECK remit_status graft_mount(struct view *view, int root, struct packet *packet, int tree,
+                                    remit_error *err);
+
+/* command.c: makes the private home's links into the real one. */
+void command_link_home(json_t *links);
+
+/* Confines this process. `is_command`: it has the command's streams, and its caller's group. */
+MUST_CHECK remit_status command_confine(const struct runtime *runtime, bool is_command,
+                                        remit_error *err);
+
+/* Runs the command in this process, or reports why it cannot. */
+_Noreturn void command_become(const struct runtime *runtime, const struct command_spec *command,
+                              bool is_confined);
+
+/* spawner.c: `channel` takes a MESSAGE_RUN for each command. It does not block. */
+MUST_CHECK remit_status spawner_start(const struct runtime *runtime, pid_t *pid, int *channel,
+                                      remit_error *err);
+
+/* What a command says before it starts. False if none has. */
+struct spawned {
+    int number;
+    pid_t pid;
+};
+MUST_CHECK bool spawner_read(int channel, struct spawned *out);
 
 /*
  * freezer.c, in a child of init: stops every other process in the sandbox, for as long as this one

@@ -10,13 +10,11 @@
 #include <fcntl.h>
 
 /* `tree` is a mount to pass, or -1. */
-static remit_status ask_init(int channel, enum message_type type, const char *path, int tree,
-                             remit_error *err)
+static remit_status send_update(int channel, enum message_type type, const struct buffer *fields,
+                                int tree, remit_error *err)
 {
-    SCOPED(buffer) fields = {0};
     SCOPED_FD packet = -1;
-    packet_add_string(&fields, "path", path);
-    TRY(packet_to_file(&fields, &packet, err));
+    TRY(packet_to_file(fields, &packet, err));
     struct message answer;
     if (!channel_send_message(channel, &(struct message){type}, (const int[]){packet, tree},
                               tree >= 0 ? 2 : 1) ||
@@ -25,13 +23,37 @@ static remit_status ask_init(int channel, enum message_type type, const char *pa
     return answer.type == MESSAGE_READY ? REMIT_OK : message_failure(&answer, err);
 }
 
+static remit_status ask_init(int channel, enum message_type type, const char *path, int tree,
+                             remit_error *err)
+{
+    SCOPED(buffer) fields = {0};
+    packet_add_string(&fields, "path", path);
+    return send_update(channel, type, &fields, tree, err);
+}
+
+remit_status update_graft(int channel, const struct buffer *fields, int tree, remit_error *err)
+{
+    return send_update(channel, MESSAGE_GRAFT, fields, tree, err);
+}
+
+remit_status update_home_links(int channel, json_t *links, remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    SCOPED(buffer) fields = {0};
+    document_write(&text, links);
+    TRY(buffer_check(&text, err));
+    packet_add_string(&fields, "links", text.data);
+    return send_update(channel, MESSAGE_DIRECTORY, &fields, -1, err);
+}
+
 remit_status update_mask(int channel, const char *path, remit_error *err)
 {
     return ask_init(channel, MESSAGE_MASK, path, -1, err);
 }
 
 /* Init has left the host's mounts behind, so a child with namespaces of its own copies this one. */
-static remit_status copy_from_host(const char *path, int *tree, remit_error *err)
+remit_status update_copy_from_host(const char *path, uint64_t attributes, int *tree,
+                                   remit_error *err)
 {
     int ends[2];
     TRY(channel_open(ends, err));
@@ -42,7 +64,7 @@ static remit_status copy_from_host(const char *path, int *tree, remit_error *err
         return REMIT_SETUP;
     if (child == 0) {
         const int source = tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-        const int copy = attach_copy(source, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
+        const int copy = attach_copy(source, attributes | MOUNT_ATTR_NODEV);
         channel_send(far, MESSAGE_ATTACH, copy < 0 ? errno : 0, copy);
         _exit(0);
     }
@@ -59,24 +81,13 @@ remit_status update_attach(int channel, const char *path, remit_error *err)
 {
     SCOPED_FD tree = -1;
     if (type_without_links(path) != 0)
-        TRY(copy_from_host(path, &tree, err));
+        TRY(update_copy_from_host(path, MOUNT_ATTR_RDONLY, &tree, err));
     return ask_init(channel, MESSAGE_ATTACH, path, tree, err);
-}
-
-/* The directories between the mounts are read-only, except through this copy. */
-static int open_writable_parent(int root, const char *path)
-{
-    SCOPED_FD parent = attach_make_parent(root, path);
-    SCOPED_FD copy = open_tree(parent, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
-    struct mount_attr change = {.attr_clr = MOUNT_ATTR_RDONLY};
-    if (copy < 0 || mount_setattr(copy, "", AT_EMPTY_PATH, &change, sizeof change) != 0)
-        return -1;
-    return fd_take(&copy);
 }
 
 static bool replace_mount(int root, const char *path, int tree)
 {
-    SCOPED_FD parent = open_writable_parent(root, path);
+    SCOPED_FD parent = update_open_parent(root, path);
     const char *name = path_base(path);
     if (parent < 0)
         return false;
@@ -94,13 +105,28 @@ static bool replace_mount(int root, const char *path, int tree)
     return attach_at(tree, root, path);
 }
 
+static remit_status link_home(struct view *view, const struct packet *packet, remit_error *err)
+{
+    json_t *links = NULL;
+    TRY(document_parse_object(packet_get(packet, "links"), &links, err));
+    json_decref(view->home_links);
+    view->home_links = links;
+    command_link_home(links);
+    return REMIT_OK;
+}
+
 static remit_status apply(struct view *view, struct incoming *request, remit_error *err)
 {
     TRY(packet_read(request->fds.items[0], &request->packet, err));
     const char *path = packet_get(&request->packet, "path").data;
     SCOPED_FD root = open("/", O_PATH | O_CLOEXEC);
+    const int tree = request->fds.count > 1 ? request->fds.items[1] : -1;
+    if (request->message.type == MESSAGE_GRAFT)
+        return graft_mount(view, root, &request->packet, tree, err);
+    if (request->message.type == MESSAGE_DIRECTORY)
+        return link_home(view, &request->packet, err);
     if (request->message.type == MESSAGE_ATTACH) {
-        if (!replace_mount(root, path, request->fds.count > 1 ? request->fds.items[1] : -1))
+        if (!replace_mount(root, path, tree))
             return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot mount it");
         return REMIT_OK;
     }

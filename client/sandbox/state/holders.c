@@ -8,37 +8,51 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 enum {
     ANSWER_MS = 10000
 };
 
-struct sockaddr_un holder_address(int directory)
+int holder_lock(int directory)
+{
+    SCOPED_FD fd = openat(directory, HOLDER_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    struct stat info;
+    if (fd < 0 && errno != ENOENT)
+        return -1;
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &info) == 0 && info.st_nlink > 0)
+        return fd_take(&fd);
+    errno = EWOULDBLOCK;
+    return -1;
+}
+
+static struct sockaddr_un address_in(int directory, const char *name)
 {
     struct sockaddr_un address = {AF_UNIX};
     (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%d/%s",
-                   directory, HOLDER_SOCKET);
+                   directory, name);
     return address;
 }
 
-int holder_connect(int directory)
+int directory_listen(int directory, const char *name)
 {
-    const struct sockaddr_un address = holder_address(directory);
+    const struct sockaddr_un address = address_in(directory, name);
     SCOPED_FD fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(fd, SOMAXCONN) != 0)
         return -1;
     return fd_take(&fd);
 }
 
-remit_status holder_read_record(int directory, json_t **out, remit_error *err)
+int directory_connect(int directory, const char *name)
 {
-    SCOPED(buffer) text = {0};
-    SCOPED_FD fd = openat(directory, HOLDER_RECORD, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd < 0)
-        return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %s", HOLDER_RECORD);
-    TRY(file_read_fd(fd, DOCUMENT_MAX, &text, err));
-    return document_parse_object(buffer_span(&text), out, err);
+    const struct sockaddr_un address = address_in(directory, name);
+    SCOPED_FD fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
+        return -1;
+    return fd_take(&fd);
 }
 
 static bool has_value(const json_t *field, const json_t *value)
@@ -49,17 +63,36 @@ static bool has_value(const json_t *field, const json_t *value)
     return json_equal(field, value);
 }
 
+/* Revoking any grant of a line revokes all of it. */
+static bool has_line(const json_t *record, const char *grant)
+{
+    const json_t *grants = json_object_get(record, "grants");
+    for (size_t i = 0; i < json_array_size(grants) && strlen(grant) == ID_SIZE - 1; i++) {
+        const char *own = json_string_value(json_array_get(grants, i));
+        if (own != NULL && string_ends(own, grant_line(grant)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_field(const json_t *record, const char *name, const json_t *value)
+{
+    if (string_equal(name, "hop"))
+        return has_value(json_object_get(record, "prefixes"), value) ||
+               has_value(json_object_get(record, "hops"), value);
+    if (string_equal(name, "grant") && json_is_string(value) &&
+        has_line(record, json_string_value(value)))
+        return true;
+    return has_value(json_object_get(record, string_equal(name, "key") ? "keys" : name), value);
+}
+
 static bool matches(const json_t *selector, const json_t *record)
 {
-    static const char *const fields[][2] = {{"grant", "grant"},
-                                            {"hop", "prefixes"},
-                                            {"user", "user"},
-                                            {"task", "task"},
-                                            {"key", "keys"}};
+    static const char *const fields[] = {"grant", "hop", "user", "task", "key"};
     size_t given = 0;
     for (size_t i = 0; i < COUNT(fields); i++) {
-        const json_t *value = document_field(selector, fields[i][0]);
-        if (value != NULL && !has_value(json_object_get(record, fields[i][1]), value))
+        const json_t *value = document_field(selector, fields[i]);
+        if (value != NULL && !has_field(record, fields[i], value))
             return false;
         given += value != NULL;
     }
@@ -78,7 +111,7 @@ static remit_status revoke_one(int parent, const char *name, const json_t *selec
                                remit_error *err)
 {
     SCOPED_FD directory = openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-    SCOPED_FD holder = directory >= 0 ? holder_connect(directory) : -1;
+    SCOPED_FD holder = directory >= 0 ? directory_connect(directory, HOLDER_SOCKET) : -1;
     if (holder < 0 && (errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR))
         return REMIT_OK;
     if (holder < 0)

@@ -6,25 +6,43 @@
 #ifndef SANDBOX_STATE_HOLDERS_H
 #define SANDBOX_STATE_HOLDERS_H
 
-#include "base/document.h"
+#include "verify/verifier.h"
 
 #include <sys/un.h>
 
-/* In the token's directory. The holder keeps the record locked for as long as it lives. */
+/* In the line's directory. The holder keeps the lock for as long as it lives. */
 #define HOLDER_SOCKET "holder"
+#define HOLDER_LOCK "holder.lock"
 #define HOLDER_RECORD "holder.json"
 
-/* Through a descriptor, since the home's path may be too long for a socket's address. */
-struct sockaddr_un holder_address(int directory);
-
-/* A connection to the holder that listens in `directory`, or -1. */
-MUST_CHECK int holder_connect(int directory);
+/* Takes the lock, or gives -1. EWOULDBLOCK if somebody has it, or has just removed it. */
+MUST_CHECK int holder_lock(int directory);
 
 /*
- * The record is {"grant", "user", "task", "keys":[ID], "prefixes":[ID], "expiry", "size",
- * "directory"}: all that a revocation can name the token by, and the limits of its space.
+ * Sockets in such a directory. They are named through its descriptor, since the home's path may be
+ * too long for an address. Both give -1 on failure.
+ */
+MUST_CHECK int directory_listen(int directory, const char *name);
+MUST_CHECK int directory_connect(int directory, const char *name);
+
+/*
+ * The record has all that a revocation can name its tokens by, and the limits of its space:
+ *
+ *   of the last token   "grant", "user", "task", "prefixes":[ID], "rules" from sealed_rules()
+ *   of all of them      "grants":[ID], "keys":[ID], "hops":[ID], and the latest "expiry"
+ *   of the space        "size", "directory"
  */
 MUST_CHECK remit_status holder_read_record(int directory, json_t **out, remit_error *err);
+bool holder_record_has(const json_t *record, const char *grant);
+
+/* Adds `token` to the record, and replaces its file. Only one process at a time may. */
+MUST_CHECK remit_status holder_write_record(int directory, json_t *record,
+                                            const struct parsed_token *token, remit_error *err);
+
+#define HOLDER_REPLACED "the token was replaced by one that permits less"
+
+/* Keeps the space for a renewed token too. REMIT_CONFLICT if that permits less than the last. */
+MUST_CHECK remit_status holder_add_token(int directory, const remit_token *token, remit_error *err);
 
 /*
  * Ends the sandboxes, and frees the space, of each token that one of `selectors` matches: an array

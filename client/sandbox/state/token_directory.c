@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "sandbox/state/line_directory.h"
 #include "sandbox/state/placeholder.h"
 #include "token/prefix.h"
 #include "verify/state/home.h"
@@ -15,13 +16,19 @@ enum {
     BOOT_ID_MAX = 64
 };
 
+/* Machines may share a home, and a scratch space serves only the ids that it was made under. */
+remit_status token_directory_describe_host(struct buffer *out, remit_error *err)
+{
+    TRY(file_read("/proc/sys/kernel/random/boot_id", BOOT_ID_MAX, out, err));
+    buffer_printf(out, "%u %u ", geteuid(), getegid());
+    return REMIT_OK;
+}
+
 remit_status token_directory_make(const char *home, const struct parsed_token *token, char **out,
                                   remit_error *err)
 {
-    /* Machines may share a home, and a scratch space serves only the ids that it was made under. */
     SCOPED(buffer) ids = {0};
-    TRY(file_read("/proc/sys/kernel/random/boot_id", BOOT_ID_MAX, &ids, err));
-    buffer_printf(&ids, "%u %u ", geteuid(), getegid());
+    TRY(token_directory_describe_host(&ids, err));
     for (size_t i = 0; i < token->bundle.count; i++) {
         char id[ID_SIZE];
         prefix_id(&token->bundle.macaroons[i], token->bundle.macaroons[i].count, id);
@@ -52,8 +59,9 @@ static remit_status sweep_uses(const char *home, remit_error *err)
 remit_status token_directories_sweep(const char *home, remit_error *err)
 {
     const remit_status placeholders = placeholders_sweep(home, err);
-    const remit_status directories = home_sweep(home, HOME_SCRATCH, clock_now(), err);
-    return directories != REMIT_OK ? directories : placeholders;
+    const remit_status lines = line_directories_sweep(home, err);
+    TRY(home_sweep(home, HOME_SCRATCH, clock_now(), err));
+    return lines != REMIT_OK ? lines : placeholders;
 }
 
 remit_status scratch_sweep_home(const char *home, remit_error *err)

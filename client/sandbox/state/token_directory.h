@@ -8,6 +8,9 @@
 MUST_CHECK remit_status token_directory_make(const char *home, const struct parsed_token *token,
                                              char **out, remit_error *err);
 
+/* Adds what tells this user and this boot from others. */
+MUST_CHECK remit_status token_directory_describe_host(struct buffer *out, remit_error *err);
+
 /* Removes what expired tokens and dead runs have left. It goes on after a failure. */
 MUST_CHECK remit_status token_directories_sweep(const char *home, remit_error *err);
 

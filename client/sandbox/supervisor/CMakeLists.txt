@@ -1,7 +1,7 @@
 remit_add_module(
   SOURCES broker.c caller.c command.c connection.c dial.c environment.c holder.c names.c network.c
-    receipts.c request.c sandbox.c scratch.c tool.c trust.c upstream.c watch.c
+    plan.c publish.c receipts.c renewal.c request.c requests.c sandbox.c scratch.c tool.c
+    trust.c upstream.c watch.c
   PRIVATE_HEADERS broker.h caller.h environment.h network.h receipts.h request.h sandbox.h scratch.h
-    watch.h
   USES credential sandbox/changes
   PROGRAM remit_supervisor remit-supervisor main.c HELPER)

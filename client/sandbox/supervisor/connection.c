@@ -1,6 +1,7 @@
 /* One connection from the sandbox. remit-egress reads it, so all that it sends is untrusted. */
 #include "sandbox/supervisor/network.h"
 
+#include "sandbox/state/published.h"
 #include "sandbox/supervisor/request.h"
 
 struct connection {
@@ -27,7 +28,7 @@ static remit_status record_close(const struct connection *connection, json_t *de
     SCOPED(buffer) target = {0};
     endpoint_write(&target, connection->target.host, connection->target.port);
     const struct audit_event event = {"close", .target = buffer_text(&target), .details = details};
-    return receipt_write(&connection->network->context, &event, NULL, NULL);
+    return receipt_write(connection->network->context, &event, NULL, NULL);
 }
 
 /* `outcome` is NULL if remit-egress was ended first. False if the receipt is lost. */
@@ -38,7 +39,7 @@ static bool settle(struct connection *connection, const struct egress_outcome *o
     json_auto_t *details = describe_outcome(outcome);
     const remit_status status =
         connection->is_inspected
-            ? request_record(&connection->network->context, &connection->request, details)
+            ? request_record(connection->network->context, &connection->request, details)
             : record_close(connection, details);
     connection->owes_receipt = false;
     connection->network->receipts_owed--;
@@ -90,7 +91,7 @@ static remit_status answer_request(struct connection *connection, const struct m
         return FAIL_MEMORY(err);
     const struct asked_request asked = {&connection->target, message->number != 0, &line,
                                         message->error.status != REMIT_OK ? &message->error : NULL};
-    TRY(request_decide(&connection->network->context, &asked, &connection->request, &permit, err));
+    TRY(request_decide(connection->network->context, &asked, &connection->request, &permit, err));
     owe_receipt(connection);
     channel_send(connection->channel, MESSAGE_READY, 0, -1);
     channel_send_data(connection->channel, buffer_span(&permit));
@@ -102,7 +103,14 @@ static remit_status answer_socket(struct connection *connection, remit_error *er
     const struct endpoint *target = &connection->target;
     struct dialled dialled = {
         upstream_for(connection->network, target->host, !connection->request.is_plain), -1};
-    const remit_status status = dial_for_request(connection->network, target, &dialled, err);
+    remit_status status = dial_for_request(connection->network, target, &dialled, err);
+    if (status == REMIT_OK && connection->request.credentials.len > 0 &&
+        published_is_peer(token_home(connection->network->context->token), dialled.fd)) {
+        fd_clear(&dialled.fd);
+        status = FAIL(err, REMIT_DENIED,
+                      "%s port %u is published from a sandbox, so no credential is sent there",
+                      target->host, endpoint_port(target));
+    }
     if (status == REMIT_DENIED)
         connection->request.refusal = *err;
     TRY(status);

@@ -125,20 +125,7 @@ static void drop_address(struct addrinfo **link)
     freeaddrinfo(dropped);
 }
 
-static bool is_own_listener(const struct network *network, const struct addrinfo *address)
-{
-    for (size_t i = 0; i < network->listener_count; i++) {
-        struct sockaddr_storage bound;
-        socklen_t len = sizeof bound;
-        if (getsockname(network->listeners[i].fd, (struct sockaddr *)&bound, &len) != 0 ||
-            (len == address->ai_addrlen && memcmp(&bound, address->ai_addr, len) == 0))
-            return true;
-    }
-    return false;
-}
-
-/* A server on the sandbox's own loopback, or -1. */
-static int dial_inside(struct network *network, struct endpoint target)
+int dial_inside(struct network *network, struct endpoint target)
 {
     /* Servers print the address that they are bound to, and these two lead to loopback. */
     if (string_equal(target.host, "0.0.0.0"))
@@ -149,7 +136,7 @@ static int dial_inside(struct network *network, struct endpoint target)
     if (!host_is_loopback(target.host) || resolve(&target, &addresses) != 0)
         return -1;
     for (struct addrinfo **link = &addresses.list; *link != NULL;) {
-        if (is_own_listener(network, *link))
+        if (network_has_listener(network, (*link)->ai_addr, (*link)->ai_addrlen))
             drop_address(link);
         else
             link = &(*link)->ai_next;
@@ -173,7 +160,7 @@ static remit_status check_address(const struct network *network, const struct en
 {
     char text[HOST_SIZE];
     TRY(name_address(address, text, err));
-    TRY(decide_address(&network->context, target->host, text, endpoint_port(target), err));
+    TRY(decide_address(network->context, target->host, text, endpoint_port(target), err));
     *is_loopback |= host_is_loopback(text);
     return REMIT_OK;
 }
@@ -254,14 +241,14 @@ static remit_status record_inspected(const struct network *network, const struct
     json_auto_t *details = json_pack("{s:b}", "inspected", true);
     if (details == NULL)
         return FAIL_MEMORY(err);
-    return enforce_and_record_connection(&network->context, target->host, endpoint_port(target),
+    return enforce_and_record_connection(network->context, target->host, endpoint_port(target),
                                          details, REMIT_OK, err);
 }
 
 remit_status dial(struct network *network, const struct endpoint *target, struct dialled *out,
                   remit_error *err)
 {
-    const struct request_context *context = &network->context;
+    const struct request_context *context = network->context;
     const uint16_t port = endpoint_port(target);
     err = ERROR_OR_SPARE(err);
     /* A look-up is a message too, so only a name that a live token permits is resolved. */

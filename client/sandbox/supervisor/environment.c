@@ -2,9 +2,14 @@
 
 #include "scope/kind.h"
 
+/* The first value that a name is given stays. */
 static remit_status add(struct environment *environment, const char *name, const char *value,
                         remit_error *err)
 {
+    for (size_t i = 0; i < environment->count; i++)
+        if (string_starts(environment->variables[i], name) &&
+            environment->variables[i][strlen(name)] == '=')
+            return REMIT_OK;
     char **variables = (char **)reallocarray((void *)environment->variables, environment->count + 2,
                                              sizeof *variables);
     if (variables == NULL)
@@ -15,6 +20,14 @@ static remit_status add(struct environment *environment, const char *name, const
     SCOPED(buffer) text = {0};
     buffer_printf(&text, "%s=%s", name, value);
     return buffer_take(&text, variables, err);
+}
+
+static remit_status add_given(struct environment *environment, const char *variable,
+                              remit_error *err)
+{
+    const char *equals = strchr(variable, '=');
+    SCOPED_STRING name = equals != NULL ? strndup(variable, (size_t)(equals - variable)) : NULL;
+    return name != NULL ? add(environment, name, equals + 1, err) : FAIL_MEMORY(err);
 }
 
 /* Without its relative entries, PATH finds inside what the check found outside. */
@@ -84,24 +97,28 @@ static remit_status add_from_view(struct environment *environment,
     return add(environment, name, buffer_text(&joined), err);
 }
 
-remit_status environment_build(const struct sandbox *sandbox, const struct command_spec *command,
-                               struct environment *out, remit_error *err)
+remit_status environment_build(const struct sandbox *sandbox, const struct view *view,
+                               const struct command_spec *command, struct environment *out,
+                               remit_error *err)
 {
+    for (const char *const *variable = sandbox->spec->variables; *variable != NULL; variable++)
+        TRY(add_given(out, *variable, err));
     TRY(add_search_path(out, command->search_path, sandbox->broker.names != NULL, err));
-    TRY(add(out, "HOME", sandbox->view.home, err));
-    TRY(add(out, "TMPDIR", sandbox->view.tmp, err));
+    TRY(add(out, "HOME", view->home, err));
+    TRY(add(out, "TMPDIR", view->tmp, err));
     /* The view has the caller's spelling of its own directory, if that goes through a link. */
-    if (json_object_get(sandbox->view.variables, "PWD") == NULL)
+    if (json_object_get(view->variables, "PWD") == NULL ||
+        !string_equal(command->directory, view->context.directory))
         TRY(add(out, "PWD", command->directory, err));
     if (sandbox->network.proxy_port != 0)
         TRY(add_proxy(out, sandbox->network.proxy_port, err));
-    const struct request_context context = {sandbox->token, command->directory};
+    const struct request_context context = {view->context.token, command->directory};
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(sandbox->view.variables, name, value)
+    json_object_foreach(view->variables, name, value)
         TRY(add_from_view(out, &context, command, name, json_string_value(value), err));
     for (const char *const *variable = command->environment; *variable != NULL; variable++)
-        if (json_object_getn(sandbox->view.variables, *variable, strcspn(*variable, "=")) == NULL)
+        if (json_object_getn(view->variables, *variable, strcspn(*variable, "=")) == NULL)
             TRY(add_inherited(out, &context, *variable, err));
     return REMIT_OK;
 }

@@ -11,7 +11,7 @@ struct environment {
 };
 
 /* The caller clears `out` even after a failure. */
-MUST_CHECK remit_status environment_build(const struct sandbox *sandbox,
+MUST_CHECK remit_status environment_build(const struct sandbox *sandbox, const struct view *view,
                                           const struct command_spec *command,
                                           struct environment *out, remit_error *err);
 void environment_clear(struct environment *environment);

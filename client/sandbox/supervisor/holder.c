@@ -6,6 +6,7 @@
 #include "sandbox/runtime/attach.h"
 #include "sandbox/runtime/namespaces.h"
 #include "sandbox/state/holders.h"
+#include "sandbox/state/line_directory.h"
 #include "verify/state/revocations.h"
 
 #include <fcntl.h>
@@ -85,12 +86,11 @@ static void give_space(const struct holder *holder, int peer)
         channel_send_error(peer, MESSAGE_FAILED, &error);
 }
 
-static void end_runs(struct holder *holder)
+static void end_runs(struct holder *holder, remit_error reason)
 {
     if (holder->refusal.status == REMIT_DENIED)
         return;
-    holder->refusal = (remit_error){REMIT_DENIED, CAUSE_REVOKED,
-                                    "the token is denied: it was revoked. It needs a new token"};
+    holder->refusal = reason;
     for (size_t i = 1; i < holder->count; i++)
         if (holder->roles[i] == ROLE_RUN) {
             channel_send_error(holder->peers[i].fd, MESSAGE_FAILED, &holder->refusal);
@@ -116,7 +116,12 @@ static void serve_peer(struct holder *holder, size_t index)
         drop_peer(holder, index);
     } else if (request.type == MESSAGE_REVOKE) {
         holder->roles[index] = ROLE_REVOKER;
-        end_runs(holder);
+        end_runs(holder,
+                 (remit_error){REMIT_DENIED, CAUSE_REVOKED,
+                               "the token is denied: it was revoked. It needs a new token"});
+    } else if (request.type == MESSAGE_DESTROY) {
+        end_runs(holder, (remit_error){REMIT_CONFLICT, 0, HOLDER_REPLACED});
+        drop_peer(holder, index);
     } else {
         holder->roles[index] = ROLE_RUN;
         give_space(holder, peer);
@@ -147,8 +152,13 @@ static bool is_listed(const struct holder *holder, const struct revocation_list 
 }
 
 /* The runs see an expiry or a listed revocation for themselves. */
-static bool is_over(const struct holder *holder)
+static bool is_over(struct holder *holder)
 {
+    json_t *renewed = NULL;
+    if (holder_read_record(HOLDER_DIRECTORY_FD, &renewed, NULL) == REMIT_OK) {
+        json_decref(holder->record);
+        holder->record = renewed;
+    }
     SCOPED(revocation_list) list = {.fd = -1};
     if (clock_now() >= number(holder, "expiry") ||
         faccessat(HOLDER_DIRECTORY_FD, HOLDER_SOCKET, F_OK, 0) != 0)
@@ -164,7 +174,7 @@ static bool is_over(const struct holder *holder)
 }
 
 /* A revocation that the list lacks is known only here. */
-static bool is_needed(const struct holder *holder)
+static bool is_needed(struct holder *holder)
 {
     if (holder->count > 1)
         return true;
@@ -193,11 +203,14 @@ static void serve(struct holder *holder)
 }
 
 /* What a failure leaves goes with the sweep of expired tokens. */
-static void remove_files(const struct holder *holder)
+static void remove_files(struct holder *holder)
 {
-    const bool is_last = is_over(holder);
-    unlinkat(HOLDER_DIRECTORY_FD, HOLDER_SOCKET, 0);
-    unlinkat(HOLDER_DIRECTORY_FD, HOLDER_RECORD, 0);
+    /* A token's own directory is used by others too. */
+    const bool is_last =
+        is_over(holder) || string_starts(document_text(holder->record, "directory"), LINE_PREFIX);
+    static const char *const files[] = {HOLDER_SOCKET, HOLDER_RECORD, LASTING_LOCK, HOLDER_LOCK};
+    for (size_t i = 0; i < COUNT(files); i++)
+        unlinkat(HOLDER_DIRECTORY_FD, files[i], 0);
     SCOPED_FD parent = is_last ? openat(HOLDER_DIRECTORY_FD, "..", O_PATH | O_CLOEXEC) : -1;
     if (parent >= 0)
         unlinkat(parent, document_text(holder->record, "directory"), AT_REMOVEDIR);

@@ -7,50 +7,44 @@
 
 #include <stdio.h>
 
-static remit_status serve_run(struct sandbox *sandbox, struct incoming *request, remit_error *err)
+/* Threads use the sandbox, and it uses the request, until the process ends. */
+static struct incoming create_request;
+static struct sandbox_spec spec;
+static struct sandbox sandbox;
+
+/* A kept sandbox outlives its caller, which must be left no child to reap. */
+static remit_status detach(remit_error *err)
 {
-    struct command_result result = {0};
-    TRY(sandbox_run_command(sandbox, request, &result, err));
-    if (result.directory.message[0] != '\0')
-        channel_send_error(CALLER_FD, MESSAGE_DIRECTORY, &result.directory);
-    channel_send(CALLER_FD, MESSAGE_EXITED, result.wait_status, -1);
+    const pid_t child = fork();
+    if (child < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a process");
+    if (child > 0)
+        _exit(EXIT_SUCCESS);
     return REMIT_OK;
 }
 
-static remit_status serve_commands(struct sandbox *sandbox, remit_error *err)
-{
-    for (;;) {
-        SCOPED(incoming) request = {0};
-        TRY(watch_until_readable(&sandbox->watch, CALLER_FD, err));
-        if (!channel_receive_fds(CALLER_FD, &request.message, &request.fds) ||
-            request.message.type == MESSAGE_DESTROY)
-            return REMIT_OK;
-        TRY(serve_run(sandbox, &request, err));
-    }
-}
-
-/* Threads use the sandbox, and it uses the request, until the process ends. */
-static struct incoming create_request;
-static struct sandbox sandbox;
-
 static remit_status serve(remit_error *err)
 {
-    struct sandbox_spec spec = {0};
-    if (!channel_receive_fds(CALLER_FD, &create_request.message, &create_request.fds))
+    if (!caller_add(CALLER_FD) ||
+        !channel_receive_fds(CALLER_FD, &create_request.message, &create_request.fds))
         return REMIT_OK;
     TRY(secret_init(err));
     TRY(sandbox_spec_decode(&create_request, &spec, err));
     received_fds_clear(&create_request.fds);
     environ = (char **)spec.settings;
+    if ((spec.flags & REMIT_RUN_KEEP) != 0)
+        TRY(detach(err));
 
     remit_status status = sandbox_create(&spec, &sandbox, err);
-    if (status == REMIT_OK) {
-        channel_send(CALLER_FD, MESSAGE_READY, 0, -1);
-        status = serve_commands(&sandbox, err);
-    }
-    sandbox.has_failed = status != REMIT_OK;
+    if (status == REMIT_OK && !sandbox_serve_caller(&sandbox, CALLER_FD, true))
+        status = FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
+    if (status == REMIT_OK)
+        sandbox_watch(&sandbox);
+    else
+        sandbox_end(&sandbox, err);
     sandbox_destroy(&sandbox);
-    return status;
+    *err = sandbox.reason;
+    return err->status;
 }
 
 int main(int argc, char *argv[])
@@ -66,6 +60,6 @@ int main(int argc, char *argv[])
     document_wipe_on_free();
     remit_error error;
     if (serve(&error) != REMIT_OK)
-        channel_send_error(CALLER_FD, MESSAGE_FAILED, &error);
+        caller_fail_all(&error);
     _exit(EXIT_SUCCESS);
 }

@@ -58,24 +58,24 @@ static bool is_this_machine(const char *host)
            (gethostname(own, sizeof own - 1) == 0 && strcasecmp(host, own) == 0);
 }
 
-static bool is_served(const struct network *network, struct span name)
+static bool is_served(const struct request_context *context, struct span name)
 {
     char host[HOST_SIZE];
-    struct ports ports = {&network->context, host};
+    struct ports ports = {context, host};
     if (host_normalize(name, host, NULL) == REMIT_OK && !is_this_machine(host))
         find_ports(&ports);
     return ports.count > 0;
 }
 
 /* The address that the host's table gives a granted name leads nowhere inside. */
-static bool blank_served_names(const struct network *network, char *text)
+static bool blank_served_names(const struct request_context *context, char *text)
 {
     bool has_changed = false;
     for (char *line = text; *line != '\0'; line += strcspn(line, "\n")) {
         line += strspn(line, " \t\r\n");
         char *name = line + strcspn(line, " \t\r\n#");
         for (size_t len; (len = strcspn(name += strspn(name, " \t"), " \t\r\n#")) > 0; name += len)
-            if (is_served(network, (struct span){name, len})) {
+            if (is_served(context, (struct span){name, len})) {
                 memset(name, ' ', len);
                 has_changed = true;
             }
@@ -95,7 +95,7 @@ remit_status names_plan(const struct network *network, struct view *view, remit_
         TRY(view_add_file(view, settings.path, span_of("nameserver 127.0.0.1\nsearch .\n"), err));
     if (baseline_may_replace(view, "/etc/hosts", &hosts) &&
         file_read(hosts.path, HOSTS_MAX, &table, NULL) == REMIT_OK && table.len > 0 &&
-        blank_served_names(network, table.data))
+        blank_served_names(&view->context, table.data))
         TRY(view_add_file(view, hosts.path, buffer_span(&table), err));
     return REMIT_OK;
 }
@@ -133,22 +133,41 @@ struct name_server {
 static void refuse(struct network *network, const char *host)
 {
     remit_error error;
-    const remit_status verdict = decide_inspected(&network->context, host, PORT_DEFAULT, &error);
-    if (enforce_and_record_connection(&network->context, host, PORT_DEFAULT, NULL, verdict,
+    const remit_status verdict = decide_inspected(network->context, host, PORT_DEFAULT, &error);
+    if (enforce_and_record_connection(network->context, host, PORT_DEFAULT, NULL, verdict,
                                       &error) != REMIT_OK)
         network_report(network, error.message);
+}
+
+static void listen_on_ports(struct network *network, uint32_t address, const struct ports *ports,
+                            struct endpoint *forward)
+{
+    char text[INET_ADDRSTRLEN];
+    inet_ntop(AF_INET, &(uint32_t){htonl(address)}, text, sizeof text);
+    for (size_t i = 0; i < ports->count && network->listener_count < LISTENERS_MAX; i++) {
+        forward->port = ports->items[i];
+        struct sockaddr_storage name;
+        const socklen_t len = network_address(text, forward->port, &name);
+        remit_error error;
+        if (network_has_listener(network, &name, len) ||
+            network_listen(network, text, forward->port, forward))
+            continue;
+        error_set(&error, REMIT_SYSTEM, errno, "%s port %u can be reached only through the proxy",
+                  forward->host, forward->port);
+        network_report(network, error.message);
+    }
 }
 
 static uint32_t look_up(struct name_server *server, const char *name, bool wants_address)
 {
     struct network *network = server->network;
     struct endpoint forward = {.path = ""};
-    struct ports ports = {&network->context, forward.host};
+    struct ports ports = {network->context, forward.host};
     if (host_normalize(span_of(name), forward.host, NULL) != REMIT_OK ||
         string_ends(forward.host, ".arpa"))
         return 0;
     const json_t *known = json_object_get(server->addresses, forward.host);
-    if (known != NULL)
+    if (known != NULL && !network->may_widen)
         return (uint32_t)json_integer_value(known);
     if (!is_this_machine(forward.host))
         find_ports(&ports);
@@ -158,26 +177,21 @@ static uint32_t look_up(struct name_server *server, const char *name, bool wants
         refuse(network, forward.host);
     if (ports.count == 0)
         return 0;
+    /* A wider token may have more ports for it. */
+    if (known != NULL) {
+        listen_on_ports(network, (uint32_t)json_integer_value(known), &ports, &forward);
+        return (uint32_t)json_integer_value(known);
+    }
     if (network->listener_count + ports.count > LISTENERS_MAX) {
         network_report(network, "too many names have been looked up; more hosts can be reached "
                                 "only through the proxy");
         return 0;
     }
     const uint32_t address = OWN_ADDRESS + 1 + (uint32_t)json_object_size(server->addresses);
-    char text[INET_ADDRSTRLEN];
-    inet_ntop(AF_INET, &(uint32_t){htonl(address)}, text, sizeof text);
     if (json_object_size(server->addresses) >= LISTENERS_MAX ||
         json_object_set_new(server->addresses, forward.host, json_integer(address)) != 0)
         return 0;
-    for (size_t i = 0; i < ports.count; i++) {
-        forward.port = ports.items[i];
-        remit_error error;
-        if (network_listen(network, text, forward.port, &forward))
-            continue;
-        error_set(&error, REMIT_SYSTEM, errno, "%s port %u can be reached only through the proxy",
-                  forward.host, forward.port);
-        network_report(network, error.message);
-    }
+    listen_on_ports(network, address, &ports, &forward);
     return address;
 }
 

@@ -1,7 +1,9 @@
 /* The listeners, and a thread for each connection. */
 #include "sandbox/supervisor/network.h"
 
+#include "base/clock.h"
 #include "program/helper.h"
+#include "program/thread.h"
 #include "sandbox/runtime/runtime.h"
 #include "sandbox/supervisor/caller.h"
 
@@ -12,7 +14,7 @@
 enum {
     FIRST_PORT = 61080, /* above the range that the kernel hands out */
     CONNECTIONS_MAX = 256,
-    NOTICES_MAX = 20,
+    NOTICES_MAX = 20, /* in a minute */
     DRAIN_MS = 1000,
     PAUSE_MICROSECONDS = 10000
 };
@@ -25,7 +27,7 @@ static bool note_grant(const struct entry *entry, void *context)
     const bool is_address = inet_pton(AF_INET, entry->name, &(struct in_addr){0}) == 1;
     const bool is_loopback =
         host_is_loopback(entry->name) && !string_ends(entry->name, ".localhost");
-    network->proxy_port = FIRST_PORT;
+    network->has_hosts = true;
     network->has_names |= !is_address && !is_loopback;
     if (entry->port == 0 || !(is_address || is_loopback) || network->forward_count == FORWARDS_MAX)
         return true;
@@ -58,11 +60,13 @@ static remit_status start_egress(struct network *network, int program, remit_err
     return REMIT_OK;
 }
 
-remit_status network_plan(struct network *network, int program, struct view *view, remit_error *err)
+remit_status network_plan(struct network *network, int program, remit_error *err)
 {
-    rules_remaining(token_rules(network->context.token), note_grant, network);
-    if (network->proxy_port == 0)
-        return trust_plan(network, view, err);
+    rules_remaining(token_rules(network->context->token), note_grant, network);
+    network->has_names |= network->may_widen;
+    if (!network->has_hosts && !network->may_widen)
+        return REMIT_OK;
+    network->proxy_port = FIRST_PORT;
     /* Each round may move the port onto a forward that it has passed already. */
     for (size_t round = 0; round < network->forward_count; round++)
         for (size_t i = 0; i < network->forward_count; i++)
@@ -70,6 +74,11 @@ remit_status network_plan(struct network *network, int program, struct view *vie
                 network->proxy_port++;
     TRY(upstream_configure(network, err));
     TRY(start_egress(network, program, err));
+    return trust_start(network, err);
+}
+
+remit_status network_show(const struct network *network, struct view *view, remit_error *err)
+{
     TRY(names_plan(network, view, err));
     return trust_plan(network, view, err);
 }
@@ -78,6 +87,9 @@ void network_report(struct network *network, const char *text)
 {
     remit_error safe;
     error_set(&safe, REMIT_DENIED, 0, "%s", text);
+    const int64_t minute = (clock_awake_ms() - network->started_at_ms) / 1000 / MINUTE;
+    if (atomic_exchange(&network->notice_minute, minute) != minute)
+        network->notices = 0;
     if (network->notices < NOTICES_MAX && network->notices++ < NOTICES_MAX)
         caller_notify(safe.message);
 }
@@ -113,21 +125,6 @@ struct socket_task {
     int fd;
 };
 
-/* On success the thread owns the task's descriptor. */
-static bool start_thread(void *(*work)(void *), struct socket_task task)
-{
-    struct socket_task *copy = malloc(sizeof *copy);
-    pthread_t thread;
-    if (copy != NULL)
-        *copy = task;
-    if (copy == NULL || pthread_create(&thread, NULL, work, copy) != 0) {
-        free(copy);
-        return false;
-    }
-    pthread_detach(thread);
-    return true;
-}
-
 static void *serve_connection(void *context)
 {
     struct socket_task *task = context;
@@ -150,8 +147,8 @@ static void *accept_connections(void *context)
         SCOPED_FD client = network->connections++ < CONNECTIONS_MAX
                                ? accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC)
                                : -1;
-        if (client >= 0 && start_thread(serve_connection,
-                                        (struct socket_task){network, listener->forward, client})) {
+        const struct socket_task task = {network, listener->forward, client};
+        if (client >= 0 && thread_start_with(serve_connection, &task, sizeof task)) {
             fd_take(&client);
         } else {
             network->connections--;
@@ -161,7 +158,7 @@ static void *accept_connections(void *context)
     return NULL;
 }
 
-static socklen_t inner_address(const char *host, uint16_t port, struct sockaddr_storage *out)
+socklen_t network_address(const char *host, uint16_t port, struct sockaddr_storage *out)
 {
     struct sockaddr_in four = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     struct sockaddr_in6 six = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
@@ -178,16 +175,30 @@ bool network_listen(struct network *network, const char *address, uint16_t port,
                     const struct endpoint *forward)
 {
     struct sockaddr_storage name;
-    const socklen_t len = inner_address(address, port, &name);
+    const socklen_t len = network_address(address, port, &name);
     SCOPED_FD fd = network_inner_socket(network, name.ss_family, SOCK_STREAM);
     const struct socket_task task = {network, forward != NULL ? *forward : (struct endpoint){""},
                                      fd};
     if (fd < 0 || bind(fd, (struct sockaddr *)&name, len) != 0 || listen(fd, SOMAXCONN) != 0 ||
-        !start_thread(accept_connections, task))
+        !thread_start_with(accept_connections, &task, sizeof task))
         return false;
+    pthread_mutex_lock(&network->lock);
     network->listeners[network->listener_count] = (struct pollfd){fd_take(&fd), POLLIN};
     network->listener_count++;
+    pthread_mutex_unlock(&network->lock);
     return true;
+}
+
+bool network_has_listener(const struct network *network, const void *address, socklen_t len)
+{
+    for (size_t i = 0; i < network->listener_count; i++) {
+        struct sockaddr_storage bound;
+        socklen_t bound_len = sizeof bound;
+        if (getsockname(network->listeners[i].fd, (struct sockaddr *)&bound, &bound_len) != 0 ||
+            (bound_len == len && memcmp(&bound, address, len) == 0))
+            return true;
+    }
+    return false;
 }
 
 void network_drain(struct network *network)
@@ -208,22 +219,38 @@ void network_stop(struct network *network)
         usleep(1000);
 }
 
-remit_status network_start(struct network *network, int init, remit_error *err)
+/* A forward that fails, as the second of two for one address does, still has the proxy. */
+static void start_forwards(struct network *network)
 {
-    if (network->proxy_port == 0)
-        return REMIT_OK;
-    network->init = init;
-    pthread_mutex_init(&network->lock, NULL);
-    if (!network_listen(network, "127.0.0.1", network->proxy_port, NULL))
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the proxy");
-    /* A forward that fails, as the second of two for one address does, still has the proxy. */
-    for (size_t i = 0; i < network->forward_count; i++) {
-        const struct endpoint *forward = &network->forwards[i];
-        if (!host_is_loopback(forward->host) && !names_add_address(network, forward->host, i))
+    while (network->forwards_started < network->forward_count) {
+        const size_t index = network->forwards_started++;
+        const struct endpoint *forward = &network->forwards[index];
+        if (!host_is_loopback(forward->host) && !names_add_address(network, forward->host, index))
             continue;
         network_listen(network, forward->host, forward->port, forward);
         if (string_equal(forward->host, "localhost"))
             network_listen(network, "::1", forward->port, forward);
     }
+}
+
+remit_status network_start(struct network *network, int init, remit_error *err)
+{
+    if (network->proxy_port == 0)
+        return REMIT_OK;
+    network->init = init;
+    network->started_at_ms = clock_awake_ms();
+    pthread_mutex_init(&network->lock, NULL);
+    if (!network_listen(network, "127.0.0.1", network->proxy_port, NULL))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the proxy");
+    start_forwards(network);
     return names_start(network, err);
+}
+
+void network_renew(struct network *network, const struct request_context *context)
+{
+    network->context = context;
+    if (!network->may_widen)
+        return;
+    rules_remaining(token_rules(context->token), note_grant, network);
+    start_forwards(network);
 }

@@ -30,11 +30,17 @@ struct upstream {
 };
 
 struct network {
-    struct request_context context;
+    _Atomic(const struct request_context *) context; /* each stays valid when it is replaced */
+    bool may_renew;
+    bool may_widen;            /* so it has from the start all that any token needs */
+    struct buffer authorities; /* what clients trust; empty if no request can be inspected */
+    const char *system_bundle;
     uint16_t proxy_port; /* 0 if the token grants no host */
-    bool has_names;      /* it grants a host that a client would look up */
+    bool has_hosts;
+    bool has_names; /* it grants a host that a client would look up */
     struct endpoint forwards[FORWARDS_MAX];
     size_t forward_count;
+    size_t forwards_started;
     struct upstream for_tunnels;
     struct upstream for_plain_http;
     const char *bypass; /* the hosts that need no upstream, as in NO_PROXY */
@@ -43,19 +49,24 @@ struct network {
     int egress; /* the channel to remit-egress; start it at -1 */
     int init;   /* for its requests, under `lock` */
     pthread_mutex_t lock;
-    struct pollfd listeners[LISTENERS_MAX]; /* only one thread at a time adds to them */
+    struct pollfd listeners[LISTENERS_MAX + 2 * FORWARDS_MAX]; /* added to under `lock` */
     atomic_size_t listener_count;
     atomic_int connections;
     atomic_int receipts_owed;
-    atomic_int notices;
+    atomic_int notices; /* in the minute `notice_minute` */
+    _Atomic int64_t notice_minute;
+    int64_t started_at_ms;
 };
 
-/*
- * Start with `context` set. It starts remit-egress from the descriptor `program`, and adds what
- * clients need to the view, after its baseline.
- */
-MUST_CHECK remit_status network_plan(struct network *network, int program, struct view *view,
+/* Start with the first three fields set. It starts remit-egress from the descriptor `program`. */
+MUST_CHECK remit_status network_plan(struct network *network, int program, remit_error *err);
+
+/* Adds what clients need to a view, after its baseline. */
+MUST_CHECK remit_status network_show(const struct network *network, struct view *view,
                                      remit_error *err);
+
+/* From now on that context decides. One thread at a time may call it. */
+void network_renew(struct network *network, const struct request_context *context);
 
 /* The threads run until the process ends. */
 MUST_CHECK remit_status network_start(struct network *network, int init, remit_error *err);
@@ -71,9 +82,14 @@ void network_stop(struct network *network);
 /* A socket of the sandbox's network namespace, or -1. */
 MUST_CHECK int network_inner_socket(struct network *network, int family, int type);
 
+/* An IPv4 or IPv6 address; any name stands for 127.0.0.1. */
+socklen_t network_address(const char *host, uint16_t port, struct sockaddr_storage *out);
+
 /* Connections to `address` inside lead to `forward`, or with NULL to the proxy. */
 bool network_listen(struct network *network, const char *address, uint16_t port,
                     const struct endpoint *forward);
+
+bool network_has_listener(const struct network *network, const void *address, socklen_t len);
 
 /* Gives remit-egress a channel of its own with `socket`, which it closes. -1 if that fails. */
 MUST_CHECK int network_hand_over(struct network *network, const struct message *message,
@@ -103,12 +119,17 @@ struct dialled {
 MUST_CHECK remit_status dial(struct network *network, const struct endpoint *target,
                              struct dialled *out, remit_error *err);
 
+/* A connection to a server on the sandbox's own loopback, or -1. */
+MUST_CHECK int dial_inside(struct network *network, struct endpoint target);
+
 /* A connection for a request that has been permitted. It never leads into the sandbox. */
 MUST_CHECK remit_status dial_for_request(struct network *network, const struct endpoint *target,
                                          struct dialled *out, remit_error *err);
 
 /* trust.c: the sandbox's authority, if the token needs one, and its credentials' stand-ins. */
-MUST_CHECK remit_status trust_plan(struct network *network, struct view *view, remit_error *err);
+MUST_CHECK remit_status trust_start(struct network *network, remit_error *err);
+MUST_CHECK remit_status trust_plan(const struct network *network, struct view *view,
+                                   remit_error *err);
 
 /* names.c: the resolver's files, the name server, and granted addresses on the private loopback. */
 MUST_CHECK remit_status names_plan(const struct network *network, struct view *view,

@@ -1,17 +1,20 @@
 #include "sandbox/supervisor/sandbox.h"
 
 #include "program/confine.h"
-#include "sandbox/plan/baseline.h"
 #include "sandbox/runtime/probe.h"
-#include "sandbox/runtime/runtime.h"
+#include "sandbox/runtime/update.h"
+#include "sandbox/state/holders.h"
+#include "sandbox/state/line_directory.h"
 #include "sandbox/state/token_directory.h"
 #include "sandbox/supervisor/caller.h"
 #include "sandbox/supervisor/receipts.h"
 #include "sandbox/undo/journal.h"
 #include "verify/transfer.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <remit/remit.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/pidfd.h>
 
 static bool can_supervise(const struct sandbox_spec *spec)
@@ -30,46 +33,78 @@ static bool can_supervise(const struct sandbox_spec *spec)
     return false;
 }
 
-static remit_status plan_view(struct sandbox *sandbox, const struct sandbox_spec *spec,
-                              remit_error *err)
+/* The lock stays until this process ends. Callers wait in the backlog until the sandbox is ready.
+ */
+static remit_status listen_for_callers(struct sandbox *sandbox, remit_error *err)
 {
-    struct view *view = &sandbox->view;
-    *view = (struct view){.context = {sandbox->token, spec->directory},
-                          .notify = caller_notify,
-                          .server_paths = spec->server_paths,
-                          .tmp_tree = sandbox->scratch.tmp,
-                          .home_tree = sandbox->scratch.home,
-                          .is_supervised = can_supervise(spec),
-                          .blanks_dotenv = (spec->flags & REMIT_RUN_BLANK_ENV) != 0};
-    TRY(view_gather(view, err));
-    for (const char *const *program = spec->programs; program[0] != NULL && program[1] != NULL;
-         program += 2)
-        TRY(view_add_program(view, program[0], program[1], err));
-    TRY(view_add_pins(view, err));
-    TRY(baseline_finish(view, spec->words, &view->etc_tree, err));
-    sandbox->network.context = view->context;
-    TRY(network_plan(&sandbox->network, EGRESS_PROGRAM_FD, view, err));
-    return view_arrange(view, err);
+    const int directory = sandbox->scratch.directory;
+    sandbox->lock_file =
+        openat(directory, LASTING_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (sandbox->lock_file >= 0 && flock(sandbox->lock_file, LOCK_EX | LOCK_NB) != 0)
+        return FAIL(err, REMIT_CONFLICT, "the token has a lasting sandbox already");
+    unlinkat(directory, LASTING_SOCKET, 0);
+    if (sandbox->lock_file < 0 ||
+        (sandbox->listener = directory_listen(directory, LASTING_SOCKET)) < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a socket in the token's directory");
+    return REMIT_OK;
 }
 
-static remit_status plan(struct sandbox *sandbox, const struct sandbox_spec *spec, remit_error *err)
+static remit_status open_scratch(struct sandbox *sandbox, const remit_token *token,
+                                 remit_error *err)
 {
     /* What cannot be removed is reported when the sandbox is destroyed. */
-    const remit_status ignored = token_directories_sweep(token_home(sandbox->token), NULL);
+    const remit_status ignored = token_directories_sweep(token_home(token), NULL);
     (void)ignored;
-    TRY(scratch_open(sandbox->token, &sandbox->scratch, err));
+    TRY(scratch_open(token, &sandbox->scratch, err));
     if (sandbox->scratch.was_lost)
         caller_notify("the token's /tmp and home are empty again, because the process that held "
                       "them, " HOLDER_NAME ", was killed");
-    TRY(plan_view(sandbox, spec, err));
-    sandbox->broker.context = sandbox->view.context;
-    sandbox->broker.token_text = spec->shim != NULL ? spec->token_text : NULL;
-    sandbox->broker.flags = spec->flags;
-    return broker_plan(&sandbox->broker, err);
+    if (sandbox_is_lasting(sandbox))
+        TRY(listen_for_callers(sandbox, err));
+    if (sandbox->spec->home_directory == NULL)
+        return REMIT_OK;
+    fd_clear(&sandbox->scratch.home);
+    TRY_AT(update_copy_from_host(sandbox->spec->home_directory, 0, &sandbox->scratch.home, err),
+           err, "%.512s", sandbox->spec->home_directory);
+    return REMIT_OK;
 }
 
-static remit_status start_init(struct sandbox *sandbox, const struct sandbox_spec *spec,
-                               int landlock_version, remit_error *err)
+static remit_status plan_broker(struct sandbox *sandbox, remit_error *err)
+{
+    const struct sandbox_spec *spec = sandbox->spec;
+    struct broker *broker = &sandbox->broker;
+    broker->context = sandbox->term->context;
+    broker->token_text = spec->shim != NULL ? spec->token_text : NULL;
+    broker->flags = spec->flags;
+    if (broker->token_text != NULL && (spec->follows != NULL || sandbox_is_lasting(sandbox))) {
+        SCOPED(buffer) path = {0};
+        char *file = NULL;
+        buffer_printf(&path, "%s/token-%d", sandbox->scratch.path, (int)getpid());
+        TRY(buffer_take(&path, &file, err));
+        broker->token_file = file;
+    }
+    return broker_plan(broker, err);
+}
+
+static remit_status plan(struct sandbox *sandbox, remit_error *err)
+{
+    static struct view view;
+    const struct sandbox_spec *spec = sandbox->spec;
+    remit_token *token = NULL;
+    TRY(token_import(spec->token, &token, err));
+    TRY(renewal_begin(sandbox, token, &view, err));
+    TRY(landlock_find_version(&sandbox->landlock_version, err));
+    TRY(open_scratch(sandbox, token, err));
+    sandbox->is_supervised = can_supervise(spec);
+    sandbox->network.may_widen = sandbox_is_lasting(sandbox) && sandbox->is_supervised;
+    sandbox->network.may_renew = sandbox_is_lasting(sandbox) || spec->follows != NULL;
+    TRY(sandbox_add_extras(sandbox, spec, &(bool){false}, err));
+    TRY(network_plan(&sandbox->network, EGRESS_PROGRAM_FD, err));
+    TRY(sandbox_plan_view(sandbox, token, NULL, &view, err));
+    return plan_broker(sandbox, err);
+}
+
+static remit_status start_init(struct sandbox *sandbox, remit_error *err)
 {
     int ends[2];
     TRY(channel_open(ends, err));
@@ -81,20 +116,12 @@ static remit_status start_init(struct sandbox *sandbox, const struct sandbox_spe
     TRY(channel_open(ends, err));
     sandbox->updates = ends[0];
     SCOPED_FD updates = ends[1];
-    const struct runtime runtime = {.view = &sandbox->view,
-                                    .landlock_version = landlock_version,
-                                    .shared_memory_size = sandbox->scratch.size,
-                                    .terminal = spec->terminal,
-                                    .shares_terminal = spec->shares_terminal,
-                                    .proxy_port = sandbox->network.proxy_port,
-                                    .tool_names = sandbox->broker.names,
-                                    .shim = spec->shim,
-                                    .broker_listener = sandbox->broker.listener,
-                                    .requests = requests,
-                                    .reports = reports,
-                                    .updates = updates};
+    struct runtime runtime = sandbox_runtime(sandbox, sandbox->term->view, &sandbox->broker);
+    runtime.requests = requests;
+    runtime.reports = reports;
+    runtime.updates = updates;
     sandbox->init_pid = init_start(&runtime, err);
-    fd_clear(&sandbox->view.etc_tree);
+    fd_clear(&runtime.view->etc_tree);
     return sandbox->init_pid > 0 ? REMIT_OK : REMIT_SETUP;
 }
 
@@ -112,17 +139,19 @@ static remit_status start_broker(struct sandbox *sandbox, remit_error *err)
     return REMIT_OK;
 }
 
-remit_status sandbox_read_report(struct sandbox *sandbox, struct message *out,
-                                 struct received_fds *fds, remit_error *err)
+static remit_status await_root(struct sandbox *sandbox, int *parts, remit_error *err)
 {
-    do {
-        TRY(watch_until_readable(&sandbox->watch, sandbox->reports, err));
-        if (!channel_receive_fds(sandbox->reports, out, fds))
-            return FAIL(err, REMIT_SYSTEM, "the sandbox was ended from outside");
-        if (out->type == MESSAGE_NOTICE)
-            caller_notify(out->error.message);
-    } while (out->type == MESSAGE_NOTICE);
-    return out->type == MESSAGE_FAILED ? message_failure(out, err) : REMIT_OK;
+    struct message ready;
+    SCOPED(received_fds) fds = {0};
+    if (!channel_receive_fds(sandbox->reports, &ready, &fds))
+        return FAIL(err, REMIT_SYSTEM, "the sandbox was ended from outside");
+    if (ready.type != MESSAGE_READY)
+        return message_failure(&ready, err);
+    if (fds.count != (sandbox->is_supervised ? 2 : 1))
+        return FAIL(err, REMIT_SYSTEM, "cannot receive the sandbox's root");
+    sandbox->root = fd_take(&fds.items[0]);
+    *parts = sandbox->is_supervised ? fd_take(&fds.items[1]) : -1;
+    return REMIT_OK;
 }
 
 static bool may_write(const struct view *view)
@@ -135,55 +164,88 @@ static bool may_write(const struct view *view)
     return false;
 }
 
-static remit_status start_changes(struct sandbox *sandbox, const struct sandbox_spec *spec,
-                                  struct received_fds *fds, remit_error *err)
+static remit_status start_changes(struct sandbox *sandbox, int parts, remit_error *err)
 {
-    if (!sandbox->view.is_supervised)
-        return may_write(&sandbox->view) ? journal_note_unobserved(sandbox->token, err) : REMIT_OK;
-    if (fds->count != 2)
-        return FAIL(err, REMIT_SYSTEM, "cannot receive the sandbox's root");
-    fds->count = 0;
-    const struct changes_setup setup = {&sandbox->view,   (spec->flags & REMIT_RUN_NO_UNDO) == 0,
-                                        fds->items[0],    fds->items[1],
-                                        sandbox->updates, spec->flags};
+    const struct view *view = sandbox->term->view;
+    const unsigned flags = sandbox->spec->flags;
+    if (!view->is_supervised)
+        return may_write(view) ? journal_note_unobserved(view->context.token, err) : REMIT_OK;
+    const struct changes_setup setup = {
+        view, (flags & REMIT_RUN_NO_UNDO) == 0, sandbox->root, parts, sandbox->updates, flags};
     return changes_start(&setup, &sandbox->changes, err);
 }
 
 remit_status sandbox_create(const struct sandbox_spec *spec, struct sandbox *out, remit_error *err)
 {
-    *out = (struct sandbox){.scratch = {-1, -1, -1}, .network.egress = -1, .broker.listener = -1};
-    int landlock_version = 0;
-    TRY(token_import(spec->token, &out->token, err));
-    TRY(landlock_find_version(&landlock_version, err));
-    TRY(plan(out, spec, err));
-    TRY(start_init(out, spec, landlock_version, err));
+    *out = (struct sandbox){spec,
+                            .scratch = {-1, -1, -1, -1},
+                            .network.egress = -1,
+                            .broker.listener = -1,
+                            .listener = -1,
+                            .lock_file = -1,
+                            .renewing = PTHREAD_MUTEX_INITIALIZER,
+                            .extras = {json_object(), json_object()},
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER,
+                            .ending = eventfd(0, EFD_CLOEXEC)};
+    if (out->ending < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
+    TRY(plan(out, err));
+    TRY(start_init(out, err));
     /* Init stays in the caller's group. What is sent to that, SIGKILL too, must miss the rest. */
     setsid();
     caller_set_notices_optional(true);
-    TRY(watch_start(&out->watch, out->token, &out->scratch, out->requests, err));
-    struct message ready;
-    SCOPED(received_fds) fds = {0};
-    TRY(sandbox_read_report(out, &ready, &fds, err));
+    int parts = -1;
+    TRY(await_root(out, &parts, err));
     TRY(start_broker(out, err));
-    TRY(start_changes(out, spec, &fds, err));
-    return network_start(&out->network, out->requests, err);
+    TRY(start_changes(out, parts, err));
+    TRY(network_start(&out->network, out->requests, err));
+    TRY(publish_ports(out, spec->ports, err));
+    return renewal_start(out, err);
+}
+
+void sandbox_end(struct sandbox *sandbox, const remit_error *reason)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    if (!sandbox->is_ending && reason != NULL)
+        sandbox->reason = *reason;
+    sandbox->is_ending = true;
+    eventfd_write(sandbox->ending, 1);
+    pthread_mutex_unlock(&sandbox->lock);
 }
 
 /* Init is not reaped until its whole namespace is gone, nor the broker until its tools are. */
-void sandbox_kill(struct sandbox *sandbox)
+static void kill_processes(struct sandbox *sandbox)
 {
     if (sandbox->init_pid > 0)
         kill(sandbox->init_pid, SIGKILL);
     helper_reap(sandbox->init_pid);
     helper_reap(sandbox->broker_pid);
-    sandbox->init_pid = sandbox->broker_pid = 0;
+    pthread_mutex_lock(&sandbox->lock);
+    while (sandbox->commands > 0)
+        pthread_cond_wait(&sandbox->changed, &sandbox->lock);
+    pthread_mutex_unlock(&sandbox->lock);
 }
 
-static void report_full_scratch(const struct sandbox *sandbox)
+/* `renewing` stays locked, so that no token is written afterwards. */
+static void remove_files(struct sandbox *sandbox)
 {
+    pthread_mutex_lock(&sandbox->renewing);
+    if (sandbox->broker.token_file != NULL)
+        unlink(sandbox->broker.token_file);
+    if (sandbox->listener >= 0)
+        unlinkat(sandbox->scratch.directory, LASTING_SOCKET, 0);
+    fd_clear(&sandbox->listener);
+    fd_clear(&sandbox->lock_file);
+}
+
+static void report_leftovers(struct sandbox *sandbox, struct view *view)
+{
+    if (!view->is_supervised)
+        record_new_guarded_paths(view, sandbox->last_run);
     const int64_t size = scratch_exhausted_size(&sandbox->scratch);
-    if (size > 0)
-        view_notify(&sandbox->view,
+    if (size > 0 && sandbox->reason.status == REMIT_OK)
+        view_notify(view,
                     "the token's /tmp and home are full, at %" PRId64 " KiB. Remove files there, "
                     "or set " SCRATCH_SIZE_VARIABLE " for a new token",
                     size / 1024);
@@ -191,23 +253,24 @@ static void report_full_scratch(const struct sandbox *sandbox)
 
 void sandbox_destroy(struct sandbox *sandbox)
 {
-    sandbox_kill(sandbox);
-    if (!sandbox->has_failed)
+    kill_processes(sandbox);
+    if (sandbox->reason.status == REMIT_OK)
         network_drain(&sandbox->network);
     network_stop(&sandbox->network);
     changes_finish(sandbox->changes);
+    remove_files(sandbox);
     /* This tells a revoker that the sandbox is gone, even if the caller is stopped. */
     shutdown(sandbox->scratch.holder, SHUT_RDWR);
-    placeholders_clear(&sandbox->view.placeholders);
+    if (sandbox->term == NULL)
+        return;
+    struct view *view = sandbox->term->view;
+    placeholders_clear(&view->placeholders);
 
     caller_set_notices_optional(false);
-    if (sandbox->last_run[0] != '\0' && !sandbox->view.is_supervised)
-        record_new_guarded_paths(&sandbox->view, sandbox->last_run);
-    if (sandbox->last_run[0] != '\0' && !sandbox->has_failed)
-        report_full_scratch(sandbox);
+    if (sandbox->last_run[0] != '\0')
+        report_leftovers(sandbox, view);
     scratch_clear(&sandbox->scratch);
     remit_error error;
-    if (sandbox->token != NULL &&
-        token_directories_sweep(token_home(sandbox->token), &error) != REMIT_OK)
+    if (token_directories_sweep(token_home(sandbox->term->context.token), &error) != REMIT_OK)
         caller_notify(error.message);
 }

@@ -5,14 +5,11 @@
 #include "base/text.h"
 #include "program/channel.h"
 #include "sandbox/state/holders.h"
-#include "sandbox/state/token_directory.h"
-#include "token/prefix.h"
+#include "sandbox/state/line_directory.h"
 #include "verify/state/home.h"
 #include "verify/verifier.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -49,39 +46,7 @@ static remit_status read_size(int64_t *out, remit_error *err)
                       typed);
 }
 
-static remit_status add_prefixes(const struct parsed_token *parsed, json_t *record,
-                                 remit_error *err)
-{
-    const struct macaroon *token = &parsed->bundle.macaroons[0];
-    struct prefix prefix;
-    prefix_start(token, &prefix);
-    for (size_t i = 0; i < token->count; i++) {
-        prefix_extend(&prefix, &token->caveats[i]);
-        TRY(document_append(json_object_get(record, "prefixes"), json_string(prefix.id), err));
-    }
-    return REMIT_OK;
-}
-
-static remit_status write_record(const remit_token *token, const char *path, int64_t size, int fd,
-                                 remit_error *err)
-{
-    const struct claims *claims = token_claims(token);
-    json_auto_t *record = json_pack(
-        "{s:s,s:s,s:s,s:[s,s],s:[],s:I,s:I,s:s}", "grant", claims->grant_id, "user", claims->user,
-        "task", claims->task, "keys", claims->key_id, claims->seal.key_id, "prefixes", "expiry",
-        (json_int_t)claims->expiry, "size", (json_int_t)size, "directory", strrchr(path, '/') + 1);
-    if (record == NULL)
-        return FAIL_MEMORY(err);
-    TRY(add_prefixes(token_parsed(token), record, err));
-    SCOPED(buffer) text = {0};
-    document_write(&text, record);
-    TRY(buffer_check(&text, err));
-    if (ftruncate(fd, 0) != 0 || !file_write_fd(fd, buffer_span(&text)))
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to %.512s", path);
-    return REMIT_OK;
-}
-
-static remit_status spawn_holder(const char *home, int listener, int directory, int record,
+static remit_status spawn_holder(const char *home, int listener, int directory, int lock,
                                  pid_t *parent, remit_error *err)
 {
     SCOPED_FD program = open("/proc/self/exe", O_PATH | O_CLOEXEC);
@@ -89,31 +54,40 @@ static remit_status spawn_holder(const char *home, int listener, int directory, 
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find this program's own file");
     const struct helper_launch launch = {program,
                                          (const char *const[]){HOLDER_NAME, home, NULL},
-                                         {listener, directory, record},
+                                         {listener, directory, lock},
                                          HOLDER_FD_COUNT};
     return helper_spawn(&launch, parent, err);
 }
 
-/* Leaves `holder` at -1 if another holder is starting or ending just now. */
-static remit_status create(const remit_token *token, const char *path, int directory,
-                           struct scratch *out, remit_error *err)
+/* A sweep renames it first. */
+static bool is_still_at(int directory, const char *path)
 {
-    SCOPED_FD record =
-        openat(directory, HOLDER_RECORD, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (record < 0)
+    struct stat opened;
+    struct stat named;
+    return fstat(directory, &opened) == 0 && lstat(path, &named) == 0 &&
+           opened.st_ino == named.st_ino;
+}
+
+/* Leaves `holder` at -1 if another holder is starting or ending just now. */
+static remit_status create(const remit_token *token, const char *path, struct scratch *out,
+                           remit_error *err)
+{
+    const int directory = out->directory;
+    SCOPED_FD lock = holder_lock(directory);
+    if (lock < 0 && errno == EWOULDBLOCK)
+        return REMIT_OK;
+    if (lock < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to %.512s", path);
-    struct stat info;
-    if (flock(record, LOCK_EX | LOCK_NB) != 0 || fstat(record, &info) != 0 || info.st_nlink == 0)
+    if (!is_still_at(directory, path))
         return REMIT_OK;
     out->was_lost |= unlinkat(directory, HOLDER_SOCKET, 0) == 0;
-    TRY(write_record(token, path, out->size, record, err));
-
-    const struct sockaddr_un address = holder_address(directory);
-    SCOPED_FD listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof address) != 0 ||
-        listen(listener, SOMAXCONN) != 0 || (out->holder = holder_connect(directory)) < 0)
+    json_auto_t *record = json_pack("{s:[],s:[],s:[],s:I,s:s}", "grants", "keys", "hops", "size",
+                                    (json_int_t)out->size, "directory", strrchr(path, '/') + 1);
+    TRY_AT(holder_write_record(directory, record, token_parsed(token), err), err, "%.512s", path);
+    SCOPED_FD listener = directory_listen(directory, HOLDER_SOCKET);
+    if (listener < 0 || (out->holder = directory_connect(directory, HOLDER_SOCKET)) < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a socket in %.512s", path);
-    return spawn_holder(token_home(token), listener, directory, record, &out->starter, err);
+    return spawn_holder(token_home(token), listener, directory, lock, &out->starter, err);
 }
 
 /* Leaves `home` at -1 if the holder has ended meanwhile. */
@@ -128,37 +102,61 @@ static remit_status receive_mounts(struct scratch *out, remit_error *err)
     return REMIT_OK;
 }
 
-remit_status scratch_open(const remit_token *token, struct scratch *out, remit_error *err)
+/* Leaves `directory` at -1 if it has just been swept. */
+static remit_status open_directory(const char *path, struct scratch *out, remit_error *err)
 {
-    SCOPED_STRING path = NULL;
-    TRY(read_size(&out->size, err));
-    TRY(token_directory_make(token_home(token), token_parsed(token), &path, err));
-    SCOPED_FD directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    /* It need not outlast a crash, so the usual case is spared the sync. */
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        TRY(file_make_directories(path, err));
+    out->directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
     struct stat info;
-    if (directory < 0 || fstat(directory, &info) != 0)
+    if (out->directory < 0 && errno == ENOENT)
+        return REMIT_OK;
+    if (out->directory < 0 || fstat(out->directory, &info) != 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot open %.512s", path);
     /* A group shares the directory above it. */
     if (info.st_uid != geteuid())
         return FAIL(err, REMIT_SYSTEM, "%.512s belongs to another user", path);
+    return REMIT_OK;
+}
 
+/* What a token with more authority has left must not be seen, so its holder makes way. */
+static remit_status join_holder(const remit_token *token, struct scratch *out, remit_error *err)
+{
+    TRY(receive_mounts(out, err));
+    if (out->home < 0)
+        return REMIT_CONFLICT;
+    const remit_status status = holder_add_token(out->directory, token, err);
+    SCOPED_FD holder =
+        status == REMIT_CONFLICT ? directory_connect(out->directory, HOLDER_SOCKET) : -1;
+    if (holder >= 0)
+        channel_send(holder, MESSAGE_DESTROY, 0, -1);
+    return status;
+}
+
+remit_status scratch_open(const remit_token *token, struct scratch *out, remit_error *err)
+{
+    TRY(read_size(&out->size, err));
     for (int attempts = 0, starts = 0; attempts < ATTEMPTS_MAX && starts < STARTS_MAX; attempts++) {
-        out->holder = holder_connect(directory);
-        if (out->holder < 0) {
-            TRY(create(token, path, directory, out, err));
+        TRY(line_directory_find(token, &out->path, err));
+        TRY(open_directory(out->path, out, err));
+        out->holder = directory_connect(out->directory, HOLDER_SOCKET);
+        if (out->holder < 0 && out->directory >= 0) {
+            TRY(create(token, out->path, out, err));
             starts += out->holder >= 0;
         }
-        if (out->holder >= 0)
-            TRY(receive_mounts(out, err));
-        if (out->home >= 0) {
+        const remit_status status =
+            out->holder >= 0 ? join_holder(token, out, err) : REMIT_CONFLICT;
+        if (status != REMIT_CONFLICT) {
             helper_reap(out->starter);
             out->starter = 0;
-            return REMIT_OK;
+            return status;
         }
         scratch_clear(out);
         usleep(RETRY_MICROSECONDS);
     }
     return FAIL(err, REMIT_SYSTEM, "the holder of the token's /tmp, in %.512s, does not answer",
-                path);
+                token_home(token));
 }
 
 void scratch_clear(struct scratch *scratch)
@@ -166,6 +164,8 @@ void scratch_clear(struct scratch *scratch)
     fd_clear(&scratch->holder);
     fd_clear(&scratch->tmp);
     fd_clear(&scratch->home);
+    fd_clear(&scratch->directory);
+    string_clear(&scratch->path);
     helper_reap(scratch->starter);
     scratch->starter = 0;
 }

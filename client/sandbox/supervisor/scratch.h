@@ -1,5 +1,5 @@
 /*
- * A token's scratch space: the /tmp and the home that its sandboxes share. It is a tmpfs of a fixed
+ * A line's scratch space: the /tmp and the home that its sandboxes share. It is a tmpfs of a fixed
  * size, so no command can fill the disk through it. A holder process keeps it mounted between runs.
  */
 #ifndef SANDBOX_SUPERVISOR_SCRATCH_H
@@ -14,6 +14,8 @@ struct scratch {
     int holder; /* becomes readable when the sandbox must end */
     int tmp;    /* these two are mounts that are not yet attached */
     int home;
+    int directory; /* the line's */
+    char *path;    /* of that */
     int64_t size;  /* in bytes, for a new space */
     pid_t starter; /* the child that has started the holder, until it is reaped */
     bool was_lost; /* an earlier holder was killed, and its files went with it */
@@ -35,7 +37,7 @@ int64_t scratch_exhausted_size(const struct scratch *scratch);
 enum {
     HOLDER_LISTENER_FD = HELPER_FIRST_FD,
     HOLDER_DIRECTORY_FD,
-    HOLDER_RECORD_FD,
+    HOLDER_LOCK_FD,
     HOLDER_FD_COUNT = 3
 };
 

@@ -20,7 +20,8 @@
 #define END "-----END CERTIFICATE-----"
 
 enum {
-    BUNDLE_MAX = 16 * 1024 * 1024
+    BUNDLE_MAX = 16 * 1024 * 1024,
+    RENEWED_SECONDS = 90 * DAY
 };
 
 static const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
@@ -78,8 +79,10 @@ static remit_status start_authority(const struct network *network, struct buffer
     if (file < 0 || !file_write_fd(file, buffer_span(bundle)))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot pass on the host's authorities");
     struct message message = {MESSAGE_AUTHORITY, (int)bundle->len};
+    /* Clients read it once, so it must outlast the renewals. Its key ends with the sandbox. */
     error_set(&message.error, REMIT_OK, 0, "%" PRId64,
-              token_parsed(network->context.token)->claims.expiry + HOUR);
+              remit_token_expiry(network->context->token) +
+                  (network->may_renew ? RENEWED_SECONDS : HOUR));
     if (!channel_send_message(network->egress, &message, &file, 1) ||
         !channel_receive(network->egress, &message, NULL) ||
         (message.type == MESSAGE_READY && !channel_receive_data(network->egress, bundle)))
@@ -147,6 +150,9 @@ static remit_status show_bundle(struct view *view, const char *system, const str
         TRY(view_add_file(view, file.path, buffer_span(bundle), err));
     for (size_t i = 0; i < COUNT(variables); i++)
         TRY(set_variable(view, variables[i], BUNDLE, err));
+    /* The JVM announces this variable at every start. */
+    if (!may_inspect(view->context.token))
+        return REMIT_OK;
     return set_variable(
         view, JAVA_OPTIONS_VARIABLE,
         "-Djavax.net.ssl.trustStore=" KEY_STORE " -Djavax.net.ssl.trustStoreType=JKS", err);
@@ -171,16 +177,20 @@ static remit_status add_stand_in(struct view *view, const char *name, remit_erro
     return set_variable(view, credential.variable, value.data, err);
 }
 
-remit_status trust_plan(struct network *network, struct view *view, remit_error *err)
+remit_status trust_start(struct network *network, remit_error *err)
 {
-    SCOPE_FOREACH(entry, token_sealed_allow(network->context.token))
+    if (!network->may_widen && !may_inspect(network->context->token))
+        return REMIT_OK;
+    TRY(read_hosts_bundle(&network->system_bundle, &network->authorities, err));
+    return start_authority(network, &network->authorities, err);
+}
+
+remit_status trust_plan(const struct network *network, struct view *view, remit_error *err)
+{
+    SCOPE_FOREACH(entry, token_sealed_allow(view->context.token))
         if (entry->kind == KIND_CREDENTIAL)
             TRY(add_stand_in(view, entry->name, err));
-    if (network->proxy_port == 0 || !may_inspect(network->context.token))
+    if (network->authorities.len == 0)
         return REMIT_OK;
-    SCOPED(buffer) bundle = {0};
-    const char *system = NULL;
-    TRY(read_hosts_bundle(&system, &bundle, err));
-    TRY(start_authority(network, &bundle, err));
-    return show_bundle(view, system, &bundle, err);
+    return show_bundle(view, network->system_bundle, &network->authorities, err);
 }

@@ -109,3 +109,10 @@ remit_status home_list(const char *home, const char *name, const char *extension
     *out = json_incref(names);
     return names == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
+
+bool home_holds_running_token(const char *home, const char *path)
+{
+    struct span rest = span_of(path);
+    return span_skip(&rest, home) &&
+           (span_skip(&rest, "/" HOME_TASKS "/") || span_skip(&rest, "/" HOME_SCRATCH "/"));
+}

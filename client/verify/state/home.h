@@ -24,6 +24,8 @@
 #define HOME_CREDENTIALS "credentials"
 #define HOME_HOOKS "hooks"
 #define HOME_TASKS "tokens/.tasks"
+#define TASK_RECORD "task.json" /* beside the token, in a directory of HOME_TASKS */
+#define HOME_PUBLISHED "tokens/.published"
 #define HOME_SCRATCH "tokens/.scratch"
 #define HOME_UNRECORDED "tokens/.unrecorded"
 #define HOME_UNDO "tokens/.undo" /* and "-UID" */
@@ -72,5 +74,8 @@ MUST_CHECK remit_status home_read_input(const char *typed, size_t limit, struct 
 
 /* Reads such a file as a JSON object. */
 MUST_CHECK remit_status home_read_document(const char *typed, json_t **out, remit_error *err);
+
+/* Is `path` a file in which Remit keeps the token of a running task or sandbox? */
+bool home_holds_running_token(const char *home, const char *path);
 
 #endif

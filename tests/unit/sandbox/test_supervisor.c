@@ -19,13 +19,13 @@ static void create(const remit_token *token, struct supervisor *supervisor)
     OK(supervisor_create_sandbox(supervisor, &spec, &error));
 }
 
-static remit_status run_line(const struct supervisor *supervisor, const char *line, int *status)
+static remit_status run_line(struct supervisor *supervisor, const char *line, int *status)
 {
     struct command_spec command = {(const char *const[]){"sh", "-c", line, NULL},
                                    .search_path = "/usr/bin:/bin", .directory = expand("$W"),
                                    .program = keep(realpath("/bin/sh", NULL)),
                                    .stdio = {-1, -1, STDERR_FILENO}};
-    SCOPED(job) job = {false, -1, -1, -1};
+    SCOPED(job) job = {false, -1, -1, -1, -1};
     TRY(job_start(&job, supervisor, &command, &error));
     TRY(job_wait(&job, supervisor, status, NULL, &error));
     *status = WEXITSTATUS(*status);

@@ -1,0 +1,17 @@
+/*
+ * Widening a view while its commands run. A child builds the new view's root as init would. Each
+ * part of it that differs is then copied, masks and all, and mounted in the sandbox in one step.
+ */
+#ifndef SANDBOX_RUNTIME_GRAFT_H
+#define SANDBOX_RUNTIME_GRAFT_H
+
+#include "sandbox/runtime/runtime.h"
+
+/*
+ * Makes the sandbox that shows `old` show the view of `wider`, through the channel of update.h.
+ * REMIT_DENIED if that would hide what is shown now, which only ending the sandbox can do.
+ */
+MUST_CHECK remit_status graft_view(int updates, const struct view *old, const struct runtime *wider,
+                                   remit_error *err);
+
+#endif

@@ -1,0 +1,81 @@
+/*
+ * Landlock keeps a process from seeing or signalling one of another domain. So the commands of a
+ * lasting sandbox are all forked from one process, which is confined as they are. They become
+ * init's children. A command may kill the spawner, and init then starts another.
+ */
+#include "sandbox/runtime/steps.h"
+
+#include "program/process.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+static _Noreturn void become_command(const struct runtime *runtime, const struct command_spec *spec,
+                                     int channel)
+{
+    /* The caller that started the sandbox may have ignored some. */
+    for (int signal_number = 1; signal_number < NSIG; signal_number++)
+        (void)signal(signal_number, SIG_DFL);
+    umask(spec->umask);
+    const struct spawned spawned = {spec->number, getpid()};
+    if (setsid() < 0 || send(channel, &spawned, sizeof spawned, MSG_NOSIGNAL) < 0)
+        _exit(EXIT_FAILURE);
+    command_become(runtime, spec, true);
+}
+
+static remit_status spawn(const struct runtime *runtime, const struct command_spec *spec,
+                          int channel, remit_error *err)
+{
+    const long child = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (child == 0)
+        become_command(runtime, spec, channel);
+    return child > 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
+}
+
+static _Noreturn void serve(const struct runtime *runtime, int channel)
+{
+    remit_error error;
+    descriptors_keep_only(&channel, 1);
+    remit_status status = command_confine(runtime, false, &error);
+    for (;;) {
+        SCOPED(incoming) request = {0};
+        struct command_spec spec = {0};
+        if (!channel_receive_fds(channel, &request.message, &request.fds) ||
+            command_spec_decode(&request, &spec, NULL) != REMIT_OK)
+            _exit(EXIT_FAILURE);
+        if (status == REMIT_OK)
+            status = spawn(runtime, &spec, channel, &error);
+        if (status != REMIT_OK) {
+            channel_send_error(spec.reports, MESSAGE_FAILED, &error);
+            _exit(EXIT_FAILURE);
+        }
+    }
+}
+
+remit_status spawner_start(const struct runtime *runtime, pid_t *pid, int *channel,
+                           remit_error *err)
+{
+    int ends[2];
+    TRY(channel_open(ends, err));
+    SCOPED_FD near = ends[0];
+    SCOPED_FD far = ends[1];
+    const pid_t child = fcntl(near, F_SETFL, O_NONBLOCK) == 0 ? fork() : -1;
+    if (child < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
+    if (child == 0)
+        serve(runtime, far);
+    *pid = child;
+    *channel = fd_take(&near);
+    return REMIT_OK;
+}
+
+/* A spawner that ends with unread requests causes one reset, before its answers are delivered. */
+bool spawner_read(int channel, struct spawned *out)
+{
+    ssize_t len = recv(channel, out, sizeof *out, 0);
+    if (len < 0 && errno == ECONNRESET)
+        len = recv(channel, out, sizeof *out, 0);
+    return len == sizeof *out;
+}

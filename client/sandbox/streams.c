@@ -1,0 +1,204 @@
+#include "sandbox/streams.h"
+
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+enum {
+    COPY_STEP = 64 * 1024,
+    LATE_OUTPUT_MS = 50 /* for a process that ends just after the command, as in `>(tee log)` */
+};
+
+/* The caller's descriptor may be non-blocking. */
+static bool write_all(const struct stream_relay *relay, const char *bytes, size_t len)
+{
+    while (len > 0) {
+        struct pollfd events[] = {{relay->to, POLLOUT},
+                                  {relay->is_input ? relay->stop : -1, POLLIN}};
+        if (poll(events, COUNT(events), -1) < 0 || events[1].revents != 0)
+            return false;
+        const ssize_t written = write(relay->to, bytes, len);
+        if (written < 0 && errno != EAGAIN)
+            return false;
+        bytes += written > 0 ? written : 0;
+        len -= written > 0 ? (size_t)written : 0;
+    }
+    return true;
+}
+
+/* If the caller reads no more, the command finds its pipe broken, as it would outside. */
+static bool copy_once(struct stream_relay *relay)
+{
+    char bytes[COPY_STEP];
+    const ssize_t len = read(relay->from, bytes, sizeof bytes);
+    relay->has_ended = len <= 0 || !write_all(relay, bytes, (size_t)len);
+    if (relay->has_ended && relay->owns_source)
+        fd_clear(&relay->from);
+    return !relay->has_ended;
+}
+
+static void *copy_stream(void *context)
+{
+    struct stream_relay *relay = context;
+    struct pollfd events[] = {{relay->from, POLLIN}, {relay->stop, POLLIN}};
+    while (poll(events, COUNT(events), -1) > 0 && events[1].revents == 0)
+        if (!copy_once(relay))
+            return NULL;
+    /* A pipe holds no more than one step, so the first has all that the command wrote. */
+    int wait_ms = LATE_OUTPUT_MS;
+    for (int64_t end = 0;
+         !relay->is_input && wait_ms > 0 && poll(events, 1, wait_ms) > 0 && copy_once(relay);
+         wait_ms = (int)(end - clock_awake_ms()))
+        end = end != 0 ? end : clock_awake_ms() + LATE_OUTPUT_MS;
+    return NULL;
+}
+
+/* The thread takes no signal, so a broken pipe is only an error in it. */
+static remit_status add_relay(struct streams *streams, struct stream_relay relay, remit_error *err)
+{
+    struct stream_relay *added = &streams->relays[streams->count++];
+    *added = relay;
+    added->stop = streams->stop;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int cause = pthread_create(&added->thread, NULL, copy_stream, added);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    added->has_thread = cause == 0;
+    errno = cause;
+    return cause == 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
+}
+
+static bool is_same_file(int a, int b)
+{
+    struct stat left;
+    struct stat right;
+    return fstat(a, &left) == 0 && fstat(b, &right) == 0 && left.st_dev == right.st_dev &&
+           left.st_ino == right.st_ino;
+}
+
+static remit_status relay_output(struct streams *streams, int *fd, remit_error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a pipe");
+    const struct stream_relay relay = {ends[0], *fd, .inner = ends[1], .owns_source = true};
+    *fd = ends[1];
+    return add_relay(streams, relay, err);
+}
+
+void streams_copy_size(const struct streams *streams)
+{
+    struct winsize size;
+    if (streams->terminal >= 0 && ioctl(streams->terminal, TIOCGWINSZ, &size) == 0)
+        ioctl(streams->master, TIOCSWINSZ, &size);
+}
+
+/* The caller's terminal keeps its signals and its line endings. The command's edits the input. */
+static remit_status relay_input(struct streams *streams, remit_error *err)
+{
+    struct termios raw = streams->modes;
+    raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO | IEXTEN);
+    raw.c_iflag &= ~(tcflag_t)ICRNL;
+    raw.c_cc[VMIN] = 1;
+    raw.c_cc[VTIME] = 0;
+    const pid_t foreground = tcgetpgrp(streams->terminal);
+    if (foreground >= 0 && foreground != getpgrp())
+        return REMIT_OK;
+    streams->is_raw = tcsetattr(streams->terminal, TCSADRAIN, &raw) == 0;
+    return add_relay(
+        streams,
+        (struct stream_relay){streams->terminal, streams->master, .inner = -1, .is_input = true},
+        err);
+}
+
+static remit_status relay_terminal(struct streams *streams, int stdio[3], bool is_replaced[3],
+                                   remit_error *err)
+{
+    SCOPED_FD inner = unlockpt(streams->master) == 0
+                          ? ioctl(streams->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)
+                          : -1;
+    if (inner < 0 || tcgetattr(streams->terminal, &streams->modes) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a terminal for the command");
+    struct termios modes = streams->modes;
+    modes.c_oflag &= ~(tcflag_t)OPOST;
+    tcsetattr(inner, TCSANOW, &modes);
+    streams_copy_size(streams);
+    int screen = streams->terminal;
+    for (size_t i = 0; i <= STDERR_FILENO; i++) {
+        is_replaced[i] = isatty(stdio[i]);
+        screen = is_replaced[i] ? stdio[i] : screen;
+        stdio[i] = is_replaced[i] ? inner : stdio[i];
+    }
+    TRY(add_relay(streams, (struct stream_relay){streams->master, screen, .inner = fd_take(&inner)},
+                  err));
+    return is_replaced[STDIN_FILENO] ? relay_input(streams, err) : REMIT_OK;
+}
+
+remit_status streams_start(struct streams *streams, const struct supervisor *supervisor,
+                           int stdio[3], remit_error *err)
+{
+    *streams = (struct streams){.has_started = true,
+                                .stop = eventfd(0, EFD_CLOEXEC),
+                                .terminal = -1,
+                                .master = supervisor->has_terminal ? supervisor->terminal : -1};
+    if (streams->stop < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot relay the command's output");
+    for (size_t i = STDERR_FILENO + 1; i-- > 0;)
+        streams->terminal = isatty(stdio[i]) ? stdio[i] : streams->terminal;
+    bool is_replaced[3] = {false};
+    const bool is_joined = is_same_file(stdio[STDOUT_FILENO], stdio[STDERR_FILENO]);
+    if (streams->terminal >= 0)
+        TRY(relay_terminal(streams, stdio, is_replaced, err));
+    if (stdio[STDOUT_FILENO] >= 0 && !is_replaced[STDOUT_FILENO])
+        TRY(relay_output(streams, &stdio[STDOUT_FILENO], err));
+    /* One pipe for both keeps their order. */
+    if (is_joined)
+        stdio[STDERR_FILENO] = stdio[STDOUT_FILENO];
+    else if (stdio[STDERR_FILENO] >= 0 && !is_replaced[STDERR_FILENO])
+        TRY(relay_output(streams, &stdio[STDERR_FILENO], err));
+    return REMIT_OK;
+}
+
+void streams_close_inner(struct streams *streams)
+{
+    for (size_t i = 0; i < streams->count; i++)
+        fd_clear(&streams->relays[i].inner);
+}
+
+static void stop_relays(struct streams *streams)
+{
+    streams_close_inner(streams);
+    eventfd_write(streams->stop, 1);
+    for (size_t i = 0; i < streams->count; i++) {
+        if (streams->relays[i].has_thread)
+            pthread_join(streams->relays[i].thread, NULL);
+        streams->relays[i].has_thread = false;
+    }
+}
+
+void streams_finish(struct streams *streams, const struct supervisor *supervisor)
+{
+    stop_relays(streams);
+    for (size_t i = 0; i < streams->count; i++)
+        if (!streams->relays[i].is_input && !streams->relays[i].has_ended)
+            channel_send(supervisor->channel, MESSAGE_STREAM, 0, streams->relays[i].from);
+}
+
+void streams_clear(struct streams *streams)
+{
+    if (!streams->has_started)
+        return;
+    stop_relays(streams);
+    for (size_t i = 0; i < streams->count; i++)
+        if (streams->relays[i].owns_source)
+            fd_clear(&streams->relays[i].from);
+    if (streams->is_raw)
+        tcsetattr(streams->terminal, TCSADRAIN, &streams->modes);
+    fd_clear(&streams->stop);
+}

@@ -1,0 +1,51 @@
+/*
+ * The standard streams of a kept command. What it leaves running must hold neither the caller's
+ * terminal nor its output, so those are relayed while the command runs.
+ */
+#ifndef SANDBOX_STREAMS_H
+#define SANDBOX_STREAMS_H
+
+#include "sandbox/client.h"
+
+#include <pthread.h>
+#include <termios.h>
+
+struct stream_relay {
+    int from;
+    int to;
+    int stop;  /* readable once the command has ended */
+    int inner; /* the command's end, until it has been passed on; or -1 */
+    bool is_input;
+    bool owns_source; /* `from` is a pipe's end */
+    bool has_ended;
+    bool has_thread;
+    pthread_t thread;
+};
+
+/* Start it zeroed. */
+struct streams {
+    struct stream_relay relays[3];
+    size_t count;
+    bool has_started;
+    int stop;
+    int terminal; /* the caller's, or -1 */
+    int master;   /* of the command's terminal; borrowed */
+    bool is_raw;
+    struct termios modes;
+};
+
+/* Replaces each of `stdio` that needs it. */
+MUST_CHECK remit_status streams_start(struct streams *streams, const struct supervisor *supervisor,
+                                      int stdio[3], remit_error *err);
+
+/* Once the command has been sent. */
+void streams_close_inner(struct streams *streams);
+
+/* Gives the command's terminal the size of the caller's. */
+void streams_copy_size(const struct streams *streams);
+
+/* Passes on what the command has written, and leaves its children's output to the supervisor. */
+void streams_finish(struct streams *streams, const struct supervisor *supervisor);
+void streams_clear(struct streams *streams);
+
+#endif

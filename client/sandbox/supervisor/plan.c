@@ -1,0 +1,93 @@
+/* What a sandbox shows: its token's view, and what its callers need beside that. */
+#include "sandbox/supervisor/sandbox.h"
+
+#include "sandbox/plan/baseline.h"
+#include "sandbox/supervisor/caller.h"
+
+static remit_status add_extra(json_t *extras, const char *path, const char *value, bool *is_new,
+                              remit_error *err)
+{
+    if (json_object_get(extras, path) != NULL)
+        return REMIT_OK;
+    *is_new = true;
+    if (json_object_set_new_nocheck(extras, path, json_string_nocheck(value)) != 0)
+        return FAIL_MEMORY(err);
+    return REMIT_OK;
+}
+
+/* Before the first view, all of it is lacking. */
+static bool lacks(const struct sandbox *sandbox, const char *path)
+{
+    const struct view *view = sandbox->term->view;
+    return view->roots == NULL || view_access(view, path, type_without_links(path)) == ACCESS_NONE;
+}
+
+remit_status sandbox_add_extras(struct sandbox *sandbox, const struct sandbox_spec *spec,
+                                bool *is_new, remit_error *err)
+{
+    struct extras *extras = &sandbox->extras;
+    for (const char *const *program = spec->programs; program[0] != NULL && program[1] != NULL;
+         program += 2) {
+        const bool has_link = program[1][0] != '\0';
+        if (lacks(sandbox, program[0]) ||
+            (has_link && !baseline_holds(program[1]) && lacks(sandbox, program[1])))
+            TRY(add_extra(extras->programs, has_link ? program[1] : program[0], program[0], is_new,
+                          err));
+    }
+    if (lacks(sandbox, spec->directory))
+        TRY(add_extra(extras->directories, spec->directory, "", is_new, err));
+    return REMIT_OK;
+}
+
+static remit_status show_extras(const struct extras *extras, struct view *view, remit_error *err)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(extras->programs, name, value) {
+        const char *path = json_string_value(value);
+        TRY(view_add_program(view, path, string_equal(name, path) ? "" : name, err));
+    }
+    json_object_foreach(extras->directories, name, value)
+        if (!string_equal(name, view->context.directory))
+            TRY(mounts_add(&view->points, (struct mount){(char *)name, NULL, MOUNT_DIRECTORY},
+                           err));
+    return REMIT_OK;
+}
+
+remit_status sandbox_plan_view(struct sandbox *sandbox, const remit_token *token,
+                               const char *const *words, struct view *out, remit_error *err)
+{
+    const struct sandbox_spec *spec = sandbox->spec;
+    *out = (struct view){.context = {token, spec->directory},
+                         .notify = caller_notify,
+                         .server_paths = spec->server_paths,
+                         .tmp_tree = sandbox->scratch.tmp,
+                         .home_tree = sandbox->scratch.home,
+                         .etc_tree = -1,
+                         .is_supervised = sandbox->is_supervised,
+                         .blanks_dotenv = (spec->flags & REMIT_RUN_BLANK_ENV) != 0};
+    TRY(view_gather(out, err));
+    TRY(show_extras(&sandbox->extras, out, err));
+    TRY(view_add_pins(out, err));
+    TRY(baseline_finish(out, words != NULL && words[0] != NULL ? words : spec->words,
+                        &out->etc_tree, err));
+    TRY(network_show(&sandbox->network, out, err));
+    return view_arrange(out, err);
+}
+
+struct runtime sandbox_runtime(const struct sandbox *sandbox, struct view *view,
+                               const struct broker *broker)
+{
+    const struct sandbox_spec *spec = sandbox->spec;
+    const bool is_kept = (spec->flags & REMIT_RUN_KEEP) != 0;
+    return (struct runtime){.view = view,
+                            .landlock_version = sandbox->landlock_version,
+                            .shared_memory_size = sandbox->scratch.size,
+                            .terminal = is_kept ? NULL : spec->terminal,
+                            .shares_terminal = spec->shares_terminal,
+                            .is_lasting = sandbox_is_lasting(sandbox),
+                            .proxy_port = sandbox->network.proxy_port,
+                            .tool_names = broker->names,
+                            .shim = spec->shim,
+                            .broker_listener = broker->listener};
+}
