@@ -176,6 +176,12 @@ remit_status policy_parse(const json_t *document, const char *user, struct polic
     return parse_scope(document, "deny", (struct expansion){user, EFFECT_DENY, &out->deny}, err);
 }
 
+int64_t policy_max_ttl(const json_t *document)
+{
+    const json_t *given = document_field(document, "max_ttl");
+    return given != NULL ? (int64_t)json_number_value(given) : TTL_DEFAULT;
+}
+
 remit_status policy_validate(const json_t *document, remit_error *err)
 {
     SCOPED(policy) policy = {0};

@@ -33,4 +33,7 @@ MUST_CHECK remit_status policy_warn(const json_t *document, const struct request
 MUST_CHECK remit_status policy_apply(const json_t *document, struct request *request, json_t *held,
                                      remit_error *err);
 
+/* In seconds, of a policy that is valid. */
+int64_t policy_max_ttl(const json_t *document);
+
 #endif

@@ -30,7 +30,7 @@ struct request {
     const json_t *document; /* as it was written */
 
     /* What policy_apply adds. */
-    struct scope policy_deny; /* these are in `deny` too */
+    struct scope policy_deny; /* these are also the last in `deny` */
     struct scope policy_exec; /* the policy's commands, if only its "*" admits a requested name */
 };
 
@@ -46,6 +46,10 @@ MUST_CHECK remit_status request_parse_narrowing(const json_t *object, struct req
 MUST_CHECK remit_status request_parse_stored(const json_t *object, struct request *out,
                                              remit_error *err);
 void request_clear(struct request *request);
+
+/* Adds the denies of a stored request to `out`, without those that only its policy added. */
+MUST_CHECK remit_status request_parse_asked_denies(const json_t *stored, struct scope *out,
+                                                   remit_error *err);
 
 /* Canonical JSON that parses back to the same request. NULL if memory ran out. */
 json_t *request_encode(const struct request *request);

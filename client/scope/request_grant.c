@@ -39,6 +39,33 @@ remit_status request_parse_stored(const json_t *object, struct request *out, rem
     return parse_grant(object, out, err);
 }
 
+remit_status request_parse_asked_denies(const json_t *stored, struct scope *out, remit_error *err)
+{
+    const json_t *imposed = json_object_get(stored, REQUEST_IMPOSED);
+    SCOPED(scope) all = {0};
+    SCOPED(scope) policy = {0};
+    TRY(request_parse_scope(stored, EFFECT_DENY, &all, err));
+    TRY(request_parse_scope(imposed, EFFECT_DENY, &policy, err));
+    json_auto_t *asked = scope_encode_except(&all, &policy);
+    if (asked == NULL)
+        return FAIL_MEMORY(err);
+    TRY(scope_parse(asked, EFFECT_DENY, out, err));
+    return request_parse_scope(json_object_get(imposed, "asked"), EFFECT_DENY, out, err);
+}
+
+/* A deny that the request shares with the policy must outlast the policy's, in a renewal. */
+static bool encode_shared_denies(const struct request *request, json_t *imposed)
+{
+    if (request->deny.count <= request->policy_deny.count)
+        return true;
+    struct scope asked = request->deny;
+    asked.count -= request->policy_deny.count;
+    json_auto_t *all = scope_encode(&asked);
+    json_auto_t *unshared = scope_encode_except(&asked, &request->policy_deny);
+    return json_equal(all, unshared) ||
+           json_object_set_new(imposed, "asked", json_pack("{s:O}", "deny", all)) == 0;
+}
+
 static bool encode_imposed(const struct request *request, json_t *object)
 {
     if (request->policy_deny.count + request->policy_exec.count == 0)
@@ -46,7 +73,8 @@ static bool encode_imposed(const struct request *request, json_t *object)
     json_t *imposed = json_object();
     return json_object_set_new(object, REQUEST_IMPOSED, imposed) == 0 &&
            json_object_set_new(imposed, "allow", scope_encode(&request->policy_exec)) == 0 &&
-           json_object_set_new(imposed, "deny", scope_encode(&request->policy_deny)) == 0;
+           json_object_set_new(imposed, "deny", scope_encode(&request->policy_deny)) == 0 &&
+           encode_shared_denies(request, imposed);
 }
 
 json_t *request_encode(const struct request *request)

@@ -79,6 +79,24 @@ remit_status remit_service_mint(remit_service *service, const char *request_json
     return REMIT_OK;
 }
 
+remit_status remit_service_renew(remit_service *service, const char *grant_id, unsigned ttl_seconds,
+                                 char **token, char **new_grant_id, remit_error *err)
+{
+    move_string(&(char *){NULL}, token);
+    move_string(&(char *){NULL}, new_grant_id);
+    if (service == NULL || grant_id == NULL || token == NULL)
+        return FAIL_NULL(err);
+    if (!secret_is_id(grant_id))
+        return FAIL_INPUT(err, "a grant's id is %d hex digits", ID_SIZE - 1);
+    SCOPED(buffer) request = {0};
+    buffer_printf(&request, "{\"renews\":\"%s\"", grant_id);
+    if (ttl_seconds > 0)
+        buffer_printf(&request, ",\"ttl\":%u", ttl_seconds);
+    buffer_add_byte(&request, '}');
+    TRY(buffer_check(&request, err));
+    return remit_service_mint(service, request.data, token, new_grant_id, err);
+}
+
 /* Waiting is separate from collecting, so that a broken connection cannot lose a token. */
 static remit_status wait_for_decision(remit_service *service, const char *id, int64_t until,
                                       bool *is_answered, remit_error *err)

@@ -1,5 +1,5 @@
 /*
- * libremit-service: mint, collect, list and revoke grants through remitd.
+ * libremit-service: mint, renew, collect, list and revoke grants through remitd.
  *
  * It is a separate library so that tools, which only verify, link no HTTP client. Link libremit
  * with it, for remit_string_free().
@@ -51,6 +51,22 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_service_mint(remit_service *servic
                                                            char **grant_id, remit_error *err);
 
 /*
+ * Renews a grant: mints its request again, as a new grant in the same line. `ttl_seconds` is the
+ * new lifetime, or 0 for the same as before. `new_grant_id` may be NULL. Free *token and
+ * *new_grant_id with remit_string_free().
+ *
+ * To change the scope, or to prove the user again, call remit_service_mint() with "renews" in the
+ * request.
+ *
+ * Returns REMIT_DENIED if the line was revoked, the grant is not renewable, or today's policy does
+ * not allow the request without approval.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_service_renew(remit_service *service,
+                                                            const char *grant_id,
+                                                            unsigned ttl_seconds, char **token,
+                                                            char **new_grant_id, remit_error *err);
+
+/*
  * Requests a token that may need approval. `request_json` is as for remit_service_mint(). If a
  * person must approve it, the call succeeds and *token is NULL: pass *id to
  * remit_service_collect().
@@ -79,8 +95,8 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_service_collect(remit_service *ser
                                                               char **token, remit_error *err);
 
 /*
- * Revokes a grant and every token derived from it. If `grant_id` names a pending request, that is
- * withdrawn. A harness calls this when its task ends.
+ * Revokes a grant, the rest of its line, and every token derived from them. If `grant_id` names a
+ * pending request, that is withdrawn. A harness calls this when its task ends.
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_service_revoke(remit_service *service,
                                                              const char *grant_id,

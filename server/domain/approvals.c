@@ -148,6 +148,7 @@ static remit_status approve(const struct approval_actor *actor, struct approval 
                           .request_reason = approval->request_reason,
                           .proof = approval->proof,
                           .approved_by = actor->by,
+                          .renews = approval->renews,
                           .policy_version = approval->policy_version,
                           .created_at = now,
                           .expires_at = now + field_number(request, "ttl"),

@@ -5,15 +5,18 @@
 #include "domain/approvals.h"
 #include "domain/grants.h"
 #include "domain/log.h"
+#include "domain/renewal.h"
 #include "issue/token.h"
 #include "oidc/proof.h"
 #include "policy/policy.h"
 #include "store/fields.h"
 #include "store/key_table.h"
+#include "token/claims.h"
 
 /* The parsed body of a mint request. */
 struct body_fields {
-    json_t *document; /* without the reason and the subject token */
+    json_t *document;  /* without the reason and the subject token */
+    json_t *completed; /* for a renewal: with what it takes from the earlier grant */
     json_t *policy;
     struct request request;
     bool is_valid; /* it parsed, and its user is proven if that is required */
@@ -23,6 +26,7 @@ static void body_fields_clear(struct body_fields *parsed)
 {
     request_clear(&parsed->request);
     json_decref(parsed->document);
+    json_decref(parsed->completed);
     json_decref(parsed->policy);
 }
 
@@ -90,6 +94,39 @@ static remit_status prove_user(struct mint *mint, struct body_fields *parsed, co
     return document_set(parsed->document, "user", json_string(proof.user), err);
 }
 
+static remit_status read_renews(const json_t *document, struct grant *grant, remit_error *err)
+{
+    const char *id = NULL;
+    TRY(document_string(document, "renews", &id, err));
+    if (id != NULL && !secret_is_id(id))
+        return FAIL_INPUT(err, "renews: expected a grant's id, %d lower-case hex digits",
+                          ID_SIZE - 1);
+    return ROW_SET_TEXT(grant, renews, id, err);
+}
+
+/* Gives the grant a new id, in the line of grant `renewed` unless that is NULL. */
+static remit_status assign_id(struct grant *grant, const char *renewed, remit_error *err)
+{
+    char id[ID_SIZE];
+    secret_random_id(id);
+    if (renewed != NULL)
+        memcpy(id + ID_SIZE - 1 - LINE_DIGITS, grant_line(renewed), LINE_DIGITS);
+    return ROW_SET_TEXT(grant, id, id, err);
+}
+
+static remit_status parse_request(struct mint *mint, struct body_fields *parsed, remit_error *err)
+{
+    if (mint->grant.renews == NULL) {
+        json_object_del(parsed->document, "renews");
+        return request_parse_grant(parsed->document, &parsed->request, err);
+    }
+    TRY(renewal_complete(mint->service, &mint->grant, parsed->policy, parsed->document,
+                         &parsed->completed, err));
+    TRY(assign_id(&mint->grant, mint->grant.renews, err));
+    mint->is_renewal = true;
+    return request_parse_grant(parsed->completed, &parsed->request, err);
+}
+
 static remit_status read_body(struct mint *mint, struct span body, struct body_fields *parsed,
                               remit_error *err)
 {
@@ -97,8 +134,9 @@ static remit_status read_body(struct mint *mint, struct span body, struct body_f
     TRY(document_parse_object(body, &parsed->document, err));
     TRY(extract_subject_token(parsed->document, &token, err));
     TRY(extract_reason(parsed->document, &mint->grant, err));
+    TRY(read_renews(parsed->document, &mint->grant, err));
     TRY(prove_user(mint, parsed, token, err));
-    TRY(request_parse_grant(parsed->document, &parsed->request, err));
+    TRY(parse_request(mint, parsed, err));
     parsed->is_valid = true;
     return REMIT_OK;
 }
@@ -160,8 +198,9 @@ static const char *recordable_label(const char *label)
 static remit_status record_request(struct grant *grant, const struct body_fields *parsed,
                                    bool is_refused, remit_error *err)
 {
-    const struct request labels = {.user = recordable_label(field_text(parsed->document, "user")),
-                                   .task = recordable_label(field_text(parsed->document, "task"))};
+    const json_t *asked = parsed->completed != NULL ? parsed->completed : parsed->document;
+    const struct request labels = {.user = recordable_label(field_text(asked, "user")),
+                                   .task = recordable_label(field_text(asked, "task"))};
     json_auto_t *full = parsed->is_valid ? request_encode(&parsed->request) : NULL;
     json_auto_t *labels_only = request_encode(&labels);
     SCOPED_STRING text = NULL;
@@ -201,14 +240,12 @@ remit_status mint_prepare(const struct service *service, const struct client *ha
                           struct span body, const char *key_hash, struct mint *out,
                           remit_error *err)
 {
-    char id[ID_SIZE];
-    secret_random_id(id);
     *out = (struct mint){service, MINT_REFUSED, .warnings = json_array()};
     if (out->warnings == NULL)
         return FAIL_MEMORY(err);
     out->grant.created_at = clock_now();
     out->grant.policy_version = harness->policy_version;
-    TRY(ROW_SET_TEXT(&out->grant, id, id, err));
+    TRY(assign_id(&out->grant, NULL, err));
     TRY(ROW_SET_TEXT(&out->grant, client_id, harness->id, err));
     TRY(ROW_SET_TEXT(&out->grant, client, harness->name, err));
 
@@ -266,6 +303,9 @@ static remit_status record_refusal(struct sql *sql, struct mint *mint, remit_err
     mint->grant.audience = NULL;
     mint->grant.audience_generation = 0;
     mint->grant.seal_generation = 0;
+    mint->grant.expires_at = 0;
+    /* A refused renewal does not join the line. */
+    TRY(assign_id(&mint->grant, NULL, err));
     TRY(ROW_SET_TEXT(&mint->grant, refusal, mint->refusal.message, err));
     TRY(grant_row_insert(sql, &mint->grant, err));
     return log_append(sql, mint->service, grant_make_record(&mint->grant), err);
@@ -283,6 +323,7 @@ static remit_status enqueue_approval(struct sql *sql, struct mint *mint, remit_e
                                        .request_reason = grant->request_reason,
                                        .grounds = mint->grounds,
                                        .proof = grant->proof,
+                                       .renews = grant->renews,
                                        .policy_version = grant->policy_version,
                                        .created_at = grant->created_at,
                                        .idempotency_hash = grant->idempotency_hash,
@@ -295,6 +336,19 @@ static remit_status enqueue_approval(struct sql *sql, struct mint *mint, remit_e
     return record_refusal(sql, mint, err);
 }
 
+/* Changes are serial, so no revocation can come between this check and the commit. */
+static remit_status refuse_revoked_line(struct sql *sql, struct mint *mint, remit_error *err)
+{
+    const remit_status status = renewal_check_line(sql, mint->grant.renews, err);
+    if (status != REMIT_DENIED)
+        return status;
+    mint->outcome = MINT_REFUSED;
+    mint->refusal = *err;
+    /* Nor does a repeat get its first answer. */
+    mint->grant.idempotency_hash = NULL;
+    return REMIT_OK;
+}
+
 remit_status mint_record(struct sql *sql, const struct client *harness, struct mint *mint,
                          remit_error *err)
 {
@@ -302,6 +356,8 @@ remit_status mint_record(struct sql *sql, const struct client *harness, struct m
         mint->outcome = MINT_POSTPONED;
         return REMIT_OK;
     }
+    if (mint->is_renewal)
+        TRY(refuse_revoked_line(sql, mint, err));
     bool is_repeat = false;
     if (mint->grant.idempotency_hash != NULL)
         TRY(replay(sql, mint, &is_repeat, err));

@@ -24,6 +24,7 @@ struct mint {
     enum mint_outcome outcome;
     struct grant grant;
     struct approval approval; /* for MINT_PENDING; it may borrow from `grant` and `grounds` */
+    bool is_renewal;          /* it names a grant that this harness may renew */
     char *grounds;
     json_t *warnings;
     char *token;

@@ -17,6 +17,7 @@ static const struct row_column approval_columns[] = {
     COLUMN(approval, request_reason, COLUMN_NULLABLE),
     COLUMN(approval, grounds, 0),
     COLUMN(approval, proof, COLUMN_NULLABLE),
+    COLUMN(approval, renews, COLUMN_NULLABLE),
     COLUMN(approval, policy_version, 0),
     COLUMN(approval, created_at, 0),
     COLUMN(approval, deadline, 0),

@@ -17,6 +17,7 @@ struct approval {
     const char *request_reason;
     const char *grounds; /* JSON: the policy entries that require approval, and the warnings */
     const char *proof;   /* JSON: how the user was proven */
+    const char *renews;  /* the id of the grant that it would renew */
     int64_t policy_version;
     int64_t created_at;
     int64_t deadline;

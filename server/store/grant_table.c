@@ -24,6 +24,7 @@ static const struct row_column grant_columns[] = {
     COLUMN(grant, refusal, COLUMN_NULLABLE),
     COLUMN(grant, proof, COLUMN_NULLABLE),
     COLUMN(grant, approved_by, COLUMN_NULLABLE),
+    COLUMN(grant, renews, COLUMN_NULLABLE),
     COLUMN(grant, policy_version, COLUMN_NULLABLE),
     COLUMN(grant, created_at, 0),
     COLUMN(grant, expires_at, COLUMN_NULLABLE),
@@ -127,4 +128,20 @@ remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, stru
     query_add(&query, " ORDER BY seq DESC LIMIT ?", json_integer(filter->limit));
     TRY(query_run(sql, &query, &out->rows, err));
     return ROWS_DECODE(grant_columns, out, err);
+}
+
+remit_status line_read_state(struct sql *sql, const char *line, struct line_state *out,
+                             remit_error *err)
+{
+    static const struct row_column columns[] = {
+        COLUMN(line_state, expires_at, 0), COLUMN(line_state, revocations, 0), {0}};
+    json_auto_t *row = NULL;
+    TRY(sql_find(sql,
+                 "SELECT max(expires_at) AS expires_at, count(CASE WHEN closed_at IS NOT NULL"
+                 " OR " REVOKED_AT " IS NOT NULL OR EXISTS (SELECT 1 FROM ring_keys k"
+                 " WHERE k.is_revoked = 1 AND ((k.ring = '' AND k.generation = g.seal_generation)"
+                 " OR (k.ring = g.audience AND k.generation = g.audience_generation)))"
+                 " THEN 1 END) AS revocations FROM grants g WHERE " LINE_OF("id") " = $1",
+                 json_pack("[s]", line), &row, err));
+    return row_decode(columns, row, out, err);
 }

@@ -19,6 +19,7 @@ struct grant {
     const char *refusal;
     const char *proof; /* JSON: how the user was proven */
     const char *approved_by;
+    const char *renews; /* the id of the grant that it renews */
     int64_t policy_version;
     int64_t created_at;
     int64_t expires_at;
@@ -68,6 +69,17 @@ MUST_CHECK remit_status grant_row_by_idempotency(struct sql *sql, const char *cl
 MUST_CHECK remit_status grant_rows(struct sql *sql, const struct grant_filter *filter,
                                    struct grant_list *out, remit_error *err);
 MUST_CHECK remit_status grant_row_by_id(struct sql *sql, const char *id, struct grant *out,
+                                        remit_error *err);
+
+/* A line is the grants whose ids end in the same digits: see grant_line(). */
+#define LINE_OF(id) "substr(" id ", 17)"
+
+struct line_state {
+    int64_t expires_at;  /* the latest; 0 if there is no such line */
+    int64_t revocations; /* how many of its grants were revoked or closed, or lost a key */
+};
+
+MUST_CHECK remit_status line_read_state(struct sql *sql, const char *line, struct line_state *out,
                                         remit_error *err);
 
 #endif

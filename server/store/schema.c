@@ -83,6 +83,12 @@ static const struct {
     {4, "CREATE INDEX grants_by_expiry ON grants (expires_at)"},
     {4, "CREATE INDEX grants_by_creation ON grants (created_at)"},
     {4, "CREATE INDEX grants_refused ON grants (seq) WHERE refusal IS NOT NULL"},
+
+    {5, "ALTER TABLE grants ADD COLUMN renews TEXT"},
+    /* When a revocation found it expired. The feed has only those that hosts could still accept. */
+    {5, "ALTER TABLE grants ADD COLUMN closed_at BIGINT"},
+    {5, "ALTER TABLE approvals ADD COLUMN renews TEXT"},
+    {5, "CREATE INDEX grants_by_line ON grants (substr(id, 17))"},
 };
 
 static int64_t newest_version(void)

@@ -276,6 +276,12 @@ remit_status request_flags_read(const struct options *options, json_t **out, rem
     return read_request(options, false, out, err);
 }
 
+remit_status request_flags_read_renewal(const struct options *options, json_t **out,
+                                        remit_error *err)
+{
+    return read_request(options, true, out, err);
+}
+
 remit_status request_flags_read_grant(const struct options *options, json_t **out, remit_error *err)
 {
     TRY(read_request(options, true, out, err));

@@ -17,6 +17,10 @@ MUST_CHECK remit_status request_flags_read(const struct options *options, json_t
 MUST_CHECK remit_status request_flags_read_grant(const struct options *options, json_t **out,
                                                  remit_error *err);
 
+/* The same for a renewal, which may allow nothing of its own. */
+MUST_CHECK remit_status request_flags_read_renewal(const struct options *options, json_t **out,
+                                                   remit_error *err);
+
 /* Adds one entry as it is typed after its flag. */
 MUST_CHECK remit_status request_flags_add_entry(struct scope *scope, enum kind kind,
                                                 enum effect effect, const char *text,

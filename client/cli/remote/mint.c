@@ -8,6 +8,7 @@
 #include "cli/common/token_io.h"
 #include "cli/remote/remote.h"
 #include "policy/identity.h"
+#include "sandbox/run.h"
 #include "scope/request.h"
 #include "verify/state/key_set.h"
 
@@ -33,7 +34,8 @@ const struct flag mint_flags[] = {
 };
 
 static const struct flag flags[] = {
-    {"task", "ID", .help = "the task that the token is for (required)"},
+    {"task", "ID", .help = "the task that the token is for (required, unless it renews)"},
+    {"renews", "GRANT_ID", .help = "renew this grant; what is not given stays as it was"},
     {"wait", .help = "if it needs approval, wait for the answer"},
     {"collect", "ID", .help = "get the token of an earlier request that needed approval"},
     {0},
@@ -97,24 +99,47 @@ static remit_status read_subject_token(const char *typed, json_t *body, remit_er
     return document_set(body, "subject_token", json_string(token.data), err);
 }
 
+/* Validates locally first, so that a malformed request is not sent and logged. */
+static remit_status check_renewal(json_t *body, remit_error *err)
+{
+    if (!secret_is_id(document_text(body, "renews")))
+        return FAIL_INPUT(err, "--renews: expected a grant's id, %d lower-case hex digits",
+                          ID_SIZE - 1);
+    /* The service fills these in. */
+    json_auto_t *trial = json_pack("{s:s,s:s,s:{}}", "user", "same", "task", "same", "allow");
+    if (json_object_update(trial, body) != 0)
+        return FAIL_MEMORY(err);
+    json_object_del(trial, "renews");
+    SCOPED(request) request = {0};
+    return request_parse_grant(trial, &request, err);
+}
+
+/* The same for a first grant, whose user is by default the proven or the current one. */
+static remit_status check_first_grant(json_t *body, bool is_proven, remit_error *err)
+{
+    const bool names_user = document_field(body, "user") != NULL;
+    if (!names_user) {
+        const struct passwd *user = getpwuid(geteuid());
+        if (user == NULL && !is_proven)
+            return FAIL_INPUT(err, "the current user has no name; give --user");
+        TRY(request_set_text(body, "user", is_proven ? "proven" : user->pw_name, err));
+    }
+    SCOPED(request) request = {0};
+    TRY(request_parse_grant(body, &request, err));
+    if (is_proven && !names_user)
+        json_object_del(body, "user");
+    return REMIT_OK;
+}
+
 static remit_status complete_body(const struct options *options, json_t *given, char **out,
                                   remit_error *err)
 {
     const char *proof_file = options_value(options, "subject-token-file");
-    const bool names_user = document_field(given, "user") != NULL;
     json_auto_t *body = json_copy(given);
-    if (!names_user) {
-        const struct passwd *user = getpwuid(geteuid());
-        if (user == NULL && proof_file == NULL)
-            return FAIL_INPUT(err, "the current user has no name; give --user");
-        TRY(request_set_text(body, "user", proof_file == NULL ? user->pw_name : "proven", err));
-    }
-    /* Validate locally first, so that a malformed request is not sent and logged. */
-    SCOPED(request) request = {0};
-    TRY(request_parse_grant(body, &request, err));
-
-    if (proof_file != NULL && !names_user)
-        json_object_del(body, "user");
+    if (document_field(given, "renews") != NULL)
+        TRY(check_renewal(body, err));
+    else
+        TRY(check_first_grant(body, proof_file != NULL, err));
     if (proof_file != NULL)
         TRY_AT(read_subject_token(proof_file, body, err), err, "--subject-token-file");
     TRY(request_set_text(body, "reason", options_value(options, "reason"), err));
@@ -204,10 +229,28 @@ static remit_status refuse_request_flags(const struct options *options, remit_er
 
 static remit_status read_request(const struct options *options, json_t **body, remit_error *err)
 {
+    if (options_has(options, "renews")) {
+        TRY(request_flags_read_renewal(options, body, err));
+        return request_set_text(*body, "renews", options_value(options, "renews"), err);
+    }
     if (!options_has(options, "task"))
         return FAIL_INPUT(err, "--task is required; see remit mint --help");
     TRY(request_flags_read_grant(options, body, err));
     return mint_default_audience(options, *body, err);
+}
+
+/* A token for another host does not verify here, and has no sandbox here. */
+static void update_sandbox(const struct options *options, const char *text)
+{
+    remit_verifier *verifier = NULL;
+    remit_token *token = NULL;
+    remit_error error;
+    if (remit_verifier_open(options_value(options, "home"), &verifier, NULL) == REMIT_OK &&
+        remit_verify(verifier, text, strlen(text), &token, NULL) == REMIT_OK &&
+        lasting_update(token, text, NULL, &error) != REMIT_OK)
+        output_warning("the line's sandbox did not get the new token: %s", error.message);
+    remit_token_free(token);
+    remit_verifier_free(verifier);
 }
 
 static remit_status mint_main(const struct options *options, remit_error *err)
@@ -226,15 +269,21 @@ static remit_status mint_main(const struct options *options, remit_error *err)
         TRY(collect(options, remote.service, &token, err));
     else
         TRY(mint_request(options, remote.service, body, options_has(options, "wait"), &token, err));
-    return token_deliver(options, token, err);
+    TRY(token_deliver(options, token, err));
+    /* A collected request may be a renewal. */
+    if (collects || options_has(options, "renews"))
+        update_sandbox(options, token);
+    return REMIT_OK;
 }
 
 const struct command mint_command = {
     .name = "mint",
-    .usage = "--task ID [OPTIONS] | --collect ID [--wait]",
+    .usage = "--task ID [OPTIONS] | --renews GRANT_ID [OPTIONS] | --collect ID [--wait]",
     .about =
         "Gets a token for one task from the service. Nothing is allowed until a flag grants it.\n"
-        "Paths may be relative, and the flags of the scope may be repeated.",
+        "Paths may be relative, and the flags of the scope may be repeated.\n"
+        "A renewal keeps its grant's scope, unless a flag allows something: then it has only\n"
+        "what the flags say.",
     .example = "remit mint --task fix-1234 --read . --write src --deny-read '**/.env' \\\n"
                "      --exec make --exec 'git status' --ttl 30m -o ~/task.token",
     .flags = {flags, mint_flags, token_output_flags, scope_flags},

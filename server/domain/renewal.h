@@ -1,0 +1,26 @@
+/* Renewal: a mint that names an earlier grant, and joins its line. */
+#ifndef DOMAIN_RENEWAL_H
+#define DOMAIN_RENEWAL_H
+
+#include "base/clock.h"
+#include "domain/service.h"
+#include "scope/request.h"
+#include "store/grant_table.h"
+
+/* For how long after its expiry a grant can still be renewed. */
+enum {
+    RENEWAL_GRACE = 7 * DAY
+};
+
+/*
+ * Gives the request that `body` makes of the grant that `renewal->renews` names: what it leaves out
+ * is as in that grant. REMIT_DENIED if the client may not renew it so.
+ */
+MUST_CHECK remit_status renewal_complete(const struct service *service, const struct grant *renewal,
+                                         const json_t *policy, json_t *body, json_t **out,
+                                         remit_error *err);
+
+/* REMIT_DENIED if the line of grant `id` was revoked. Call it in the change that relies on it. */
+MUST_CHECK remit_status renewal_check_line(struct sql *sql, const char *id, remit_error *err);
+
+#endif
