@@ -9,6 +9,7 @@
 #include "domain/log.h"
 #include "domain/log_search.h"
 #include "domain/log_verify.h"
+#include "domain/renewal.h"
 #include "issue/signer.h"
 #include "scope/path.h"
 #include "store/fields.h"
@@ -60,8 +61,9 @@ static remit_status read_paging(const json_t *query, struct search *out, remit_e
 
 static remit_status read_search(const json_t *query, struct search *out, remit_error *err)
 {
-    static const char *const types[] = {"grant",   "refusal", "approval", "revocation", "hop",
-                                        "receipt", "client",  "key",      "store",      NULL};
+    static const char *const types[] = {"grant", "refusal", "approval", "revocation",
+                                        "hop",   "receipt", "client",   "key",
+                                        "store", "closure", NULL};
     static const char *const actions[] = {"read",       "write", "exec", "net",   "http",
                                           "credential", "tool",  "env",  "shell", "verify",
                                           "exit",       "close", NULL};
@@ -87,7 +89,7 @@ static remit_status read_search(const json_t *query, struct search *out, remit_e
                                       string_equal(document_text(query, "order"), "desc"),
                                       out->paging.cursor,
                                       out->paging.limit};
-    return REMIT_OK;
+    return line_parse(field_text(query, "line"), &out->filter.line, err);
 }
 
 /* Times in the one form compare as text, and an absent one comes before all others. */

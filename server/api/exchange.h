@@ -31,6 +31,7 @@ struct exchange {
     json_t *warnings;
     int64_t wait_until; /* a read that sets no reply is tried again when the feed moves, or then */
     bool is_postponed;  /* by its preparation, which runs again at the server's next tick */
+    bool moves_feed;    /* though its route does not always */
     char *key_hash;     /* of the idempotency key, if there is one */
     struct mint mint;
     struct new_client new_client;

@@ -7,8 +7,10 @@
 #include "domain/clients.h"
 #include "domain/grants.h"
 #include "domain/log.h"
+#include "domain/renewal.h"
 #include "domain/usage.h"
 #include "store/fields.h"
+#include "token/claims.h"
 
 static struct grant_filter visible_to(const struct client *client)
 {
@@ -44,12 +46,28 @@ static remit_status read_wanted(const json_t *query, struct scope *out, remit_er
     return REMIT_OK;
 }
 
-static remit_status add_grant(json_t *grants, const struct grant *row, int64_t now,
-                              const struct scope *wanted, remit_error *err)
+static remit_status read_line_filter(const json_t *query, struct grant_filter *filter,
+                                     remit_error *err)
+{
+    const char *fold = field_text(query, "fold");
+    if (fold != NULL && !string_equal(fold, "true"))
+        return FAIL_INPUT(err, "fold: expected true, or leave it out");
+    filter->folds_lines = fold != NULL;
+    return line_parse(field_text(query, "line"), &filter->line, err);
+}
+
+static remit_status add_grant(struct sql *sql, json_t *grants, const struct grant *row,
+                              const struct grant_filter *filter, const struct scope *wanted,
+                              remit_error *err)
 {
     json_auto_t *grant = NULL;
     const char *coverage = NULL;
-    TRY(grant_describe(row, now, &grant, err));
+    TRY(grant_describe(row, filter->now, &grant, err));
+    if (filter->folds_lines && row->renews != NULL && row->refusal == NULL) {
+        struct line_state line;
+        TRY(line_read_state(sql, grant_line(row->id), &line, err));
+        TRY(document_set(grant, "renewals", json_integer(line.grants - line.has_first), err));
+    }
     if (wanted->count > 0) {
         TRY(usage_coverage(grant, wanted->entries, &coverage, err));
         if (coverage == NULL)
@@ -68,6 +86,7 @@ remit_status list_grants(struct sql *sql, void *context, remit_error *err)
     TRY(paging_read(exchange->query, &paging, err));
     TRY(read_status(document_text(exchange->query, "status"), &filter.status, err));
     TRY(read_wanted(exchange->query, &wanted, err));
+    TRY(read_line_filter(exchange->query, &filter, err));
     filter.user = field_text(exchange->query, "user");
     filter.task = field_text(exchange->query, "task");
     filter.text = field_text(exchange->query, "q");
@@ -84,7 +103,7 @@ remit_status list_grants(struct sql *sql, void *context, remit_error *err)
     json_auto_t *grants = json_array();
     TRY(grant_rows(sql, &filter, &rows, err));
     for (size_t i = 0; i < (size_t)paging.limit && i < rows.count; i++)
-        TRY(add_grant(grants, &rows.items[i], filter.now, &wanted, err));
+        TRY(add_grant(sql, grants, &rows.items[i], &filter, &wanted, err));
     json_auto_t *page =
         json_pack("{s:O,s:o}", "grants", grants, "next", PAGING_NEXT(&paging, &rows));
     TRY(log_describe_start(sql, exchange->service, page, err));

@@ -53,8 +53,9 @@ remit_status add_revocation(struct sql *sql, void *context, remit_error *err)
                                         NULL, revoked,           cancelled};
     TRY(revoke_requested(&revocation, exchange->request, err));
     return reply_json(&exchange->reply, MHD_HTTP_CREATED,
-                      json_pack("{s:O,s:O*}", "revoked", revoked, "cancelled",
-                                json_array_size(cancelled) > 0 ? cancelled : NULL),
+                      json_pack("{s:O,s:O*,s:o*}", "revoked", revoked, "cancelled",
+                                json_array_size(cancelled) > 0 ? cancelled : NULL, "closed",
+                                revocation.closed > 0 ? json_integer(revocation.closed) : NULL),
                       err);
 }
 

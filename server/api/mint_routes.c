@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "domain/approvals.h"
+#include "domain/renewal.h"
 
 enum {
     IDEMPOTENCY_KEY_MAX = 255
@@ -33,10 +34,14 @@ remit_status prepare_mint(struct exchange *exchange, remit_error *err)
     return REMIT_OK;
 }
 
-static remit_status answer_granted(struct exchange *exchange, const struct grant *grant,
-                                   const char *token, json_t *warnings, remit_error *err)
+static remit_status answer_granted(struct sql *sql, struct exchange *exchange,
+                                   const struct grant *grant, const char *token, json_t *warnings,
+                                   remit_error *err)
 {
     const char *id = grant->id;
+    /* This home must list the line's revoked hops before a supervisor sees the new token. */
+    if (grant->renews != NULL)
+        TRY(renewal_has_revoked_hops(sql, grant, &exchange->moves_feed, err));
     TRY(reply_json(&exchange->reply, MHD_HTTP_CREATED,
                    json_pack("{s:s,s:s,s:o,s:O}", "id", id, "token", token, "expires_at",
                              time_or_null(grant->expires_at), "warnings", warnings),
@@ -60,7 +65,7 @@ static remit_status answer_approval(struct sql *sql, struct exchange *exchange,
     TRY(column_parse(approval->grounds, "grounds", &grounds, err));
     TRY(approval_collect(sql, exchange->service, approval, exchange->key_hash, &grant, &token,
                          err));
-    return answer_granted(exchange, &grant, token, json_object_get(grounds, "warnings"), err);
+    return answer_granted(sql, exchange, &grant, token, json_object_get(grounds, "warnings"), err);
 }
 
 remit_status record_mint(struct sql *sql, void *context, remit_error *err)
@@ -69,7 +74,7 @@ remit_status record_mint(struct sql *sql, void *context, remit_error *err)
     struct mint *mint = &exchange->mint;
     TRY(mint_record(sql, &exchange->client, mint, err));
     if (mint->outcome == MINT_GRANTED)
-        return answer_granted(exchange, &mint->grant, mint->token, mint->warnings, err);
+        return answer_granted(sql, exchange, &mint->grant, mint->token, mint->warnings, err);
     if (mint->outcome == MINT_PENDING)
         return answer_approval(sql, exchange, &mint->approval, err);
     if (mint->outcome == MINT_REFUSED)

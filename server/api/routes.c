@@ -79,11 +79,12 @@ enum {
 };
 
 static const char *const no_query[] = {NULL};
-static const char *const grant_query[] = {"user",  "task",  "status", "q",      "could", "target",
-                                          "since", "until", "limit",  "cursor", NULL};
+static const char *const grant_query[] = {"user",   "task",  "status", "q",     "could",
+                                          "target", "since", "until",  "limit", "cursor",
+                                          "line",   "fold",  NULL};
 static const char *const audit_query[] = {"type",  "user",   "task",   "agent",   "grant", "hop",
                                           "host",  "action", "path",   "verdict", "since", "until",
-                                          "order", "limit",  "cursor", NULL};
+                                          "order", "limit",  "cursor", "line",    NULL};
 static const char *const activity_query[] = {"grant", "since", "until", "bucket", NULL};
 static const char *const cursor_query[] = {"cursor", NULL};
 static const char *const feed_query[] = {"after", "wait", NULL};

@@ -26,6 +26,7 @@ const FIELDS = [
   { name: "agent", title: "Agent" },
   { name: "host", title: "Host" },
   { name: "grant", title: "Grant id" },
+  { name: "line", title: "Line" },
   { name: "path", title: "Path", wide: true },
   {
     name: "type",
@@ -37,6 +38,7 @@ const FIELDS = [
       "approval",
       "hop",
       "revocation",
+      "closure",
       "client",
       "key",
       "store",

@@ -12,7 +12,10 @@
  *   agent: string | null, audience: string | null, client: string, created_at: string,
  *   expires_at: string | null, revoked_at?: string | null, reason?: string, allow?: Scope,
  *   deny?: Scope, pin?: object[], uses?: number, could?: string, policy_version: number | null,
- *   proof: Proof | null, request_reason?: string | null, approved_by?: string | null}} Grant
+ *   proof: Proof | null, request_reason?: string | null, approved_by?: string | null,
+ *   renews?: string | null, line?: string | null, renewals?: number}} Grant
+ * @typedef {{id: string, status: string, created_at: string, allowed: number, denied: number,
+ *   hops: number}} LineGrant
  * @typedef {{issuer: string, subject: string}} Proof
  * @typedef {Grant & {ttl: number, deadline: string, held: {asked: string, approve: string}[],
  *   warnings: string[], decided_at: string | null, decided_by: string | null,
@@ -23,6 +26,7 @@
  *   verdict: string, count: number, last: string, observed?: boolean}} Use
  * @typedef {Grant & {hops: Hop[], used: Use[], used_is_complete: boolean,
  *   totals: {allowed: number, denied: number}, hosts: Host[], awaited_hosts: string[],
+ *   line_grants?: LineGrant[],
  *   changed: {paths: number, guarded: {path: string, exemption: string}[], is_complete: boolean}
  *   }} Detail
  * @typedef {{seq: number, time: string, type: string, grant?: string, user?: string, task?: string,
@@ -30,7 +34,7 @@
  *   reason?: string, use?: string, by?: string, hop_id?: string, run?: string,
  *   operation?: string, status?: number, observed?: boolean, exemption?: string,
  *   credential?: string, sent?: number, received?: number, inspected?: boolean, arguments?: string,
- *   client?: {policy_version?: number}}} LogRecord
+ *   client?: {policy_version?: number}, renews?: string | null, lines?: number}} LogRecord
  * @typedef {{name: string, audience: string, seen_at: string | null,
  *   complete_until: string | null, removed_at: string | null}} Host
  */

@@ -49,6 +49,7 @@ const facts = (approval) =>
     rule("Agent", label(approval.agent)),
     rule("Harness", [label(approval.client), aside(`policy version ${approval.policy_version}`)]),
     rule("Audience", label(approval.audience)),
+    approval.renews && rule("Renews", code(approval.renews)),
     rule("Lasts", [duration(approval.ttl), aside("from approval")]),
     rule("Asked (UTC)", [moment(approval.created_at), aside(relative(approval.created_at))]),
   );

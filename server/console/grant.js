@@ -3,15 +3,15 @@
 import { get } from "./api.js";
 import { activityChart } from "./chart.js";
 import { aside, code, h, label, muted } from "./dom.js";
-import { count, moment } from "./format.js";
+import { count, moment, number } from "./format.js";
 import { statusBadge } from "./grants.js";
 import { hostTable } from "./hosts.js";
-import { timeline } from "./records.js";
+import { idLink, timeline } from "./records.js";
 import { revokeButton } from "./revoke.js";
 import { href } from "./route.js";
 import { grantRules, provenBy, rule } from "./scope.js";
 import { delegationTree } from "./tree.js";
-import { card, empty, heading, load, notice } from "./widgets.js";
+import { card, empty, heading, load, notice, table } from "./widgets.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
 
@@ -33,6 +33,8 @@ const facts = (grant) =>
         "Approved by",
         h("a", { href: href(`approvals/${grant.id}`) }, label(grant.approved_by)),
       ),
+    grant.renews && rule("Renews", idLink(grant.renews)),
+    grant.line_grants && rule("Line", code(grant.line ?? "")),
     rule("Audience", label(grant.audience)),
     rule("Issued (UTC)", moment(grant.created_at)),
     grant.expires_at && rule("Expiry (UTC)", moment(grant.expires_at)),
@@ -56,6 +58,35 @@ const refusal = (grant) => [
     card("asked", "What was asked for", h("div", { class: "tree" }, grantRules(grant))),
 ];
 
+/**
+ * The newest grant of its line, this one, and those under which something was done.
+ * @param {Detail} grant
+ */
+function lineCard({ id, line, line_grants: all }) {
+  if (!line || !all) return null;
+  const shown = all.filter(
+    (other, at) => at === 0 || other.id === id || other.allowed + other.denied + other.hops > 0,
+  );
+  const rows = shown.map((other) => [
+    [idLink(other.id), other.id === id && aside("this one")],
+    statusBadge(other),
+    moment(other.created_at),
+    ...[other.allowed, other.denied, other.hops].map(number),
+  ]);
+  return card(
+    "line",
+    "In this line",
+    table(["Grant", "Status", "Issued (UTC)", "Allowed", "Denied", "Hops"], rows),
+    h(
+      "span",
+      {},
+      h("a", { href: href("grants", { line }) }, `All ${count(all.length, "grant")}`),
+      " · ",
+      h("a", { href: href("activity", { line }) }, "All records"),
+    ),
+  );
+}
+
 /** @param {Detail} grant @param {import("./route.js").View} view */
 function history(grant, { client, signal }) {
   const until = Math.min(Date.now(), Date.parse(grant.expires_at ?? grant.created_at));
@@ -69,6 +100,7 @@ function history(grant, { client, signal }) {
       delegationTree(grant, client),
       muted("A hop appears once it is used"),
     ),
+    lineCard(grant),
     card("chart", "Actions over time", activityChart(period, signal)),
     card(
       "timeline",

@@ -2,8 +2,9 @@
 
 import { aside, code, h, label } from "./dom.js";
 import { filterForm, pick } from "./filters.js";
-import { moment, relative } from "./format.js";
+import { count, moment, relative } from "./format.js";
 import { grantLink } from "./records.js";
+import { href } from "./route.js";
 import { scopeSummary } from "./scope.js";
 import { badge, empty, heading, pagedTable } from "./widgets.js";
 
@@ -13,6 +14,7 @@ import { badge, empty, heading, pagedTable } from "./widgets.js";
 const FIELDS = [
   { name: "q", title: "Search", hint: "Task, user, agent or path", wide: true },
   { name: "user", title: "User" },
+  { name: "line", title: "Line" },
   {
     name: "status",
     title: "Status",
@@ -30,8 +32,15 @@ const FIELDS = [
 /** @type {Record<string, import("./widgets.js").Tone>} */
 const TONES = { active: "good", revoked: "bad", refused: "warn" };
 
-export const statusBadge = (/** @type {Grant} */ { status }) =>
+export const statusBadge = (/** @type {{status: string}} */ { status }) =>
   badge(TONES[status] ?? "plain", status);
+
+/** @param {Grant} grant */
+function renewalNote({ renews, renewals, line }) {
+  if (!renews || !line) return null;
+  const text = renewals ? count(renewals, "renewal") : "a renewal";
+  return aside(h("a", { href: href("grants", { line }) }, text));
+}
 
 export const GRANT_COLUMNS = ["Task", "Status", "Agent", "Scope", "Issued (UTC)"];
 
@@ -43,7 +52,7 @@ export function grantCells(grant) {
     [statusBadge(grant), end && aside(grant.status === "active" && "ends ", relative(end))],
     [label(grant.agent), aside(label(grant.audience))],
     grant.status === "refused" ? aside(label(grant.reason)) : scopeSummary(grant.allow),
-    moment(grant.created_at),
+    [moment(grant.created_at), renewalNote(grant)],
   ];
 }
 
@@ -54,9 +63,11 @@ export function grantsPage({ query, signal }) {
     Object.keys(filters).length > 0
       ? empty("No delegation matches", "Try a shorter search, or another status.")
       : empty("No delegations yet", "Make one with ", code("remit mint --task demo --read ."));
+  // A search is about the past too, so it shows each renewal.
+  const folds = !filters.q && !filters.line && (filters.status ?? "active") === "active";
   const list = pagedTable({
     list: "grants",
-    query: filters,
+    query: { ...filters, fold: folds ? "true" : undefined },
     signal,
     columns: GRANT_COLUMNS,
     cells: grantCells,

@@ -53,6 +53,9 @@ const details = (record) => [
     ),
 ];
 
+export const idLink = (/** @type {string} */ id) =>
+  h("a", { href: grantHref(id) }, code(shortId(id)));
+
 /** @param {LogRecord} record @returns {[HTMLElement, import("./dom.js").Child]} */
 function describe(record) {
   const by = record.by && muted(" by ", label(record.by));
@@ -63,7 +66,10 @@ function describe(record) {
         [deed(record), record.status !== undefined && ` status ${record.status}`],
       ];
     case "grant":
+      if (record.renews) return [badge("plain", "renewed"), ["Renews ", idLink(record.renews)]];
       return [badge("plain", "granted"), "A token was issued"];
+    case "closure":
+      return [badge("bad", "closed"), [count(record.lines ?? 0, "expired line"), " closed", by]];
     case "refusal":
       return [badge("bad", "refused"), "A token was asked for"];
     case "approval": {

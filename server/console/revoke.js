@@ -16,7 +16,7 @@ const confirmRevocation = (grant, hop) =>
     ],
     effect: [
       "Its token and all that were made from it stop working, and their sandboxed commands are ended. ",
-      hop && "Its parent and siblings keep working. ",
+      hop ? "Its parent and siblings keep working. " : "So does its line, which cannot be renewed. ",
       "This cannot be undone.",
     ],
     verb: "Revoke",
@@ -29,12 +29,12 @@ const confirmRevocation = (grant, hop) =>
 
 /**
  * @param {import("./api.js").Client} client
- * @param {import("./api.js").Grant} grant
+ * @param {import("./api.js").Detail} grant
  * @param {import("./api.js").Hop} [hop]
  */
 export const revokeButton = (client, grant, hop) =>
   client.role === "admin" &&
-  grant.status === "active" &&
+  (grant.line_grants?.every(({ status }) => status !== "revoked") ?? grant.status === "active") &&
   button(
     hop ? "Revoke hop" : "Revoke grant",
     () => confirmRevocation(grant, hop),

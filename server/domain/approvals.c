@@ -4,6 +4,7 @@
 #include "base/secret.h"
 #include "domain/grants.h"
 #include "domain/log.h"
+#include "domain/renewal.h"
 #include "scope/request.h"
 #include "store/fields.h"
 
@@ -28,10 +29,10 @@ static json_t *make_request_fields(const struct approval *approval)
     json_auto_t *fields = NULL;
     if (column_parse(approval->grounds, "grounds", &fields, NULL) != REMIT_OK)
         return NULL;
-    json_t *rest = json_pack("{s:s,s:s?,s:o,s:I,s:o}", "client", approval->client, "reason",
+    json_t *rest = json_pack("{s:s,s:s?,s:o,s:I,s:o,s:s?}", "client", approval->client, "reason",
                              approval->request_reason, "proof", column_object(approval->proof),
                              "policy_version", (json_int_t)approval->policy_version, "deadline",
-                             time_or_null(approval->deadline));
+                             time_or_null(approval->deadline), "renews", approval->renews);
     return json_object_update_new(fields, rest) == 0 ? json_incref(fields) : NULL;
 }
 
@@ -156,6 +157,10 @@ static remit_status approve(const struct approval_actor *actor, struct approval 
                           .body_hash = approval->body_hash};
     if (grant.audience == NULL)
         return FAIL(err, REMIT_SYSTEM, "the stored request is damaged: it has no audience");
+    if (grant.renews != NULL) {
+        const remit_status status = renewal_check_line(actor->sql, grant.renews, err);
+        TRY(status == REMIT_DENIED ? error_recast(status, REMIT_CONFLICT, err) : status);
+    }
     TRY(close_request(actor, approval, "approve", "approved", err));
     return grant_issue(actor->sql, actor->service, &grant, NULL, err);
 }
@@ -175,6 +180,13 @@ remit_status approval_decide(const struct approval_actor *actor, struct approval
     return fail_with_outcome(approval, REMIT_CONFLICT, err);
 }
 
+static remit_status cancel(const struct approval_actor *actor, struct approval *approval,
+                           json_t *ids, remit_error *err)
+{
+    TRY(close_request(actor, approval, "cancel", "cancelled", err));
+    return ids != NULL ? document_append(ids, json_string(approval->id), err) : REMIT_OK;
+}
+
 remit_status approvals_cancel(const struct approval_actor *actor, struct approval_filter filter,
                               json_t *ids, remit_error *err)
 {
@@ -182,11 +194,21 @@ remit_status approvals_cancel(const struct approval_actor *actor, struct approva
     filter.status = APPROVALS_PENDING;
     filter.now = clock_now();
     TRY(approval_rows(actor->sql, &filter, &rows, err));
+    for (size_t i = 0; i < rows.count; i++)
+        TRY(cancel(actor, &rows.items[i], ids, err));
+    return REMIT_OK;
+}
+
+remit_status approvals_cancel_renewals(const struct approval_actor *actor, const char *owner,
+                                       json_t *ids, remit_error *err)
+{
+    const struct approval_filter renewals = {
+        .client_id = owner, .status = APPROVALS_PENDING, .now = clock_now(), .only_renewals = true};
+    SCOPED(approval_list) rows = {0};
+    TRY(approval_rows(actor->sql, &renewals, &rows, err));
     for (size_t i = 0; i < rows.count; i++) {
-        struct approval *approval = &rows.items[i];
-        TRY(close_request(actor, approval, "cancel", "cancelled", err));
-        if (ids != NULL)
-            TRY(document_append(ids, json_string(approval->id), err));
+        const remit_status status = renewal_check_line(actor->sql, rows.items[i].renews, err);
+        TRY(status == REMIT_DENIED ? cancel(actor, &rows.items[i], ids, err) : status);
     }
     return REMIT_OK;
 }

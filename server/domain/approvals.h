@@ -41,6 +41,10 @@ MUST_CHECK remit_status approvals_cancel(const struct approval_actor *actor,
                                          struct approval_filter filter, json_t *ids,
                                          remit_error *err);
 
+/* The same for each renewal whose line has ended. `owner` is as for approval_find. */
+MUST_CHECK remit_status approvals_cancel_renewals(const struct approval_actor *actor,
+                                                  const char *owner, json_t *ids, remit_error *err);
+
 /* Closes and logs overdue requests. They cannot be approved even before this runs. */
 MUST_CHECK remit_status approvals_expire(struct service *service, remit_error *err);
 

@@ -1,10 +1,12 @@
 #include "domain/grants.h"
 
 #include "domain/log.h"
+#include "domain/renewal.h"
 #include "issue/key_cache.h"
 #include "issue/token.h"
 #include "store/fields.h"
 #include "store/key_table.h"
+#include "token/claims.h"
 
 remit_status grant_seal_request(const struct service *service, const struct grant *grant,
                                 const struct request *request, char **token, remit_error *err)
@@ -43,17 +45,21 @@ remit_status grant_issue(struct sql *sql, const struct service *service, struct 
         TRY(grant_seal(service, grant, token, err));
     TRY(key_rows_extend(sql, grant, err));
     TRY(grant_row_insert(sql, grant, err));
+    if (grant->renews != NULL)
+        TRY(renewal_extend_revocations(sql, grant, err));
     return log_append(sql, service, grant_make_record(grant), err);
 }
 
-/* The policy version, reason, proof and approver behind a grant. */
+/* The policy version, reason, proof, approver and line behind a grant. */
 static json_t *make_origin(const struct grant *grant)
 {
     json_t *version =
         grant->policy_version != 0 ? json_integer(grant->policy_version) : json_null();
-    return json_pack("{s:o,s:s?,s:o,s:s?}", "policy_version", version, "request_reason",
+    const char *line =
+        grant->refusal == NULL && secret_is_id(grant->id) ? grant_line(grant->id) : NULL;
+    return json_pack("{s:o,s:s?,s:o,s:s?,s:s?,s:s?}", "policy_version", version, "request_reason",
                      grant->request_reason, "proof", column_object(grant->proof), "approved_by",
-                     grant->approved_by);
+                     grant->approved_by, "renews", grant->renews, "line", line);
 }
 
 json_t *grant_make_record(const struct grant *grant)
@@ -71,7 +77,7 @@ json_t *grant_make_record(const struct grant *grant)
     return json_object_update_new(record, make_origin(grant)) == 0 ? json_incref(record) : NULL;
 }
 
-static const char *status_at(const struct grant *grant, int64_t now)
+const char *grant_status_at(const struct grant *grant, int64_t now)
 {
     if (grant->refusal != NULL)
         return "refused";
@@ -87,7 +93,7 @@ remit_status grant_describe(const struct grant *grant, int64_t now, json_t **out
     json_object_del(request, REQUEST_IMPOSED);
     json_auto_t *fields =
         json_pack("{s:s,s:s,s:s,s:o,s:o,s:s*,s:n,s:n,s:n,s:n}", "id", grant->id, "status",
-                  status_at(grant, now), "client", grant->client, "created_at",
+                  grant_status_at(grant, now), "client", grant->client, "created_at",
                   time_or_null(grant->created_at), "expires_at", time_or_null(grant->expires_at),
                   "reason", grant->refusal, "user", "task", "agent", "audience");
     if (json_object_update(fields, request) != 0 ||

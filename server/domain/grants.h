@@ -25,6 +25,9 @@ MUST_CHECK remit_status grant_issue(struct sql *sql, const struct service *servi
 /* The log's record of a grant, made from the row alone. NULL if the row is damaged. */
 json_t *grant_make_record(const struct grant *grant);
 
+/* "refused", "revoked", "active" or "expired". */
+const char *grant_status_at(const struct grant *grant, int64_t now);
+
 /* A row as the API shows it. */
 MUST_CHECK remit_status grant_describe(const struct grant *grant, int64_t now, json_t **out,
                                        remit_error *err);

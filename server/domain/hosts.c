@@ -38,7 +38,7 @@ remit_status host_make_feed(struct sql *sql, const struct service *service, cons
     SCOPED(feed_entry_list) rows = {0};
     json_auto_t *revoked = json_array();
     TRY(feed_last_seq(sql, seq, err));
-    TRY(feed_rows_after(sql, audience, after, *seq, now, FEED_PAGE, &rows, err));
+    TRY(feed_rows_after(sql, audience, after, now, FEED_PAGE, &rows, err));
     for (size_t i = 0; i < rows.count; i++) {
         const struct feed_entry *row = &rows.items[i];
         TRY(document_append(
@@ -46,8 +46,9 @@ remit_status host_make_feed(struct sql *sql, const struct service *service, cons
             err));
     }
     const bool more = rows.count == FEED_PAGE;
-    if (more)
-        *seq = rows.items[FEED_PAGE - 1].seq;
+    /* A renewal may have moved an entry past *seq meanwhile, and it must not be missed. */
+    if (more || (rows.count > 0 && rows.items[rows.count - 1].seq > *seq))
+        *seq = rows.items[rows.count - 1].seq;
 
     SCOPED(key_set) set = {0};
     SCOPED(buffer) keys = {0};

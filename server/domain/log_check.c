@@ -1,10 +1,12 @@
 #include "domain/log_check.h"
 
+#include "base/clock.h"
 #include "domain/approvals.h"
 #include "domain/grants.h"
 #include "domain/log.h"
 #include "domain/revocations.h"
 #include "store/fields.h"
+#include "token/claims.h"
 #include "token/record.h"
 
 #include <inttypes.h>
@@ -22,6 +24,20 @@ static bool columns_agree(struct log_row found, struct log_row expected)
     return agree;
 }
 
+/* A renewal moves the expiry of a hop's entry, and of nothing else, to its own. */
+static remit_status expect_extension(struct sql *sql, const struct feed_entry *row, json_t *record,
+                                     remit_error *err)
+{
+    int64_t line_expiry = 0;
+    if (text_or_empty(row->hop_id)[0] == '\0' || !secret_is_id(row->grant_id))
+        return REMIT_OK;
+    TRY(line_read_expiry(sql, grant_line(row->grant_id), &line_expiry, err));
+    const struct time_text latest = time_format(line_expiry);
+    if (strcmp(latest.text, document_text(record, "expires_at")) <= 0)
+        return REMIT_OK;
+    return document_set_text(record, "expires_at", latest.text, err);
+}
+
 /* The record that the tables give now must equal the one that was logged. */
 static remit_status check_tables(struct sql *sql, json_t *record, json_t **problem,
                                  remit_error *err)
@@ -35,11 +51,14 @@ static remit_status check_tables(struct sql *sql, json_t *record, json_t **probl
         TRY(feed_row_find(sql, id, document_text(record, "hop_id"), &row, err));
         exists = ROW_FOUND(&row);
         current = exists ? revocation_record_fields(&row) : NULL;
+        TRY(expect_extension(sql, &row, record, err));
     } else if (string_equal(type, "grant") || string_equal(type, "refusal")) {
         SCOPED(grant) row = {0};
         TRY(grant_row_by_id(sql, id, &row, err));
         exists = ROW_FOUND(&row);
         current = exists ? grant_make_record(&row) : NULL;
+        /* An older record has no line, which follows from the id anyway. */
+        json_object_del(current, "line");
     } else if (string_equal(type, "approval") &&
                string_equal(document_text(record, "action"), "ask")) {
         SCOPED(approval) row = {0};

@@ -1,7 +1,8 @@
 #include "domain/renewal.h"
 
+#include "base/text.h"
 #include "policy/policy.h"
-#include "store/fields.h"
+#include "store/feed_table.h"
 #include "token/claims.h"
 
 static remit_status find_grant(struct sql *sql, void *context, remit_error *err)
@@ -104,9 +105,40 @@ remit_status renewal_check_line(struct sql *sql, const char *id, remit_error *er
 {
     struct line_state line;
     TRY(line_read_state(sql, grant_line(id), &line, err));
-    /* A line that has no grant left was archived. */
-    if (line.revocations > 0 || line.expires_at == 0)
+    if (line.revocations > 0)
         return FAIL(err, REMIT_DENIED, "the line of grant %s was revoked, so it cannot be renewed",
                     id);
+    /* Revocations may have left with the oldest records. */
+    if (line.has_first == 0)
+        return FAIL(err, REMIT_DENIED, "the line of grant %s was archived, so it cannot be renewed",
+                    id);
+    return REMIT_OK;
+}
+
+remit_status renewal_extend_revocations(struct sql *sql, const struct grant *renewal,
+                                        remit_error *err)
+{
+    SCOPED(feed_entry_list) hops = {0};
+    TRY(feed_hops_of_line(sql, grant_line(renewal->id), &hops, err));
+    for (size_t i = 0; i < hops.count; i++)
+        TRY(feed_row_extend(sql, hops.items[i].seq, renewal->expires_at, err));
+    return REMIT_OK;
+}
+
+remit_status renewal_has_revoked_hops(struct sql *sql, const struct grant *renewal, bool *out,
+                                      remit_error *err)
+{
+    SCOPED(feed_entry_list) hops = {0};
+    TRY(feed_hops_of_line(sql, grant_line(renewal->id), &hops, err));
+    *out = hops.count > 0;
+    return REMIT_OK;
+}
+
+remit_status line_parse(const char *text, const char **out, remit_error *err)
+{
+    *out = text != NULL && secret_is_id(text) ? grant_line(text) : text;
+    if (*out != NULL && (strlen(*out) != LINE_DIGITS || !text_is_made_of(*out, TEXT_HEX)))
+        return FAIL_INPUT(err, "line: expected a grant's id, or its last %d hex digits",
+                          LINE_DIGITS);
     return REMIT_OK;
 }

@@ -23,4 +23,13 @@ MUST_CHECK remit_status renewal_complete(const struct service *service, const st
 /* REMIT_DENIED if the line of grant `id` was revoked. Call it in the change that relies on it. */
 MUST_CHECK remit_status renewal_check_line(struct sql *sql, const char *id, remit_error *err);
 
+/* Keeps the line's revoked hops in the feed, and in hosts' lists, until `renewal` expires. */
+MUST_CHECK remit_status renewal_extend_revocations(struct sql *sql, const struct grant *renewal,
+                                                   remit_error *err);
+MUST_CHECK remit_status renewal_has_revoked_hops(struct sql *sql, const struct grant *renewal,
+                                                 bool *out, remit_error *err);
+
+/* Reads a line, or the id of any of its grants. *out points into `text`, and is NULL if that is. */
+MUST_CHECK remit_status line_parse(const char *text, const char **out, remit_error *err);
+
 #endif

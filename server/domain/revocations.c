@@ -7,10 +7,13 @@
 #include "domain/clients.h"
 #include "domain/keyring.h"
 #include "domain/log.h"
+#include "domain/renewal.h"
 #include "store/fields.h"
+#include "token/claims.h"
 
 enum {
-    PAGE = 1000
+    PAGE = 1000,
+    CLOSED_WITHIN = 2 * RENEWAL_GRACE /* with room for replicas whose clocks differ */
 };
 
 json_t *revocation_record_fields(const struct feed_entry *entry)
@@ -24,12 +27,10 @@ json_t *revocation_record_fields(const struct feed_entry *entry)
 
 /* An entry names its grant too, so that nobody can revoke a hop of another's through their own. */
 static remit_status revoke_one(const struct revoke_context *context, const struct grant *grant,
-                               const char *hop, remit_error *err)
+                               const char *hop, int64_t expires_at, remit_error *err)
 {
     const char *id = grant->id;
     SCOPED(feed_entry) earlier = {0};
-    if (grant->expires_at <= clock_now())
-        return REMIT_OK;
     TRY(document_append(context->revoked,
                         json_pack("{s:s,s:s*}", "grant", id, "hop", hop[0] != '\0' ? hop : NULL),
                         err));
@@ -41,7 +42,7 @@ static remit_status revoke_one(const struct revoke_context *context, const struc
                                      .grant_id = id,
                                      .hop_id = hop,
                                      .revoked_at = clock_now(),
-                                     .expires_at = grant->expires_at};
+                                     .expires_at = expires_at};
     json_auto_t *record = revocation_record_fields(&entry);
     json_t *details = json_pack("{s:s,s:s,s:s,s:o*}", "user", grant->user_name, "task", grant->task,
                                 "by", context->client->name, "reason",
@@ -63,11 +64,53 @@ remit_status revoke_matching(const struct revoke_context *context, struct grant_
         TRY(grant_rows(context->sql, &filter, &rows, err));
         count = rows.count;
         for (size_t i = 0; i < count; i++)
-            TRY(revoke_one(context, &rows.items[i], "", err));
+            TRY(revoke_one(context, &rows.items[i], "", rows.items[i].expires_at, err));
         if (count > 0)
             filter.before_seq = rows.items[count - 1].seq;
     }
     return REMIT_OK;
+}
+
+/* No host accepts an expired grant, so it needs no place in the feed. But it could be renewed. */
+static remit_status close_expired(struct revoke_context *context, struct grant_filter filter,
+                                  const char *named, remit_error *err)
+{
+    filter.now = clock_now();
+    filter.alive_since = filter.now - CLOSED_WITHIN;
+    TRY(lines_close(context->sql, &filter, &context->closed, err));
+    if (context->closed == 0)
+        return REMIT_OK;
+    return log_append(context->sql, context->service,
+                      json_pack("{s:s,s:s*,s:s*,s:s*,s:I,s:s,s:o*}", "type", "closure", "grant",
+                                named, "user", filter.user, "task", filter.task, "lines",
+                                (json_int_t)context->closed, "by", context->client->name, "reason",
+                                document_safe_string(context->reason, REASON_MAX)),
+                      err);
+}
+
+static remit_status revoke_line(struct revoke_context *context, const struct grant *grant,
+                                remit_error *err)
+{
+    const struct grant_filter line = {.client_id = grant->client_id,
+                                      .user = grant->user_name,
+                                      .task = grant->task,
+                                      .line = grant_line(grant->id)};
+    /* As for any repeated revocation, the answer names it again. */
+    if (grant->revoked_at != 0 && grant->expires_at > clock_now())
+        TRY(revoke_one(context, grant, "", grant->expires_at, err));
+    TRY(revoke_matching(context, line, err));
+    return close_expired(context, line, grant->id, err);
+}
+
+/* A supervisor carries a hop to each renewal, so its entry lasts as long as the line does. */
+static remit_status revoke_hop_of(const struct revoke_context *context, const struct grant *grant,
+                                  const char *hop, remit_error *err)
+{
+    int64_t line_expiry = 0;
+    TRY(line_read_expiry(context->sql, grant_line(grant->id), &line_expiry, err));
+    if (line_expiry + CLOSED_WITHIN <= clock_now())
+        return REMIT_OK;
+    return revoke_one(context, grant, hop, line_expiry, err);
 }
 
 static remit_status find_grant(const struct revoke_context *context, const char *id,
@@ -112,7 +155,7 @@ static remit_status revoke_hop(const struct revoke_context *context, const char 
         if (!ROW_FOUND(&grant) || json_object_get(done, id) != NULL)
             continue;
         TRY(document_set(done, id, json_true(), err));
-        TRY(revoke_one(context, &grant, hop, err));
+        TRY(revoke_hop_of(context, &grant, hop, err));
     }
     if (json_object_size(done) == 0)
         return FAIL(err, REMIT_NOT_FOUND, "no grant, and no hop that has been used, has the id %s",
@@ -120,8 +163,8 @@ static remit_status revoke_hop(const struct revoke_context *context, const char 
     return REMIT_OK;
 }
 
-static remit_status revoke_by_id(const struct revoke_context *context, const char *id,
-                                 const char *hop, remit_error *err)
+static remit_status revoke_by_id(struct revoke_context *context, const char *id, const char *hop,
+                                 remit_error *err)
 {
     if (hop != NULL && !secret_is_id(hop))
         return FAIL_INPUT(err, "hop: expected %d lower-case hex digits", ID_SIZE - 1);
@@ -134,7 +177,9 @@ static remit_status revoke_by_id(const struct revoke_context *context, const cha
     TRY(find_grant(context, id, &grant, err));
     if (!ROW_FOUND(&grant))
         return FAIL(err, REMIT_NOT_FOUND, "there is no grant %.100s", id);
-    return revoke_one(context, &grant, text_or_empty(hop), err);
+    if (hop != NULL)
+        return revoke_hop_of(context, &grant, hop, err);
+    return revoke_line(context, &grant, err);
 }
 
 static remit_status revoke_key(const struct revoke_context *context, const char *id,
@@ -177,6 +222,14 @@ static remit_status refuse_pattern(const struct revoke_context *context, struct 
         is_pattern(filter.user) ? filter.user : filter.task);
 }
 
+static remit_status revoke_by_label(struct revoke_context *context, struct grant_filter filter,
+                                    remit_error *err)
+{
+    TRY(refuse_pattern(context, filter, err));
+    TRY(revoke_matching(context, filter, err));
+    return close_expired(context, filter, NULL, err);
+}
+
 remit_status revoke_requested(struct revoke_context *context, const json_t *request,
                               remit_error *err)
 {
@@ -199,21 +252,19 @@ remit_status revoke_requested(struct revoke_context *context, const json_t *requ
         return FAIL_INPUT(err, "name a grant or a hop, or a user or a task, or a key");
     if (key != NULL && client_role(context->client) != ROLE_ADMIN)
         return FAIL(err, REMIT_DENIED, "only an admin may revoke a key");
-    if (key != NULL)
-        return revoke_key(context, key, err);
 
     /* Cancel pending requests too, or a later approval would restore the access. */
     const struct approval_actor actor = {context->sql, context->service, context->client->name,
                                          context->reason != NULL ? context->reason : "revoked"};
-    if (hop == NULL)
+    if (hop == NULL && key == NULL)
         TRY(approvals_cancel(
             &actor, (struct approval_filter){grant, filter.client_id, filter.user, filter.task},
             context->cancelled, err));
-    if (!by_id) {
-        TRY(refuse_pattern(context, filter, err));
-        return revoke_matching(context, filter, err);
-    }
-    if (json_array_size(context->cancelled) > 0)
-        return REMIT_OK;
-    return revoke_by_id(context, grant, hop, err);
+    if (key != NULL)
+        TRY(revoke_key(context, key, err));
+    else if (by_label)
+        TRY(revoke_by_label(context, filter, err));
+    else if (json_array_size(context->cancelled) == 0)
+        TRY(revoke_by_id(context, grant, hop, err));
+    return approvals_cancel_renewals(&actor, filter.client_id, context->cancelled, err);
 }

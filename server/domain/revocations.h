@@ -14,6 +14,7 @@ struct revoke_context {
     const char *reason;          /* may be NULL */
     json_t *revoked;             /* gets {"grant"} or {"grant","hop"} for each */
     json_t *cancelled;           /* gets the id of each request that waited for approval */
+    int64_t closed;              /* gets how many expired lines can no longer be renewed */
 };
 
 /* Carries out the body of POST /v1/revocations. */

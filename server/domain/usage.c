@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "domain/changes.h"
+#include "domain/grants.h"
 #include "domain/hosts.h"
 #include "domain/local_host.h"
 #include "domain/log.h"
@@ -171,6 +172,38 @@ static remit_status list_hops(struct sql *sql, const char *id, json_t *out, remi
     return REMIT_OK;
 }
 
+static remit_status summarize(struct sql *sql, const struct grant *row, int64_t now, json_t **out,
+                              remit_error *err)
+{
+    json_auto_t *counts = NULL;
+    TRY(log_counts(sql, row->id, &counts, err));
+    json_t *facts = json_pack(
+        "{s:s,s:s,s:o,s:o}", "id", row->id, "status", grant_status_at(row, now), "created_at",
+        time_or_null(row->created_at), "expires_at", time_or_null(row->expires_at));
+    if (json_object_update_new(counts, facts) != 0)
+        return FAIL_MEMORY(err);
+    *out = json_incref(counts);
+    return REMIT_OK;
+}
+
+/* The newest grants of its line, so that what was done under any of them is found from each. */
+static remit_status describe_line(struct sql *sql, json_t *grant, remit_error *err)
+{
+    const struct grant_filter filter = {.line = field_text(grant, "line"), .limit = LISTED_MAX};
+    SCOPED(grant_list) rows = {0};
+    json_auto_t *summaries = json_array();
+    if (filter.line != NULL)
+        TRY(grant_rows(sql, &filter, &rows, err));
+    if (rows.count <= 1)
+        return REMIT_OK;
+    for (size_t i = 0; i < rows.count; i++) {
+        json_t *summary = NULL;
+        TRY(summarize(sql, &rows.items[i], clock_now(), &summary, err));
+        TRY(document_append(summaries, summary, err));
+    }
+    return document_set(grant, "line_grants", json_incref(summaries), err);
+}
+
 remit_status usage_describe(struct sql *sql, const struct service *service, json_t *grant,
                             remit_error *err)
 {
@@ -191,6 +224,7 @@ remit_status usage_describe(struct sql *sql, const struct service *service, json
     TRY(changes_describe(sql, grant, used, &is_complete, err));
     TRY(log_totals(sql, id, &totals, err));
     TRY(list_hops(sql, id, hops, err));
+    TRY(describe_line(sql, grant, err));
     is_complete &= json_array_size(hops) < LISTED_MAX;
     json_t *usage =
         json_pack("{s:O,s:O,s:b,s:O,s:O,s:O}", "hops", hops, "used", used, "used_is_complete",

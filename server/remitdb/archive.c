@@ -13,6 +13,8 @@
 #include "store/approval_table.h"
 #include "store/feed_table.h"
 #include "store/fields.h"
+#include "store/grant_table.h"
+#include "token/claims.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -59,7 +61,7 @@ static remit_status flush(struct archive *archive, remit_error *err)
     return REMIT_OK;
 }
 
-/* A record stays while its grant or request may be revoked, answered, or used for a receipt. */
+/* A record stays while its line or request may be revoked, answered, or used for a receipt. */
 static remit_status is_old(const struct archive *archive, const json_t *record, bool *old,
                            remit_error *err)
 {
@@ -67,14 +69,14 @@ static remit_status is_old(const struct archive *archive, const json_t *record, 
     const char *time = field_text(record, "received_at");
     const char *id = field_text(record, "grant");
     int64_t written = 0;
-    SCOPED(grant) grant = {0};
+    int64_t line_expiry = 0;
     SCOPED(approval) approval = {0};
     TRY(time_parse(time != NULL ? time : document_text(record, "time"), &written, err));
-    if (id != NULL)
-        TRY(grant_row_by_id(archive->sql, id, &grant, err));
-    if (id != NULL && !ROW_FOUND(&grant))
+    if (id != NULL && secret_is_id(id))
+        TRY(line_read_expiry(archive->sql, grant_line(id), &line_expiry, err));
+    if (id != NULL && string_equal(document_text(record, "type"), "approval"))
         TRY(approval_row_by_id(archive->sql, id, &approval, err));
-    *old = written < archive->cutoff && grant.expires_at < archive->cutoff &&
+    *old = written < archive->cutoff && line_expiry < archive->cutoff &&
            !string_equal(text_or_empty(approval.state), "pending");
     return REMIT_OK;
 }

@@ -95,6 +95,8 @@ remit_status approval_rows(struct sql *sql, const struct approval_filter *filter
     query_add_text(&query, " AND client_id = ?", filter->client_id);
     query_add_text(&query, " AND user_name = ?", filter->user);
     query_add_text(&query, " AND task = ?", filter->task);
+    if (filter->only_renewals)
+        buffer_add_string(&query.text, " AND renews IS NOT NULL");
     query_add_number(&query, " AND seq < ?", filter->before_seq);
     buffer_add_string(&query.text, " ORDER BY seq DESC");
     query_add_number(&query, " LIMIT ?", filter->limit);

@@ -49,6 +49,7 @@ struct approval_filter {
     int64_t now;
     int64_t before_seq;
     int64_t limit;
+    bool only_renewals;
 };
 
 MUST_CHECK remit_status approval_row_insert(struct sql *sql, const struct approval *approval,

@@ -7,6 +7,15 @@
     "SELECT g.*, (SELECT name FROM clients WHERE id = g.client_id) AS client, " REVOKED_AT         \
     " AS revoked_at FROM grants g WHERE "
 
+/* These are about a grant `o`. */
+#define IN_LINE_OF_G "SELECT 1 FROM grants o WHERE substr(o.id, 17) = substr(g.id, 17)"
+#define ENDS_LINE                                                                                  \
+    "(o.closed_at IS NOT NULL OR EXISTS (SELECT 1 FROM feed WHERE grant_id = o.id AND hop_id = "   \
+    "'')"                                                                                          \
+    " OR EXISTS (SELECT 1 FROM ring_keys k WHERE k.is_revoked = 1"                                 \
+    " AND ((k.ring = '' AND k.generation = o.seal_generation)"                                     \
+    " OR (k.ring = o.audience AND k.generation = o.audience_generation))))"
+
 enum {
     FEW_ROWS = 4096
 };
@@ -93,6 +102,21 @@ static remit_status add_index_hint(struct sql *sql, struct query *query, const c
     return REMIT_OK;
 }
 
+static void add_owners(struct query *query, const struct grant_filter *filter)
+{
+    const char *const labels[][2] = {
+        {"client_id", filter->client_id}, {"user_name", filter->user}, {"task", filter->task}};
+    for (size_t i = 0; i < COUNT(labels); i++) {
+        if (labels[i][1] == NULL)
+            continue;
+        /* The concatenation keeps the planner on the line's index. */
+        buffer_printf(&query->text, " AND %s%s", labels[i][0],
+                      filter->line != NULL ? " || ''" : "");
+        query_add_text(query, " = ?", labels[i][1]);
+    }
+    query_add_text(query, " AND " LINE_OF_ID " = ?", filter->line);
+}
+
 remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, struct grant_list *out,
                         remit_error *err)
 {
@@ -109,9 +133,7 @@ remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, stru
     else
         buffer_add_string(&query.text, statuses[filter->status]);
     query_add_text(&query, " AND id = ?", filter->id);
-    query_add_text(&query, " AND client_id = ?", filter->client_id);
-    query_add_text(&query, " AND user_name = ?", filter->user);
-    query_add_text(&query, " AND task = ?", filter->task);
+    add_owners(&query, filter);
     query_add_text(&query, " AND audience = ?", filter->audience);
     if (filter->text != NULL)
         add_search(&query, filter->text);
@@ -119,29 +141,66 @@ remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, stru
     query_add_number(&query, " AND created_at <= ?", filter->until);
     query_add_number(&query, " AND expires_at > ? AND coalesce(" REVOKED_AT ", expires_at) >= ?",
                      filter->alive_since);
-    query_add_number(&query, " AND audience_generation = ?", filter->audience_generation);
-    query_add_number(&query, " AND seal_generation = ?", filter->seal_generation);
+    query_add_number(&query, " AND EXISTS (" IN_LINE_OF_G " AND o.audience_generation = ?)",
+                     filter->audience_generation);
+    query_add_number(&query, " AND EXISTS (" IN_LINE_OF_G " AND o.seal_generation = ?)",
+                     filter->seal_generation);
+    if (filter->folds_lines)
+        query_add(&query,
+                  " AND NOT EXISTS (" IN_LINE_OF_G " AND o.seq > g.seq"
+                  " AND (g.expires_at <= ? OR o.request = g.request OR " REVOKED_AT
+                  " IS NOT NULL))",
+                  json_integer(filter->now));
     TRY(add_index_hint(sql, &query, "created_at", filter->since, err));
-    TRY(add_index_hint(sql, &query, "expires_at",
-                       filter->status == GRANTS_ACTIVE ? filter->now : filter->alive_since, err));
+    if (filter->line == NULL)
+        TRY(add_index_hint(sql, &query, "expires_at",
+                           filter->status == GRANTS_ACTIVE ? filter->now : filter->alive_since,
+                           err));
     query_add_number(&query, " AND seq < ?", filter->before_seq);
     query_add(&query, " ORDER BY seq DESC LIMIT ?", json_integer(filter->limit));
     TRY(query_run(sql, &query, &out->rows, err));
     return ROWS_DECODE(grant_columns, out, err);
 }
 
+remit_status line_read_expiry(struct sql *sql, const char *line, int64_t *latest, remit_error *err)
+{
+    return sql_number(sql, "SELECT max(expires_at) FROM grants WHERE " LINE_OF_ID " = $1",
+                      json_pack("[s]", line), latest, err);
+}
+
 remit_status line_read_state(struct sql *sql, const char *line, struct line_state *out,
                              remit_error *err)
 {
-    static const struct row_column columns[] = {
-        COLUMN(line_state, expires_at, 0), COLUMN(line_state, revocations, 0), {0}};
+    static const struct row_column columns[] = {COLUMN(line_state, grants, 0),
+
+                                                COLUMN(line_state, has_first, 0),
+                                                COLUMN(line_state, revocations, 0),
+                                                {0}};
     json_auto_t *row = NULL;
     TRY(sql_find(sql,
-                 "SELECT max(expires_at) AS expires_at, count(CASE WHEN closed_at IS NOT NULL"
-                 " OR " REVOKED_AT " IS NOT NULL OR EXISTS (SELECT 1 FROM ring_keys k"
-                 " WHERE k.is_revoked = 1 AND ((k.ring = '' AND k.generation = g.seal_generation)"
-                 " OR (k.ring = g.audience AND k.generation = g.audience_generation)))"
-                 " THEN 1 END) AS revocations FROM grants g WHERE " LINE_OF("id") " = $1",
+                 "SELECT count(*) AS grants,"
+                 " count(*) - count(renews) AS has_first,"
+                 " count(CASE WHEN " ENDS_LINE " THEN 1 END) AS revocations"
+                 " FROM grants o WHERE " LINE_OF_ID " = $1",
                  json_pack("[s]", line), &row, err));
     return row_decode(columns, row, out, err);
+}
+
+/* One row is enough to close a line, so only its newest is marked. */
+remit_status lines_close(struct sql *sql, const struct grant_filter *filter, int64_t *count,
+                         remit_error *err)
+{
+    SCOPED(query) query = query_start("");
+    json_auto_t *rows = NULL;
+    query_add(&query, "UPDATE grants AS g SET closed_at = ? WHERE seq IN (",
+              json_integer(filter->now));
+    query_add(&query, "SELECT max(seq) FROM grants WHERE expires_at > ?",
+              json_integer(filter->alive_since));
+    add_owners(&query, filter);
+    buffer_add_string(&query.text, " GROUP BY " LINE_OF_ID);
+    buffer_add_string(&query.text,
+                      ") AND NOT EXISTS (" IN_LINE_OF_G " AND " ENDS_LINE ") RETURNING seq");
+    TRY(query_run(sql, &query, &rows, err));
+    *count = (int64_t)json_array_size(rows);
+    return REMIT_OK;
 }

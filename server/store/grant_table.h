@@ -46,17 +46,20 @@ struct grant_filter {
     const char *client_id;
     const char *user;
     const char *task;
-    const char *audience;
-    const char *text; /* anywhere in the id or the request, in any case */
+    const char *audience; /* it goes with `audience_generation` */
+    const char *text;     /* anywhere in the id or the request, in any case */
     enum grant_status status;
     int64_t now;
     int64_t since; /* of its creation, as `until` is */
     int64_t until;
     int64_t alive_since;
-    int64_t audience_generation;
+    int64_t audience_generation; /* of any grant in its line, as the next is */
     int64_t seal_generation;
     int64_t before_seq;
     int64_t limit;
+    const char *line;
+    bool
+        folds_lines; /* leave out a grant that was renewed, and has ended or was renewed as it is */
 };
 
 MUST_CHECK remit_status grant_row_insert(struct sql *sql, const struct grant *grant,
@@ -72,14 +75,26 @@ MUST_CHECK remit_status grant_row_by_id(struct sql *sql, const char *id, struct 
                                         remit_error *err);
 
 /* A line is the grants whose ids end in the same digits: see grant_line(). */
-#define LINE_OF(id) "substr(" id ", 17)"
+#define LINE_OF_ID "substr(id, 17)"
+
+/* 0 if there is no such line. */
+MUST_CHECK remit_status line_read_expiry(struct sql *sql, const char *line, int64_t *latest,
+                                         remit_error *err);
 
 struct line_state {
-    int64_t expires_at;  /* the latest; 0 if there is no such line */
+    int64_t grants;
+    int64_t has_first;   /* 0 once its first grant is archived */
     int64_t revocations; /* how many of its grants were revoked or closed, or lost a key */
 };
 
 MUST_CHECK remit_status line_read_state(struct sql *sql, const char *line, struct line_state *out,
                                         remit_error *err);
+
+/*
+ * Closes the open lines that have a grant which expired after `filter->alive_since`, and counts
+ * them. Of the rest of the filter it takes `now`, the client, user, task and line.
+ */
+MUST_CHECK remit_status lines_close(struct sql *sql, const struct grant_filter *filter,
+                                    int64_t *count, remit_error *err);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "store/fields.h"
+#include "store/grant_table.h"
 #include "store/query.h"
 
 /* Excludes the receipts that are not actions: a run's trees, changes and exit, and a hand-over. */
@@ -119,14 +120,16 @@ static void add_path(struct query *query, const char *path)
                    string_equal(path, "/") ? "" : path);
 }
 
-/* A command that started earlier kept its access until its end, or else until its grant's. */
+/* A command that started earlier kept its access until its end, or else until its line's. */
 static void add_or_running(struct query *query, const char *since, int64_t seconds)
 {
     query_add_text(query,
                    " OR (use_made IN ('ran', 'changed') AND NOT EXISTS (SELECT 1 FROM log e"
                    " WHERE e.once = substr(log.once, 1, length(log.once) - 32) AND e.time < ?)",
                    since);
-    query_add(query, " AND (SELECT expires_at FROM grants WHERE id = log.grant_id) >= ?)",
+    query_add(query,
+              " AND (SELECT max(expires_at) FROM grants WHERE " LINE_OF_ID
+              " = substr(log.grant_id, 17)) >= ?)",
               json_integer(seconds));
 }
 
@@ -167,6 +170,8 @@ static void add_filter(struct query *query, const struct log_filter *filter)
     for (const struct log_column *column = log_columns; column->field != NULL; column++)
         if (field_text(filter->equal, column->field) != NULL)
             add_equal(query, column->column, field_text(filter->equal, column->field));
+    query_add_text(query, " AND grant_id IN (SELECT id FROM grants WHERE " LINE_OF_ID " = ?)",
+                   filter->line);
     if (filter->path != NULL)
         add_path(query, filter->path);
     /* What an observed command wrote has receipts of its own. */
@@ -239,6 +244,15 @@ remit_status log_totals(struct sql *sql, const char *grant_id, json_t **row, rem
                     " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log"
                     " WHERE grant_id = $1 AND type = 'receipt' AND " IS_ACTION,
                     json_pack("[s]", grant_id), row, err);
+}
+
+remit_status log_counts(struct sql *sql, const char *grant_id, json_t **row, remit_error *err)
+{
+    int64_t hops = 0;
+    TRY(log_totals(sql, grant_id, row, err));
+    TRY(sql_number(sql, "SELECT count(*) FROM log WHERE grant_id = $1 AND type = 'hop'",
+                   json_pack("[s]", grant_id), &hops, err));
+    return document_set(*row, "hops", json_integer(hops), err);
 }
 
 remit_status log_activity(struct sql *sql, const struct log_filter *filter, int64_t time_len,

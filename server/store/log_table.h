@@ -80,6 +80,7 @@ struct log_filter {
     int64_t limit;
     int64_t list_seconds; /* how long before `since` a list of changes may have begun */
     bool omits_lists;     /* those are large, so their `record` is "" */
+    const char *line;
 };
 
 MUST_CHECK remit_status log_row_insert(struct sql *sql, const struct log_row *row,
@@ -96,6 +97,10 @@ MUST_CHECK remit_status log_rows(struct sql *sql, const struct log_filter *filte
 /* Counts of a grant's receipts by hop, action, target, use and verdict, without its changes. */
 MUST_CHECK remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit,
                                   json_t **rows, remit_error *err);
+
+/* A grant's receipts as `allowed` and `denied`, and how many `hops` it has. */
+MUST_CHECK remit_status log_counts(struct sql *sql, const char *grant_id, json_t **row,
+                                   remit_error *err);
 
 /* Counts of receipts by the first `time_len` characters of their time. */
 MUST_CHECK remit_status log_activity(struct sql *sql, const struct log_filter *filter,

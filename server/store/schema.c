@@ -88,7 +88,7 @@ static const struct {
     /* When a revocation found it expired. The feed has only those that hosts could still accept. */
     {5, "ALTER TABLE grants ADD COLUMN closed_at BIGINT"},
     {5, "ALTER TABLE approvals ADD COLUMN renews TEXT"},
-    {5, "CREATE INDEX grants_by_line ON grants (substr(id, 17))"},
+    {5, "CREATE INDEX grants_by_line ON grants (substr(id, 17), seq)"},
 };
 
 static int64_t newest_version(void)

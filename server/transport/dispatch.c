@@ -189,7 +189,8 @@ static void finish_change(struct change *change)
         (struct http_request *)(void *)((char *)change - offsetof(struct http_request, change));
     if (change->status != REMIT_OK)
         reply_error(&request->exchange.reply, &change->error);
-    request->must_publish = change->status == REMIT_OK && request->exchange.route->moves_feed;
+    request->must_publish = change->status == REMIT_OK &&
+                            (request->exchange.route->moves_feed || request->exchange.moves_feed);
     struct dispatcher *dispatcher = request->dispatcher;
     pthread_mutex_lock(&dispatcher->lock);
     resume(request);

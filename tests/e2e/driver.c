@@ -5,7 +5,7 @@
  *   driver read PATH                driver third-party ID KEY
  *   driver discharge ID KEY REQUEST driver bind DISCHARGE
  *   driver run LINE OUTPUT_FILE     driver request REQUEST
- *   driver collect ID SECONDS
+ *   driver collect ID SECONDS       driver renew ID SECONDS
  */
 #define _POSIX_C_SOURCE 200809L /* test_install.py builds this as strict C99 */
 
@@ -36,6 +36,9 @@ static remit_status call_service(char *const words[], char **out, remit_error *e
     else if (status == REMIT_OK && strcmp(words[0], "collect") == 0)
         status = remit_service_collect(service, words[1], (unsigned)strtoul(words[2], NULL, 10),
                                        out, err);
+    else if (status == REMIT_OK && strcmp(words[0], "renew") == 0)
+        status = remit_service_renew(service, words[1], (unsigned)strtoul(words[2], NULL, 10), out,
+                                     &id, err);
     else if (status == REMIT_OK)
         status = remit_service_mint(service, words[1], out, &id, err);
     if (id != NULL)

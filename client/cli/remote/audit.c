@@ -21,13 +21,14 @@ static const struct flag search_flags[] = {
     {"task", "ID", .help = "only this task's"},
     {"agent", "NAME", .help = "only this agent's, as sealed or as claimed"},
     {"grant", "ID", .help = "only this grant's"},
+    {"line", "ID", .help = "only those of this line, or of this grant's line"},
     {"host", "NAME", .help = "only receipts from this host"},
     {"action", "KIND",
      .help = "a kind of entry, such as read or http; or shell, verify, exit or close"},
     {"path", "PATH", .help = "at or below this path, and commands that ran with access to it"},
     {"verdict", "WORD", .help = "allowed or denied"},
     {"type", "TYPE",
-     .help = "grant, refusal, approval, revocation, hop, receipt, client, key, store"},
+     .help = "grant, refusal, approval, revocation, closure, hop, receipt, client, key, store"},
     {"since", "TIME", .help = "at or after a time: 2h (ago), 2026-01-31 (UTC), or RFC 3339"},
     {"until", "TIME", .help = "at or before a time"},
     {"follow", .help = "go on printing new records", .letter = 'f'},
@@ -99,6 +100,11 @@ static void describe_event(const json_t *record, struct buffer *out)
         buffer_printf(out, "revocation of %s",
                       document_field(record, "hop_id") != NULL ? document_text(record, "hop_id")
                                                                : "the grant");
+    else if (string_equal(type, "closure"))
+        buffer_printf(out, "expired lines closed to renewal: %" JSON_INTEGER_FORMAT,
+                      json_integer_value(json_object_get(record, "lines")));
+    else if (string_equal(type, "grant") && document_field(record, "renews") != NULL)
+        buffer_printf(out, "grant that renews %s", document_text(record, "renews"));
     else if (string_equal(type, "approval"))
         buffer_printf(out, "approval %s%s%s", document_text(record, "action"),
                       document_field(record, "reason") != NULL ? ": " : "",
@@ -200,8 +206,8 @@ static remit_status set_path(json_t *filter, const char *typed, remit_error *err
 
 static remit_status make_filter(const struct options *options, json_t *filter, remit_error *err)
 {
-    static const char *const passed[] = {"user", "task",   "agent",   "grant",
-                                         "host", "action", "verdict", "type"};
+    static const char *const passed[] = {"user",   "task",    "agent", "grant", "host",
+                                         "action", "verdict", "type",  "line"};
     for (size_t i = 0; i < COUNT(passed); i++)
         TRY(request_set_text(filter, passed[i], options_value(options, passed[i]), err));
     if (options_has(options, "path"))

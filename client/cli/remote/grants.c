@@ -15,6 +15,7 @@ enum {
 static const struct flag flags[] = {
     {"user", "NAME", .help = "only this user's"},
     {"task", "ID", .help = "only this task's"},
+    {"line", "ID", .help = "each grant of this line, or of this grant's line"},
     {"status", "STATUS",
      .help = "active, expired, revoked, refused or all (default all but refused)"},
     {"could", "KIND TARGET",
@@ -29,6 +30,7 @@ struct grant_printer {
     bool as_json;
     int64_t left;
     struct table table;
+    bool has_folded;
 };
 
 static void grant_printer_clear(struct grant_printer *printer)
@@ -54,14 +56,35 @@ static remit_status add_could_filter(const struct options *options, json_t *filt
                             json_is_string(entry) ? json_string_value(entry) : text, err);
 }
 
+/* A question about the past, or a program's, gets every grant. */
+static bool shows_each_renewal(const struct options *options)
+{
+    static const char *const exact[] = {"json", "line", "could", "since", "until"};
+    for (size_t i = 0; i < COUNT(exact); i++)
+        if (options_has(options, exact[i]))
+            return true;
+    return options_has(options, "status") &&
+           !string_equal(options_value(options, "status"), "active");
+}
+
 static remit_status make_filter(const struct options *options, json_t *filter, remit_error *err)
 {
-    static const char *const passed[] = {"user", "task", "status"};
+    static const char *const passed[] = {"user", "task", "status", "line"};
     for (size_t i = 0; i < COUNT(passed); i++)
         TRY(request_set_text(filter, passed[i], options_value(options, passed[i]), err));
     if (options_has(options, "could"))
         TRY_AT(add_could_filter(options, filter, err), err, "--could");
-    return remote_set_period(filter, options, err);
+    TRY(remote_set_period(filter, options, err));
+    return shows_each_renewal(options) ? REMIT_OK : request_set_text(filter, "fold", "true", err);
+}
+
+static void describe_renewal(const json_t *grant, struct buffer *out)
+{
+    const json_int_t count = json_integer_value(json_object_get(grant, "renewals"));
+    if (count > 0)
+        buffer_printf(out, "(%" JSON_INTEGER_FORMAT " renewal%s) ", count, count == 1 ? "" : "s");
+    else if (document_field(grant, "renews") != NULL)
+        buffer_printf(out, "(renews %s) ", document_text(grant, "renews"));
 }
 
 static remit_status add_row(struct table *table, const json_t *grant, remit_error *err)
@@ -81,7 +104,9 @@ static remit_status add_row(struct table *table, const json_t *grant, remit_erro
         table_add(table, "%s", field_or_dash(grant, fields[i]));
     table_add_time(table, document_text(grant, "created_at"), false);
     table_add_time(table, document_text(grant, "expires_at"), false);
-    table_add(table, "%s%s",
+    SCOPED(buffer) renewal = {0};
+    describe_renewal(grant, &renewal);
+    table_add(table, "%s%s%s", buffer_text(&renewal),
               string_equal(document_text(grant, "could"), "part") ? "(in part) " : "",
               summary.len > 0 ? summary.data : "nothing");
     return REMIT_OK;
@@ -95,7 +120,20 @@ static remit_status visit_grant(json_t *grant, void *context, bool *stop, remit_
         return REMIT_OK;
     if (printer->as_json)
         return output_json(grant, err);
+    printer->has_folded |= document_field(grant, "renewals") != NULL;
     return add_row(&printer->table, grant, err);
+}
+
+static remit_status read_grants(remit_service *service, json_t *filter,
+                                struct grant_printer *printer, remit_error *err)
+{
+    const remit_status status = remote_read_list(service, "/v1/grants", "grants", filter,
+                                                 remote_on_archived, visit_grant, printer, err);
+    /* An older service does not know of lines. */
+    if (status == REMIT_INVALID_INPUT && json_object_del(filter, "fold") == 0)
+        return remote_read_list(service, "/v1/grants", "grants", filter, remote_on_archived,
+                                visit_grant, printer, err);
+    return status;
 }
 
 static remit_status list_grants(const struct options *options, remit_error *err)
@@ -115,13 +153,14 @@ static remit_status list_grants(const struct options *options, remit_error *err)
     TRY(make_filter(options, filter, err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
     const int64_t wanted = printer.left;
-    TRY(remote_read_list(remote.service, "/v1/grants", "grants", filter, remote_on_archived,
-                         visit_grant, &printer, err));
+    TRY(read_grants(remote.service, filter, &printer, err));
     if (printer.left == wanted)
         remote_warn_about_wildcards(filter);
     if (printer.as_json)
         return REMIT_OK;
     TRY(table_print(&printer.table, err));
+    if (printer.has_folded)
+        output_note("renewals are folded; --line ID lists each");
     if (printer.left < 0)
         output_note("older grants match too, beyond --limit");
     return REMIT_OK;
@@ -155,8 +194,8 @@ void grant_add_scope(struct table *table, const json_t *grant)
 
 void grant_add_identity(struct table *table, const json_t *grant)
 {
-    static const char *const fields[] = {"task",   "agent",          "audience",
-                                         "client", "policy_version", NULL};
+    static const char *const fields[] = {"task",           "agent",  "audience", "client",
+                                         "policy_version", "renews", NULL};
     const json_t *proof = document_field(grant, "proof");
     grant_add_fields(table, grant, (const char *const[]){"user", NULL});
     if (proof != NULL) {
@@ -167,11 +206,49 @@ void grant_add_identity(struct table *table, const json_t *grant)
     grant_add_fields(table, grant, fields);
 }
 
+/* The newest grant, this one, and those under which something was done. */
+static remit_status print_line(const json_t *grant, remit_error *err)
+{
+    static const char *const headings[] = {
+        "", "", "", "", "", "", "IN THIS LINE", "STATUS", "CREATED", "ALLOWED", "DENIED", "HOPS"};
+    static const char *const counts[] = {"allowed", "denied", "hops"};
+    const json_t *line = json_object_get(grant, "line_grants");
+    if (line == NULL)
+        return REMIT_OK;
+    SCOPED(table) table = {.columns = COUNT(headings) / 2};
+    for (size_t i = 0; i < COUNT(headings); i++)
+        table_add(&table, "%s", headings[i]);
+    size_t idle = 0;
+    for (size_t at = 0; at < json_array_size(line); at++) {
+        const json_t *other = json_array_get(line, at);
+        const bool is_this = string_equal(document_text(other, "id"), document_text(grant, "id"));
+        bool is_shown = at == 0 || is_this;
+        for (size_t i = 0; i < COUNT(counts); i++)
+            is_shown |= json_integer_value(json_object_get(other, counts[i])) > 0;
+        idle += !is_shown;
+        if (!is_shown)
+            continue;
+        table_add(&table, "%s%s", document_text(other, "id"), is_this ? " (this)" : "");
+        table_add(&table, "%s", document_text(other, "status"));
+        table_add_time(&table, document_text(other, "created_at"), false);
+        for (size_t i = 0; i < COUNT(counts); i++)
+            table_add(&table, "%" JSON_INTEGER_FORMAT,
+                      json_integer_value(json_object_get(other, counts[i])));
+    }
+    TRY(table_print(&table, err));
+    if (idle > 0)
+        TRY(output_line(err, "%zu more with no receipts.", idle));
+    return output_line(err, "The whole line's records: remit audit --line %s",
+                       document_text(grant, "line"));
+}
+
 static remit_status print_grant(const json_t *grant, remit_error *err)
 {
     SCOPED(table) table = {.columns = 2};
     grant_add_fields(&table, grant, (const char *const[]){"id", "status", "reason", NULL});
     grant_add_identity(&table, grant);
+    if (document_field(grant, "line_grants") != NULL)
+        grant_add_fields(&table, grant, (const char *const[]){"line", NULL});
     grant_add_fields(&table, grant, (const char *const[]){"request_reason", "approved_by", NULL});
     table_add(&table, "created");
     table_add_time(&table, document_text(grant, "created_at"), true);
@@ -183,7 +260,10 @@ static remit_status print_grant(const json_t *grant, remit_error *err)
     }
     grant_add_scope(&table, grant);
     TRY(table_print(&table, err));
-    return document_field(grant, "reason") != NULL ? REMIT_OK : grant_tree_print(grant, err);
+    if (document_field(grant, "reason") != NULL)
+        return REMIT_OK;
+    TRY(print_line(grant, err));
+    return grant_tree_print(grant, err);
 }
 
 static remit_status show_grant(const struct options *options, const char *id, remit_error *err)

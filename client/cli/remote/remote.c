@@ -111,6 +111,10 @@ remit_status remote_print_revoked(const json_t *answer, remit_error *err)
         table_add(&lines, "cancelled request %s", remote_text_at(cancelled, i));
     if (json_array_size(revoked) + json_array_size(cancelled) == 0)
         table_add(&lines, "no live grant matched");
+    const json_int_t closed = json_integer_value(json_object_get(answer, "closed"));
+    if (closed > 0)
+        output_note("%" JSON_INTEGER_FORMAT " expired line%s can no longer be renewed", closed,
+                    closed == 1 ? "" : "s");
     return table_print(&lines, err);
 }
 

@@ -136,7 +136,7 @@ static remit_status revoke_main(const struct options *options, remit_error *err)
         return report_unrecorded(options, ended, status, err);
     if ((options_has(options, "user") || options_has(options, "task")) &&
         json_array_size(json_object_get(answer, "revoked")) == 0 &&
-        document_field(answer, "cancelled") == NULL)
+        document_field(answer, "cancelled") == NULL && document_field(answer, "closed") == NULL)
         output_warning("nothing was revoked. A user or task must match whole, in the same letter "
                        "case; remit grants lists the live ones");
     if (options_has(options, "json"))
@@ -147,10 +147,11 @@ static remit_status revoke_main(const struct options *options, remit_error *err)
 const struct command revoke_command = {
     .name = "revoke",
     .usage = "ID | --user NAME [--task ID] | --token-file FILE | --key ID",
-    .about = "Takes authority back, from a grant or a hop and all that derives from it. It holds "
-             "in the\n"
-             "service's own home when this returns, and on other hosts once their sync has heard.\n"
-             "Even if the service cannot record it, the token's sandboxes on this host are ended.",
+    .about =
+        "Takes authority back, from a grant's whole line or from a hop, and all that derives\n"
+        "from it. It holds in the service's own home when this returns, and on other hosts once\n"
+        "their sync has heard.\n"
+        "Even if the service cannot record it, the token's sandboxes on this host are ended.",
     .example = "remit revoke --user alice --task fix-1234 --reason 'task ended'",
     .flags = {flags},
     .operands_max = 1,

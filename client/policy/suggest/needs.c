@@ -367,11 +367,16 @@ static remit_status add_sandbox(struct task_usage *usage, const json_t *receipt,
     return keep_all(usage, KIND_ENV, KEPT_FOR_VARIABLES, err);
 }
 
-static remit_status add_credential(struct task_usage *usage, const char *name, remit_error *err)
+/* A receipt lists several with commas between. */
+static remit_status add_credentials(struct task_usage *usage, const char *names, remit_error *err)
 {
-    SCOPE_FOREACH(granted, &current_grant(usage)->allow)
-        if (granted->kind == KIND_CREDENTIAL && string_equal(granted->name, name))
-            TRY(add_need(usage, granted, granted, NULL, err));
+    bool more = true;
+    for (struct span rest = span_of(names), name; more;) {
+        more = span_split(&rest, ',', &name);
+        SCOPE_FOREACH(granted, &current_grant(usage)->allow)
+            if (granted->kind == KIND_CREDENTIAL && span_equal(span_of(granted->name), name))
+                TRY(add_need(usage, granted, granted, NULL, err));
+    }
     return REMIT_OK;
 }
 
@@ -413,7 +418,7 @@ remit_status task_usage_add_receipt(struct task_usage *usage, const json_t *rece
     if (kind == KIND_WRITE && is_observed(receipt))
         kind = KIND_READ;
     if (kind == KIND_HTTP)
-        TRY(add_credential(usage, document_text(receipt, "credential"), err));
+        TRY(add_credentials(usage, document_text(receipt, "credential"), err));
     if (!is_verbatim(target))
         return keep_all(usage, kind, KEPT_FOR_TARGET, err);
     if (is_line)

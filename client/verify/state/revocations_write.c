@@ -14,11 +14,20 @@ static int compare_records(const void *a, const void *b)
     return memcmp(a, b, sizeof((struct revocation_record *)NULL)->ids);
 }
 
+/* A renewal sends an entry again with a later expiry, so the latest comes first. */
+static int order_records(const void *a, const void *b)
+{
+    const int64_t left = int64_from_be(((const struct revocation_record *)a)->expiry);
+    const int64_t right = int64_from_be(((const struct revocation_record *)b)->expiry);
+    const int order = compare_records(a, b);
+    return order != 0 ? order : (left < right) - (left > right);
+}
+
 /* Sorts the items, and drops those that repeat or have expired. */
 static void sort_and_prune(struct revocation_record *records, size_t count, int64_t now,
                            struct revocation_header *header)
 {
-    qsort(records, count, sizeof *records, compare_records);
+    qsort(records, count, sizeof *records, order_records);
     size_t kept = 0;
     int64_t first_expiry = INT64_MAX;
     for (size_t i = 0; i < count; i++) {

@@ -274,6 +274,12 @@ def test_a_host_is_narrowed_to_its_requests(bare):
     assert "credential spare" in result["unused"]
 
 
+def test_each_credential_of_a_request_is_kept(bare):
+    allow = {"net": ["a.test:443"], "credential": ["a", "b", "ab"]}
+    receipt = {"action": "http", "target": "GET https://a.test/x", "credential": "a,b"}
+    assert suggest_from(bare, allow, [receipt])["scope"]["allow"]["credential"] == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     "paths, wanted",
     [
