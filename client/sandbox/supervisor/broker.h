@@ -25,7 +25,9 @@ MUST_CHECK remit_status broker_show_program(const char *shim, struct view *view,
 
 /* Sets `names`, `listener` and `refusals`. */
 MUST_CHECK remit_status broker_plan(struct broker *broker, remit_error *err);
-void broker_clear(struct broker *broker);
+
+/* tool.c: an object of the names that are the shim under `token`. */
+MUST_CHECK remit_status broker_list_names(const remit_token *token, json_t **out, remit_error *err);
 
 /* In a process of its own. It ends after `sandbox`, a process's descriptor, and every call have. */
 _Noreturn void broker_main(const struct broker *broker, int sandbox);
@@ -39,9 +41,6 @@ struct broker_call {
     pid_t process; /* what was started, which leads a session of its own */
     int control;   /* the channel to a `remit`, or -1 */
 };
-
-/* tool.c: adds the registered names that the token may call to the object `names`. */
-MUST_CHECK remit_status tool_list_names(const remit_token *token, json_t *names, remit_error *err);
 
 /* tool.c and broker_remit.c: each checks a call, and starts its process. */
 MUST_CHECK remit_status tool_start(struct broker_call *call, remit_error *err);
