@@ -16,10 +16,14 @@ MUST_CHECK remit_status token_import(struct span exported, remit_token **out, re
 bool token_reserves_more(const remit_token *token, const remit_token *other);
 
 /*
- * For a token that takes the place of `earlier` in a sandbox, and that nothing else uses yet: it
- * goes on hiding the same files, and belongs to the same running task.
+ * Makes a renewal or a narrowing of `origin` hide the same files, such as the one that `origin`
+ * came from, and refuses a token of another task. Nothing else may be using `token` yet.
  */
-MUST_CHECK remit_status token_inherit(remit_token *token, const remit_token *earlier,
+MUST_CHECK remit_status token_inherit(remit_token *token, const remit_token *origin,
                                       remit_error *err);
+
+/* Authenticates `text` in the home of `origin`, and then does token_inherit(). */
+MUST_CHECK remit_status token_derive(const remit_token *origin, struct span text, remit_token **out,
+                                     remit_error *err);
 
 #endif

@@ -71,6 +71,7 @@ remit_status sandbox_plan_view(struct sandbox *sandbox, const remit_token *token
     TRY(view_add_pins(out, err));
     TRY(baseline_finish(out, words != NULL && words[0] != NULL ? words : spec->words,
                         &out->etc_tree, err));
+    TRY(broker_show_program(spec->shim, out, err));
     TRY(network_show(&sandbox->network, out, err));
     return view_arrange(out, err);
 }

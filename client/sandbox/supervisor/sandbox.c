@@ -33,8 +33,7 @@ static bool can_supervise(const struct sandbox_spec *spec)
     return false;
 }
 
-/* The lock stays until this process ends. Callers wait in the backlog until the sandbox is ready.
- */
+/* Callers wait in the backlog until the sandbox is ready. */
 static remit_status listen_for_callers(struct sandbox *sandbox, remit_error *err)
 {
     const int directory = sandbox->scratch.directory;
@@ -76,6 +75,7 @@ static remit_status plan_broker(struct sandbox *sandbox, remit_error *err)
     broker->context = sandbox->term->context;
     broker->token_text = spec->shim != NULL ? spec->token_text : NULL;
     broker->flags = spec->flags;
+    broker->shim = spec->shim;
     if (broker->token_text != NULL && (spec->follows != NULL || sandbox_is_lasting(sandbox))) {
         SCOPED(buffer) path = {0};
         char *file = NULL;
