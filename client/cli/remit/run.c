@@ -8,6 +8,8 @@
 #include "cli/common/token_io.h"
 #include "sandbox/inner/session.h"
 #include "sandbox/state/token_directory.h"
+#include "scope/request.h"
+#include "verify/receipt.h"
 #include "verify/transfer.h"
 
 #include <fcntl.h>
@@ -43,6 +45,22 @@ static bool has_any(const struct options *options, const struct flag *table)
     return table->name != NULL;
 }
 
+/* remit_attenuate() would refuse too, but without a receipt or the command for a running task. */
+static remit_status refuse_wider(const struct options *options, const remit_token *token,
+                                 const json_t *document, remit_error *err)
+{
+    SCOPED(request) request = {0};
+    TRY(request_parse_narrowing(document, &request, err));
+    const remit_status verdict = rules_contain(token_rules(token), &request.allow, err);
+    if (verdict == REMIT_OK)
+        return REMIT_OK;
+    error_locate(err, "the parent token lacks an entry");
+    const char *line = options_value(options, "command");
+    const struct audit_event event = {line != NULL ? "shell" : "exec", NULL, line,
+                                      options->operands};
+    return enforce_and_record(&(struct request_context){token}, &event, verdict, err);
+}
+
 /* Replaces the token with one that has a further hop. It still names the file that it came from. */
 static remit_status narrow(const struct options *options, struct loaded_token *loaded,
                            remit_error *err)
@@ -53,6 +71,7 @@ static remit_status narrow(const struct options *options, struct loaded_token *l
     struct buffer *parent = &loaded->source.text;
     remit_token *narrowed = NULL;
     TRY(request_flags_read(options, &request, err));
+    TRY(refuse_wider(options, loaded->token, request, err));
     TRY(document_to_string(request, &request_json, err));
     TRY(remit_attenuate(buffer_text(parent), parent->len, request_json, &text, err));
     TRY(token_derive(loaded->token, span_of(text), &narrowed, err));

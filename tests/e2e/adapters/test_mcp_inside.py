@@ -10,6 +10,7 @@ from hosts_support import records
 from mcp_support import PEERS, Proxy, refusal
 
 MOCK = PEERS / "mcp_mock.py"
+CHANGED = "notifications/tools/list_changed"
 CALL = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "do"}})
 
 
@@ -121,3 +122,31 @@ def test_a_url_is_reached_as_the_token_permits_or_as_the_user_registered_it(worl
         with inside(world, world.mint(*scope), "m") as proxy:
             assert proxy.call()["known"] and refusal(proxy.call("secret"))
         assert len(calls) == 2
+
+
+@pytest.mark.parametrize("where", ["registered", "inside", "outside"])
+def test_a_server_keeps_its_state_across_renewals_and_gains_tools(world, where):
+    scope = ["--exec", "*", "--read", MOCK, "--tool", "m/do"]
+    token = world.mint(*scope)
+    line = "remit mcp --name m" + f" -- python3 {MOCK}" * (where != "registered")
+    if where == "registered":
+        register(world, "python3", MOCK)
+    if where == "outside":
+        file = world.write("token", token)
+        client = closing(Proxy(world, "--token-file", file, "--", "python3", MOCK))
+    else:
+        client = inside(world, token, line, "--keep")
+    renew = ["mint", "--renews", world.inspect(token)["id"], "-o", world.root / "token"]
+    with client as proxy:
+        proxy.request("initialize", protocolVersion="2025-11-25")
+        parked = proxy.start("tools/call", name="do", arguments={"park": 1})
+        assert refusal(proxy.call("last"))
+        world.remit(*renew)
+        assert proxy.tools() == ["do"] and proxy.others == []
+        world.remit(*renew, *scope, "--tool", "m/last")
+        assert proxy.tools() == ["do", "last"]
+        assert [message["method"] for message in proxy.others] == [CHANGED]
+        proxy.start("tools/call", name="last", arguments={"release": 1})
+        assert proxy.answer_to(parked)["result"]["released"]
+        world.remit("revoke", "--task", "t")
+    assert "does not show" not in proxy.errors.read_text()

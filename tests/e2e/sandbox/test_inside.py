@@ -174,6 +174,7 @@ def test_why_lists_each_kind_of_refusal_with_the_command_that_lifts_it(box, serv
         curl -sS --noproxy '' http://{closed}/; curl -sS --noproxy '' http://{api}/other
         remit check env KEY; remit check env KEY
         remit run -- remit check write sub
+        remit run --tool m/do -- true
         remit why >&2; remit why --json
     """
     scope = ["--read", ".", "--deny-read", ".env", "--http", f"GET http://{api}/api"]
@@ -194,8 +195,9 @@ def test_why_lists_each_kind_of_refusal_with_the_command_that_lifts_it(box, serv
         ("net", 1, allow("net", closed)),
         ("http", 1, allow("http", f"GET http://{api}/other")),
         ("env", 2, allow("env", "KEY")),
+        ("exec", 1, allow("tool", "m/do")),
     ]
-    write, _, net, http, _ = (refusal["allow"] for refusal in report["refusals"])
+    write, _, net, http, *_ = (refusal["allow"] for refusal in report["refusals"])
     assert result.stderr.count(write) == 2 and net in result.stdout and http in result.stdout
     assert "2 times: env KEY is denied" in result.stderr
     assert f"({report['expires_at']})" in result.stderr and report["dropped"] == 0
