@@ -3,7 +3,7 @@ foreach(folder
     base program scope token git verify/state verify credential shell policy policy/lint
     policy/diff policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/plan
     sandbox/runtime sandbox/changes sandbox/supervisor service adapters adapters/hook adapters/mcp
-    adapters/mcp/http adapters/authorize cli/common cli/remit cli/remote cli/shim)
+    adapters/mcp/http adapters/authorize adapters/profile cli/common cli/remit cli/remote cli/shim)
   add_subdirectory(${folder})
 endforeach()
 add_dependencies(remit_cli remit_remote remit_mcp_http remit_shim remit_supervisor remit_egress)

@@ -1,4 +1,5 @@
-# Run with -P. Writes OUTPUT, a C file that holds each of FILES as server/console/assets.h declares.
+# Run with -P. Writes OUTPUT, a C file that holds each of FILES as {name, bytes, size} in the
+# array that HEADER declares. TABLE is that array's struct and name.
 set(arrays "")
 set(rows "")
 foreach(file ${FILES})
@@ -10,4 +11,4 @@ foreach(file ${FILES})
   string(APPEND rows "{\"${name}\", ${array}, sizeof ${array} - 1},\n")
 endforeach()
 file(WRITE ${OUTPUT}
-  "#include \"console/assets.h\"\n${arrays}const struct asset console_assets[] = {\n${rows}{0}};\n")
+  "#include \"${HEADER}\"\n${arrays}const struct ${TABLE}[] = {\n${rows}{0}};\n")

@@ -23,6 +23,8 @@
 #define HOME_TOOLS "tools"
 #define HOME_CREDENTIALS "credentials"
 #define HOME_HOOKS "hooks"
+#define HOME_HARNESSES "harnesses"
+#define HOME_PROJECTS "tokens/.projects" /* and "-UID" */
 #define HOME_TASKS "tokens/.tasks"
 #define HOME_SCRATCH "tokens/.scratch"
 #define HOME_UNRECORDED "tokens/.unrecorded"
