@@ -14,8 +14,8 @@ enum message_type {
     MESSAGE_SOCKET,    /* asks for, or carries, a socket */
     MESSAGE_READY,     /* the sender has set itself up */
     MESSAGE_DIRECTORY, /* `error` has the path in which a shell line ended */
-    MESSAGE_STREAM,    /* carries a standard stream for a registered tool */
-    MESSAGE_CALL,      /* carries the words of a call to one */
+    MESSAGE_STREAM,    /* no longer sent */
+    MESSAGE_CALL,      /* see sandbox/inner/call.h */
     MESSAGE_FREEZE,    /* stop every process in the sandbox */
     MESSAGE_THAW,
     MESSAGE_SCRATCH, /* asks a holder for, or carries, a mount of the token's scratch space */
@@ -32,7 +32,9 @@ enum message_type {
     MESSAGE_AUTHORITY, /* these four are in program/egress_protocol.h */
     MESSAGE_NAME,
     MESSAGE_REQUEST,
-    MESSAGE_DONE
+    MESSAGE_DONE,
+    MESSAGE_GRAFT, /* in sandbox/runtime/update.h */
+    MESSAGE_IDLE   /* in sandbox/runtime/runtime.h */
 };
 
 struct message {
@@ -42,7 +44,7 @@ struct message {
 };
 
 enum {
-    MESSAGE_FDS_MAX = 5
+    MESSAGE_FDS_MAX = 6
 };
 
 /* The descriptors that came with a message, in order. */

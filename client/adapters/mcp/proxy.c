@@ -4,7 +4,8 @@
 #include "adapters/mcp/remote.h"
 #include "adapters/presence.h"
 #include "base/clock.h"
-#include "sandbox/run.h"
+#include "sandbox/inner/session.h"
+#include "sandbox/state/succession.h"
 
 #include <signal.h>
 #include <sodium.h>
@@ -53,9 +54,9 @@ static bool token_has_changed(const struct proxy *proxy)
            sodium_memcmp(buffer_text(&now.text), before->data, before->len) != 0;
 }
 
+/* The caller frees the earlier token. */
 static remit_status load_token(struct proxy *proxy, remit_error *err)
 {
-    remit_token_free(proxy->token);
     proxy->token = NULL;
     token_source_clear(&proxy->source);
     fd_clear(&proxy->presence);
@@ -65,7 +66,9 @@ static remit_status load_token(struct proxy *proxy, remit_error *err)
         token_load_for_action(verifier, proxy->token_file, &proxy->source, &proxy->token, err);
     remit_verifier_free(verifier);
     TRY(status);
-    const remit_status verdict = server_check_token(proxy->command, proxy->token, err);
+    remit_status verdict = inner_adopt_token(proxy->token, err);
+    if (verdict == REMIT_OK)
+        verdict = server_check_token(proxy->command, proxy->token, err);
     if (verdict != REMIT_OK) {
         remit_token_free(proxy->token);
         proxy->token = NULL;
@@ -73,6 +76,35 @@ static remit_status load_token(struct proxy *proxy, remit_error *err)
     }
     proxy->presence = presence_hold(proxy->token, proxy->command->name);
     return REMIT_OK;
+}
+
+/* Does the server's sandbox, which follows the file too, go on under the proxy's new token? */
+static bool sandbox_goes_on(const struct proxy *proxy, const remit_token *earlier)
+{
+    const struct parsed_token *old = token_parsed(earlier);
+    const struct parsed_token *new = token_parsed(proxy->token);
+    SCOPED_STRING carried = NULL;
+    bool is_narrowed = true;
+    return proxy->command->follows != NULL &&
+           string_equal(grant_line(old->claims.grant_id), grant_line(new->claims.grant_id)) &&
+           token_differs_only_in_tools(old, new) && token_covers(new, old) &&
+           token_carry_forward(old, buffer_span(&proxy->source.text), &carried, &is_narrowed,
+                               NULL) == REMIT_OK &&
+           !is_narrowed;
+}
+
+/* `is_news` is set unless the token is a renewal that permits just the same. */
+static remit_status replace_token(struct proxy *proxy, bool *is_news, remit_error *err)
+{
+    remit_token *earlier = proxy->token;
+    const remit_status status = load_token(proxy, err);
+    const bool goes_on = status == REMIT_OK && earlier != NULL && sandbox_goes_on(proxy, earlier);
+    *is_news = !goes_on || !token_covers(token_parsed(earlier), token_parsed(proxy->token));
+    remit_token_free(earlier);
+    /* Its view is fixed, so it is replaced even if the next token allows more. */
+    if (!goes_on && proxy->command->paths != NULL)
+        stop_server(proxy, "the token was replaced, so the server was started again. Try again");
+    return status;
 }
 
 /* Follows the token's file, and keeps a server running just while the token is alive. */
@@ -83,10 +115,8 @@ static void refresh(struct proxy *proxy)
     remit_error *outage = &proxy->outage;
     const remit_status before = outage->status;
     const bool has_changed = token_has_changed(proxy);
-    /* A sandbox is built for one token, so it is replaced even if the next token allows more. */
-    if (has_changed && proxy->command->paths != NULL)
-        stop_server(proxy, "the token was replaced, so the server was started again. Try again");
-    remit_status status = has_changed ? load_token(proxy, outage) : outage->status;
+    bool is_news = false;
+    remit_status status = has_changed ? replace_token(proxy, &is_news, outage) : outage->status;
     proxy->is_revoked &= !has_changed;
     if (proxy->token != NULL && !proxy->is_revoked)
         status = decide_alive(proxy->token, outage);
@@ -106,7 +136,7 @@ static void refresh(struct proxy *proxy)
         return;
     }
     outage->status = REMIT_OK;
-    if (starts || has_changed) {
+    if (starts || is_news) {
         session_renew(proxy, starts);
         session_announce_tools(proxy);
     }

@@ -60,7 +60,7 @@ static const char *split_flag(const char *const *word, struct span *flag)
 
 static remit_status bind_start(struct profile *profile, remit_error *err)
 {
-    profile->bound = json_pack("{s:{},s:{},s:s}", "env", "flags", "project", profile->host.project);
+    profile->bound = json_pack("{s:{},s:{},s:s,s:s}", "env", "flags", "project", profile->host.project, "directory", profile->host.directory);
     if (profile->bound == NULL)
         return FAIL_MEMORY(err);
     for (char **variable = environ; *variable != NULL; variable++) {

@@ -12,6 +12,7 @@
 struct profile_host {
     const char *home; /* Remit's */
     const char *project;
+    const char *directory; /* the working one */
     const struct scope *allow;
     const struct scope *deny;
     /* Is `path` reached through a link that a task could have made, out of what it could write? */
@@ -28,7 +29,7 @@ struct profile {
 
     /* From profile_open(): */
     json_t *rules;     /* the `http` entries of its model service */
-    json_t *keys;      /* [{"hosts","header","value","secret" or "command",…}] */
+    json_t *keys;      /* [{"host","header","value","secret" or "command",…}] */
     json_t *key_files; /* the user's own files that hold a key */
     bool uses_login;
 

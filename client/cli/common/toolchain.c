@@ -118,11 +118,17 @@ static const struct toolchain {
                   {"go", "go", add_go},
                   {"java", "java", add_java}};
 
+static bool has_java_home(const struct toolchain *toolchain)
+{
+    SCOPED(resolved_path) program = {0};
+    return toolchain->add == add_java && home_setting("JAVA_HOME") != NULL &&
+           toolchain_resolve_in(home_setting("JAVA_HOME"), "bin/java", &program);
+}
+
 static remit_status find_toolchain(const struct toolchain *toolchain, remit_error *err)
 {
     SCOPED(resolved_path) program = {0};
-    if (toolchain->add == add_java && home_setting("JAVA_HOME") != NULL &&
-        toolchain_resolve_in(home_setting("JAVA_HOME"), "bin/java", &program))
+    if (has_java_home(toolchain))
         return REMIT_OK;
     return error_recast(program_find(toolchain->program, &program, err), REMIT_SETUP, err);
 }
@@ -140,9 +146,12 @@ static remit_status add_all(const struct toolchain_output *to)
     SCOPED(resolved_path) git = {0};
     if (program_find("git", &git, NULL) == REMIT_OK)
         TRY(toolchain_add_git(to));
-    for (size_t i = 0; i < COUNT(toolchains); i++)
-        if (find_toolchain(&toolchains[i], NULL) == REMIT_OK)
+    /* A program that only the project has could have been put there to get these entries. */
+    for (size_t i = 0; i < COUNT(toolchains); i++) {
+        SCOPED(resolved_path) program = {0};
+        if (has_java_home(&toolchains[i]) || toolchain_find_program(to, toolchains[i].program, &program))
             TRY(add_toolchain(to, &toolchains[i]));
+    }
     return toolchain_add_managers(to, NULL);
 }
 

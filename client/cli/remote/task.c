@@ -1,91 +1,47 @@
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
+#include "cli/remote/agent_project.h"
 #include "cli/remote/mint.h"
-#include "cli/remote/remote.h"
+#include "cli/remote/task_allow.h"
 #include "cli/remote/task_launch.h"
-#include "cli/remote/task_state.h"
-#include "cli/remote/task_summary.h"
+#include "cli/remote/task_life.h"
 #include "sandbox/run.h"
-#include "sandbox/undo/history.h"
-#include "token/claims.h"
+#include "scope/path.h"
 
-enum {
-    ID_DIGITS = 8
-};
+#include <signal.h>
 
 static const struct flag flags[] = {
-    {"task", "ID", .help = "the task's id (default a new one; for allow, the only one that runs)"},
+    {"task", "ID", .help = "the task's id (default a new one, or the only one that runs)"},
+    {"publish", "PORT", "with allow: let this host's loopback reach this port inside",
+     .repeatable = true},
+    {"save", .help = "with allow: remember the additions for remit agent in this project"},
     {0},
 };
-
-static void point_to_changes(const char *home, const json_t *request)
-{
-    SCOPED(history) history = {STORE_CLOSED};
-    const char *id = document_text(request, "task");
-    const remit_status found = store_find(&history.store, home, id, NULL, NULL);
-    size_t count = 0;
-    /* The other failure is for an id that several users have, which those commands explain. */
-    if (found == REMIT_NOT_FOUND)
-        return;
-    if (found == REMIT_OK && history_load(&history, NULL) == REMIT_OK &&
-        history_examine(&history, NULL) == REMIT_OK) {
-        for (size_t i = 0; i < history.count; i++)
-            count += history.items[i].change != NET_NONE;
-        if (count == 0)
-            return;
-    }
-    SCOPED(buffer) word = {0};
-    text_quote(&word, id);
-    output_note("to see what it changed: remit changes --task %s", buffer_text(&word));
-    output_note("to put that back: remit undo --task %s", buffer_text(&word));
-}
-
-/* The service may have been stopped, or started on another port, while the harness ran. */
-static remit_status finish_task(const struct options *options, const char *home, struct task *task,
-                                remit_error *err)
-{
-    SCOPED(remote) remote = {0};
-    TRY(task_stop(home, task, err));
-    TRY(launch_service(home, err));
-    TRY(mint_connect(options, &remote, err));
-    TRY(task_revoke(task, remote.service, err));
-    if (task_print_summary(home, task, remote.service, err) != REMIT_OK)
-        output_warning("the token is revoked, but its use cannot be shown: %s", err->message);
-    return REMIT_OK;
-}
-
-/* For a token that no task has taken over. */
-static remit_status revoke_unused(remit_service *service, const char *token, remit_status status)
-{
-    SCOPED(parsed_token) parsed = {0};
-    remit_error error;
-    if (parsed_token_read(span_of(token), &parsed, &error) != REMIT_OK ||
-        remit_service_revoke(service, parsed.claims.grant_id, &error) != REMIT_OK)
-        output_warning("the new token is unused, but not revoked: %s", error.message);
-    return status;
-}
 
 static remit_status create_task(const struct options *options, const char *home, json_t *request,
                                 struct task *task, remit_error *err)
 {
     SCOPED(remote) remote = {0};
-    SCOPED_STRING token = NULL;
-    TRY(launch_service(home, err));
-    TRY(mint_connect(options, &remote, err));
+    SCOPED(task_mint)
+    mint = {request, .ttl = json_integer_value(json_object_get(request, "ttl")), .waits = true};
+    TRY(task_connect(options, home, &remote, err));
     task_sweep(home, remote.service);
-    TRY(mint_request(options, remote.service, request, true, &token, err));
+    TRY(task_mint(options, remote.service, &mint, err));
     launch_block_signals();
-    const remit_status status = task_create(home, request, token, task, err);
-    if (status != REMIT_OK)
-        return revoke_unused(remote.service, token, status);
-    output_note(
-        "task %s has a token that expires %s; add to it with remit task allow",
-        document_text(request, "task"),
-        time_relative(json_integer_value(json_object_get(task->record, "expiry")), clock_now())
-            .text);
+    json_auto_t *details =
+        json_pack("{s:o,s:I}", "program", document_safe_string(path_base(options->operands[0]), NAME_MAX),
+                  "end", (json_int_t)mint.expiry);
+    remit_status status = task_create(home, details, task, err);
+    if (status == REMIT_OK)
+        status = task_save_token(task, request, mint.token, err);
+    if (status != REMIT_OK) {
+        task_mint_discard(remote.service, &mint);
+        return status;
+    }
+    output_note("task %s has a token that expires %s; add to it with remit task allow",
+                task_id(task), time_relative(mint.expiry, clock_now()).text);
     return REMIT_OK;
 }
 
@@ -100,133 +56,107 @@ static remit_status export_run_flags(const struct options *options, remit_error 
     return REMIT_OK;
 }
 
-static remit_status start_task(const struct options *options, const char *home, json_t *request,
-                               int *wait_status, remit_error *err)
+static remit_status start_task(const struct options *options, const char *home, int *wait_status,
+                               remit_error *err)
 {
-    char id[ID_SIZE];
-    TRY(secret_init(err));
-    secret_random_id(id);
-    if (!options_has(options, "task"))
-        TRY(document_set(request, "task", json_sprintf("task-%.*s", ID_DIGITS, id), err));
-    TRY(mint_default_audience(options, request, err));
+    json_auto_t *request = NULL;
+    if (options_has(options, "publish") || options_has(options, "save"))
+        return FAIL_INPUT(err, "--publish and --save go with remit task allow, or remit agent");
+    TRY(request_flags_read_grant(options, &request, err));
+    TRY(task_name_request(options, request, err));
     TRY(export_run_flags(options, err));
     TRY(launch_check(home, options->operands, err));
     SCOPED(task) task = {.running = -1};
     TRY(create_task(options, home, request, &task, err));
     const remit_status status =
         launch_harness(home, task.token_file, options->operands, wait_status, err);
-    remit_error error;
-    const remit_status finished = finish_task(options, home, &task, &error);
-    point_to_changes(home, request);
-    if (finished != REMIT_OK)
-        return FAIL(err, error.status, "the task has ended, but its token is not revoked: %s",
-                    error.message);
+    TRY(task_finish(options, home, &task, err));
     return status;
 }
 
-/* Arrays are joined, and any other value is replaced. */
-static bool merge(json_t *into, json_t *added)
+static json_t *describe_task(const struct task *task)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(added, key, value) {
-        json_t *present = json_object_get(into, key);
-        bool is_merged = false;
-        if (json_is_object(present))
-            is_merged = merge(present, value);
-        else if (json_is_array(present))
-            is_merged = json_array_extend(present, value) == 0;
-        else
-            is_merged = json_object_set(into, key, value) == 0;
-        if (!is_merged)
-            return false;
-    }
-    return true;
+    const bool is_agent = task_is_agent(task);
+    const int64_t end = task_time(task, is_agent ? "end" : "expiry");
+    return json_pack("{s:s,s:s,s:s,s:O?,s:s,s:s,s:s,s:s?}", "task", task_id(task), "command",
+                     is_agent ? "agent" : "task", "program", document_text(task->record, "program"),
+                     "project", json_object_get(task->record, "project"), "grant", task_grant(task),
+                     "started_at", time_format(task_time(task, "start")).text, "expires_at",
+                     time_format(task_time(task, "expiry")).text, "ends_at",
+                     end != 0 ? time_format(end).text : NULL);
 }
 
-/* A file or tool that was reviewed again has a new pin, which the old one would contradict. */
-static void drop_replaced_pins(json_t *pins, const json_t *added)
+static remit_status list_tasks(const struct options *options, const char *home, remit_error *err)
 {
-    for (size_t i = 0; i < json_array_size(added); i++) {
-        const json_t *pin = json_array_get(added, i);
-        const char *key = json_object_get(pin, "file") != NULL ? "file" : "tool";
-        for (size_t at = json_array_size(pins); at-- > 0;)
-            if (json_equal(json_object_get(json_array_get(pins, at), key),
-                           json_object_get(pin, key)))
-                json_array_remove(pins, at);
-    }
+    static const struct column columns[] = {{"TASK", "task"},
+                                            {"PROGRAM", "program"},
+                                            {"STARTED", "started_at", true},
+                                            {"ENDS", "ends_at", true},
+                                            {"PROJECT", "project"},
+                                            {0}};
+    const char *id = options_value(options, "task");
+    json_auto_t *rows = json_array();
+    SCOPED(listing) listing = {0};
+    SCOPED(task) task = {.running = -1};
+    while (task_next_live(home, &listing, &task))
+        if (id == NULL || string_equal(id, task_id(&task)))
+            TRY(document_append(rows, describe_task(&task), err));
+    return output_list(rows, columns, options_has(options, "json"), err);
 }
 
-static remit_status extend_request(json_t *request, json_t *added, remit_error *err)
+/* The task's own process then reports. A harness under the hook is in no sandbox, so gets a signal. */
+static remit_status stop_task(const struct options *options, const char *home, remit_error *err)
 {
-    SCOPED(scope) allows = {0};
-    SCOPED(scope) denies = {0};
-    json_auto_t *before = json_deep_copy(request);
-    drop_replaced_pins(json_object_get(request, "pin"), json_object_get(added, "pin"));
-    if (!merge(request, added))
-        return FAIL_MEMORY(err);
-    if (json_equal(before, request))
-        return FAIL_INPUT(err, "nothing would be added; see remit task --help");
-    if (json_object_get(added, "allow") != NULL)
-        TRY(scope_parse(json_object_get(added, "allow"), EFFECT_ALLOW, &allows, err));
-    TRY(scope_parse(json_object_get(request, "deny"), EFFECT_DENY, &denies, err));
-    SCOPE_FOREACH(entry, &allows) {
-        const struct action all = action_of_entry(entry);
-        const struct entry *denier = scope_denier(&denies, &all);
-        if (denier != NULL)
-            return FAIL(err, REMIT_DENIED,
-                        "%s %.512s lies inside the task's deny of %.512s, which cannot be lifted",
-                        kind_name(entry->kind), entry->name, denier->name);
-    }
-    return REMIT_OK;
-}
-
-static remit_status extend_task(const struct options *options, const char *home, json_t *added,
-                                remit_error *err)
-{
-    static const char *const fixed[] = {"user",       "agent",   "audience", "ttl",
-                                        "fixed-view", "no-undo", "blank-env"};
-    for (size_t i = 0; i < COUNT(fixed); i++)
-        if (options_has(options, fixed[i]))
-            return FAIL_INPUT(err, "a running task keeps its --%s", fixed[i]);
     SCOPED(task) task = {.running = -1};
     SCOPED(remote) remote = {0};
     TRY(task_find(home, options_value(options, "task"), &task, err));
-    TRY(mint_connect(options, &remote, err));
-    TRY(task_check_active(&task, remote.service, err));
-
-    json_auto_t *request = json_deep_copy(json_object_get(task.record, "request"));
-    const int64_t left = json_integer_value(json_object_get(task.record, "expiry")) - clock_now();
-    TRY(extend_request(request, added, err));
-    TRY(document_set(request, "ttl", json_integer(left), err));
-    SCOPED_STRING token = NULL;
-    TRY(mint_request(options, remote.service, request, true, &token, err));
-    /* A revocation that came meanwhile did not know of the new grant. */
-    remit_status status = task_check_active(&task, remote.service, err);
+    TRY(task_stop(home, &task, err));
+    const pid_t owner = task_is_agent(&task) ? 0 : task_owner(&task);
+    if (owner > 0)
+        kill(owner, SIGTERM);
+    remit_status status = task_connect(options, home, &remote, err);
     if (status == REMIT_OK)
-        status = task_replace_token(&task, request, token, err);
-    if (status != REMIT_OK)
-        return revoke_unused(remote.service, token, status);
-    output_note("task %s has a new token%s", document_text(request, "task"),
-                document_field(request, "uses") != NULL ? ", whose uses are counted from none"
-                                                        : "");
-    return REMIT_OK;
+        status = task_revoke(&task, remote.service, err);
+    TRY_AT(status, err, "the task is stopped, but its token is not revoked");
+    return output_field("stopped", task_id(&task), options_has(options, "json"), err);
+}
+
+static const struct action_of_task {
+    const char *name;
+    remit_status (*run)(const struct options *options, const char *home, remit_error *err);
+} actions[] = {{"allow", task_allow},
+               {"list", list_tasks},
+               {"stop", stop_task},
+               {"saved", project_show_saved},
+               {"forget", project_forget_saved}};
+
+/* With a scope, any word but "allow" is a harness's name. */
+static const struct action_of_task *find_action(const struct options *options)
+{
+    static const char *const common[] = {"task", "home", "json", NULL};
+    size_t count = COUNT(actions);
+    for (size_t i = 0; i < options->given_count; i++)
+        if (!string_among(options->given[i].flag->name, common))
+            count = 1;
+    for (size_t i = 0; i < count && options->operand_count == 1; i++)
+        if (string_equal(options->operands[0], actions[i].name))
+            return &actions[i];
+    return NULL;
 }
 
 static remit_status dispatch(const struct options *options, int *wait_status, remit_error *err)
 {
     SCOPED_STRING home = NULL;
-    json_auto_t *request = NULL;
     if (options->operand_count == 0)
-        return FAIL_INPUT(err,
-                          "expected SCOPE -- HARNESS..., or allow SCOPE; see remit task --help");
+        return FAIL_INPUT(err, "expected SCOPE -- HARNESS..., allow SCOPE, list, stop, saved or "
+                               "forget; see remit task --help");
     TRY(command_find_home(options, &home, err));
-    if (options->operand_count == 1 && string_equal(options->operands[0], "allow")) {
-        TRY(request_flags_read(options, &request, err));
-        return extend_task(options, home, request, err);
-    }
-    TRY(request_flags_read_grant(options, &request, err));
-    return start_task(options, home, request, wait_status, err);
+    const struct action_of_task *action = find_action(options);
+    if (action != NULL)
+        return action->run(options, home, err);
+    if (options->given_count == 0 && string_equal(options->operands[0], "stop"))
+        return FAIL_INPUT(err, "name the task with --task, as in: remit task stop --task ID");
+    return start_task(options, home, wait_status, err);
 }
 
 static remit_status task_main(const struct options *options, remit_error *err)
@@ -240,12 +170,14 @@ static remit_status task_main(const struct options *options, remit_error *err)
 
 const struct command task_command = {
     .name = "task",
-    .usage = "[OPTIONS] -- HARNESS... | allow [OPTIONS]",
+    .usage = "[OPTIONS] -- HARNESS... | allow [OPTIONS] | list | stop | saved | forget",
     .about =
         "Runs a harness with a token for one task, revokes the token when it exits, and shows "
         "what\n"
-        "was allowed and denied. It starts the local service if need be. From another terminal,\n"
-        "allow adds to the running task. The exit status is the harness's.",
+        "was allowed and denied. It starts the local service if need be. The exit status is the\n"
+        "harness's. From another terminal, allow adds to a running task, also one of remit agent;\n"
+        "list shows those that run, and stop ends one. In a project, saved shows what --save has\n"
+        "remembered, and forget drops that.",
     .example = "remit task --write . --deny-read '**/.env' --exec '*' --ttl 4h -- claude",
     .flags = {flags, mint_flags, scope_flags, run_flags},
     .operands_max = SIZE_MAX,
