@@ -33,8 +33,7 @@ static bool can_supervise(const struct sandbox_spec *spec)
     return false;
 }
 
-/* The lock stays until this process ends. Callers wait in the backlog until the sandbox is ready.
- */
+/* Callers wait in the backlog until the sandbox is ready. */
 static remit_status listen_for_callers(struct sandbox *sandbox, remit_error *err)
 {
     const int directory = sandbox->scratch.directory;
