@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs every test, or with --quick those labelled "quick".
-# REMIT_BUILD_DIR names the build directory.
+# --no-harnesses leaves out the real agent harnesses. REMIT_BUILD_DIR names the build directory.
 #
-#   tests/run.sh [--quick] [CMAKE ARGUMENTS]
+#   tests/run.sh [--quick | --no-harnesses] [CMAKE ARGUMENTS]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build=${REMIT_BUILD_DIR:-build}
@@ -10,11 +10,15 @@ selection=()
 if [[ ${1:-} == --quick ]]; then
     selection=(--label-regex '^quick$')
     shift
+elif [[ ${1:-} == --no-harnesses ]]; then
+    selection=(--label-exclude '^harnesses$')
+    shift
 fi
 
 examples/install-packages.sh build test
 [[ tests/node_modules/.package-lock.json -nt tests/package-lock.json ]] ||
     npm ci --prefix tests --ignore-scripts --no-audit --no-fund --silent
+((${#selection[@]} > 0)) || tests/harnesses/install.sh
 
 cmake -S . -B "$build" -DBUILD_TESTING=ON "$@" --log-level=WARNING
 cmake --build "$build" --parallel "$(nproc)"
