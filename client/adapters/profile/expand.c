@@ -1,4 +1,5 @@
-/* The references in a row's strings, such as ${env.HOME} and ${config.providers.${provider}.url}. */
+/* The references in a row's strings, such as ${env.HOME} and ${config.providers.${provider}.url}.
+ */
 #include "adapters/profile/parts.h"
 
 #include "base/text.h"
@@ -100,8 +101,9 @@ static json_t *read_reference(struct profile *profile, const char **at, int dept
     }
     SCOPED(buffer) root = {0};
     *at += strlen("${");
-    json_auto_t *held =
-        read_text(profile, at, ".}", depth, &root) ? find_root(profile, buffer_text(&root), depth) : NULL;
+    json_auto_t *held = read_text(profile, at, ".}", depth, &root)
+                            ? find_root(profile, buffer_text(&root), depth)
+                            : NULL;
     json_t *value = held;
     while (**at == '.') {
         SCOPED(buffer) key = {0};
@@ -136,7 +138,8 @@ static json_t *expand(struct profile *profile, const char *text, int depth)
 static json_t *choose(struct profile *profile, json_t *choices, int depth)
 {
     json_t *choice = NULL;
-    ROW_FOREACH(choice, choices) {
+    ROW_FOREACH(choice, choices)
+    {
         if (!json_is_string(choice))
             return json_incref(choice);
         json_t *value = expand(profile, json_string_value(choice), depth);
@@ -171,7 +174,7 @@ bool profile_holds(struct profile *profile, const json_t *object, const char *fi
 remit_status profile_check(const struct profile *profile, remit_error *err)
 {
     if (profile->failed)
-        return FAIL(err, REMIT_SETUP, "a value in the row of %s refers to itself, or memory ran out",
-                    profile->name);
+        return FAIL(err, REMIT_SETUP,
+                    "a value in the row of %s refers to itself, or memory ran out", profile->name);
     return REMIT_OK;
 }

@@ -123,7 +123,8 @@ static void remove_missing(const struct transfer *transfer, int from, int to, st
     }
 }
 
-static void copy_matches(struct transfer *transfer, int from, int to, struct span pattern, int depth)
+static void copy_matches(struct transfer *transfer, int from, int to, struct span pattern,
+                         int depth)
 {
     SCOPED(listing) listing = {0};
     if (to < 0 || !listing_open(&listing, from, ".")) {
@@ -227,14 +228,15 @@ remit_status lasting_data_restore(json_t *data, const char *home, remit_error *e
     json_t *item = NULL;
     TRY(open_store(data, home, &store, err));
     ROW_FOREACH(item, json_object_get(data, "keep"))
-        copy_matches(&transfer, store.kept, store.home, span_of(json_string_value(item)), 0);
+    copy_matches(&transfer, store.kept, store.home, span_of(json_string_value(item)), 0);
     errno = transfer.os_error;
     if (errno != 0 || fstat(store.home, &info) != 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy the project's data from %.512s",
                           document_text(data, "directory"));
     TRY(document_set(data, "since", json_integer(nanoseconds(info.st_ctim)), err));
     TRY(document_set(data, "taken", json_object(), err));
-    ROW_FOREACH(item, json_object_get(data, "caches")) {
+    ROW_FOREACH(item, json_object_get(data, "caches"))
+    {
         const char *name = json_string_value(item);
         if (profile_is_home_name(name) && move_cache(store.caches, store.home, name, false))
             TRY(document_set(json_object_get(data, "taken"), name, json_true(), err));
@@ -261,7 +263,8 @@ remit_status lasting_data_save(const json_t *data, const char *home, remit_error
     remit_status status = REMIT_OK;
     json_t *item = NULL;
     TRY(open_store(data, home, &store, err));
-    ROW_FOREACH(item, json_object_get(data, "keep")) {
+    ROW_FOREACH(item, json_object_get(data, "keep"))
+    {
         const struct span pattern = span_of(json_string_value(item));
         transfer.os_error = 0;
         remove_missing(&transfer, store.home, store.kept, pattern);
@@ -270,8 +273,8 @@ remit_status lasting_data_save(const json_t *data, const char *home, remit_error
             status = FAIL_ERRNO(err, REMIT_SYSTEM, "some of ~/%.200s is not kept", pattern.data);
     }
     ROW_FOREACH(item, json_object_get(data, "caches"))
-        if ((errno = save_cache(&store, data, json_string_value(item))) != 0)
-            status = FAIL_ERRNO(err, REMIT_SYSTEM, "the cache ~/%.200s is not kept",
-                                json_string_value(item));
+    if ((errno = save_cache(&store, data, json_string_value(item))) != 0)
+        status = FAIL_ERRNO(err, REMIT_SYSTEM, "the cache ~/%.200s is not kept",
+                            json_string_value(item));
     return status;
 }

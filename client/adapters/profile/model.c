@@ -29,7 +29,8 @@ static remit_status hide_text(struct profile *profile, const char *text, const c
 static remit_status hide_all(struct profile *profile, json_t *choices, remit_error *err)
 {
     json_t *choice = NULL;
-    ROW_FOREACH(choice, choices) {
+    ROW_FOREACH(choice, choices)
+    {
         SCOPED(buffer) secret = {0};
         if (!profile_expand_text(profile, choice, &secret))
             continue;
@@ -54,8 +55,10 @@ static remit_status set_header(struct profile *profile, json_t *choices, json_t 
     if (!text_is_made_of(document_text(key, "header"), TEXT_ALNUM "-_") ||
         !text_is_printable(document_text(key, "value")) ||
         strstr(document_text(key, "value"), CREDENTIAL_PLACEHOLDER) == NULL)
-        return FAIL_INPUT(err, "a key's header in the row of %s: expected one such as "
-                               "\"Authorization: Bearer {}\"", profile->name);
+        return FAIL_INPUT(err,
+                          "a key's header in the row of %s: expected one such as "
+                          "\"Authorization: Bearer {}\"",
+                          profile->name);
     return REMIT_OK;
 }
 
@@ -89,8 +92,8 @@ static remit_status add_rule(struct profile *profile, const char *base, const ch
     if (slash == NULL)
         return FAIL_INPUT(err, "a path in the row of %s: expected one such as \"POST /v1/chat\"",
                           profile->name);
-    return document_append(profile->rules,
-                           json_sprintf("%.*s %s%s", (int)(slash - path), path, base, slash + 1), err);
+    return document_append(
+        profile->rules, json_sprintf("%.*s %s%s", (int)(slash - path), path, base, slash + 1), err);
 }
 
 /* Cuts `url` to what paths are added to, and adds its HOST:PORT to `host`. */
@@ -102,7 +105,8 @@ static remit_status read_url(const struct profile *profile, struct buffer *url, 
     while (string_ends(url->data, "/"))
         buffer_truncate(url, url->len - 1);
     if (!string_starts(url->data, "http://") && !string_starts(url->data, "https://"))
-        return FAIL_INPUT(err, "the address of %s's model service must start with https:// or http://",
+        return FAIL_INPUT(err,
+                          "the address of %s's model service must start with https:// or http://",
                           profile->name);
     TRY_AT(endpoint_parse(url->data, false, &server, err), err, "the address of %s's model service",
            profile->name);
@@ -118,7 +122,8 @@ static remit_status pass_used_variables(struct profile *profile, remit_error *er
     json_object_foreach(profile->used, name, value)
         if (may_go_inside(name))
             TRY(document_set_text(profile->variables, name,
-                                  document_text(json_object_get(profile->bound, "env"), name), err));
+                                  document_text(json_object_get(profile->bound, "env"), name),
+                                  err));
     return REMIT_OK;
 }
 
@@ -138,19 +143,22 @@ static remit_status add_service(struct profile *profile, const json_t *model, re
 {
     json_auto_t *key = NULL;
     json_t *item = NULL;
-    ROW_FOREACH(item, json_object_get(model, "keys")) {
+    ROW_FOREACH(item, json_object_get(model, "keys"))
+    {
         TRY(hide_all(profile, json_object_get(item, "value"), err));
         if (key == NULL)
             TRY(find_key(profile, item, &key, err));
     }
     SCOPED(buffer) url = {0};
     SCOPED(buffer) host = {0};
-    if ((key == NULL && document_field(model, "if") != NULL && !profile_holds(profile, model, "if")) ||
+    if ((key == NULL && document_field(model, "if") != NULL &&
+         !profile_holds(profile, model, "if")) ||
         !profile_expand_text(profile, json_object_get(model, "url"), &url))
         return REMIT_OK;
     TRY(pass_used_variables(profile, err));
     TRY(read_url(profile, &url, &host, err));
-    ROW_FOREACH(item, json_object_get(model, "paths")) {
+    ROW_FOREACH(item, json_object_get(model, "paths"))
+    {
         SCOPED(buffer) path = {0};
         if (profile_expand_text(profile, item, &path))
             TRY(add_rule(profile, url.data, path.data, err));
@@ -166,7 +174,8 @@ static remit_status add_model(struct profile *profile, const json_t *model, remi
     json_auto_t *names = json_object();
     const char *name = NULL;
     json_t *item = NULL;
-    ROW_FOREACH(item, json_object_get(model, "each")) {
+    ROW_FOREACH(item, json_object_get(model, "each"))
+    {
         json_auto_t *object = profile_expand(profile, item);
         if (json_is_object(object) && json_object_update(names, object) != 0)
             return FAIL_MEMORY(err);
@@ -184,7 +193,8 @@ static remit_status add_login(struct profile *profile, remit_error *err)
     profile->uses_login = login != NULL && json_array_size(profile->keys) == 0 &&
                           !profile_holds(profile, login, "unless");
     json_t *item = NULL;
-    ROW_FOREACH(item, json_object_get(login, "http")) {
+    ROW_FOREACH(item, json_object_get(login, "http"))
+    {
         SCOPED(buffer) rule = {0};
         if (profile->uses_login && profile_expand_text(profile, item, &rule))
             TRY(document_append(profile->rules, json_string(rule.data), err));
@@ -211,7 +221,7 @@ remit_status profile_find_models(struct profile *profile, remit_error *err)
 {
     json_t *model = NULL;
     ROW_FOREACH(model, json_object_get(profile->row, "models"))
-        TRY(add_model(profile, model, err));
+    TRY(add_model(profile, model, err));
     TRY(add_login(profile, err));
     return find_key_files(profile, err);
 }

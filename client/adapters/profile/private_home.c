@@ -24,8 +24,8 @@ struct copier {
     size_t bytes;
 };
 
-static remit_status write_inside(const struct copier *copier, const char *name,
-                                 struct buffer *text, const struct stat *like, remit_error *err)
+static remit_status write_inside(const struct copier *copier, const char *name, struct buffer *text,
+                                 const struct stat *like, remit_error *err)
 {
     SCOPED(buffer) path = {0};
     profile_replace(copier->profile, text);
@@ -67,7 +67,8 @@ static bool is_hidden(const struct profile *profile, const struct resolved_path 
         action_on_path(KIND_READ, file->path, resolved_path_aliases(file), NULL);
     bool holds_key = false;
     json_t *path = NULL;
-    ROW_FOREACH(path, profile->key_files) {
+    ROW_FOREACH(path, profile->key_files)
+    {
         SCOPED(resolved_path) real = {0};
         holds_key |= path_resolve(json_string_value(path), 0, &real, NULL) == REMIT_OK &&
                      string_equal(real.path, file->path);
@@ -87,7 +88,8 @@ static remit_status copy_tree(struct copier *copier, const char *path, const cha
     if (path_resolve(path, 0, &file, NULL) != REMIT_OK || is_hidden(profile, &file))
         return REMIT_OK;
     if (++copier->files > FILES_MAX || copier->bytes > BYTES_MAX || depth > DEPTH_MAX)
-        return FAIL(err, REMIT_SETUP, "the settings of %s are too large or too deep to copy, at %.512s",
+        return FAIL(err, REMIT_SETUP,
+                    "the settings of %s are too large or too deep to copy, at %.512s",
                     profile->name, path);
     if (profile->host.has_planted_link(profile->host.home, &file)) {
         profile_warn(profile, "%s goes without %.512s, a link that an agent could have made",
@@ -128,8 +130,9 @@ static remit_status copy_settings(struct copier *copier, remit_error *err)
     json_t *name = NULL;
     TRY(profile_list(copier->profile, "settings", names, err));
     ROW_FOREACH(name, names)
-        TRY(redirect(copier->profile, json_string_value(name), err));
-    ROW_FOREACH(name, names) {
+    TRY(redirect(copier->profile, json_string_value(name), err));
+    ROW_FOREACH(name, names)
+    {
         SCOPED(buffer) path = {0};
         TRY(profile_locate(copier->profile, json_string_value(name), &path, err));
         if (profile_is_home_name(json_string_value(name)))
@@ -146,7 +149,8 @@ static remit_status copy_newer_login(struct copier *copier, const char *name, re
     struct stat kept;
     TRY(profile_locate(copier->profile, name, &path, err));
     if (stat(path.data, &own) != 0 || !S_ISREG(own.st_mode) ||
-        (fstatat(directory, name, &kept, AT_SYMLINK_NOFOLLOW) == 0 && kept.st_mtime >= own.st_mtime))
+        (fstatat(directory, name, &kept, AT_SYMLINK_NOFOLLOW) == 0 &&
+         kept.st_mtime >= own.st_mtime))
         return REMIT_OK;
     return copy_file(copier, path.data, name, err);
 }
@@ -202,7 +206,7 @@ static remit_status edit_file(struct copier *copier, const char *name, json_t *p
     json_auto_t *before = json_deep_copy(settings);
     json_t *patch = NULL;
     ROW_FOREACH(patch, patches)
-        TRY(apply_patch(copier->profile, settings, patch, err));
+    TRY(apply_patch(copier->profile, settings, patch, err));
     if (json_equal(before, settings))
         return REMIT_OK;
     buffer_truncate(&text, 0);
@@ -217,8 +221,8 @@ remit_status profile_fill_home(struct profile *profile, const char *directory, r
     json_t *item = NULL;
     TRY(copy_settings(&copier, err));
     ROW_FOREACH(item, json_object_get(json_object_get(profile->row, "login"), "files"))
-        if (profile->uses_login)
-            TRY(copy_newer_login(&copier, json_string_value(item), err));
+    if (profile->uses_login)
+        TRY(copy_newer_login(&copier, json_string_value(item), err));
     json_object_foreach(json_object_get(profile->row, "edits"), name, item)
         TRY(edit_file(&copier, name, item, err));
     return profile_check(profile, err);

@@ -60,7 +60,8 @@ static const char *split_flag(const char *const *word, struct span *flag)
 
 static remit_status bind_start(struct profile *profile, remit_error *err)
 {
-    profile->bound = json_pack("{s:{},s:{},s:s,s:s}", "env", "flags", "project", profile->host.project, "directory", profile->host.directory);
+    profile->bound = json_pack("{s:{},s:{},s:s,s:s}", "env", "flags", "project",
+                               profile->host.project, "directory", profile->host.directory);
     if (profile->bound == NULL)
         return FAIL_MEMORY(err);
     for (char **variable = environ; *variable != NULL; variable++) {
@@ -69,7 +70,8 @@ static remit_status bind_start(struct profile *profile, remit_error *err)
         if (span_split(&rest, '=', &name))
             TRY(bind_text(json_object_get(profile->bound, "env"), name, rest.data, err));
     }
-    FLAGS_FOREACH(word, profile) {
+    FLAGS_FOREACH(word, profile)
+    {
         struct span flag;
         const char *value = split_flag(word, &flag);
         if (flag.len > 0)
@@ -88,16 +90,17 @@ remit_status profile_load(struct profile *profile, const char *name, remit_error
     profile->variables = json_object();
     profile->replacements = json_object();
     TRY(row_load(profile->host.home, ROW_COMMON, &profile->common, err));
-    TRY(row_load(profile->host.home, string_equal(name, ROW_COMMON) ? "" : name, &profile->row, err));
+    TRY(row_load(profile->host.home, string_equal(name, ROW_COMMON) ? "" : name, &profile->row,
+                 err));
     profile->name = json_object_size(profile->row) > 0 ? name : NULL;
     return bind_start(profile, err);
 }
 
 void profile_clear(struct profile *profile)
 {
-    json_t *const owned[] = {profile->row,       profile->common,      profile->rules, profile->keys,
-                             profile->key_files, profile->bound,       profile->texts, profile->used,
-                             profile->variables, profile->replacements};
+    json_t *const owned[] = {
+        profile->row,   profile->common, profile->rules, profile->keys,      profile->key_files,
+        profile->bound, profile->texts,  profile->used,  profile->variables, profile->replacements};
     for (size_t i = 0; i < COUNT(owned); i++)
         json_decref(owned[i]);
 }
@@ -144,8 +147,8 @@ static remit_status refuse_if_writable(struct profile *profile, const char *name
 {
     SCOPED(buffer) location = {0};
     SCOPED(resolved_path) file = {0};
-    if (!find_location(profile, name, &location) || path_resolve(path, 0, &file, NULL) != REMIT_OK ||
-        guarded_runs_later(file.path))
+    if (!find_location(profile, name, &location) ||
+        path_resolve(path, 0, &file, NULL) != REMIT_OK || guarded_runs_later(file.path))
         return REMIT_OK;
     SCOPE_FOREACH(entry, profile->host.allow)
         if (entry->kind == KIND_WRITE && path_is_within(file.path, entry->name))
@@ -175,7 +178,8 @@ static remit_status read_file_source(struct profile *profile, const char *name, 
 /* Each value of the flag is a line of TOML. One that is not is the harness's to judge. */
 static void read_flag_source(const struct profile *profile, const char *name, json_t *into)
 {
-    FLAGS_FOREACH(word, profile) {
+    FLAGS_FOREACH(word, profile)
+    {
         struct span flag;
         const char *value = split_flag(word, &flag);
         if (value != NULL && span_equal(flag, span_of(name)) &&
@@ -190,7 +194,8 @@ static remit_status read_source(struct profile *profile, const char *source, jso
     TRY(document_set(profile->bound, source, json_object(), err));
     json_t *into = json_object_get(profile->bound, source);
     json_t *part = NULL;
-    ROW_FOREACH(part, parts) {
+    ROW_FOREACH(part, parts)
+    {
         SCOPED(buffer) name = {0};
         if (!profile_expand_text(profile, part, &name) || !profile_is_home_name(name.data))
             continue;
@@ -216,7 +221,8 @@ static remit_status add_expanded(struct profile *profile, json_t *list, json_t *
                                  remit_error *err)
 {
     json_t *item = NULL;
-    ROW_FOREACH(item, list) {
+    ROW_FOREACH(item, list)
+    {
         json_auto_t *value = profile_expand(profile, item);
         if (json_is_string(value))
             TRY(document_append(out, json_incref(value), err));
@@ -237,7 +243,8 @@ remit_status profile_list_settings(struct profile *profile, json_t *out, remit_e
     TRY(profile_list(profile, "settings", names, err));
     json_object_foreach(json_object_get(profile->row, "sources"), source, item)
         TRY(add_expanded(profile, item, names, err));
-    ROW_FOREACH(item, names) {
+    ROW_FOREACH(item, names)
+    {
         SCOPED(buffer) path = {0};
         if (json_string_value(item)[0] != '-' &&
             profile_locate(profile, json_string_value(item), &path, NULL) == REMIT_OK)

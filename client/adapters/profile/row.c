@@ -14,7 +14,7 @@ typedef remit_status checker(json_t *value, remit_error *err);
 
 struct field {
     const char *name;
-    checker *check;    /* for each item of its list */
+    checker *check;     /* for each item of its list */
     checker *check_key; /* if set, the field is an object of such lists */
     bool is_required;
 };
@@ -70,7 +70,7 @@ static remit_status check_list(json_t *list, checker *check, remit_error *err)
 {
     json_t *item = NULL;
     ROW_FOREACH(item, list)
-        TRY(check(item, err));
+    TRY(check(item, err));
     return REMIT_OK;
 }
 

@@ -4,7 +4,8 @@
 
 #include "program/options.h"
 
-/* Exits as the program did, or with --json as `status` says. It returns only a failure to report. */
+/* Exits as the program did, or with --json as `status` says. It returns only a failure to report.
+ */
 MUST_CHECK remit_status outcome_exit(const struct options *options, remit_status status,
                                      int wait_status, remit_error *err);
 

@@ -149,7 +149,8 @@ static remit_status add_all(const struct toolchain_output *to)
     /* A program that only the project has could have been put there to get these entries. */
     for (size_t i = 0; i < COUNT(toolchains); i++) {
         SCOPED(resolved_path) program = {0};
-        if (has_java_home(&toolchains[i]) || toolchain_find_program(to, toolchains[i].program, &program))
+        if (has_java_home(&toolchains[i]) ||
+            toolchain_find_program(to, toolchains[i].program, &program))
             TRY(add_toolchain(to, &toolchains[i]));
     }
     return toolchain_add_managers(to, NULL);

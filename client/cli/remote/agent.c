@@ -95,7 +95,8 @@ static remit_status adopt_token(struct agent *agent, remit_service *service,
     TRY(check_token(agent, mint->token, err));
     TRY(remote_get_grant(service, mint->grant_id, &grant, err));
     const bool is_renewable = task_grant_is_renewable(grant);
-    const int64_t end = is_renewable && mint->was_shortened ? clock_now() + mint->ttl : mint->expiry;
+    const int64_t end =
+        is_renewable && mint->was_shortened ? clock_now() + mint->ttl : mint->expiry;
     if (!is_renewable)
         output_warning("the grant needed approval, so it cannot be renewed; --ttl sets how long "
                        "such a task lasts");
@@ -197,7 +198,8 @@ static remit_status run_program(struct agent *agent, int *wait_status, remit_err
                             .follows = agent->task.token_file,
                             .home_directory = agent->private_home,
                             .variables = variables,
-                            .ports = agent->scope.ports.count > 0 ? agent->scope.ports.numbers : NULL};
+                            .ports =
+                                agent->scope.ports.count > 0 ? agent->scope.ports.numbers : NULL};
     const remit_status status =
         argv == NULL || variables == NULL ? FAIL_MEMORY(err) : run_start(&run, wait_status, err);
     free((void *)argv);
@@ -235,9 +237,9 @@ static remit_status create_task(struct agent *agent, struct remote *remote, remi
     TRY(task_name_request(options, scope->request, err));
     TRY(task_connect(options, agent->home, remote, err));
     task_sweep(agent->home, remote->service);
-    json_auto_t *details =
-        json_pack("{s:O,s:o,s:s}", "request", scope->request, "program",
-                  document_safe_string(path_base(scope->program), NAME_MAX), "project", scope->project.path);
+    json_auto_t *details = json_pack("{s:O,s:o,s:s}", "request", scope->request, "program",
+                                     document_safe_string(path_base(scope->program), NAME_MAX),
+                                     "project", scope->project.path);
     return task_create(agent->home, details, &agent->task, err);
 }
 

@@ -27,13 +27,14 @@ static remit_status set_search_path(struct scope *allow, json_t *settings, remit
         span_split(&rest, ':', &entry);
         SCOPED_STRING directory = strndup(entry.data, entry.len);
         SCOPED(resolved_path) real = {0};
-        if (directory != NULL && directory[0] == '/' && toolchain_resolve_in(directory, ".", &real) &&
+        if (directory != NULL && directory[0] == '/' &&
+            toolchain_resolve_in(directory, ".", &real) &&
             !toolchain_is_in_project(&writable, real.path))
             buffer_printf(&kept, "%s%s", kept.len > 0 ? ":" : "", real.path);
     }
     TRY(buffer_check(&kept, err));
-    return document_set_text(settings, "search_path", kept.len > 0 ? kept.data : DEFAULT_SEARCH_PATH,
-                             err);
+    return document_set_text(settings, "search_path",
+                             kept.len > 0 ? kept.data : DEFAULT_SEARCH_PATH, err);
 }
 
 static remit_status save_key(const json_t *key, const char *task_directory, const char *name,
@@ -95,7 +96,8 @@ static remit_status hold_key(struct profile *profile, const json_t *key, const c
 {
     struct endpoint server;
     TRY(endpoint_parse(document_text(key, "host"), false, &server, err));
-    const struct action request = {KIND_NET, server.port, .is_inspected = true, .name = server.host};
+    const struct action request = {KIND_NET, server.port, .is_inspected = true,
+                                   .name = server.host};
     const char *granted = find_granted(profile->host.home, allow, key, &server);
     if (granted != NULL || !scope_allows(allow, &request, NULL)) {
         buffer_add_string(name, granted != NULL ? granted : "unused");

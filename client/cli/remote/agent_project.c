@@ -67,7 +67,8 @@ static remit_status locate_file(const char *home, const char *project, const cha
 static bool has_mark(const char *home, const char *directory, const char *mark)
 {
     SCOPED(buffer) path = {0};
-    return locate_file(home, directory, mark, &path, NULL) == REMIT_OK && !file_is_absent(path.data);
+    return locate_file(home, directory, mark, &path, NULL) == REMIT_OK &&
+           !file_is_absent(path.data);
 }
 
 static bool is_marked(const char *home, const char *directory)
@@ -113,7 +114,8 @@ static bool holds_home(const char *directory)
     return false;
 }
 
-/* In a repository, a planted one only narrows the project. In any other directory it would widen. */
+/* In a repository, a planted one only narrows the project. In any other directory it would widen.
+ */
 static bool may_be_planted(const char *home, const char *top, const struct stat *entry,
                            const char *start)
 {
@@ -150,8 +152,8 @@ remit_status project_find(const char *home, struct project *out, remit_error *er
         else if (!has_git_entry(top, &entry))
             continue;
         else if (!string_equal(top, out->directory))
-            memcpy(may_be_planted(home, top, &entry, out->directory) ? out->doubted : out->path, top,
-                   PATH_MAX);
+            memcpy(may_be_planted(home, top, &entry, out->directory) ? out->doubted : out->path,
+                   top, PATH_MAX);
         break;
     }
     return REMIT_OK;
@@ -164,7 +166,8 @@ remit_status project_note_writable(const char *home, const json_t *allow, remit_
         const char *path = json_string_value(json_array_get(paths, i));
         struct stat info;
         if (path != NULL && (lstat(path, &info) != 0 || S_ISDIR(info.st_mode)))
-            TRY(mark_once(home, path, has_git_entry(path, &info) ? WAS_REPOSITORY : WAS_PLAIN, err));
+            TRY(mark_once(home, path, has_git_entry(path, &info) ? WAS_REPOSITORY : WAS_PLAIN,
+                          err));
     }
     return REMIT_OK;
 }

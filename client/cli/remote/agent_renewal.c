@@ -69,13 +69,14 @@ static void note_failure(struct renewer *renewer, const remit_error *error)
     renewer->failures += renewer->failures < RETRY_MAX;
     renewer->retry_at = now + renewer->failures;
     if (is_refused)
-        renewer->retry_at = now + ((expiry - now) / 2 > REFUSED_RETRY_MIN ? (expiry - now) / 2
-                                                                          : REFUSED_RETRY_MIN);
+        renewer->retry_at =
+            now + ((expiry - now) / 2 > REFUSED_RETRY_MIN ? (expiry - now) / 2 : REFUSED_RETRY_MIN);
     const bool is_urgent = is_refused || renewer->retry_at >= expiry - lifetime(renewer->task) / 4;
     if (!is_urgent || renewer->announced_expiry == expiry)
         return;
     renewer->announced_expiry = expiry;
-    notices_alert(&renewer->notices, "the token of task %.200s was not renewed, and expires at %s (%s): %s",
+    notices_alert(&renewer->notices,
+                  "the token of task %.200s was not renewed, and expires at %s (%s): %s",
                   task_id(renewer->task), time_format(expiry).text, time_relative(expiry, now).text,
                   error->message);
 }
@@ -149,7 +150,8 @@ remit_status renewer_start(const struct options *options, const char *home, stru
     /* What a mint prints must not reach the screen, so notices go by another descriptor. */
     SCOPED_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
     const bool has_output = fcntl(notices->output, F_GETFD) >= 0;
-    TRY(process_fork((const int[]){null, has_output ? notices->output : null, null}, &process, err));
+    TRY(process_fork((const int[]){null, has_output ? notices->output : null, null}, &process,
+                     err));
     if (process.pid == 0)
         run_renewer(&(struct renewer){options, home, task, {STDOUT_FILENO, notices->kept}}, parent);
     TRY(process_await_start(&process, "the process that renews the token", err));

@@ -99,7 +99,8 @@ static remit_status add_defaults(struct agent_scope *scope, remit_error *err)
         output_warning("the repository in %.300s is left out, because an agent could have made it; "
                        "to work in it, start there or add --write %.300s",
                        project->doubted, project->doubted);
-    TRY_AT(add_text(&scope->allow, KIND_WRITE, EFFECT_ALLOW, project->path, err), err, "the project");
+    TRY_AT(add_text(&scope->allow, KIND_WRITE, EFFECT_ALLOW, project->path, err), err,
+           "the project");
     TRY(hide_dotenv(scope, "**/.env", err));
     TRY(hide_dotenv(scope, "**/.env.*", err));
     TRY(add_text(&scope->allow, KIND_EXEC, EFFECT_ALLOW, ENTRY_ANY, err));
@@ -154,8 +155,8 @@ static remit_status protect_all_settings(struct agent_scope *scope, const char *
 }
 
 /* A package needs the packages beside it, and the Node that its first line finds. */
-static remit_status add_harness_files(struct agent_scope *scope, const struct resolved_path *program,
-                                      remit_error *err)
+static remit_status add_harness_files(struct agent_scope *scope,
+                                      const struct resolved_path *program, remit_error *err)
 {
     const struct toolchain_output to = {&scope->allow, err};
     json_auto_t *paths = json_array();
@@ -248,7 +249,8 @@ remit_status agent_scope_check_denies(const struct agent_scope *scope, const str
     return REMIT_OK;
 }
 
-static remit_status note_writable(const struct agent_scope *scope, const char *home, remit_error *err)
+static remit_status note_writable(const struct agent_scope *scope, const char *home,
+                                  remit_error *err)
 {
     json_auto_t *allow = scope_encode(&scope->allow);
     return allow == NULL ? FAIL_MEMORY(err) : project_note_writable(home, allow, err);
@@ -338,7 +340,8 @@ void agent_scope_describe(const struct agent_scope *scope)
     for (size_t i = 0; i < scope->ports.count; i++)
         output_note("  port %u is published on this host's loopback", scope->ports.numbers[i]);
     if (scope->profile.uses_login)
-        output_note("no API key was found, so %s uses a log-in in its private home; commands in the "
-                    "sandbox can read it",
-                    scope->profile.name);
+        output_note(
+            "no API key was found, so %s uses a log-in in its private home; commands in the "
+            "sandbox can read it",
+            scope->profile.name);
 }

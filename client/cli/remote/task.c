@@ -30,9 +30,9 @@ static remit_status create_task(const struct options *options, const char *home,
     task_sweep(home, remote.service);
     TRY(task_mint(options, remote.service, &mint, err));
     launch_block_signals();
-    json_auto_t *details =
-        json_pack("{s:o,s:I}", "program", document_safe_string(path_base(options->operands[0]), NAME_MAX),
-                  "end", (json_int_t)mint.expiry);
+    json_auto_t *details = json_pack(
+        "{s:o,s:I}", "program", document_safe_string(path_base(options->operands[0]), NAME_MAX),
+        "end", (json_int_t)mint.expiry);
     remit_status status = task_create(home, details, task, err);
     if (status == REMIT_OK)
         status = task_save_token(task, request, mint.token, err);
@@ -88,12 +88,9 @@ static json_t *describe_task(const struct task *task)
 
 static remit_status list_tasks(const struct options *options, const char *home, remit_error *err)
 {
-    static const struct column columns[] = {{"TASK", "task"},
-                                            {"PROGRAM", "program"},
-                                            {"STARTED", "started_at", true},
-                                            {"ENDS", "ends_at", true},
-                                            {"PROJECT", "project"},
-                                            {0}};
+    static const struct column columns[] = {
+        {"TASK", "task"},          {"PROGRAM", "program"}, {"STARTED", "started_at", true},
+        {"ENDS", "ends_at", true}, {"PROJECT", "project"}, {0}};
     const char *id = options_value(options, "task");
     json_auto_t *rows = json_array();
     SCOPED(listing) listing = {0};
@@ -104,7 +101,8 @@ static remit_status list_tasks(const struct options *options, const char *home, 
     return output_list(rows, columns, options_has(options, "json"), err);
 }
 
-/* The task's own process then reports. A harness under the hook is in no sandbox, so gets a signal. */
+/* The task's own process then reports. A harness under the hook is in no sandbox, so gets a signal.
+ */
 static remit_status stop_task(const struct options *options, const char *home, remit_error *err)
 {
     SCOPED(task) task = {.running = -1};

@@ -37,7 +37,8 @@ remit_status task_mint(const struct options *options, remit_service *service,
     TRY(document_set_text(body, "renews", mint->renews, err));
     if (mint->ttl > 0)
         TRY(document_set(body, "ttl", json_integer(mint->ttl), err));
-    const remit_status status = mint_request(options, service, body, mint->waits, &mint->token, err);
+    const remit_status status =
+        mint_request(options, service, body, mint->waits, &mint->token, err);
     /* A harness cannot read its policy. Without a ttl, the service picks one that fits. */
     mint->was_shortened = status == REMIT_DENIED && mint->may_shorten && mint->ttl > 0 &&
                           strstr(err->message, "max_ttl") != NULL;

@@ -254,8 +254,8 @@ void task_save_home(const char *home, const struct task *task)
     SCOPED_STRING path = NULL;
     const json_t *data = json_object_get(task->record, "data");
     remit_error error;
-    if (lock < 0 || data == NULL || home_path(task->directory, TASK_HOME, &path, NULL) != REMIT_OK ||
-        file_is_absent(path))
+    if (lock < 0 || data == NULL ||
+        home_path(task->directory, TASK_HOME, &path, NULL) != REMIT_OK || file_is_absent(path))
         return;
     project_note_changes(home, json_object_get(task->record, "request"));
     if (lasting_data_save(data, path, &error) != REMIT_OK)
