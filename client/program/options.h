@@ -7,7 +7,10 @@
 
 #include "base/buffer.h"
 
-/* A table of these ends with a NULL name. */
+/*
+ * A table of these ends with a NULL name. One with the name "" stands for a program: the first
+ * operand then ends the options, since the rest are the program's own.
+ */
 struct flag {
     const char *name;    /* without the dashes */
     const char *operand; /* as the help shows it; NULL for a switch */

@@ -33,6 +33,7 @@ struct command {
  */
 #define COMMAND_TABLE(GROUP, LOCAL, REMOTE)                                                        \
     GROUP("For agents")                                                                            \
+    REMOTE(agent, "run a coding agent, or any program, in one sandbox for its task")               \
     REMOTE(task, "run a harness with a token for one task, and revoke it afterwards")              \
     LOCAL(hook, "check a harness's own tools; install puts it in a project's settings")            \
     LOCAL(mcp, "guard an MCP server, or pin its tools")                                            \
