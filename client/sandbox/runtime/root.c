@@ -158,15 +158,21 @@ static bool add_ssh_route(int root, const struct runtime *runtime)
                           MOUNT_ATTR_RDONLY);
 }
 
-static bool add_shims(int root, const struct runtime *runtime)
+static bool listen_for_calls(int root, int listener)
 {
     struct sockaddr_un address = {AF_UNIX};
     memcpy(address.sun_path, "." BROKER_SOCKET, sizeof "." BROKER_SOCKET);
-    bool added = fchdir(root) == 0 &&
-                 bind(runtime->broker_listener, (struct sockaddr *)&address, sizeof address) == 0 &&
-                 listen(runtime->broker_listener, SOMAXCONN) == 0 &&
-                 attach_copy_at(root, BROKER_SHIM, open(runtime->shim, O_PATH | O_CLOEXEC),
-                                MOUNT_ATTR_RDONLY);
+    return fchdir(root) == 0 && bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+           listen(listener, SOMAXCONN) == 0;
+}
+
+/* A wider view needs only the names, and has no listener. */
+static bool add_shims(int root, const struct runtime *runtime)
+{
+    bool added =
+        (runtime->broker_listener < 0 || listen_for_calls(root, runtime->broker_listener)) &&
+        attach_copy_at(root, BROKER_SHIM, open(runtime->shim, O_PATH | O_CLOEXEC),
+                       MOUNT_ATTR_RDONLY);
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(runtime->tool_names, name, value) {
