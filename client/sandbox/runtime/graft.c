@@ -169,8 +169,7 @@ static remit_status add_mount(const struct grafting *grafting, const struct moun
 static remit_status send_grafts(const struct grafting *grafting, const struct runtime *wider,
                                 remit_error *err)
 {
-    for (size_t i = 0; i < grafting->view->mounts.count; i++)
-        TRY(add_mount(grafting, &grafting->view->mounts.items[i], err));
+    /* Lifted masks come first, since new mounts may lie below them. */
     for (size_t i = 0; i < grafting->old->mounts.count; i++) {
         const struct mount *was = &grafting->old->mounts.items[i];
         const bool hides =
@@ -179,6 +178,8 @@ static remit_status send_grafts(const struct grafting *grafting, const struct ru
             !is_done(grafting, was->path))
             TRY(graft(grafting, was->path, false, err));
     }
+    for (size_t i = 0; i < grafting->view->mounts.count; i++)
+        TRY(add_mount(grafting, &grafting->view->mounts.items[i], err));
     if (wider->tool_names != NULL)
         TRY(graft(grafting, BROKER_NAMES, true, err));
     return update_home_links(grafting->updates, grafting->view->home_links, err);

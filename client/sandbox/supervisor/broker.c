@@ -24,7 +24,6 @@ remit_status broker_plan(struct broker *broker, remit_error *err)
     json_auto_t *names = json_object();
     TRY(document_set(names, BROKER_OWN_NAME, json_true(), err));
     TRY(tool_list_names(broker->context.token, names, err));
-    TRY(refusals_create(&broker->refusals, err));
     broker->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (broker->listener < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a socket for the calls from inside");

@@ -23,7 +23,7 @@ struct broker {
 /* Before view_arrange(): makes the host's path of `remit` lead to `shim`, which may be NULL. */
 MUST_CHECK remit_status broker_show_program(const char *shim, struct view *view, remit_error *err);
 
-/* Sets `names`, `listener` and `refusals`. */
+/* Sets `names` and `listener`. */
 MUST_CHECK remit_status broker_plan(struct broker *broker, remit_error *err);
 void broker_clear(struct broker *broker);
 

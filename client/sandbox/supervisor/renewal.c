@@ -63,8 +63,7 @@ static remit_status widen(struct sandbox *sandbox, const struct offer *offer, st
         return FAIL(err, REMIT_CONFLICT, "its view is fixed");
     TRY(sandbox_plan_view(sandbox, offer->token, offer->words, view, err));
     SCOPED(broker)
-    broker = {view->context, sandbox->broker.token_text, sandbox->broker.token_file,
-              sandbox->broker.flags, .listener = -1};
+    broker = {view->context, sandbox->broker.token_text, .listener = -1, .refusals = -1};
     TRY(broker_plan(&broker, err));
     const struct runtime wider = sandbox_runtime(sandbox, view, &broker);
     const remit_status status = changes_renew(sandbox->changes, offer->token, &wider, err);

@@ -1,6 +1,7 @@
 #include "sandbox/supervisor/sandbox.h"
 
 #include "program/confine.h"
+#include "sandbox/inner/refusals.h"
 #include "sandbox/runtime/probe.h"
 #include "sandbox/runtime/update.h"
 #include "sandbox/state/holders.h"
@@ -83,7 +84,8 @@ static remit_status plan_broker(struct sandbox *sandbox, remit_error *err)
         TRY(buffer_take(&path, &file, err));
         broker->token_file = file;
     }
-    return broker_plan(broker, err);
+    TRY(broker_plan(broker, err));
+    return broker->names != NULL ? refusals_create(&broker->refusals, err) : REMIT_OK;
 }
 
 static remit_status plan(struct sandbox *sandbox, remit_error *err)

@@ -268,14 +268,18 @@ def test_a_revoked_hop_is_not_revived_by_a_renewal(box, order):
     shell = sub_agent(box, put_token(box, token))
     hop = box.inspect(token_in_use(box))["hops"][1]["id"]
     revocation = {"grant": grant_id(box, token), "hop": hop}
+
+    def revoke_hop():
+        assert box.service.call("POST", "/v1/revocations", revocation, key=box.key()).status < 300
+
     wake = pause(box)
     if order == "before":
-        box.service.admin.post("/v1/revocations", revocation)
+        revoke_hop()
     renewed = renew(box, token)
     put_token(box, renewed)
     wake()
     if order == "after":
         wait_until(lambda: grant_id(box, token_in_use(box)) == grant_id(box, renewed))
-        box.service.admin.post("/v1/revocations", revocation)
+        revoke_hop()
     assert "revoked" in box.finish(shell.child, 126, stdin="sleep 1000\n").stderr
     assert box.verdict(renewed, "exec", "true") == "ok"
