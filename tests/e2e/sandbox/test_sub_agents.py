@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from sandbox_support import USERS, both_views, box_fixture, descendants, has_ended, start
+from support import wait_until
 
 box = box_fixture(USERS[-1:])
 
@@ -111,6 +112,11 @@ def test_it_ends_with_its_parents_sandbox(box, ending):
     assert all(has_ended(pidfd, 0) for pidfd in pidfds)
     for pidfd in pidfds:
         os.close(pidfd)
+
+
+def test_its_private_directories_end_with_it(box):
+    box.inside(box.grant(), "remit run -- touch /tmp/file")
+    wait_until(lambda: not list(box.home.glob("tokens/.scratch/*/holder*")))
 
 
 def test_nesting_is_bounded(box):
