@@ -109,7 +109,7 @@ def test_it_ends_with_its_parents_sandbox(box, ending):
     else:
         os.write(run.stdin.fileno(), b"\n")
     run.wait()
-    assert all(has_ended(pidfd, 0) for pidfd in pidfds)
+    assert all(has_ended(pidfd) for pidfd in pidfds)
     for pidfd in pidfds:
         os.close(pidfd)
 
