@@ -48,6 +48,13 @@ static bool has_ended(struct supervisor *supervisor, const remit_token *token)
     return has_gone;
 }
 
+static void tell_of_restart(const remit_run_options *options, remit_error *reason)
+{
+    error_locate(reason, "the token's lasting sandbox has ended, and a new one starts");
+    if (options->notify != NULL)
+        options->notify(reason->message, options->context);
+}
+
 remit_status supervisor_join_sandbox(struct supervisor *supervisor, const remit_token *token,
                                      const struct sandbox_spec *spec, bool may_start,
                                      remit_error *err)
@@ -64,11 +71,8 @@ remit_status supervisor_join_sandbox(struct supervisor *supervisor, const remit_
         const bool is_silent = supervisor->was_cut;
         if (status != REMIT_CONFLICT && !(was_there && (is_gone || is_silent)))
             return status;
-        if (status != REMIT_CONFLICT && !is_silent && may_start &&
-            supervisor->options->notify != NULL)
-            supervisor->options->notify(
-                "the token's lasting sandbox has ended, and a new one starts",
-                supervisor->options->context);
+        if (status != REMIT_CONFLICT && !is_silent)
+            tell_of_restart(supervisor->options, err);
         usleep(RETRY_MICROSECONDS);
     }
     return FAIL(err, REMIT_SYSTEM, "the token's lasting sandbox does not answer");

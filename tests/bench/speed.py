@@ -3,6 +3,7 @@
 
 import argparse
 import base64
+import getpass
 import json
 import os
 import re
@@ -141,11 +142,32 @@ def sandboxes(site: Site) -> Iterator[Row]:
     yield Row("  that whole launch", with_deny, find)
 
 
+def lasting(site: Site, scale: float) -> Iterator[Row]:
+    """Each package has ten files, and lies up to four `node_modules` deep."""
+    made = 0
+    for files in (20_000, 200_000):
+        packages = changes.scaled(files // 10, scale)
+        for number in range(made, packages):
+            package = Path(*(f"node_modules/p{digit}" for digit in str(number)[:4]), f"lib{number}")
+            package.mkdir(parents=True)
+            for index in range(10):
+                (package / f"file-{index}.js").touch()
+        made = packages
+        held = site.token(f"kept-{files}", *changes.RECIPE)
+        kept: Command = [site.remit, "run", "--keep", *held, "--", "true"]
+        first = site.time(kept)
+        ours, theirs = site.race(200, kept, [*bubblewrap(site), "true"])
+        yield Row(f"remit run --keep -- true, {10 * made:,} files / bubblewrap", ours, theirs, 0.5)
+        yield Row("  the first call, which starts the sandbox", first, theirs)
+        site.output(site.remit, "revoke", "--task", f"kept-{files}", "--user", getpass.getuser())
+
+
 def main() -> None:
     parts: dict[str, Callable[[ExitStack], Iterator[Row]]] = {
         "calls": lambda stack: calls(Site(build, stack)),
         "processes": lambda stack: processes(Site(build, stack)),
         "sandboxes": lambda stack: sandboxes(Site(build, stack)),
+        "lasting": lambda stack: lasting(Site(build, stack), scale),
         "build": lambda stack: changes.build(Site(build, stack), scale),
         "unpack": lambda stack: changes.unpack(Site(build, stack), scale),
         "memory": lambda stack: changes.memory(Site(build, stack), scale),
@@ -160,7 +182,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="a build directory with the tests")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="these parts")
     parser.add_argument(
-        "--scale", type=float, default=1, help="of the sizes and turns, from build to requests"
+        "--scale", type=float, default=1, help="of the sizes and turns, from lasting to requests"
     )
     arguments = parser.parse_args()
     build, scale = arguments.build.resolve(), arguments.scale

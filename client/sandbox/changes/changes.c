@@ -105,7 +105,7 @@ static remit_status widen(struct changes *changes, const struct runtime *wider, 
 {
     json_auto_t *places = NULL;
     TRY(places_read(wider->view, &places, err));
-    TRY(graft_view(changes->setup.updates, changes->setup.view, wider, err));
+    TRY(graft_view(changes->setup.updates, changes->setup.root, changes->setup.view, wider, err));
     json_decref(changes->places);
     changes->places = json_incref(places);
     changes->setup.view = wider->view;

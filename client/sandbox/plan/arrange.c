@@ -36,13 +36,20 @@ void mounts_clear(struct mounts *list)
     free(list->items);
 }
 
+void view_release_copies(struct view *view)
+{
+    for (size_t i = 0; i < view->copy_count; i++) {
+        munmap((void *)view->copies[i].bytes.data, view->copies[i].bytes.len);
+        view->copies[i].bytes = (struct span){0};
+    }
+}
+
 void view_clear(struct view *view)
 {
     mounts_clear(&view->points);
     mounts_clear(&view->mounts);
     placeholders_clear(&view->placeholders);
-    for (size_t i = 0; i < view->copy_count; i++)
-        munmap((void *)view->copies[i].bytes.data, view->copies[i].bytes.len);
+    view_release_copies(view);
     free(view->copies);
     json_decref(view->deny_targets);
     json_decref(view->roots);

@@ -45,6 +45,12 @@ struct mount {
     size_t outer; /* once arranged: the position of the mount around it, from 1 */
 };
 
+/* Is it a mount of its own, of the host's very file or tree? */
+static inline bool mount_shows_host(const struct mount *mount)
+{
+    return mount->type == MOUNT_HOST && !mount->is_covered && !mount->is_copy && mount->tree <= 0;
+}
+
 struct mounts {
     struct mount *items;
     size_t count;
@@ -102,6 +108,9 @@ const char *view_copy_of(const struct view *view, const char *path);
 /* Turns the points into mounts. */
 MUST_CHECK remit_status view_arrange(struct view *view, remit_error *err);
 void view_clear(struct view *view);
+
+/* Frees the bytes of its copies, once no root will be built from it or compared with it. */
+void view_release_copies(struct view *view);
 
 /* For the fixed view: tells of each guarded or denied path that is new near a writable root. */
 void view_report_new_guarded(struct view *view);

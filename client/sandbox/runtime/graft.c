@@ -13,6 +13,7 @@
 
 struct grafting {
     int updates;
+    int old_root;
     const struct view *old;
     const struct view *view;
     json_t *old_mounts; /* by path: the position of the last that is mounted there */
@@ -52,10 +53,24 @@ static struct span bytes_of(const struct view *view, const struct mount *mount)
     return span_of("");
 }
 
+bool graft_is_needed(int root, int host_root, const char *path)
+{
+    SCOPED_FD shown = attach_find(root, path);
+    SCOPED_FD wanted = attach_find(host_root, path);
+    struct stat inside;
+    struct stat outside;
+    return wanted >= 0 && fstat(wanted, &outside) == 0 &&
+           (shown < 0 || fstat(shown, &inside) != 0 || inside.st_dev != outside.st_dev ||
+            inside.st_ino != outside.st_ino);
+}
+
 static bool is_unchanged(const struct grafting *grafting, const char *path)
 {
     const struct mount *was = find_mount(grafting->old, grafting->old_mounts, path);
     const struct mount *now = find_mount(grafting->view, grafting->new_mounts, path);
+    if (now != NULL && mount_shows_host(now) &&
+        graft_is_needed(grafting->old_root, grafting->root, path))
+        return false;
     return was != NULL && now != NULL && was->type == now->type && was->is_copy == now->is_copy &&
            (was->tree > 0) == (now->tree > 0) &&
            (was->type != MOUNT_FRAME || was->access == now->access) &&
@@ -65,9 +80,8 @@ static bool is_unchanged(const struct grafting *grafting, const char *path)
 /* Processes may be at work in such a mount, so it is moved onto a graft that covers it. */
 static bool stays(const struct mount *mount, const char *graft)
 {
-    return mount->type == MOUNT_HOST && is_mounted(mount) && !mount->is_copy && mount->tree <= 0 &&
-           path_is_within(mount->path, graft) && !string_equal(mount->path, graft) &&
-           type_without_links(mount->path) == S_IFDIR;
+    return mount_shows_host(mount) && path_is_within(mount->path, graft) &&
+           !string_equal(mount->path, graft) && type_without_links(mount->path) == S_IFDIR;
 }
 
 /* Does the graft at `graft` show `path`, and no mount that stays? */
@@ -233,7 +247,7 @@ static remit_status check_is_wider(const struct view *old, const struct view *vi
     return REMIT_OK;
 }
 
-remit_status graft_view(int updates, const struct view *old, const struct runtime *wider,
+remit_status graft_view(int updates, int root, const struct view *old, const struct runtime *wider,
                         remit_error *err)
 {
     TRY(check_is_wider(old, wider->view, err));
@@ -251,8 +265,8 @@ remit_status graft_view(int updates, const struct view *old, const struct runtim
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a process");
     if (child == 0)
         build_in_namespaces(
-            &(struct grafting){updates, old, wider->view, old_mounts, new_mounts, done}, wider,
-            far);
+            &(struct grafting){updates, root, old, wider->view, old_mounts, new_mounts, done},
+            wider, far);
     fd_clear(&far);
     struct message answer = {MESSAGE_FAILED};
     const bool has_answered = channel_receive(near, &answer, NULL);

@@ -9,9 +9,13 @@
 
 /*
  * Makes the sandbox that shows `old` show the view of `wider`, through the channel of update.h.
+ * `root` is the sandbox's.
  * REMIT_DENIED if that would hide what is shown now, which only ending the sandbox can do.
  */
-MUST_CHECK remit_status graft_view(int updates, const struct view *old, const struct runtime *wider,
-                                   remit_error *err);
+MUST_CHECK remit_status graft_view(int updates, int root, const struct view *old,
+                                   const struct runtime *wider, remit_error *err);
+
+/* Has the host made or replaced `path`, so that the sandbox with this root does not show it? */
+bool graft_is_needed(int root, int host_root, const char *path);
 
 #endif

@@ -86,6 +86,18 @@ static bool make_name(int root, const char *path, const struct packet *packet, i
     return result == 0 || errno == EEXIST;
 }
 
+/* Nothing can be mounted on what the host has removed, so such a mount goes first. */
+static bool mount_on_top(int root, const char *path, int tree)
+{
+    for (;;) {
+        SCOPED_FD target = attach_find(root, path);
+        if (attach_on(tree, target))
+            return true;
+        if (target < 0 || errno != ENOENT || umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) != 0)
+            return false;
+    }
+}
+
 /* They are opened first, since the graft hides them. */
 static bool mount_over(int root, const char *path, int tree, const char *const *staying)
 {
@@ -95,8 +107,7 @@ static bool mount_over(int root, const char *path, int tree, const char *const *
     int *kept = calloc(count + 1, sizeof *kept);
     for (size_t i = 0; kept != NULL && i < count; i++)
         kept[i] = attach_find(root, staying[i]);
-    SCOPED_FD target = attach_find(root, path);
-    bool is_done = kept != NULL && attach_on(tree, target);
+    bool is_done = kept != NULL && mount_on_top(root, path, tree);
     for (size_t i = 0; kept != NULL && i < count; i++) {
         SCOPED_FD mount = kept[i];
         SCOPED_FD place = attach_find(root, staying[i]);

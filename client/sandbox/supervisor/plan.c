@@ -2,7 +2,10 @@
 #include "sandbox/supervisor/sandbox.h"
 
 #include "sandbox/plan/baseline.h"
+#include "sandbox/runtime/graft.h"
 #include "sandbox/supervisor/caller.h"
+
+#include <fcntl.h>
 
 static remit_status add_extra(json_t *extras, const char *path, const char *value, bool *is_new,
                               remit_error *err)
@@ -37,6 +40,38 @@ remit_status sandbox_add_extras(struct sandbox *sandbox, const struct sandbox_sp
     if (lacks(sandbox, spec->directory))
         TRY(add_extra(extras->directories, spec->directory, "", is_new, err));
     return REMIT_OK;
+}
+
+static void add_if_stale(const struct sandbox *sandbox, int host_root, const char *path,
+                         struct buffer *out)
+{
+    struct stat info;
+    if (graft_is_needed(sandbox->root, host_root, path) && lstat(path, &info) == 0 &&
+        (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode)) && !lacks(sandbox, path))
+        buffer_printf(out, "%s %llu ", path, (unsigned long long)info.st_ino);
+}
+
+/* What a new view does not show either, such as a pinned file, counts only once. */
+bool sandbox_is_stale(struct sandbox *sandbox)
+{
+    const struct view *view = sandbox->term->view;
+    const struct rules *rules = token_rules(view->context.token);
+    SCOPED_FD host_root = open("/", O_PATH | O_CLOEXEC);
+    SCOPED(buffer) stale = {0};
+    for (size_t i = 0; i < view->mounts.count; i++)
+        if (mount_shows_host(&view->mounts.items[i]))
+            add_if_stale(sandbox, host_root, view->mounts.items[i].path, &stale);
+    for (size_t i = 0; i < rules->count; i++)
+        SCOPE_FOREACH(entry, &rules->items[i].scope)
+            if (entry->kind == KIND_READ && rules->items[i].effect == EFFECT_ALLOW &&
+                !string_equal(entry->name, "/") &&
+                json_object_get(view->roots, entry->name) == NULL)
+                add_if_stale(sandbox, host_root, entry->name, &stale);
+    char hash[HASH_HEX_SIZE];
+    hash_hex(buffer_span(&stale), hash);
+    const bool is_news = !string_equal(hash, sandbox->stale);
+    memcpy(sandbox->stale, hash, sizeof hash);
+    return is_news && stale.len > 0;
 }
 
 static remit_status show_extras(const struct extras *extras, struct view *view, remit_error *err)

@@ -14,6 +14,10 @@
 /* The flags that a later caller cannot change. */
 #define FIXED_FLAGS (REMIT_RUN_FIXED_VIEW | REMIT_RUN_NO_UNDO)
 
+enum {
+    ROUNDS_PER_REFRESH = 10
+};
+
 struct offer {
     remit_token *token; /* NULL once the sandbox has taken it */
     const char *text;   /* or NULL */
@@ -82,6 +86,7 @@ static remit_status show_term(struct sandbox *sandbox, const struct offer *offer
         return FAIL_MEMORY(err);
     const remit_status status = widen(sandbox, offer, view, err);
     if (status == REMIT_OK) {
+        view_release_copies(term->view);
         term->view = view;
         return REMIT_OK;
     }
@@ -101,12 +106,12 @@ static remit_status end_as_replaced(struct sandbox *sandbox, remit_error *err)
 static remit_status explain_old_view(struct sandbox *sandbox, remit_error *err)
 {
     if ((sandbox->spec->flags & REMIT_RUN_KEEP) != 0) {
-        error_locate(err, "the command was ended, because the sandbox cannot be widened");
+        error_locate(err, "the sandbox was ended, because it cannot show what is new");
         error_recast(err->status, REMIT_SYSTEM, err);
         sandbox_end(sandbox, err);
         return REMIT_SYSTEM;
     }
-    error_locate(err, "the running sandbox does not show what was added");
+    error_locate(err, "the running sandbox does not show what is new");
     return error_recast(err->status, REMIT_SYSTEM, err);
 }
 
@@ -128,6 +133,16 @@ static remit_status begin_term(struct sandbox *sandbox, struct offer *offer, rem
     if (shown != REMIT_OK)
         return explain_old_view(sandbox, err);
     return REMIT_OK;
+}
+
+/* The same token, with a view of the host as it is now. */
+static remit_status refresh(struct sandbox *sandbox, remit_error *err)
+{
+    if (!sandbox_is_stale(sandbox))
+        return REMIT_OK;
+    SCOPED(offer)
+    offer = {token_retain((remit_token *)sandbox->term->context.token), .needs_view = true};
+    return begin_term(sandbox, &offer, err);
 }
 
 static bool has_same_rules(const remit_token *a, const remit_token *b)
@@ -206,9 +221,9 @@ static remit_status join(struct sandbox *sandbox, const struct sandbox_spec *spe
         string_clear(&sandbox->follows);
         TRY(string_copy(spec->follows, &sandbox->follows, err));
     }
-    if (!offer.needs_view && !is_news(sandbox, offer.token, is_update))
-        return REMIT_OK;
-    return take(sandbox, &offer, err);
+    if (offer.needs_view || is_news(sandbox, offer.token, is_update))
+        TRY(take(sandbox, &offer, err));
+    return refresh(sandbox, err);
 }
 
 remit_status renewal_join(struct sandbox *sandbox, const struct sandbox_spec *spec,
@@ -283,12 +298,24 @@ bool renewal_catch_up(struct sandbox *sandbox)
     return is_followed;
 }
 
+static void refresh_for_owner(struct sandbox *sandbox)
+{
+    remit_error error;
+    pthread_mutex_lock(&sandbox->renewing);
+    if (refresh(sandbox, &error) != REMIT_OK && !sandbox_is_ending(sandbox))
+        view_notify(sandbox->term->view, "%s", error.message);
+    pthread_mutex_unlock(&sandbox->renewing);
+}
+
 /* In a thread, since a wider view takes a search, and a revocation must not wait for that. */
 static void *follow_repeatedly(void *context)
 {
-    while (!sandbox_is_ending(context)) {
+    struct sandbox *sandbox = context;
+    for (unsigned round = 1; !sandbox_is_ending(sandbox); round++) {
         usleep(TOKEN_POLL_MS * 1000);
-        renewal_catch_up(context);
+        renewal_catch_up(sandbox);
+        if ((sandbox->spec->flags & RUN_OWNS_SANDBOX) != 0 && round % ROUNDS_PER_REFRESH == 0)
+            refresh_for_owner(sandbox);
     }
     return NULL;
 }

@@ -45,10 +45,11 @@ struct sandbox {
     int lock_file;
     atomic_int published;
 
-    pthread_mutex_t renewing; /* held while `term` is replaced. It guards these four */
+    pthread_mutex_t renewing; /* held while `term` is replaced. It guards these five */
     struct extras extras;
     char *follows;
     char followed[HASH_HEX_SIZE]; /* of what was last read there */
+    char stale[HASH_HEX_SIZE];    /* of what the view was last found to lack */
     remit_verifier *verifier;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -85,6 +86,9 @@ struct runtime sandbox_runtime(const struct sandbox *sandbox, struct view *view,
 /* Adds to the extras what the view lacks of `spec`. `is_new` is set if there was any. */
 MUST_CHECK remit_status sandbox_add_extras(struct sandbox *sandbox, const struct sandbox_spec *spec,
                                            bool *is_new, remit_error *err);
+
+/* Has the host made or replaced a granted path since the last look? */
+bool sandbox_is_stale(struct sandbox *sandbox);
 
 /* Any thread may ask for the end. `reason` is NULL, or what the callers are told. */
 void sandbox_end(struct sandbox *sandbox, const remit_error *reason);

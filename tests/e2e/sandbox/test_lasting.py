@@ -197,3 +197,19 @@ def test_a_token_file_that_a_later_call_uses_is_hidden(box):
     path = box.write("user/app/token", token)
     result = keep(box, None, "pgrep -x sleep && ! cat token", "--token-file", path)
     assert token not in result.stdout
+
+
+@both_views
+def test_a_granted_path_that_the_host_makes_or_replaces_is_seen_by_the_next_call(box):
+    box.write("user/other/dir/old", "")
+    scope = ("--read", "../other/notes", "--read", "../other/later", "--write", "../other/dir")
+    token = box.grant(*scope, "--deny-read", "**/.env")
+    keep(box, token, f"cat ../other/notes; {ALIVE}")
+    os.replace(box.write("user/other/next", "replaced\n"), box.user_home / "other/notes")
+    (box.user_home / "other/dir").rename(box.user_home / "other/moved")
+    for name in ("later/file", "later/.env", "dir/new"):
+        box.write(f"user/other/{name}", f"{name}\n")
+    result = keep(box, token, "cd ../other; ! cat later/.env && cat notes later/file dir/*")
+    assert result.stdout == "replaced\nlater/file\ndir/new\n"
+    assert ("a new one starts" in result.stderr) == box.is_fixed, result.stderr
+    keep(box, token, "pgrep -x sleep", status=int(box.is_fixed))

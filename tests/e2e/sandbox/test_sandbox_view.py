@@ -169,7 +169,7 @@ def test_the_private_directories_are_cleared_after_expiry(box):
     box.remit("run", "--", "python3", "-c", MESS, other, token=token)
     before = snapshot(box.user_home)
 
-    # Its name begins with the expiry. A removal that was cut short has left a deep tree there too.
+    # An expired one's name begins with a past time. A removal that was cut short left a deep tree.
     (made,) = set(scratch.iterdir()) - {kept}
     (made / "lifted-0" / Path(*["deep"] * 100)).mkdir(parents=True)
     made.rename(scratch / f"1-{made.name.split('-')[1]}")
@@ -190,4 +190,4 @@ def test_a_caveat_ends_the_private_directories_sooner(box):
         pytest.fail("no token ran")
     wait_until(lambda: box.verdict(token, "read", "/") == "expired")
     box.inside(token, "true", status=126)
-    assert list((box.home / "tokens/.scratch").iterdir()) == []
+    wait_until(lambda: list((box.home / "tokens/.scratch").iterdir()) == [])
