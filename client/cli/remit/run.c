@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/command.h"
+#include "cli/common/outcome.h"
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
 #include "cli/common/token_io.h"
@@ -14,7 +15,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 
 static const struct flag flags[] = {
     {"command", "LINE", .help = "judge this bash line, then run it", .letter = 'c'},
@@ -28,15 +28,6 @@ static const struct flag narrowing_flags[] = {
     {"ttl", "DURATION", .help = "end it after this time at most, such as 90s or 5m"},
     {0},
 };
-
-static _Noreturn void exit_as(int wait_status)
-{
-    /* A shell abandons its loop after Ctrl-C only if the child died of the signal itself. */
-    if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGINT &&
-        (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)))
-        (void)raise(SIGINT);
-    exit(run_exit_status(wait_status));
-}
 
 static bool has_any(const struct options *options, const struct flag *table)
 {
@@ -141,36 +132,11 @@ static remit_status run_with_options(const struct options *options, int *wait_st
     return REMIT_OK;
 }
 
-/* The sandbox is gone by now, so the last line of standard error is never the command's. */
-static remit_status print_outcome(remit_status status, int wait_status, remit_error *err)
-{
-    json_auto_t *result = json_object();
-    TRY(output_add_status(result, status, err));
-    if (status == REMIT_OK)
-        TRY(document_set(result, "exit_status", json_integer(run_exit_status(wait_status)), err));
-    if (status == REMIT_OK && WIFSIGNALED(wait_status))
-        TRY(document_set(result, "signal", json_integer(WTERMSIG(wait_status)), err));
-    SCOPED(buffer) line = {0};
-    buffer_add_byte(&line, '\n');
-    document_write(&line, result);
-    buffer_add_byte(&line, '\n');
-    TRY(buffer_check(&line, err));
-    if (!file_write_fd(STDERR_FILENO, buffer_span(&line)))
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write to standard error");
-    return REMIT_OK;
-}
-
 static remit_status run_main(const struct options *options, remit_error *err)
 {
     int wait_status = 0;
     const remit_status status = run_with_options(options, &wait_status, err);
-    if (options_has(options, "json")) {
-        TRY(print_outcome(status, wait_status, err));
-        if (status != REMIT_OK)
-            exit(run_failure_status(status));
-    }
-    TRY(status);
-    exit_as(wait_status);
+    return outcome_exit(options, status, wait_status, err);
 }
 
 const struct command run_command = {
