@@ -13,17 +13,18 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+/* It stands for a working directory that is gone. Nothing is ever there. */
+#define REMOVED_DIRECTORY VIEW_PARTS "/removed"
+
 static remit_status send_call(int broker, char *const argv[], remit_error *err)
 {
     static const struct sockaddr_un address = {AF_UNIX, BROKER_SOCKET};
     char directory[PATH_MAX];
     const bool is_remit = string_equal(argv[0], BROKER_OWN_NAME);
-    if (getcwd(directory, sizeof directory) == NULL) {
-        if (is_remit)
-            return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot find the working directory");
-        memcpy(directory, "/", sizeof "/");
-    }
-    const struct inner_call call = {directory, (const char *const *)argv,
+    const char *where = getcwd(directory, sizeof directory);
+    if (where == NULL)
+        where = is_remit ? REMOVED_DIRECTORY : "/";
+    const struct inner_call call = {where, (const char *const *)argv,
                                     is_remit ? (const char *const *)environ : NULL};
     SCOPED_FD packet = -1;
     SCOPED_FD root = open("/", O_PATH | O_CLOEXEC);

@@ -115,14 +115,16 @@ def test_no_answer_depends_on_what_the_host_has_outside_the_grant(box):
 
 
 def test_a_private_path_is_not_taken_for_the_hosts(box):
-    noted, started = answers(
+    noted, started, removed = answers(
         box,
         box.grant("--read", "."),
         "cd /tmp; remit check write x",
         "mkdir /tmp/own; cd /tmp/own; touch x; remit run -c 'pwd; ls'",
+        "mkdir /tmp/gone; cd /tmp/gone; rmdir ../gone; remit why",
     )
     assert noted[0] == 1 and "/tmp/x of its own, which needs no grant" in noted[1]
     assert started[0] == 0 and started[1].endswith("so the command starts in /tmp\n/tmp\n")
+    assert removed[0] == 0 and "write /tmp/x is denied" in removed[1]
 
 
 @pytest.mark.parametrize("is_shown", [False, True])
