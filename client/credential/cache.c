@@ -15,10 +15,12 @@ struct kept_secret {
     struct buffer command;
     struct buffer secret;
     int64_t good_until_ms;
+    bool is_running;
+    remit_error failure; /* of the last run */
 };
 
-/* It is held while a command runs, so that many requests ask a password manager only once. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t run_ended = PTHREAD_COND_INITIALIZER;
 static struct kept_secret *kept;
 
 static struct kept_secret *find(struct span name)
@@ -36,6 +38,26 @@ static void wipe(struct kept_secret *item)
     item->good_until_ms = 0;
 }
 
+/* The lock is released meanwhile, so that a slow command holds up no other credential. */
+static void run_command(struct kept_secret *item, const struct credential *credential)
+{
+    struct buffer secret = {0};
+    remit_error failure = {REMIT_OK};
+    item->is_running = true;
+    pthread_mutex_unlock(&lock);
+    const remit_status status = credential_fetch(credential, &secret, &failure);
+    pthread_mutex_lock(&lock);
+    wipe(item);
+    item->secret = secret;
+    item->failure = failure;
+    item->failure.status = status;
+    buffer_add_string(&item->command, credential->source.data);
+    if (status == REMIT_OK)
+        item->good_until_ms = clock_uptime_ms() + KEPT_MS;
+    item->is_running = false;
+    pthread_cond_broadcast(&run_ended);
+}
+
 static remit_status get_kept(const char *name, const struct credential *credential,
                              struct buffer *out, remit_error *err)
 {
@@ -48,12 +70,18 @@ static remit_status get_kept(const char *name, const struct credential *credenti
         kept = item;
         copy = NULL;
     }
-    if (clock_uptime_ms() >= item->good_until_ms ||
-        !span_equal(buffer_span(&item->command), buffer_span(&credential->source))) {
-        wipe(item);
-        TRY(credential_fetch(credential, &item->secret, err));
-        buffer_add_string(&item->command, credential->source.data);
-        item->good_until_ms = clock_uptime_ms() + KEPT_MS;
+    /* Requests share a run that is under way, even its failure, so a person is asked only once. */
+    const bool has_waited = item->is_running;
+    while (item->is_running)
+        pthread_cond_wait(&run_ended, &lock);
+    const bool has_outcome =
+        clock_uptime_ms() < item->good_until_ms || (has_waited && item->failure.status != REMIT_OK);
+    if (!has_outcome || !span_equal(buffer_span(&item->command), buffer_span(&credential->source)))
+        run_command(item, credential);
+    if (item->failure.status != REMIT_OK) {
+        if (err != NULL)
+            *err = item->failure;
+        return item->failure.status;
     }
     buffer_add(out, item->secret.data, item->secret.len);
     return buffer_check(out, err);

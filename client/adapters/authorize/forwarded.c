@@ -11,6 +11,17 @@ static const char *const names[FORWARDED_COUNT] = {"Authorization", "X-Forwarded
                                                    "X-Forwarded-Proto", "X-Forwarded-Host",
                                                    "X-Forwarded-Uri"};
 
+/* A proxy replaces the header that it names, and a CGI or WSGI service reads _ as - too. */
+static remit_status refuse_lookalike(const char *name, remit_error *err)
+{
+    static const char *const answers[] = {"Remit-User", "Remit-Task", "Remit-Grant"};
+    for (size_t i = 0; i < COUNT(answers); i++)
+        if (http_names_match(span_of(name), span_of(answers[i])) &&
+            strcasecmp(name, answers[i]) != 0)
+            return FAIL_INPUT(err, "the header %.32s could pass for %s", name, answers[i]);
+    return REMIT_OK;
+}
+
 static remit_status add_header(struct forwarded *request, const char *name, const char *value,
                                remit_error *err)
 {
@@ -22,6 +33,7 @@ static remit_status add_header(struct forwarded *request, const char *name, cons
         request->values[i] = value;
         return REMIT_OK;
     }
+    TRY(refuse_lookalike(name, err));
     return http_refuse_override(span_of(name), err);
 }
 
@@ -53,6 +65,17 @@ static remit_status write_url(const struct forwarded *request, struct buffer *ou
     return buffer_check(out, err);
 }
 
+/* A header loses the blanks around its value, so the service would see another name. */
+static remit_status check_label(const char *key, const char *label, remit_error *err)
+{
+    if (strpbrk(label, "\r\n") != NULL || text_trim(span_of(label)).len != strlen(label))
+        return FAIL_INPUT(
+            err,
+            "the token's %s has a line break or a blank at one end, so a header cannot carry it",
+            key);
+    return REMIT_OK;
+}
+
 static remit_status decide_forwarded(const struct request_context *context,
                                      const struct forwarded *request, struct buffer *named,
                                      remit_error *err)
@@ -61,6 +84,8 @@ static remit_status decide_forwarded(const struct request_context *context,
     SCOPED(http_target) target = {0};
     TRY(write_url(request, &url, err));
     TRY(decide_http(context, request->values[FORWARDED_METHOD], url.data, &target, named, err));
+    TRY(check_label("user", remit_token_user(context->token), err));
+    TRY(check_label("task", remit_token_task(context->token), err));
     *err = request->fault;
     return request->fault.status;
 }

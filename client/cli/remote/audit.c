@@ -28,7 +28,7 @@ static const struct flag search_flags[] = {
     {"path", "PATH", .help = "at or below this path, and commands that ran with access to it"},
     {"verdict", "WORD", .help = "allowed or denied"},
     {"type", "TYPE",
-     .help = "grant, refusal, approval, revocation, closure, hop, receipt, client, key, store"},
+     .help = "a kind of record, such as grant, refusal, revocation, hop or receipt"},
     {"since", "TIME", .help = "at or after a time: 2h (ago), 2026-01-31 (UTC), or RFC 3339"},
     {"until", "TIME", .help = "at or before a time"},
     {"follow", .help = "go on printing new records", .letter = 'f'},

@@ -11,6 +11,7 @@
 #include "sandbox/run.h"
 #include "scope/request.h"
 #include "verify/state/key_set.h"
+#include "verify/verifier.h"
 
 #include <pwd.h>
 
@@ -239,14 +240,14 @@ static remit_status read_request(const struct options *options, json_t **body, r
     return mint_default_audience(options, *body, err);
 }
 
-/* A token for another host does not verify here, and has no sandbox here. */
+/* A token for another host has no sandbox here, and must leave no receipt of a denial. */
 static void update_sandbox(const struct options *options, const char *text)
 {
     remit_verifier *verifier = NULL;
     remit_token *token = NULL;
     remit_error error;
     if (remit_verifier_open(options_value(options, "home"), &verifier, NULL) == REMIT_OK &&
-        remit_verify(verifier, text, strlen(text), &token, NULL) == REMIT_OK &&
+        token_authenticate(verifier, span_of(text), NULL, &token, &error) == REMIT_OK &&
         lasting_update(token, text, NULL, &error) != REMIT_OK)
         output_warning("the line's sandbox did not get the new token: %s", error.message);
     remit_token_free(token);

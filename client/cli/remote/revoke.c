@@ -113,6 +113,16 @@ static void end_sandboxes(const char *home, const json_t *selectors, json_t *end
         output_warning("a sandbox on this host may still run: %s", error.message);
 }
 
+/* A line that has expired is in no list of the answer, but its sandbox may have been frozen. */
+static void note_unlisted(const json_t *answer, const json_t *ended)
+{
+    if (json_array_size(json_object_get(answer, "revoked")) > 0)
+        return;
+    for (size_t i = 0; i < json_array_size(ended); i++)
+        output_note("ended a sandbox of grant %s on this host",
+                    document_text(json_array_get(ended, i), "grant"));
+}
+
 static remit_status revoke_main(const struct options *options, remit_error *err)
 {
     SCOPED_STRING home = NULL;
@@ -134,6 +144,7 @@ static remit_status revoke_main(const struct options *options, remit_error *err)
                       ended);
     if (status != REMIT_OK)
         return report_unrecorded(options, ended, status, err);
+    note_unlisted(answer, ended);
     if ((options_has(options, "user") || options_has(options, "task")) &&
         json_array_size(json_object_get(answer, "revoked")) == 0 &&
         document_field(answer, "cancelled") == NULL && document_field(answer, "closed") == NULL)

@@ -76,6 +76,15 @@ def port(world):
         yield listening
 
 
+def test_the_service_is_never_told_another_name(world, service, port):
+    token = world.mint(*SCOPE)
+    for name in ("Remit_User", "remit_task", "REMIT_GRANT"):
+        assert "could pass for" in reason(ask(port, token, (name, "root")))
+    assert ask(port, token, ("remit-user", "root")).headers["Remit-User"] == "alice"
+    for labels in ({"user": "root "}, {"user": " root"}, {"task": "a\nb"}):
+        assert "cannot carry" in reason(ask(port, world.mint(*SCOPE, **labels)))
+
+
 def test_it_decides_and_leaves_receipts_without_the_query(world, service, port):
     token = world.mint(*SCOPE)
     permit = ask(port, token, Uri="/issues/1?key=private")

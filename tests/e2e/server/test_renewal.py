@@ -484,6 +484,14 @@ def test_mint_renews(world: World, service: Service) -> None:
     assert file.read_text() == same
 
 
+def test_a_renewal_for_other_hosts_leaves_no_denial_here(world: World, service: Service) -> None:
+    service.add_client("far", "verifier", audience="far")
+    key, env = world.add_client("ci", "harness", policy={**POLICY, "audiences": ["far"]})
+    grant = first(service, key, audience="far")
+    assert world.remit("mint", "--renews", grant, env=env).stderr == ""
+    assert service.records(type="receipt") == []
+
+
 def test_the_library_renews(world: World, service: Service) -> None:
     grant = first(service, ttl=90)
     for asked, ttl in [(0, 90), (30, 30)]:
