@@ -38,6 +38,17 @@ static remit_status expect_extension(struct sql *sql, const struct feed_entry *r
     return document_set_text(record, "expires_at", latest.text, err);
 }
 
+static bool has_fields(const json_t *record, json_t *fields)
+{
+    bool agrees = fields != NULL;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(fields, key, value)
+        agrees &= json_is_null(value) ? document_field(record, key) == NULL
+                                      : json_equal(value, json_object_get(record, key)) != 0;
+    return agrees;
+}
+
 /* The record that the tables give now must equal the one that was logged. */
 static remit_status check_tables(struct sql *sql, json_t *record, json_t **problem,
                                  remit_error *err)
@@ -65,18 +76,17 @@ static remit_status check_tables(struct sql *sql, json_t *record, json_t **probl
         TRY(approval_row_by_id(sql, id, &row, err));
         exists = ROW_FOUND(&row);
         current = exists ? approval_make_record(&row) : NULL;
+    } else if (string_equal(type, "closure")) {
+        SCOPED(closure) row = {0};
+        TRY(closure_row_by_seq(sql, field_number(record, "seq"), &row, err));
+        exists = ROW_FOUND(&row);
+        current = exists ? closure_record_fields(&row) : NULL;
     } else {
         return REMIT_OK;
     }
 
-    bool agrees = current != NULL;
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(current, key, value)
-        agrees &= json_is_null(value) ? document_field(record, key) == NULL
-                                      : json_equal(value, json_object_get(record, key)) != 0;
-    if (!agrees)
-        *problem = json_sprintf("the %s row of grant %s %s", type, id,
+    if (!has_fields(record, current))
+        *problem = json_sprintf("the %s row%s%s %s", type, id[0] != '\0' ? " of grant " : "", id,
                                 exists ? "disagrees with the log" : "is missing");
     return REMIT_OK;
 }

@@ -25,6 +25,20 @@ json_t *revocation_record_fields(const struct feed_entry *entry)
                      time_format(entry->expires_at).text);
 }
 
+static const char *text_or_null(const char *text)
+{
+    return text[0] != '\0' ? text : NULL;
+}
+
+json_t *closure_record_fields(const struct closure *closure)
+{
+    return json_pack("{s:s,s:s,s:s?,s:s?,s:s?,s:s?,s:I}", "type", "closure", "time",
+                     time_format(closure->closed_at).text, "client_id",
+                     text_or_null(closure->client_id), "user", text_or_null(closure->user_name),
+                     "task", text_or_null(closure->task), "line", text_or_null(closure->line),
+                     "last_grant", (json_int_t)closure->last_grant);
+}
+
 /* An entry names its grant too, so that nobody can revoke a hop of another's through their own. */
 static remit_status revoke_one(const struct revoke_context *context, const struct grant *grant,
                                const char *hop, int64_t expires_at, remit_error *err)
@@ -71,21 +85,33 @@ remit_status revoke_matching(const struct revoke_context *context, struct grant_
     return REMIT_OK;
 }
 
-/* No host accepts an expired grant, so it needs no place in the feed. But it could be renewed. */
+/* No host accepts an expired grant, so it needs no place in the feed. But it could be renewed. Call
+ * this once the live ones are revoked. */
 static remit_status close_expired(struct revoke_context *context, struct grant_filter filter,
                                   const char *named, remit_error *err)
 {
-    filter.now = clock_now();
-    filter.alive_since = filter.now - CLOSED_WITHIN;
-    TRY(lines_close(context->sql, &filter, &context->closed, err));
-    if (context->closed == 0)
+    const int64_t now = clock_now();
+    struct closure closure = {.client_id = text_or_empty(filter.client_id),
+                              .user_name = text_or_empty(filter.user),
+                              .task = text_or_empty(filter.task),
+                              .line = text_or_empty(filter.line),
+                              .closed_at = now};
+    struct open_lines open;
+    filter.alive_since = now - CLOSED_WITHIN;
+    filter.limit = PAGE;
+    TRY(lines_count_open(context->sql, &filter, &open, err));
+    context->closed = open.count;
+    if (open.count == 0 && open.examined < PAGE)
         return REMIT_OK;
-    return log_append(context->sql, context->service,
-                      json_pack("{s:s,s:s*,s:s*,s:s*,s:I,s:s,s:o*}", "type", "closure", "grant",
-                                named, "user", filter.user, "task", filter.task, "lines",
-                                (json_int_t)context->closed, "by", context->client->name, "reason",
-                                document_safe_string(context->reason, REASON_MAX)),
-                      err);
+
+    TRY(closure_row_insert(context->sql, &closure, err));
+    json_auto_t *record = closure_record_fields(&closure);
+    json_t *details = json_pack("{s:s*,s:I,s:s,s:o*}", "grant", named, "lines",
+                                (json_int_t)open.count, "by", context->client->name, "reason",
+                                document_safe_string(context->reason, REASON_MAX));
+    if (json_object_update_new(record, details) != 0)
+        return FAIL_MEMORY(err);
+    return log_append(context->sql, context->service, json_incref(record), err);
 }
 
 static remit_status revoke_line(struct revoke_context *context, const struct grant *grant,

@@ -4,6 +4,7 @@
 
 #include "domain/service.h"
 #include "store/client_table.h"
+#include "store/closure_table.h"
 #include "store/feed_table.h"
 #include "store/grant_table.h"
 
@@ -25,7 +26,8 @@ MUST_CHECK remit_status revoke_requested(struct revoke_context *context, const j
 MUST_CHECK remit_status revoke_matching(const struct revoke_context *context,
                                         struct grant_filter filter, remit_error *err);
 
-/* The fields that a feed entry and its log record share. NULL if memory ran out. */
+/* The fields that a feed entry or a closure and its log record share. NULL if memory ran out. */
 json_t *revocation_record_fields(const struct feed_entry *entry);
+json_t *closure_record_fields(const struct closure *closure);
 
 #endif

@@ -1,5 +1,6 @@
 #include "store/grant_table.h"
 
+#include "store/closure_table.h"
 #include "store/query.h"
 
 #define REVOKED_AT "(SELECT revoked_at FROM feed WHERE grant_id = g.id AND hop_id = '')"
@@ -7,14 +8,7 @@
     "SELECT g.*, (SELECT name FROM clients WHERE id = g.client_id) AS client, " REVOKED_AT         \
     " AS revoked_at FROM grants g WHERE "
 
-/* These are about a grant `o`. */
 #define IN_LINE_OF_G "SELECT 1 FROM grants o WHERE substr(o.id, 17) = substr(g.id, 17)"
-#define ENDS_LINE                                                                                  \
-    "(o.closed_at IS NOT NULL OR EXISTS (SELECT 1 FROM feed WHERE grant_id = o.id AND hop_id = "   \
-    "'')"                                                                                          \
-    " OR EXISTS (SELECT 1 FROM ring_keys k WHERE k.is_revoked = 1"                                 \
-    " AND ((k.ring = '' AND k.generation = o.seal_generation)"                                     \
-    " OR (k.ring = o.audience AND k.generation = o.audience_generation))))"
 
 enum {
     FEW_ROWS = 4096
@@ -102,19 +96,21 @@ static remit_status add_index_hint(struct sql *sql, struct query *query, const c
     return REMIT_OK;
 }
 
+/* Narrowest first. A concatenation keeps the planner off the index of each later one. */
 static void add_owners(struct query *query, const struct grant_filter *filter)
 {
-    const char *const labels[][2] = {
-        {"client_id", filter->client_id}, {"user_name", filter->user}, {"task", filter->task}};
+    const char *const labels[][2] = {{LINE_OF_ID, filter->line},
+                                     {"task", filter->task},
+                                     {"user_name", filter->user},
+                                     {"client_id", filter->client_id}};
+    const char *suffix = "";
     for (size_t i = 0; i < COUNT(labels); i++) {
         if (labels[i][1] == NULL)
             continue;
-        /* The concatenation keeps the planner on the line's index. */
-        buffer_printf(&query->text, " AND %s%s", labels[i][0],
-                      filter->line != NULL ? " || ''" : "");
+        buffer_printf(&query->text, " AND %s%s", labels[i][0], suffix);
         query_add_text(query, " = ?", labels[i][1]);
+        suffix = " || ''";
     }
-    query_add_text(query, " AND " LINE_OF_ID " = ?", filter->line);
 }
 
 remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, struct grant_list *out,
@@ -180,27 +176,30 @@ remit_status line_read_state(struct sql *sql, const char *line, struct line_stat
     TRY(sql_find(sql,
                  "SELECT count(*) AS grants,"
                  " count(*) - count(renews) AS has_first,"
-                 " count(CASE WHEN " ENDS_LINE " THEN 1 END) AS revocations"
-                 " FROM grants o WHERE " LINE_OF_ID " = $1",
+                 " count(CASE WHEN " IS_CLOSED " OR " REVOKED_AT " IS NOT NULL"
+                 " OR EXISTS (SELECT 1 FROM ring_keys k WHERE k.is_revoked = 1"
+                 " AND ((k.ring = '' AND k.generation = g.seal_generation)"
+                 " OR (k.ring = g.audience AND k.generation = g.audience_generation)))"
+                 " THEN 1 END) AS revocations FROM grants g WHERE " LINE_OF_ID " = $1",
                  json_pack("[s]", line), &row, err));
     return row_decode(columns, row, out, err);
 }
 
-/* One row is enough to close a line, so only its newest is marked. */
-remit_status lines_close(struct sql *sql, const struct grant_filter *filter, int64_t *count,
-                         remit_error *err)
+remit_status lines_count_open(struct sql *sql, const struct grant_filter *filter,
+                              struct open_lines *out, remit_error *err)
 {
-    SCOPED(query) query = query_start("");
+    static const struct row_column columns[] = {
+        COLUMN(open_lines, count, 0), COLUMN(open_lines, examined, 0), {0}};
+    SCOPED(query) query = query_start("SELECT count(*) AS examined,");
     json_auto_t *rows = NULL;
-    query_add(&query, "UPDATE grants AS g SET closed_at = ? WHERE seq IN (",
-              json_integer(filter->now));
-    query_add(&query, "SELECT max(seq) FROM grants WHERE expires_at > ?",
+    /* A line counts once, by the newest grant that could be renewed. */
+    query_add(&query,
+              " count(CASE WHEN expires_at > ? AND " REVOKED_AT " IS NULL AND NOT " IS_CLOSED
+              " AND NOT EXISTS (" IN_LINE_OF_G " AND o.seq > g.seq AND o.expires_at > ?)"
+              " THEN 1 END) AS count FROM (SELECT * FROM grants WHERE TRUE",
               json_integer(filter->alive_since));
     add_owners(&query, filter);
-    buffer_add_string(&query.text, " GROUP BY " LINE_OF_ID);
-    buffer_add_string(&query.text,
-                      ") AND NOT EXISTS (" IN_LINE_OF_G " AND " ENDS_LINE ") RETURNING seq");
+    query_add(&query, " ORDER BY seq DESC LIMIT ?) g", json_integer(filter->limit));
     TRY(query_run(sql, &query, &rows, err));
-    *count = (int64_t)json_array_size(rows);
-    return REMIT_OK;
+    return row_decode(columns, json_array_get(rows, 0), out, err);
 }

@@ -90,11 +90,16 @@ struct line_state {
 MUST_CHECK remit_status line_read_state(struct sql *sql, const char *line, struct line_state *out,
                                         remit_error *err);
 
+struct open_lines {
+    int64_t count;
+    int64_t examined; /* grants */
+};
+
 /*
- * Closes the open lines that have a grant which expired after `filter->alive_since`, and counts
- * them. Of the rest of the filter it takes `now`, the client, user, task and line.
+ * Among the newest `filter->limit` grants of its client, user, task and line, counts the lines that
+ * are neither revoked nor closed, and have a grant that expires after `filter->alive_since`.
  */
-MUST_CHECK remit_status lines_close(struct sql *sql, const struct grant_filter *filter,
-                                    int64_t *count, remit_error *err);
+MUST_CHECK remit_status lines_count_open(struct sql *sql, const struct grant_filter *filter,
+                                         struct open_lines *out, remit_error *err);
 
 #endif

@@ -298,7 +298,7 @@ remit_status log_rows_remove(struct sql *sql, int64_t through, remit_error *err)
         " (SELECT grant_id FROM log WHERE seq <= $1 AND type = 'approval' AND action = 'ask')",
         "DELETE FROM feed WHERE grant_id IN (SELECT grant_id FROM log WHERE seq <= $1)"
         " AND grant_id || ':revoked:' || hop_id IN (SELECT once FROM log WHERE seq <= $1)",
-        "DELETE FROM log WHERE seq <= $1"};
+        "DELETE FROM closures WHERE seq <= $1", "DELETE FROM log WHERE seq <= $1"};
     for (size_t i = 0; i < COUNT(statements); i++)
         TRY(sql_query(sql, statements[i], json_pack("[I]", (json_int_t)through), NULL, err));
     return REMIT_OK;

@@ -85,10 +85,13 @@ static const struct {
     {4, "CREATE INDEX grants_refused ON grants (seq) WHERE refusal IS NOT NULL"},
 
     {5, "ALTER TABLE grants ADD COLUMN renews TEXT"},
-    /* When a revocation found it expired. The feed has only those that hosts could still accept. */
-    {5, "ALTER TABLE grants ADD COLUMN closed_at BIGINT"},
     {5, "ALTER TABLE approvals ADD COLUMN renews TEXT"},
     {5, "CREATE INDEX grants_by_line ON grants (substr(id, 17), seq)"},
+    {5, "CREATE TABLE closures ("
+        " seq BIGINT PRIMARY KEY, client_id TEXT NOT NULL, user_name TEXT NOT NULL,"
+        " task TEXT NOT NULL, line TEXT NOT NULL, last_grant BIGINT NOT NULL,"
+        " closed_at BIGINT NOT NULL)"},
+    {5, "CREATE INDEX closures_by_task ON closures (task, user_name, line)"},
 };
 
 static int64_t newest_version(void)

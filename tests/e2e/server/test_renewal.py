@@ -377,17 +377,45 @@ def test_the_replica_that_renews_lists_the_revoked_hop(world: World, service: Se
         assert grant + HOP in listed(home)
 
 
-def test_verify_finds_an_edited_renewal(world: World, service: Service) -> None:
-    renewed(service, first(service))
-    world.sql("UPDATE grants SET renews = NULL")
-    assert "disagrees with the log" in world.remit("audit", "verify", status=1).stdout
+@pytest.mark.parametrize(
+    "edit, problem",
+    [
+        ("UPDATE grants SET renews = NULL", "disagrees with the log"),
+        ("UPDATE closures SET last_grant = 0", "closure row disagrees"),
+        ("DELETE FROM closures", "closure row is missing"),
+    ],
+)
+def test_verify_finds_an_edit(bare: World, edit: str, problem: str) -> None:
+    clock = Sleeper(bare, DAY)
+    renewed(clock.service, first(clock.service))
+    clock.set(0)
+    revoke(clock.service, user="alice")
+    bare.sql(edit)
+    assert problem in bare.remit("audit", "verify", status=1).stdout
+
+
+def test_a_line_behind_many_newer_grants_is_closed_too(bare: World) -> None:
+    clock = Sleeper(bare, DAY)
+    service = clock.service
+    asleep = first(service)
+    clock.set(0)
+    bare.sql(
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)"
+        " INSERT INTO grants (seq, id, client_id, user_name, request, refusal, created_at)"
+        " SELECT seq + i, i, client_id, user_name, '{}', 'no', created_at FROM n, grants"
+    )
+    revoke(service, user="alice")
+    assert_closed(service, asleep)
 
 
 @both_stores
 def test_an_archive_keeps_a_line_until_it_has_expired(bare: World) -> None:
     clock = Sleeper(bare, 3 * DAY)
     service = clock.service
-    gone, kept = first(service), first(service)
+    gone = first(service, ttl=60)
+    clock.set(2 * DAY)
+    assert revoke(service, task="t")["closed"] == 1
+    kept = first(service)
     revoke(service, grant=kept, hop=HOP)
     clock.set(0)
     latest = renewed(service, kept, ttl=60)
