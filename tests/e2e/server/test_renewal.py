@@ -241,7 +241,7 @@ def test_a_sleep_does_not_outlast_a_revocation(bare: World) -> None:
 def test_revoking_a_key_ends_each_line_that_used_it(bare: World, kind: str) -> None:
     clock = Sleeper(bare, DAY)
     service = clock.service
-    asleep, rotated = first(service), first(service, ttl=60)
+    asleep, rotated = first(service), first(service)
     clock.set(0)
     first(service)  # so that the key is still in use
     (old,) = keys(bare, kind)
@@ -422,6 +422,7 @@ def test_an_archive_keeps_a_line_until_it_has_expired(bare: World) -> None:
     store = ["--db", bare.database] if bare.database else []
     bare.run("remitdb", "archive", *store, "--older-than", "1d", bare.root / "old")
     assert "no grant" in renew(service, gone).problem(403)
+    assert show(service, kept)["status"] == "expired"
     renewed(service, latest, ttl=600)
     assert kept + HOP in listed(Home(bare))
     verify(service)
@@ -481,7 +482,7 @@ def test_the_grants_of_the_last_release_can_be_renewed(bare: World) -> None:
     key = bare.key("harness") if owner == "harness" else (release / "ci.key").read_text().strip()
     if show(service, grant)["status"] == "expired":
         pytest.skip("no token lives longer than ten years")
-    token = renew(service, grant, key, ttl=60).expect(201)["token"]
+    token = renew(service, grant, key, ttl=600).expect(201)["token"]
     assert bare.verdict(token, "read", "/srv/app/a") == "ok"
     assert bare.verdict(token, "read", "/srv/app/.env") == "denied"
     assert_closed(service, revoked, key=key)
