@@ -16,7 +16,7 @@ const confirmRevocation = (grant, hop) =>
     ],
     effect: [
       "Its token and all that were made from it stop working, and their sandboxed commands are ended. ",
-      hop ? "Its parent and siblings keep working. " : "So does its line, which cannot be renewed. ",
+      hop ? "Its parent and siblings keep working. " : "Its renewals end too, and none follows. ",
       "This cannot be undone.",
     ],
     verb: "Revoke",
