@@ -3,7 +3,7 @@ foreach(folder
     base program scope token git verify/state verify credential shell policy policy/lint
     policy/diff policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/plan
     sandbox/runtime sandbox/changes sandbox/supervisor service adapters adapters/hook adapters/mcp
-    adapters/mcp/http adapters/authorize cli/common cli/remit cli/remote cli/shim)
+    adapters/mcp/http adapters/authorize cli/common cli/remit cli/remote cli/shim cli/binding)
   add_subdirectory(${folder})
 endforeach()
 add_dependencies(remit_cli remit_remote remit_mcp_http remit_shim remit_supervisor remit_egress)
@@ -23,3 +23,6 @@ target_link_libraries(remit_service_static INTERFACE remit_static ${CURL_LIBRARI
 add_library(remit::verify ALIAS remit_verify)
 add_library(remit::remit ALIAS remit)
 add_library(remit::service ALIAS remit_service)
+
+add_subdirectory(node/addon)
+add_dependencies(remit_cli remit_binding remit_node)

@@ -34,6 +34,12 @@ remit_status remit_check_env(const remit_token *token, const char *name, remit_e
                         ERROR_OR_SPARE(err));
 }
 
+remit_status remit_check_credential(const remit_token *token, const char *name, remit_error *err)
+{
+    return check_target(&(struct request_context){token}, KIND_CREDENTIAL, name, false,
+                        ERROR_OR_SPARE(err));
+}
+
 remit_status check_exec(const struct request_context *context, const char *const argv[],
                         remit_error *err)
 {

@@ -279,6 +279,13 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_check_http(const remit_token *toke
                                                          remit_error *err);
 
 /*
+ * Checks that a token grants a credential. `name` is its registered name. The answer is the same
+ * whether or not this host has that credential.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_check_credential(const remit_token *token,
+                                                               const char *name, remit_error *err);
+
+/*
  * Checks that a token may call a tool with the given arguments. `name` is "SERVER/NAME".
  * `args_json` is a JSON object, or NULL for no arguments. A pinned tool is denied, since this call
  * cannot see its definition.

@@ -1,9 +1,11 @@
 remit_add_module(
   SOURCES approvals.c audit.c audit_verify.c authorize.c client.c enroll.c grant_tree.c grants.c
+    harness_calls.c
     json_position.c keys.c mint.c policy.c policy_lint.c remote.c revoke.c suggest.c sync.c task.c
     task_launch.c task_state.c task_summary.c
   PRIVATE_HEADERS audit_verify.h grant_tree.h grants.h json_position.h mint.h policy_lint.h remote.h
     task_launch.h task_state.h task_summary.h
+  HEADERS harness_calls.h
   USES policy/diff policy/suggest sandbox sandbox/undo service adapters/hook adapters/authorize
     cli/common
   LINKS PkgConfig::MICROHTTPD

@@ -1,0 +1,20 @@
+#include "cli/remote/harness_calls.h"
+
+#include "cli/common/command.h"
+#include "cli/remote/mint.h"
+#include "cli/remote/task_launch.h"
+
+remit_status harness_start_service(const struct options *options, remit_error *err)
+{
+    SCOPED_STRING home = NULL;
+    TRY(command_find_home(options, &home, err));
+    return launch_service(home, err);
+}
+
+remit_status harness_revoke(const struct options *options, const char *grant_id, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    TRY(harness_start_service(options, err));
+    TRY(mint_connect(options, &remote, err));
+    return remit_service_revoke(remote.service, grant_id, err);
+}
