@@ -33,6 +33,9 @@ enum {
 /* Is the token neither expired nor revoked, by a list that is fresh? */
 MUST_CHECK remit_status decide_alive(const remit_token *token, remit_error *err);
 
+/* The same for a token that a renewal has replaced: only a revocation counts. */
+MUST_CHECK remit_status decide_not_revoked(const remit_token *token, remit_error *err);
+
 /*
  * Returns the final result for `verdict`, which a decide_ function gave with its reason in `err`. A
  * permit becomes a denial if the token is dead or out of uses, or if the receipt cannot be written.
@@ -54,6 +57,14 @@ MUST_CHECK remit_status receipt_write(const struct request_context *context,
 MUST_CHECK remit_status receipt_write_change(const struct request_context *context, const char *run,
                                              const char *path, bool is_tree, const char *exemption,
                                              remit_error *err);
+
+/* Adds a command as a receipt's target has it. */
+void receipt_describe_command(struct buffer *out, const char *const argv[]);
+
+/* It is told of each refusal that this process records. Only programs set one, before any thread.
+ */
+typedef void refusal_observer(const char *action, const char *target, const remit_error *reason);
+void receipt_observe_refusals(refusal_observer *observe);
 
 /* For text that failed verification. None of it is trusted, so no grant is named. */
 void receipt_write_unverified(const remit_verifier *verifier, const remit_error *refusal);

@@ -31,7 +31,7 @@ CLONE_NEWNS = 0x20000
 def holder(box):
     """A pidfd of the one holder that the home has."""
     (path,) = (box.home / "tokens/.scratch").glob("*/holder")
-    wanted = os.stat(path.with_name("holder.json")).st_ino
+    wanted = os.stat(path.with_name("holder.lock")).st_ino
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):
             if os.stat(f"/proc/{pid}/fd/5").st_ino == wanted:
