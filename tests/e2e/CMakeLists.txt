@@ -43,3 +43,7 @@ foreach(program racer naive_supervisor)
   target_link_options(${program} PRIVATE -fno-sanitize=all -pthread)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
+
+add_executable(checker checker.c)
+target_link_libraries(checker PRIVATE remit::remit)
+set_target_properties(checker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
