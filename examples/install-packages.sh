@@ -20,6 +20,8 @@ for purpose in "$@"; do
         wanted+=(acl attr cargo default-jdk-headless junit5 maven libmaven-compiler-plugin-java
             libmaven-jar-plugin-java libmaven-resources-plugin-java patch python3-dotenv python3-venv
             gh rsync sqlite3 unzip xz-utils zip)
+        # The Python package is installed with pip, and its middleware runs in these.
+        wanted+=(python3-pip python3-flask python3-starlette python3-uvicorn mypy procps)
         # Debian's Node.js conflicts with its makers' own, which does as well.
         command -v npm >/dev/null || wanted+=(nodejs npm)
         ;;

@@ -7,6 +7,25 @@ module.exports = [
   js.configs.recommended,
   { files: ["tests/**/*.js"], languageOptions: { sourceType: "commonjs", globals } },
   {
+    files: ["client/node/**/*.js", "**/*.mjs"],
+    languageOptions: {
+      globals: {
+        ...globals,
+        ...Object.fromEntries(
+          ["AbortController", "AbortSignal", "URL", "clearTimeout", "setTimeout"].map((name) => [
+            name,
+            "readonly",
+          ]),
+        ),
+      },
+    },
+    rules: {
+      eqeqeq: "error",
+      "prefer-const": "error",
+      "no-redeclare": ["error", { builtinGlobals: false }],
+    },
+  },
+  {
     files: ["server/console/*.js"],
     rules: {
       // tsc knows the browser's names, and checks them.

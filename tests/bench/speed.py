@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import bindings
 import changes
 import egress
 import store
@@ -144,6 +145,7 @@ def sandboxes(site: Site) -> Iterator[Row]:
 def main() -> None:
     parts: dict[str, Callable[[ExitStack], Iterator[Row]]] = {
         "calls": lambda stack: calls(Site(build, stack)),
+        "bindings": lambda stack: bindings.guarded(Site(build, stack), scale),
         "processes": lambda stack: processes(Site(build, stack)),
         "sandboxes": lambda stack: sandboxes(Site(build, stack)),
         "build": lambda stack: changes.build(Site(build, stack), scale),

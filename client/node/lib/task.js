@@ -1,6 +1,6 @@
 // A token for one task: minted, renewed, and revoked at the end.
 import process from "node:process";
-import { Denied, Unavailable } from "./errors.js";
+import { Denied, NotFound, Unavailable } from "./errors.js";
 import { perform, result, start } from "./helper.js";
 import { findHome, openVerifier } from "./native.js";
 import { Family, Token, takeRenewal } from "./token.js";
@@ -134,7 +134,10 @@ async function mint(id, options) {
     const hasEnd = !first.token || (flags.ttl ?? flags.uses) !== undefined;
     return new TaskToken(family, token, { ...flags, renew: renew ?? !hasEnd });
   } catch (error) {
-    await revoke(home, first.id);
+    await revoke(home, first.id).catch((failure) => {
+      // A request that was refused never became a grant.
+      if (!(failure instanceof NotFound)) throw failure;
+    });
     throw error;
   }
 }

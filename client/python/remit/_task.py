@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _context
-from ._errors import Denied, Error, Unavailable
+from ._errors import Denied, Error, NotFound, Unavailable
 from ._helper import Call, Row, in_thread, perform
 from ._library import Secret, StrPath, find_home, open_verifier
 from ._process import RUN_FLAGS
@@ -137,6 +137,10 @@ class Task:
                 if self._grant_id is not None:
                     perform("end", {"home": self._options["home"]}, [self._grant_id]).result()
                     self._grant_id = None
+            except NotFound:
+                # A request that was refused never became a grant.
+                if self._token is not None:
+                    raise
             finally:
                 if self._token is not None:
                     self._token._family.settle()

@@ -20,7 +20,7 @@ from ._files import Kept, open_kept
 from ._helper import entries, in_thread, perform, to_json
 from ._history import Change
 from ._library import Secret, StrPath, Verifier, Word, call, call_for_text, encode
-from ._library import installation, verify_text
+from ._library import Handle, installation, verify_text
 from ._process import Command, Process, complete, prepare_run
 
 Self = TypeVar("Self", bound="Token")
@@ -83,6 +83,8 @@ class Token:
     Each check and action tests expiry and revocation, leaves a receipt, and raises unless it is
     permitted. Threads may share a token.
     """
+
+    _handle = Handle()  # for repr() in the traceback of a failed verification
 
     def __init__(self, family: Family, text: Secret, path: str | None = None) -> None:
         self._family = family

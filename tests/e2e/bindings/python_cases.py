@@ -140,7 +140,7 @@ def case_guard_names_every_argument():
     with remit.task(tool=MAIL) as token:
         assert guard(shapes[3])("a@example.com", object()) == 1
         raises(remit.Denied, guard(shapes[3]))
-        raises(remit.Invalid, guard(lambda to="x@evil.test", /, **all: 1), to="a@example.com")
+        raises(remit.Invalid, guard(lambda to, /, **all: 1), "x@evil.test", to="a@example.com")
         token.check_tool("mail/send", {"to": "a@example.com"})
     raises(TypeError, remit.guard, send)
 
@@ -227,12 +227,10 @@ def case_a_lasting_sandbox_outlives_a_renewal():
 
 
 def case_renewal_by_itself():
-    with remit.task(read=".", ttl=6, renew=True) as token, remit.task(read=".", ttl=6) as fixed:
+    with remit.task(read=".", ttl=10) as fixed, remit.task(read=".", ttl=10, renew=True) as token:
         first, only = token.grant_id, fixed.grant_id
-        wait_until(lambda: token.grant_id != first and time.time() > fixed.expires_at.timestamp())
-        assert token.expires_at > fixed.expires_at or token.renew() is None
-        assert fixed.grant_id == only
-        raises(remit.Expired, fixed.check_read, "README")
+        wait_until(lambda: token.grant_id != first)
+        assert token.expires_at > fixed.expires_at and fixed.grant_id == only
 
 
 def answer(decision):

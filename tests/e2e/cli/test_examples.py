@@ -10,8 +10,6 @@ from sandbox_support import snapshot
 from serving_support import Authority, Server
 from support import DRIVER, SOURCE, grant_request, json_lines
 
-HARNESSES = {"c": ["harness"], "python": [sys.executable, "-B", SOURCE / "examples/harness.py"]}
-
 
 @pytest.fixture
 def file_tool(world):
@@ -84,11 +82,18 @@ def test_deploy_tool(world, arguments, status, shown):
     assert logged == ([("alice", world.inspect(token)["id"], 5)] if status == 0 else [])
 
 
-@pytest.fixture(params=HARNESSES.values(), ids=HARNESSES.keys())
-def harness(request, world, service):
+def test_narrowing_with_pymacaroons_alone(world):
+    script = [sys.executable, "-B", SOURCE / "examples/narrow.py", "src"]
+    narrowed = world.run(*script, stdin=world.mint("--write", ".") + "\n").stdout.strip()
+    actions = [("read", "src/main.c"), ("write", "src/main.c"), ("read", "README")]
+    assert [world.verdict(narrowed, *action) for action in actions] == ["ok", "denied", "denied"]
+
+
+@pytest.fixture
+def harness(world, service):
     def run(*command, key_file=world.home / "keys/harness.key", env=None, **options):
         env = {"REMIT_URL": service.url, "REMIT_KEY_FILE": key_file, **(env or {})}
-        return world.run(*request.param, "bob", "fix-1", ".", *command, env=env, **options)
+        return world.run("harness", "bob", "fix-1", ".", *command, env=env, **options)
 
     return run
 

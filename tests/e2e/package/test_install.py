@@ -21,7 +21,7 @@ pytestmark = [
 BUILD_PATIENCE = 1000
 DRIVER_SOURCE = SOURCE / "tests/e2e/driver.c"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-HELPERS = ["remote", "mcp-http", "supervisor", "egress"]
+HELPERS = ["remote", "mcp-http", "supervisor", "egress", "binding"]
 PROGRAMS = ["bin/remit", "bin/remitd", *(f"libexec/remit/remit-{name}" for name in HELPERS)]
 
 
