@@ -37,8 +37,16 @@ void binding_message_clear(struct binding_message *message);
 void binding_set_channel(int channel);
 MUST_CHECK remit_status binding_report(remit_status status, remit_error *err);
 
+/* The file in which `share` puts the newest token of a grant's line. It may not exist. */
+MUST_CHECK remit_status renewed_file_find(const char *home, const char *grant_id, char **out,
+                                          remit_error *err);
+
+/* The same, and makes it empty if it is absent, since a sandbox follows only a file that exists. */
+MUST_CHECK remit_status renewed_file_make(const remit_token *token, char **out, remit_error *err);
+
 extern const struct command binding_run_command;
 extern const struct command binding_stop_command;
+extern const struct command binding_share_command;
 extern const struct command binding_carry_command;
 extern const struct command binding_keep_command;
 

@@ -38,10 +38,10 @@ function toVariables(env) {
 /**
  * @param {string[]} words
  * @param {string[]} fields
- * @param {string} home
+ * @param {{home: string, follow: boolean}} place
  * @param {SpawnOptions} options
  */
-export function spawnConfined(words, fields, home, options) {
+export function spawnConfined(words, fields, place, options) {
   const { keep, blankEnv, fixedView, noUndo, shell, cwd, env = process.env, ...rest } = options;
   const { stdio = "pipe", timeout, signal, killSignal, ...others } = rest;
   // They would apply to remit-binding, which is not confined.
@@ -53,7 +53,7 @@ export function spawnConfined(words, fields, home, options) {
   if (shell && words.length !== 1) throw new Invalid("with shell, the command is one line");
 
   const message = toMessage([...fields, ...toVariables(env)]);
-  const flags = { keep, blankEnv, fixedView, noUndo, home, directory: cwd && absolute(cwd) };
+  const flags = { keep, blankEnv, fixedView, noUndo, ...place, directory: cwd && absolute(cwd) };
   const line = commandLine(CHANNEL, "run", { ...flags, shell: Boolean(shell) }, words);
   const streams = [0, 1, 2].map((fd) => (typeof stdio === "string" ? stdio : stdio[fd]));
   const how = { timeout, signal, killSignal };

@@ -80,7 +80,8 @@ export class Token {
   #family;
   #verified;
   #text;
-  #firstText;
+  /** Each that it has had as a sub-agent's. */
+  #texts;
 
   /**
    * @param {Family} family
@@ -90,11 +91,13 @@ export class Token {
   constructor(family, text, path) {
     this.#family = family;
     this.#verified = this.#verify(path ? [text, path] : [text]);
-    this.#text = this.#firstText = text;
+    this.#text = text;
+    this.#texts = [text];
   }
 
   static {
     takeRenewal = async (token, text) => {
+      result(await perform("share", { home: token.#home }, { fields: [text, "-"] }));
       token.#replace(text);
       for (const weak of [...token.#family.narrowed]) {
         const narrowed = weak.deref();
@@ -115,14 +118,18 @@ export class Token {
   }
 
   /**
-   * False if this token has ended.
+   * Takes the same narrowing of a renewed token. False if this one is not to go on.
    * @param {string} renewed
    */
   async #carry(renewed) {
-    const fields = [...this.#fields, this.#firstText, renewed];
-    const answer = await perform("carry", { home: this.#home }, { fields });
-    if (answer.error instanceof Denied) return false;
-    this.#replace(result(answer)[0].token);
+    const fields = [renewed, "-", ...this.#texts];
+    try {
+      this.#replace(result(await perform("carry", { home: this.#home }, { fields }))[0].token);
+    } catch (error) {
+      if (error instanceof Denied) return error.cause === "stale";
+      throw error;
+    }
+    this.#texts.push(this.#text);
     return true;
   }
 
@@ -370,7 +377,8 @@ export class Token {
     const [words, given] = readCommand(...command);
     const options = { ...this.#family.runFlags, ...given };
     if (options.keep) this.#family.lasting.add(this);
-    return spawnConfined(words, this.#fields, this.#home, options);
+    const place = { home: this.#home, follow: this.#family.runFlags !== undefined };
+    return spawnConfined(words, this.#fields, place, options);
   }
 
   /** @param {CommandArguments} command */

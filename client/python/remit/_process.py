@@ -31,7 +31,7 @@ class Process(subprocess.Popen[Any]):
     _channel: Channel | None = None
 
     def __init__(
-        self, args: Command, fields: Sequence[bytes], home: str | None, options: dict[str, Any]
+        self, args: Command, fields: Sequence[bytes], place: dict[str, Any], options: dict[str, Any]
     ) -> None:
         self._child_created = False  # for Popen.__del__
         chosen = {name: bool(options.pop(name, False)) for name in (*RUN_FLAGS, "shell")}
@@ -47,7 +47,7 @@ class Process(subprocess.Popen[Any]):
         channel = Channel()
         try:
             with channel.far_end as far_end:
-                flags: dict[str, Any] = {**chosen, "directory": start, "home": home}
+                flags: dict[str, Any] = {**place, **chosen, "directory": start}
                 line = command(far_end.fileno(), "run", flags, words)
                 super().__init__(line, pass_fds=[far_end.fileno()], **options)
             channel.send([*fields, *variables])

@@ -38,17 +38,13 @@ class TaskToken(Token):
             request = {name: options.get(name) for name in ("home", "subject_token_file")}
             request.update(renews=self.grant_id, ttl=ttl)
             text = perform("mint", request).result()[0]["token"]
+            perform("share", {"home": request["home"]}, (), [text, b"-"]).result()
             with family.lock:
                 self._replace(text)
                 narrowed = list(family.narrowed)
-            for token in narrowed:
-                fields = [*token._fields(), token._first_text, text]
-                try:
-                    call = perform("carry", {"home": request["home"]}, (), fields)
-                    token._replace(call.result()[0]["token"])
-                except Denied:
-                    with family.lock:
-                        family.narrowed.discard(token)
+            ended = [token for token in narrowed if not token._carry(text)]
+            with family.lock:
+                family.narrowed -= ended
 
     def revoke(self) -> None:
         """Ends the task now, with every token and sandbox that derives from it."""

@@ -15,7 +15,7 @@ from typing import IO, Any, NoReturn, TypeVar
 
 from . import _context, _history
 from ._arguments import encode_arguments
-from ._errors import Invalid, NotFound
+from ._errors import Denied, Invalid, NotFound
 from ._files import Kept, open_kept
 from ._helper import entries, in_thread, perform, to_json
 from ._history import Change
@@ -89,11 +89,23 @@ class Token:
     def __init__(self, family: Family, text: Secret, path: str | None = None) -> None:
         self._family = family
         self._handle = verify_text(family.verifier, text, path)
-        self._text = self._first_text = text
+        self._text = text
+        self._texts = [text]
 
     def _replace(self, text: Secret) -> None:
         self._handle = verify_text(self._family.verifier, text)
         self._text = text
+
+    def _carry(self, renewed: Secret) -> bool:
+        """Takes the same narrowing of a renewed token. False if this one is not to go on."""
+        home = self._family.verifier.home
+        try:
+            call = perform("carry", {"home": home}, (), [renewed, b"-", *self._texts])
+            self._replace(call.result()[0]["token"])
+        except Denied as denial:
+            return denial.cause == "stale"
+        self._texts.append(self._text)
+        return True
 
     def _fields(self) -> list[bytes]:
         return [self._text, encode(self._family.source or "-")]
@@ -270,7 +282,8 @@ class Token:
         options = {**self._family.run_flags, **options}
         if options.get("keep"):
             self._family.lasting.add(self)
-        return Process(args, self._fields(), self._family.verifier.home, options)
+        place = {"home": self._family.verifier.home, "follow": self._family.is_task}
+        return Process(args, self._fields(), place, options)
 
     def run(self, args: Command, **options: Any) -> subprocess.CompletedProcess[Any]:
         """subprocess.run(), in the token's sandbox. See popen()."""

@@ -231,6 +231,17 @@ export async function case_renewal_by_itself() {
   assert(token.expiresAt > fixed.expiresAt && fixed.grantId === only);
 }
 
+export async function case_running_commands_get_each_renewal() {
+  await remit.task("t", { read: "src", exec: "*", renew: false }, async (token) => {
+    const child = token.attenuate({ agent: "child" }).spawn("sh", ["-c", "echo ready; sleep 600"]);
+    const failed = once(child, "error");
+    await once(child.stdout, "data");
+    // Only a sandbox that has taken this token ends with it.
+    await token.renew(5).catch((error) => assert(error instanceof remit.Expired));
+    assert((await failed)[0] instanceof remit.Expired);
+  });
+}
+
 export async function case_approval() {
   process.env.REMIT_KEY_FILE = `${process.env.REMIT_HOME}/../held.key`;
   const ask = (options) =>

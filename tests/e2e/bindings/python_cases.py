@@ -227,10 +227,32 @@ def case_a_lasting_sandbox_outlives_a_renewal():
 
 
 def case_renewal_by_itself():
-    with remit.task(read=".", ttl=10) as fixed, remit.task(read=".", ttl=10, renew=True) as token:
-        first, only = token.grant_id, fixed.grant_id
-        wait_until(lambda: token.grant_id != first)
-        assert token.expires_at > fixed.expires_at and fixed.grant_id == only
+    with remit.task(read=".", ttl=10) as fixed:
+        with remit.task(read=".", ttl=10, renew=True) as token:
+            first, only = token.grant_id, fixed.grant_id
+            wait_until(lambda: token.grant_id != first)
+            assert token.expires_at > fixed.expires_at and fixed.grant_id == only
+
+
+def case_running_commands_get_each_renewal():
+    line = ["sh", "-c", "echo ready; sleep 600"]
+    with remit.task(write="src", exec="*", renew=False) as token:
+        child, counted = token.attenuate(agent="child"), token.attenuate(uses=1)
+        hop = child.inspect()["hops"][-1]["id"]
+        processes = [owner.popen(line, stdout=subprocess.PIPE) for owner in (token, child)]
+        assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 2
+        # Only a sandbox that has taken this token ends with it.
+        with contextlib.suppress(remit.Expired):
+            token.renew(ttl=5)
+        for process in processes:
+            raises(remit.Expired, process.wait)
+        token.renew(ttl=600)
+        child.check_write("src/a")
+        assert counted.grant_id != child.grant_id == token.grant_id
+        cli("revoke", hop)
+        token.renew()
+        assert child.grant_id != token.grant_id
+    assert list(Path(os.environ["REMIT_HOME"]).glob("tokens/.renewed-*/*")) == []
 
 
 def answer(decision):
