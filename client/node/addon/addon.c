@@ -34,7 +34,8 @@ static napi_value wrap_handle(struct arguments *call, void *handle, napi_finaliz
 {
     napi_value value = NULL;
     if (handle != NULL &&
-        napi_create_external(call->env, handle, free_handle, NULL, &value) != napi_ok) {
+        (napi_create_object(call->env, &value) != napi_ok ||
+         napi_wrap(call->env, value, handle, free_handle, NULL, NULL) != napi_ok)) {
         free_handle(call->env, handle, NULL);
         arguments_refuse(call, REMIT_NO_MEMORY, "out of memory");
     }

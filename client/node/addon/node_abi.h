@@ -32,14 +32,14 @@ napi_status napi_get_cb_info(napi_env, napi_callback_info, size_t *count, napi_v
                              napi_value *receiver, void **data);
 napi_status napi_get_value_int32(napi_env, napi_value, int32_t *out);
 napi_status napi_get_value_string_utf8(napi_env, napi_value, char *out, size_t size, size_t *len);
-napi_status napi_get_value_external(napi_env, napi_value, void **out);
+napi_status napi_unwrap(napi_env, napi_value, void **out);
 napi_status napi_get_array_length(napi_env, napi_value, uint32_t *out);
 napi_status napi_get_element(napi_env, napi_value, uint32_t index, napi_value *out);
 
 napi_status napi_create_object(napi_env, napi_value *out);
 napi_status napi_create_double(napi_env, double, napi_value *out);
 napi_status napi_create_string_utf8(napi_env, const char *, size_t len, napi_value *out);
-napi_status napi_create_external(napi_env, void *, napi_finalize, void *hint, napi_value *out);
+napi_status napi_wrap(napi_env, napi_value, void *, napi_finalize, void *hint, napi_ref *out);
 napi_status napi_create_function(napi_env, const char *name, size_t len, napi_callback, void *data,
                                  napi_value *out);
 napi_status napi_set_named_property(napi_env, napi_value, const char *name, napi_value value);

@@ -24,7 +24,7 @@ void arguments_read(struct arguments *out, napi_env env, napi_callback_info info
 void *argument_handle(struct arguments *arguments, size_t index)
 {
     void *handle = NULL;
-    if (napi_get_value_external(arguments->env, arguments->values[index], &handle) != napi_ok)
+    if (napi_unwrap(arguments->env, arguments->values[index], &handle) != napi_ok)
         arguments_refuse(arguments, REMIT_INVALID_INPUT, "expected a token or a verifier");
     return handle;
 }
