@@ -29,15 +29,35 @@ RESUME, AFTER_AWAIT = dis.opmap["RESUME"], 3
 
 
 @dataclass(eq=False, slots=True)
+class InGenerator:
+    """Where a block is, if it is in a generator."""
+
+    frame: FrameType | None
+    """None once the block has ended."""
+    runner: object
+    """The task or thread that entered the block; None if another one ended it."""
+
+    def is_running(self) -> bool:
+        return self.frame is not None and self.frame.f_back is not None
+
+    def is_paused(self) -> bool:
+        if self.is_running():
+            return False
+        return self.frame is None or self.runner is _runner() or not _is_awaiting(self.frame)
+
+
+@dataclass(eq=False, slots=True)
 class Block:
     token: "Token"
     outer: "Block | None"
-    generator: FrameType | None = None
-    """The frame of the generator that it is in."""
-    runner: object = None
-    """The task or thread that ran that generator."""
+    generator: InGenerator | None = None
     passed: tuple["Block", ...] = ()
     """The blocks of generators that were paused when it began."""
+
+    def is_in(self, frame: FrameType | None) -> bool:
+        if frame is None:
+            return self.generator is None
+        return self.generator is not None and self.generator.frame is frame
 
 
 innermost: ContextVar[Block | None] = ContextVar("remit", default=None)
@@ -78,16 +98,9 @@ def _is_awaiting(frame: FrameType) -> bool:
     return False
 
 
-def _is_paused(block: Block) -> bool:
-    frame = block.generator
-    if frame is None or frame.f_back is not None:
-        return False
-    return block.runner is _runner() or not _is_awaiting(frame)
-
-
 def _find(block: Block | None) -> Block | None:
-    while block is not None and _is_paused(block):
-        if block.runner not in (None, _runner()):
+    while block is not None and block.generator is not None and block.generator.is_paused():
+        if block.generator.runner not in (None, _runner()):
             raise Denied(
                 "no token: this task began while a generator was inside `with token`, so it may be "
                 "that generator's or not. Enter its token in the task itself"
@@ -96,7 +109,7 @@ def _find(block: Block | None) -> Block | None:
     if block is None:
         return None
     for passed in block.passed:
-        if passed.generator is not None and passed.generator.f_back is not None:
+        if passed.generator is not None and passed.generator.is_running():
             return passed
     return block
 
@@ -119,28 +132,28 @@ def _chain(block: Block | None) -> Generator[Block, None, None]:
 
 def enter(token: "Token", caller: FrameType | None) -> None:
     outer = innermost.get()
-    generator = _enclosing_generator(caller)
-    passed = tuple(filter(_is_paused, _chain(outer)))
-    innermost.set(Block(token, outer, generator, generator and _runner(), passed))
+    frame = _enclosing_generator(caller)
+    passed = [block for block in _chain(outer) if block.generator and block.generator.is_paused()]
+    innermost.set(Block(token, outer, frame and InGenerator(frame, _runner()), tuple(passed)))
 
 
 def leave(token: "Token", caller: FrameType | None, exception: object) -> None:
     """Generators may leave their blocks in any order, and in another context."""
     blocks = list(_chain(innermost.get()))
-    generator = _enclosing_generator(caller)
+    frame = _enclosing_generator(caller)
     own = [block for block in blocks if block.token is token]
-    exact = [block for block in own if block.generator is generator]
+    exact = [block for block in own if block.is_in(frame)]
     # The garbage collector may do this in another task, which has the same token.
-    if not own or (exception is GeneratorExit and not (generator and exact)):
+    if not own or (exception is GeneratorExit and not (frame and exact)):
         return
     left = (exact or own)[0]
-    if left.runner is not _runner():
-        # Another task closed the generator. The one that iterated it still has this block.
-        left.runner = None
+    if left.generator is not None:
+        left.generator.frame = None
+        if left.generator.runner is not _runner():
+            left.generator.runner = None
     rest = left.outer
     for block in reversed(blocks[: blocks.index(left)]):
-        passed = tuple(other for other in block.passed if other is not left)
-        rest = Block(block.token, rest, block.generator, block.runner, passed)
+        rest = Block(block.token, rest, block.generator, block.passed)
     innermost.set(rest)
 
 

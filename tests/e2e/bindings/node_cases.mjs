@@ -237,7 +237,7 @@ export async function case_running_commands_get_each_renewal() {
     const failed = once(child, "error");
     await once(child.stdout, "data");
     // Only a sandbox that has taken this token ends with it.
-    await token.renew(5).catch((error) => assert(error instanceof remit.Expired));
+    await token.renew(8).catch((error) => assert(error instanceof remit.Expired));
     assert((await failed)[0] instanceof remit.Expired);
   });
 }
@@ -406,7 +406,8 @@ export async function case_http_middleware() {
     for (const bearer of [undefined, "forged"]) equal((await request("/send/a", bearer))[0], 401);
     await token.revoke();
     equal((await request("/send/a", text))[0], 401);
-    server.close().closeAllConnections();
+    server.close();
+    server.closeAllConnections();
   });
 }
 

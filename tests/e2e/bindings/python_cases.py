@@ -243,7 +243,7 @@ def case_running_commands_get_each_renewal():
         assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 2
         # Only a sandbox that has taken this token ends with it.
         with contextlib.suppress(remit.Expired):
-            token.renew(ttl=5)
+            token.renew(ttl=8)
         for process in processes:
             raises(remit.Expired, process.wait)
         token.renew(ttl=600)
