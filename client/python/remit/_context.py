@@ -134,7 +134,8 @@ def enter(token: "Token", caller: FrameType | None) -> None:
     outer = innermost.get()
     frame = _enclosing_generator(caller)
     passed = [block for block in _chain(outer) if block.generator and block.generator.is_paused()]
-    innermost.set(Block(token, outer, frame and InGenerator(frame, _runner()), tuple(passed)))
+    generator = None if frame is None else InGenerator(frame, _runner())
+    innermost.set(Block(token, outer, generator, tuple(passed)))
 
 
 def leave(token: "Token", caller: FrameType | None, exception: object) -> None:
