@@ -36,7 +36,7 @@ def guarded(site: Site, scale: float) -> Iterator[Row]:
             while True:
                 is_done = bool(wait([running], 0.5).done)
                 for spooled in site.root.glob("home/verifier/receipts/*/*"):
-                    spooled.unlink()
+                    spooled.unlink(missing_ok=True)
                 if is_done:
                     return list(map(float, running.result().split()))
 
