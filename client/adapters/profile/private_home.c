@@ -214,12 +214,23 @@ static remit_status edit_file(struct copier *copier, const char *name, json_t *p
     return write_inside(copier, name, &text, &(struct stat){.st_mtim.tv_nsec = UTIME_NOW}, err);
 }
 
+/* A harness may be told to put a file there, and not make its directory. */
+static remit_status make_cache(const struct copier *copier, const char *name, remit_error *err)
+{
+    SCOPED(buffer) path = {0};
+    buffer_printf(&path, "%s/%s", copier->directory, name);
+    TRY(buffer_check(&path, err));
+    return file_is_absent(path.data) ? file_make_directories(path.data, err) : REMIT_OK;
+}
+
 remit_status profile_fill_home(struct profile *profile, const char *directory, remit_error *err)
 {
     struct copier copier = {profile, directory};
     const char *name = NULL;
     json_t *item = NULL;
     TRY(copy_settings(&copier, err));
+    ROW_FOREACH(item, json_object_get(profile->row, "caches"))
+        TRY(make_cache(&copier, json_string_value(item), err));
     ROW_FOREACH(item, json_object_get(json_object_get(profile->row, "login"), "files"))
     if (profile->uses_login)
         TRY(copy_newer_login(&copier, json_string_value(item), err));
