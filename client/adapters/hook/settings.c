@@ -1,5 +1,6 @@
 #include "adapters/hook/settings.h"
 
+#include "adapters/hook/session.h"
 #include "adapters/hook/user_file.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -11,16 +12,12 @@
 
 static const struct settings_format formats[] = {
     {&claude_harness, ".claude/settings.local.json", "*", 10, NULL,
-     "Prompting: Claude Code still asks as before, but its Bash(...) rules now see the remit run\n"
-     "command, so rules for particular commands no longer match.\n"
      "Hooks cannot see @file mentions, so Read(...) denies were added for them.\n"},
     {&codex_harness, ".codex/hooks.json", ".*", 10, ".codex/config.toml",
-     "Codex runs this hook only after you have trusted it with /hooks. Remit cannot check that.\n"
-     "Prompting: a rewritten shell call has to carry \"allow\", so Codex may not ask about it.\n"
+     "Unless remit task starts it, Codex runs this hook only after you trust it with /hooks.\n"
      "Hooks cannot see Codex's web search, so it is disabled unless .codex/config.toml sets it.\n"},
     {&gemini_harness, ".gemini/settings.json", ".*", 10000, ".geminiignore",
-     "Gemini CLI runs a project's hooks only in a trusted folder. Remit cannot check that.\n"
-     "Prompting: it still asks as before, but its shell rules now see the remit run command.\n"
+     "Gemini CLI runs hooks only in a trusted folder. remit task checks that it does.\n"
      "Hooks cannot see @file mentions, so the denied files were added to .geminiignore.\n"},
 };
 
@@ -205,27 +202,49 @@ static remit_status add_own_denies(struct edit *edit, const struct scope *hidden
     return REMIT_OK;
 }
 
-static json_t *make_group(const struct installation *installation, struct buffer *command)
+remit_status settings_command(const struct installation *installation, struct buffer *out,
+                              remit_error *err)
 {
-    const struct settings_format *format = settings_format_of(installation->harness);
-    text_quote(command, installation->remit);
-    buffer_printf(command, " hook %s --home ", installation->harness->name);
-    text_quote(command, installation->home);
+    text_quote(out, installation->remit);
+    buffer_printf(out, " hook %s --home ", installation->harness->name);
+    text_quote(out, installation->home);
     if (installation->token_file != NULL) {
-        buffer_add_string(command, " --token-file ");
-        text_quote(command, installation->token_file);
+        buffer_add_string(out, " --token-file ");
+        text_quote(out, installation->token_file);
     }
-    buffer_add_string(command, OR_BLOCK);
-    return json_pack("{s:s,s:[{s:s,s:s,s:i,s:s*}]}", "matcher", format->matcher, "hooks", "type",
-                     "command", "command", command->failed ? NULL : command->data, "timeout",
-                     format->timeout, "onFailure",
-                     format->harness == &claude_harness ? "block" : NULL);
+    buffer_add_string(out, OR_BLOCK);
+    return buffer_check(out, err);
 }
 
-static json_t *find_groups(const struct edit *edit, bool creates, struct buffer *key_path)
+/* NULL unless the command is UTF-8. A start hook has no matcher, which would be of tools. */
+static json_t *make_group(const struct installation *installation, const char *event)
 {
-    buffer_printf(key_path, "hooks.%s", edit->format->harness->event);
+    const struct settings_format *format = settings_format_of(installation->harness);
+    const bool is_start = string_equal(event, SESSION_START);
+    SCOPED(buffer) command = {0};
+    if (settings_command(installation, &command, NULL) != REMIT_OK)
+        return NULL;
+    return json_pack("{s:s*,s:[{s:s,s:s,s:i,s:s*}]}", "matcher", is_start ? NULL : format->matcher,
+                     "hooks", "type", "command", "command", command.data, "timeout",
+                     format->timeout, "onFailure",
+                     format->harness == &claude_harness && !is_start ? "block" : NULL);
+}
+
+static json_t *find_groups(const struct edit *edit, const char *event, bool creates,
+                           struct buffer *key_path)
+{
+    buffer_printf(key_path, "hooks.%s", event);
     return find_setting(edit->settings, buffer_text(key_path), creates);
+}
+
+/* The place of this very hook among those for `event`, or SIZE_MAX. */
+static size_t find_hook(const struct edit *edit, const char *event)
+{
+    SCOPED(buffer) key_path = {0};
+    json_auto_t *group = make_group(edit->installation, event);
+    const json_t *groups = find_groups(edit, event, false, &key_path);
+    const size_t index = index_of(groups, group);
+    return index < json_array_size(groups) ? index : SIZE_MAX;
 }
 
 /*
@@ -252,36 +271,89 @@ static bool remove_hooks(const struct edit *edit, json_t *groups, const json_t *
     return found;
 }
 
+static remit_status add_hook(struct edit *edit, const char *event, remit_error *err)
+{
+    SCOPED(buffer) key_path = {0};
+    json_auto_t *group = make_group(edit->installation, event);
+    json_t *groups = find_groups(edit, event, true, &key_path);
+    if (group == NULL)
+        return FAIL_INPUT(err, "the paths of remit, its home and the token must be UTF-8");
+    if (!json_is_array(groups))
+        return FAIL_INPUT(err, "%s: %s: expected an array", edit->format->file,
+                          buffer_text(&key_path));
+    remove_hooks(edit, groups, group);
+    if (index_of(groups, group) < json_array_size(groups))
+        return REMIT_OK;
+    return document_append(groups, json_incref(group), err);
+}
+
+static bool take_out_hook(struct edit *edit, const char *event)
+{
+    SCOPED(buffer) key_path = {0};
+    const bool found = remove_hooks(edit, find_groups(edit, event, false, &key_path), NULL);
+    if (found)
+        prune(edit->settings, buffer_text(&key_path));
+    return found;
+}
+
 remit_status settings_install(const struct installation *installation, const struct scope *hidden,
                               remit_error *err)
 {
     SCOPED(edit) edit = {0};
-    SCOPED(buffer) command = {0};
-    SCOPED(buffer) key_path = {0};
     TRY(edit_open(installation, &edit, err));
-    json_auto_t *group = make_group(installation, &command);
-    json_t *groups = find_groups(&edit, true, &key_path);
-    if (group == NULL)
-        return FAIL_INPUT(err, "the paths of remit, its home and the token must be UTF-8");
-    if (!json_is_array(groups))
-        return FAIL_INPUT(err, "%s: %s: expected an array", edit.format->file,
-                          buffer_text(&key_path));
-    remove_hooks(&edit, groups, group);
-    if (index_of(groups, group) == json_array_size(groups))
-        TRY(document_append(groups, json_incref(group), err));
+    TRY(add_hook(&edit, installation->harness->event, err));
+    /* The others get theirs from `remit task`, on the command line. */
+    if (installation->harness == &gemini_harness)
+        TRY(add_hook(&edit, SESSION_START, err));
     TRY(add_own_denies(&edit, hidden, err));
     return edit_save(&edit, err);
+}
+
+remit_status settings_add_start_hook(const struct installation *installation, remit_error *err)
+{
+    SCOPED(edit) edit = {0};
+    TRY(edit_open(installation, &edit, err));
+    if (find_hook(&edit, SESSION_START) != SIZE_MAX)
+        return REMIT_OK;
+    TRY(add_hook(&edit, SESSION_START, err));
+    return edit_save(&edit, err);
+}
+
+remit_status settings_for_claude_session(const struct installation *installation, json_t **out,
+                                         remit_error *err)
+{
+    SCOPED(edit) edit = {0};
+    SCOPED(buffer) remit = {0};
+    TRY(edit_open(installation, &edit, err));
+    text_quote(&remit, installation->remit);
+    json_t *denies = json_object_get(edit.record, "permissions.deny");
+    *out = json_pack("{s:{s:[o],s:[o]},s:{s:[s++],s:O*}}", "hooks", claude_harness.event,
+                     make_group(installation, claude_harness.event), SESSION_START,
+                     make_group(installation, SESSION_START), "permissions", "allow", "Bash(",
+                     buffer_text(&remit), " run --keep:*)", "deny", denies);
+    return *out != NULL && !remit.failed ? REMIT_OK : FAIL_MEMORY(err);
+}
+
+remit_status settings_codex_key(const struct installation *installation, struct buffer *out,
+                                remit_error *err)
+{
+    SCOPED(edit) edit = {0};
+    SCOPED(resolved_path) project = {0};
+    TRY(edit_open(installation, &edit, err));
+    TRY(path_resolve(".", 0, &project, err));
+    buffer_printf(out, "%s/%s:pre_tool_use:%zu:0", project.path, edit.format->file,
+                  find_hook(&edit, codex_harness.event));
+    return buffer_check(out, err);
 }
 
 remit_status settings_uninstall(const struct installation *installation, remit_error *err)
 {
     SCOPED(edit) edit = {0};
-    SCOPED(buffer) hooks = {0};
     TRY(edit_open(installation, &edit, err));
-    const bool had_hook = remove_hooks(&edit, find_groups(&edit, false, &hooks), NULL);
+    bool had_hook = take_out_hook(&edit, installation->harness->event);
+    had_hook |= take_out_hook(&edit, SESSION_START);
     if (!had_hook && json_object_size(edit.record) == 0 && edit.extra_lines.len == 0)
         return FAIL(err, REMIT_NOT_FOUND, "%s has no hook of Remit's", edit.format->file);
-    prune(edit.settings, buffer_text(&hooks));
     const char *key_path = NULL;
     json_t *added = NULL;
     json_object_foreach(edit.record, key_path, added) {
@@ -351,11 +423,9 @@ remit_status settings_verify(const struct installation *installation, remit_erro
 {
     SCOPED(edit) edit = {0};
     SCOPED(buffer) command = {0};
-    SCOPED(buffer) key_path = {0};
     TRY(edit_open(installation, &edit, err));
-    json_auto_t *group = make_group(installation, &command);
-    const json_t *groups = find_groups(&edit, false, &key_path);
-    if (index_of(groups, group) == json_array_size(groups))
+    TRY(settings_command(installation, &command, err));
+    if (find_hook(&edit, installation->harness->event) == SIZE_MAX)
         return FAIL(
             err, REMIT_DENIED,
             "%s does not have the hook for this remit, home and token: run remit hook install %s",

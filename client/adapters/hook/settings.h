@@ -37,6 +37,22 @@ MUST_CHECK remit_status settings_uninstall(const struct installation *installati
 /* Is this exact hook in the settings and enabled, and does it deny a call that has no token? */
 MUST_CHECK remit_status settings_verify(const struct installation *installation, remit_error *err);
 
+/* Adds the shell line that the harness runs. */
+MUST_CHECK remit_status settings_command(const struct installation *installation,
+                                         struct buffer *out, remit_error *err);
+
+/* Completes an installation by release 0.1, which had no hook for a session's start. */
+MUST_CHECK remit_status settings_add_start_hook(const struct installation *installation,
+                                                remit_error *err);
+
+/* What was installed, as settings that stand alone, and with what spares needless prompts. */
+MUST_CHECK remit_status settings_for_claude_session(const struct installation *installation,
+                                                    json_t **out, remit_error *err);
+
+/* Adds the name by which Codex knows the installed hook. */
+MUST_CHECK remit_status settings_codex_key(const struct installation *installation,
+                                           struct buffer *out, remit_error *err);
+
 /* self_test.c: runs `command` as the harness would. */
 MUST_CHECK remit_status hook_self_test(const struct harness *harness, const char *command,
                                        remit_error *err);

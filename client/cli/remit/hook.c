@@ -1,3 +1,4 @@
+#include "adapters/hook/session.h"
 #include "adapters/hook/settings.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -91,6 +92,9 @@ static remit_status answer_event(const struct options *options, const struct har
     TRY_AT(file_read_fd(STDIN_FILENO, EVENT_MAX, &text, err), err, "the hook's input");
     TRY_AT(document_parse(buffer_span(&text), JSON_ALLOW_NUL | DOCUMENT_DEEP, &event, err), err,
            "the hook's input");
+    handshake_make();
+    if (string_equal(document_text(event, "hook_event_name"), SESSION_START))
+        return REMIT_OK;
     if (document_text(event, "tool_name")[0] == '\0')
         return FAIL_INPUT(err, "the hook's input: expected an object with a tool_name");
     if (handle_event(options, harness, event, &answer, err) != REMIT_OK)

@@ -2,8 +2,10 @@ remit_add_module(
   SOURCES approvals.c audit.c audit_verify.c authorize.c client.c enroll.c grant_tree.c grants.c
     json_position.c keys.c mint.c policy.c policy_lint.c remote.c revoke.c suggest.c sync.c task.c
     task_launch.c task_state.c task_summary.c
+    task_command.c task_hold_claude.c task_hold_codex.c task_hold_gemini.c task_trial.c
   PRIVATE_HEADERS audit_verify.h grant_tree.h grants.h json_position.h mint.h policy_lint.h remote.h
     task_launch.h task_state.h task_summary.h
+    task_hold.h
   USES policy/diff policy/suggest sandbox sandbox/undo service adapters/hook adapters/authorize
     cli/common
   LINKS PkgConfig::MICROHTTPD

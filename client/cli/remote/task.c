@@ -110,11 +110,11 @@ static remit_status start_task(const struct options *options, const char *home, 
         TRY(document_set(request, "task", json_sprintf("task-%.*s", ID_DIGITS, id), err));
     TRY(mint_default_audience(options, request, err));
     TRY(export_run_flags(options, err));
-    TRY(launch_check(home, options->operands, err));
+    SCOPED(launch) launch = {0};
+    TRY(launch_check(home, options->operands, &launch, err));
     SCOPED(task) task = {.running = -1};
     TRY(create_task(options, home, request, &task, err));
-    const remit_status status =
-        launch_harness(home, task.token_file, options->operands, wait_status, err);
+    const remit_status status = launch_harness(&launch, &task, wait_status, err);
     remit_error error;
     const remit_status finished = finish_task(options, home, &task, &error);
     point_to_changes(home, request);

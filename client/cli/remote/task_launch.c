@@ -1,6 +1,6 @@
 #include "cli/remote/task_launch.h"
 
-#include "adapters/hook/settings.h"
+#include "adapters/hook/session.h"
 #include "base/file.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
@@ -22,73 +22,71 @@ enum {
     PAUSES_AFTER_EXIT = 300 /* another task's remitd may have locked the home first */
 };
 
-static const struct harness *harness_named_by(const char *word)
-{
-    static const char *const packages[][2] = {{"@anthropic-ai/claude-code", "claude"},
-                                              {"@openai/codex", "codex"},
-                                              {"@google/gemini-cli", "gemini"}};
-    for (size_t i = 0; i < COUNT(packages); i++)
-        if (strstr(word, packages[i][0]) != NULL)
-            return harness_find(packages[i][1]);
-    return harness_find(path_base(word));
-}
+/*
+ * What a trial start cannot show: flags that lead to other settings, or to a session in another
+ * process or on another machine. In `commands`, the first word starts no session at all.
+ */
+static const struct holder {
+    const struct harness *harness;
+    remit_status (*hold)(struct launch *launch, remit_error *err);
+    const char *const *refused;
+    const char *const *commands;
+} holders[] = {
+    {&claude_harness, hold_claude,
+     (const char *const[]){"--bare", "--safe-mode", "--settings", "--setting-sources", "--bg",
+                           "--background", "--cloud", "--desktop", "--environment", "agents",
+                           "attach", "respawn", "ultrareview", NULL},
+     (const char *const[]){"--version", "-v", "--help", "-h", "auth", "doctor", "mcp", "plugin",
+                           "update", NULL}},
+    {&codex_harness, hold_codex,
+     (const char *const[]){"-C", "--cd", "--remote", "--cloud", "agents", "queue", "remote-control",
+                           NULL},
+     (const char *const[]){"--version", "-V", "--help", "-h", "login", "logout", "doctor", "mcp",
+                           "update", NULL}},
+    {&gemini_harness, hold_gemini,
+     (const char *const[]){"--acp", "--experimental-acp", "--sandbox", "-s", NULL},
+     (const char *const[]){"--version", "-v", "--help", "-h", "mcp", "extensions", NULL}},
+};
 
-/* Behind a launcher, any word may be the harness, and so may the start of a shell line. */
-static const struct harness *find_harness(const char *const argv[])
+static remit_status refuse_words(const struct holder *holder, const struct launch *launch,
+                                 remit_error *err)
 {
-    static const char *const launchers[] = {"env",     "nice", "nohup", "setsid", "stdbuf", "time",
-                                            "timeout", "sh",   "bash",  "node",   "npx",    "npm",
-                                            "pnpm",    "yarn", "bun",   "bunx",   NULL};
-    const struct harness *harness = harness_named_by(argv[0]);
-    for (size_t i = 1;
-         harness == NULL && argv[i] != NULL && string_among(path_base(argv[0]), launchers); i++) {
-        SCOPED_STRING start = strndup(argv[i], strcspn(argv[i], " "));
-        harness = harness_named_by(argv[i]);
-        if (harness == NULL && start != NULL)
-            harness = harness_named_by(start);
-    }
-    return harness;
-}
-
-/* Each starts an argument that switches hooks off, or leads to another project's settings. */
-static remit_status refuse_arguments(const struct harness *harness, const char *const argv[],
-                                     remit_error *err)
-{
-    static const struct {
-        const struct harness *harness; /* NULL for any */
-        const char *start;
-    } refused[] = {{NULL, "-C"},
-                   {NULL, "--chdir"},
-                   {&claude_harness, "--bare"},
-                   {&claude_harness, "--safe-mode"},
-                   {&claude_harness, "--setting"},
-                   {&codex_harness, "--cd"},
-                   {&codex_harness, "--disable"},
-                   {&codex_harness, "features.hooks"},
-                   {&codex_harness, "features.codex_hooks"}};
-    for (size_t i = 1; argv[i] != NULL; i++)
-        for (size_t at = 0; at < COUNT(refused); at++)
-            if ((refused[at].harness == NULL || refused[at].harness == harness) &&
-                string_starts(argv[i], refused[at].start))
-                return FAIL(err, REMIT_DENIED, "%.100s may switch the hook off", argv[i]);
+    if (words_have_flag(launch->program, "-C") || words_have_flag(launch->program, "--chdir"))
+        return FAIL(err, REMIT_DENIED, "-C or --chdir leads to another project's settings");
+    for (const char *const *word = holder->refused; *word != NULL; word++)
+        if (**word == '-' ? words_have_flag(launch->given, *word)
+                          : string_equal(word_at(launch->given, 0), *word))
+            return FAIL(err, REMIT_DENIED, "%s may switch the hook off, or go where it is not",
+                        *word);
     return REMIT_OK;
 }
 
-static remit_status check_hook(const char *home, const struct harness *harness,
-                               const char *const argv[], remit_error *err)
+static remit_status hold_harness(struct launch *launch, remit_error *err)
 {
-    SCOPED_STRING remit = NULL;
-    TRY(refuse_arguments(harness, argv, err));
-    TRY(installation_find(COMMAND_MAIN, &remit, err));
-    return settings_verify(&(struct installation){harness, remit, home}, err);
+    const struct holder *holder = holders;
+    while (holder->harness != launch->installation.harness)
+        holder++;
+    TRY(refuse_words(holder, launch, err));
+    TRY(installation_find(COMMAND_MAIN, &launch->remit, err));
+    launch->installation.remit = launch->remit;
+    TRY(settings_verify(&launch->installation, err));
+    if (string_among(word_at(launch->given, 0), holder->commands))
+        return REMIT_OK;
+    return holder->hold(launch, err);
 }
 
-remit_status launch_check(const char *home, const char *const argv[], remit_error *err)
+remit_status launch_check(const char *home, const char *const argv[], struct launch *out,
+                          remit_error *err)
 {
-    const struct harness *harness = find_harness(argv);
-    if (harness != NULL)
-        TRY_AT(check_hook(home, harness, argv, err), err,
-               "%s is not started, because nothing would hold it to the token", harness->name);
+    out->installation.home = home;
+    remit_status status = launch_read_command(argv, out, err);
+    const struct harness *harness = out->installation.harness;
+    if (status == REMIT_OK && harness != NULL)
+        status = hold_harness(out, err);
+    if (status != REMIT_OK && harness != NULL)
+        error_locate(err, "%s is not started, because nothing would hold it to the token",
+                     harness->name);
+    TRY(status);
     SCOPED(resolved_path) program = {0};
     TRY(error_recast(program_find(argv[0], &program, err), REMIT_SETUP, err));
     if (harness == NULL)
@@ -164,12 +162,8 @@ void launch_block_signals(void)
     sigprocmask(SIG_BLOCK, &blocked, NULL);
 }
 
-remit_status launch_harness(const char *home, const char *token_file, const char *const argv[],
-                            int *wait_status, remit_error *err)
+static remit_status run_to_end(char *const argv[], int *wait_status, remit_error *err)
 {
-    if (setenv("REMIT_HOME", home, 1) != 0 || setenv("REMIT_TOKEN_FILE", token_file, 1) != 0 ||
-        setenv(TASK_FILE_VARIABLE, token_file, 1) != 0 || unsetenv("REMIT_TOKEN") != 0)
-        return FAIL_MEMORY(err);
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_t attributes;
@@ -177,7 +171,7 @@ remit_status launch_harness(const char *home, const char *token_file, const char
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t harness = 0;
-    errno = posix_spawnp(&harness, argv[0], NULL, &attributes, (char *const *)argv, environ);
+    errno = posix_spawnp(&harness, argv[0], NULL, &attributes, argv, environ);
     if (errno != 0)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot run %.512s", argv[0]);
 
@@ -190,4 +184,32 @@ remit_status launch_harness(const char *home, const char *token_file, const char
             kill(harness, number);
     }
     return REMIT_OK;
+}
+
+/* NULL if the hook ran, or if the program is not known to have tools of its own. */
+static const char *why_unheld(const struct launch *launch, const char *handshake)
+{
+    if (handshake_is_made(handshake))
+        return NULL;
+    if (launch->installation.harness != NULL)
+        return "the hook never ran: either the harness began no session, or nothing checked it";
+    if (string_equal(path_base(word_at(launch->program, 0)), "opencode"))
+        return "opencode has no hook, so nothing checked its tools. remit agent confines it";
+    return NULL;
+}
+
+remit_status launch_harness(const struct launch *launch, struct task *task, int *wait_status,
+                            remit_error *err)
+{
+    SCOPED(buffer) handshake = {0};
+    char **argv = NULL;
+    buffer_printf(&handshake, "%s" HANDSHAKE_SUFFIX, task->token_file);
+    if (handshake.failed || !session_set_variables(launch->installation.home, task->token_file))
+        return FAIL_MEMORY(err);
+    TRY(file_replace(handshake.data, span_of(""), err));
+    TRY(launch_argv(launch, launch->given, &argv, err));
+    const remit_status status = run_to_end(argv, wait_status, err);
+    free(argv);
+    TRY(document_set_text(task->record, "unheld", why_unheld(launch, handshake.data), err));
+    return status;
 }

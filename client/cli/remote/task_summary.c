@@ -228,6 +228,8 @@ remit_status task_print_summary(const char *home, const struct task *task, remit
     const json_t *ids = json_object_get(task->record, "grants");
     TRY(flush_receipts(home, ids, service, &summary, err));
     TRY(add_unverified(&summary, home, task, err));
+    if (document_field(task->record, "unheld") != NULL)
+        TRY(add_gap(&summary, json_incref(document_field(task->record, "unheld")), err));
     if (task_may_have_lost_receipts(home, task))
         TRY(add_gap(&summary,
                     json_string("this host failed to write some receipts meanwhile, as when its "

@@ -1,0 +1,20 @@
+/* What `remit task` and the hook know of each other. */
+#ifndef ADAPTERS_HOOK_SESSION_H
+#define ADAPTERS_HOOK_SESSION_H
+
+#include "base/error.h"
+
+/* The event's name in every harness. */
+#define SESSION_START "SessionStart"
+
+/* A task makes an empty file, named as its token's with this added. The hook writes to it. */
+#define HANDSHAKE_SUFFIX ".heard"
+
+/* Sets the variables by which the hook finds the token. False if memory ran out. */
+MUST_CHECK bool session_set_variables(const char *home, const char *token_file);
+
+/* Tells the task that started the harness, if one did, that the hook runs. */
+void handshake_make(void);
+bool handshake_is_made(const char *path);
+
+#endif
