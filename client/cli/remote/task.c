@@ -65,11 +65,11 @@ static remit_status start_task(const struct options *options, const char *home, 
     TRY(request_flags_read_grant(options, &request, err));
     TRY(task_name_request(options, request, err));
     TRY(export_run_flags(options, err));
-    TRY(launch_check(home, options->operands, err));
+    SCOPED(launch) launch = {0};
+    TRY(launch_check(home, options->operands, &launch, err));
     SCOPED(task) task = {.running = -1};
     TRY(create_task(options, home, request, &task, err));
-    const remit_status status =
-        launch_harness(home, task.token_file, options->operands, wait_status, err);
+    const remit_status status = launch_harness(&launch, &task, wait_status, err);
     TRY(task_finish(options, home, &task, err));
     return status;
 }
