@@ -6,7 +6,7 @@ import pytest
 pytest.register_assert_rewrite(
     "support", "sandbox_support", "hook_support", "mcp_support", "serving_support", "browser"
 )
-pytest.register_assert_rewrite("harness_support", "harness_scenarios")
+pytest.register_assert_rewrite("agent_support", "harness_support", "harness_scenarios")
 
 from browser import Browser, open_tab  # noqa: E402
 from hosts_support import enrolling  # noqa: E402

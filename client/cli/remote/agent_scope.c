@@ -81,7 +81,7 @@ static remit_status add_toolchains(struct agent_scope *scope, remit_error *err)
         if (kind_is_path(entry->kind) && (string_equal(entry->name, above.work_tree) ||
                                           string_equal(entry->name, above.common_directory))) {
             entry_clear(entry);
-            *entry = allow->entries[--allow->count];
+            memmove(entry, entry + 1, (--allow->count - i) * sizeof *entry);
         }
     }
     return REMIT_OK;

@@ -1,0 +1,195 @@
+"""How `remit agent` renews its token. The tests move the clock, for the service too."""
+
+import os
+import pty
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+from agent_support import Session, box, tasks
+from sandbox_support import Box
+from support import PATIENCE, wait_until
+
+__all__ = ["box"]
+
+HALF_LIFE = 8 * 60
+NIGHT = 10 * 3600
+ANYTHING = {"users": ["*"], "allow": "*", "max_ttl": 86400}
+
+
+class Clock:
+    def __init__(self, box: Box) -> None:
+        self.box, self.offset = box, 0
+        box.service.stop()
+        self.advance(0)
+        box.shim["SHIM_CLOCK"] = box.root / "clock"
+        box.hand_over()
+        box.service = box.start("--stale-after", "1d", env=box.shim, **box.identity)
+
+    def advance(self, seconds: int) -> None:
+        self.offset += seconds
+        self.box.write("clock.new", f"{self.offset} 0").rename(self.box.root / "clock")
+
+
+@pytest.fixture
+def clock(box: Box) -> Clock:
+    return Clock(box)
+
+
+def await_renewal(session: Session, clock: Clock, seconds: int = HALF_LIFE) -> None:
+    before = session.grant()
+    clock.advance(seconds)
+    wait_until(lambda: tasks(session.box)[0]["grant"] != before)
+    wait_until(lambda: session.grant() != before)
+
+
+def issued(box: Box) -> Any:
+    return box.service.grants()[::-1]
+
+
+def renewer_of(session: Session) -> int:
+    pid = session.process.pid
+    children = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+    return next(c for c in children if os.readlink(f"/proc/{c}/exe").endswith("remit-remote"))
+
+
+def test_short_tokens_are_renewed_with_what_was_added(box: Box, clock: Clock) -> None:
+    session = Session(box)
+    session.run("echo kept > /tmp/a")
+    await_renewal(session, clock)
+    box.remit("task", "allow", "--read", "../other")
+    await_renewal(session, clock)
+    await_renewal(session, clock, NIGHT)
+    box.remit("task", "allow", "--net", "a.test")
+    assert session.run("cat /tmp/a ../other/notes") == "kept\nnot the task's\n"
+    assert "expire" not in session.end()
+    assert [grant["ttl"] for grant in issued(box)] == [900] * 6
+    assert "active" not in {grant["status"] for grant in issued(box)}
+
+
+def test_renewal_goes_on_while_the_job_is_stopped(box: Box, clock: Clock) -> None:
+    session = Session(box)
+    os.killpg(session.process.pid, signal.SIGSTOP)
+    clock.advance(HALF_LIFE)
+    wait_until(lambda: len(issued(box)) == 2)
+    os.killpg(session.process.pid, signal.SIGCONT)
+    session.run("true")
+    session.end()
+
+
+def test_a_stopped_service_is_started_again(box: Box, clock: Clock) -> None:
+    session = Session(box)
+    box.service.stop()
+    try:
+        await_renewal(session, clock)
+        session.end()
+    finally:
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                if path.read_bytes().startswith(f"remitd\0--home\0{box.home}\0".encode()):
+                    os.kill(int(path.parent.name), signal.SIGTERM)
+    wait_until(lambda: box.remit("grants", status=None).returncode == 2)
+
+
+@pytest.mark.parametrize("is_asleep", [False, True])
+@pytest.mark.parametrize("how", [("revoke", "--task", "t"), ("revoke",), ("task", "stop")])
+def test_revocation_beats_renewal(box: Box, clock: Clock, how: Any, is_asleep: bool) -> None:
+    session = Session(box, "--task", "t")
+    first = session.grant()
+    await_renewal(session, clock)
+    renewer = renewer_of(session)
+    # A stop waits for the task's lock, so the renewer is held between two looks at the clock.
+    os.kill(renewer, signal.SIGSTOP)
+    clock.advance(NIGHT if is_asleep else HALF_LIFE)
+    box.remit(*how, *([first] if how == ("revoke",) else []))
+    with suppress(ProcessLookupError):
+        os.kill(renewer, signal.SIGCONT)
+    box.remit("task", "allow", "--read", "../other", status=1)
+    session.process.wait(PATIENCE)
+    session.end(126)
+    assert len(issued(box)) == 2 and "active" not in {grant["status"] for grant in issued(box)}
+
+
+def test_a_ttl_sets_an_end_that_is_announced_and_can_be_moved(box: Box, clock: Clock) -> None:
+    session = Session(box, "--ttl", "20m")
+    session.await_notice("in a sandbox until")
+    clock.advance(16 * 60)
+    session.await_notice("remit task allow --ttl")
+    assert len(issued(box)) == 1
+    box.remit("task", "allow", "--ttl", "1h")
+    clock.advance(50 * 60)
+    box.remit("task", "allow", "--read", "../other")
+    session.run("cat ../other/notes")
+    clock.advance(11 * 60)
+    session.process.wait(PATIENCE)
+    assert "expired" in session.end(126) and len(issued(box)) == 3
+
+
+def test_a_policy_shortens_the_tokens_and_not_the_task(box: Box, clock: Clock) -> None:
+    env = box.add_client("ci", "harness", policy={**ANYTHING, "max_ttl": 600})[1]
+    session = Session(box, "--ttl", "14m", env=env)
+    await_renewal(session, clock, 320)
+    lifetimes = [grant["ttl"] for grant in issued(box)]
+    assert lifetimes[0] == 600 and lifetimes[1] <= 14 * 60 - 320
+    assert tasks(box)[0]["ends_at"] == tasks(box)[0]["expires_at"]
+    session.end()
+
+
+def test_a_refused_renewal_is_announced_before_expiry(box: Box, clock: Clock) -> None:
+    env = box.add_client("ci", "harness", policy=ANYTHING)[1]
+    session = Session(box, env=env)
+    box.service.set_policy("ci", {"users": ["*"], "allow": {"exec": ["make"]}}).expect(200)
+    clock.advance(HALF_LIFE)
+    assert "policy" in session.await_notice("was not renewed")
+    session.run("true")
+    box.service.set_policy("ci", ANYTHING).expect(200)
+    await_renewal(session, clock, 240)
+    session.end()
+
+
+def test_an_approved_grant_has_an_end_and_can_be_added_to(box: Box, clock: Clock) -> None:
+    policy = {**ANYTHING, "approve": {"net": ["deploy.test"]}}
+    env = box.add_client("ci", "harness", policy=policy)[1]
+
+    def approve() -> None:
+        wait_until(box.service.approvals)
+        box.service.decide(box.service.approvals()[0]["id"], "approve").expect(200)
+
+    command = ("remit", "agent", "--net", "deploy.test", "bash", "-c", "read; cat ../other/notes")
+    agent = box.spawn(*command, env=env)
+    approve()
+    wait_until(lambda: tasks(box))
+    assert tasks(box)[0]["ends_at"] == tasks(box)[0]["expires_at"]
+    allow = box.spawn("remit", "task", "allow", "--read", "../other", "--ttl", "2h", env=env)
+    approve()
+    box.finish(allow)
+    result = box.finish(agent, stdin="\n")
+    assert result.stdout == "not the task's\n" and "cannot be renewed" in result.stderr
+    assert [grant["status"] for grant in issued(box)] == ["revoked"] * 2
+
+
+def test_on_a_terminal_notices_wait_for_the_end(box: Box, clock: Clock) -> None:
+    master, slave = pty.openpty()
+    output = b""
+
+    def read_until(text: bytes) -> None:
+        nonlocal output
+        while text not in output:
+            output += os.read(master, 4096)
+
+    session = Session(box, "--ttl", "20m", stderr=slave)
+    os.close(slave)
+    read_until(b"SCOPE\r\n")
+    output = b""
+    session.run("curl -s http://refused.test/ >/dev/null")
+    clock.advance(16 * 60)
+    read_until(b"\a")
+    # That is one notification, of which a terminal draws nothing.
+    assert output.startswith(b"\x1b]9;remit: task") and b"\n" not in output
+    output = b""
+    session.end()
+    read_until(b"has ended")
+    assert b"remit task allow --net refused.test:80" in output
+    os.close(master)
