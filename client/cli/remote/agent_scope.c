@@ -185,8 +185,8 @@ static remit_status find_program(struct agent_scope *scope, const char *home, co
     SCOPED(resolved_path) program = {0};
     SCOPED(resolved_path) installed = {0};
     const remit_status status = program_find(name, &program, err);
-    TRY(status == REMIT_NOT_FOUND && program.type != 0 ? error_recast(status, REMIT_DENIED, err)
-                                                       : status);
+    /* As in a shell, what is there and cannot be run is not "not found". */
+    TRY(strchr(name, '/') != NULL && access(name, F_OK) == 0 ? error_recast(status, REMIT_DENIED, err) : status);
     const struct resolved_path *chosen = &program;
     if (is_harness && strchr(name, '/') == NULL && toolchain_find_program(&to, name, &installed) &&
         !string_equal(installed.path, program.path)) {
