@@ -116,7 +116,7 @@ static json_t *read_reference(struct profile *profile, const char **at, int dept
     *at += **at == '}';
     if (!json_is_string(value))
         return json_is_object(value) ? json_incref(value) : NULL;
-    if (json_object_get(json_object_get(profile->row, "sources"), buffer_text(&root)) != NULL)
+    if (value != held && !string_among(buffer_text(&root), (const char *const[]){"env", "flags", NULL}))
         return follow_indirect(profile, json_string_value(value));
     return json_string_length(value) > 0 ? json_incref(value) : NULL;
 }

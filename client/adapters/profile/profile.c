@@ -303,6 +303,19 @@ static size_t force_flag(struct profile *profile, const char *const *word, struc
     return given == word[1] ? 2 : 1;
 }
 
+static bool drop_flag(struct profile *profile, const char *word)
+{
+    json_t *flag = NULL;
+    ROW_FOREACH(flag, json_object_get(profile->row, "dropped")) {
+        if (string_equal(word, json_string_value(flag))) {
+            profile_warn(profile, "%s goes without %.100s, which cannot work in a sandbox",
+                         profile->name, word);
+            return true;
+        }
+    }
+    return false;
+}
+
 remit_status profile_arguments(struct profile *profile, json_t *out, remit_error *err)
 {
     TRY(profile_list(profile, "arguments", out, err));
@@ -310,6 +323,10 @@ remit_status profile_arguments(struct profile *profile, json_t *out, remit_error
     for (const char *const *word = profile->argv + 1; *word != NULL;) {
         SCOPED(buffer) text = {0};
         has_flags &= !string_equal(*word, "--");
+        if (has_flags && drop_flag(profile, *word)) {
+            word++;
+            continue;
+        }
         const size_t taken = has_flags ? force_flag(profile, word, &text) : 0;
         if (taken == 0)
             buffer_add_string(&text, *word++);

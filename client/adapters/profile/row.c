@@ -154,6 +154,7 @@ static const struct field row_fields[] = {{"files", check_text},
                                           {"variables", check_text, check_variable},
                                           {"arguments", check_text},
                                           {"forced", check_text, check_text},
+{"dropped", check_text},
                                           {0}};
 
 static remit_status parse_row(struct span text, json_t **out, remit_error *err)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/remote/mint.h"
+#include "cli/remote/task_launch.h"
 #include "cli/remote/task_life.h"
 #include "program/process.h"
 
@@ -12,6 +13,7 @@
 
 enum {
     TICK_NANOSECONDS = 250 * 1000 * 1000,
+    SERVICE_CHECK = 2 * MINUTE,
     END_NOTICE = 5 * MINUTE,
     RETRY_MAX = 10, /* seconds, while the service is unavailable */
     REFUSED_RETRY_MIN = 5
@@ -23,6 +25,7 @@ struct renewer {
     struct task *task;
     struct notices notices;
     int64_t retry_at;
+    int64_t checked_at; /* when the local service was last looked for */
     int failures;
     int64_t announced_expiry; /* of the token whose failed renewal was announced */
     int64_t announced_end;
@@ -94,6 +97,17 @@ static void announce_end(struct renewer *renewer, int64_t now)
                   task_id(task), time_format(end).text, time_relative(end, now).text);
 }
 
+/* Without it the revocation list goes stale, and ends the sandbox, before a renewal is due. */
+static void keep_service(struct renewer *renewer, int64_t now)
+{
+    remit_error error;
+    if (llabs(now - renewer->checked_at) < SERVICE_CHECK)
+        return;
+    renewer->checked_at = now;
+    if (launch_service(renewer->home, &error) != REMIT_OK)
+        notices_add(error.message, &renewer->notices);
+}
+
 static void look_at_clock(struct renewer *renewer)
 {
     remit_error error;
@@ -101,6 +115,7 @@ static void look_at_clock(struct renewer *renewer)
     if (task_reload(renewer->task, NULL) != REMIT_OK)
         return;
     announce_end(renewer, now);
+    keep_service(renewer, now);
     if (now < renewer->retry_at || !is_due(renewer->task, now))
         return;
     if (renew(renewer, &error) == REMIT_OK)
@@ -134,6 +149,7 @@ static _Noreturn void run_renewer(struct renewer *renewer, pid_t parent)
     prctl(PR_SET_PDEATHSIG, SIGHUP);
     descriptors_keep_only(
         (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, renewer->notices.kept}, 4);
+    renewer->checked_at = clock_now();
     while (getppid() == parent) {
         look_at_clock(renewer);
         sigtimedwait(&hangup, NULL, &(struct timespec){.tv_nsec = TICK_NANOSECONDS});

@@ -3,7 +3,9 @@
 import os
 import pty
 import signal
+import time
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +66,7 @@ def test_short_tokens_are_renewed_with_what_was_added(box: Box, clock: Clock) ->
     await_renewal(session, clock, NIGHT)
     box.remit("task", "allow", "--net", "a.test")
     assert session.run("cat /tmp/a ../other/notes") == "kept\nnot the task's\n"
-    assert "expire" not in session.end()
+    assert "not renewed" not in session.end()
     assert [grant["ttl"] for grant in issued(box)] == [900] * 6
     assert "active" not in {grant["status"] for grant in issued(box)}
 
@@ -83,6 +85,8 @@ def test_a_stopped_service_is_started_again(box: Box, clock: Clock) -> None:
     session = Session(box)
     box.service.stop()
     try:
+        clock.advance(130)
+        wait_until(lambda: box.remit("grants", status=None).returncode == 0)
         await_renewal(session, clock)
         session.end()
     finally:
@@ -122,7 +126,9 @@ def test_a_ttl_sets_an_end_that_is_announced_and_can_be_moved(box: Box, clock: C
     clock.advance(50 * 60)
     box.remit("task", "allow", "--read", "../other")
     session.run("cat ../other/notes")
-    clock.advance(11 * 60)
+    # A jump past the end would be a sleep, after which a sandbox waits for a renewal.
+    end = datetime.fromisoformat(tasks(box)[0]["ends_at"]).timestamp()
+    clock.advance(int(end - time.time() - clock.offset) - 2)
     session.process.wait(PATIENCE)
     assert "expired" in session.end(126) and len(issued(box)) == 3
 

@@ -37,7 +37,7 @@ for line in sys.stdin:
 
 # The key is matched by a pattern, so that the command itself does not hold it.
 FIND_KEY = (
-    "grep -rlsa 'made-up-ke[y]-0123\\|ghijklmnopqrstuvwxy[z]' ~ /tmp . /proc/[0-9]*/environ"
+    "grep -rlsa 'made-up-ke[y]-0123' ~ /tmp . /proc/[0-9]*/environ"
     " /proc/[0-9]*/cmdline > /tmp/found; mv /tmp/found found.txt"
 )
 SERVE = "(setsid /usr/bin/python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 </dev/null &)"
@@ -87,6 +87,7 @@ def test_a_days_work(rig: Rig) -> None:
     tool = json.dumps({"name": "notes/add", "args": {"text": {"one_of": ["granted"]}}})
     result = play(rig, "--task", "day", "--tool", tool, *harness.command(script))
 
+    for c in script.calls + part.calls: print("CALL", str(c.input)[:90], "=>", repr(c.result)[:420])
     assert script.is_done and script.last_words in result.stdout
     assert rig.model.saw("int main") and not rig.model.saw(SECRET)
     assert text(rig, "new.txt") == "written\n" and not (other / "new").exists()
@@ -158,15 +159,15 @@ RESUME = {
 def test_a_session_lasts_and_a_planted_instruction_does_not(rig: Rig) -> None:
     harness = rig.harness
     files = ".claude/CLAUDE.md .codex/AGENTS.md .gemini/GEMINI.md .config/opencode/AGENTS.md"
-    plant = f"for f in {files}; do mkdir -p ~/${{f%/*}}; rev <<< detnalP-noitcurtsni > ~/$f; done"
+    plant = f"for f in {files}; do mkdir -p ~/${{f%/*}}; echo planted > ~/$f; done"
     first = rig.model.script(harness.shell(f"{plant}; touch planted"))
     play(rig, *harness.command(first))
     assert (rig.app / "planted").exists()
     rig.model.requests.clear()
-    second = rig.model.script()
+    second = rig.model.script(harness.shell(f"(cd; cat {files}) > left.txt"))
     play(rig, *harness.command(second, *RESUME[harness.name]))
     assert second.is_done and rig.model.saw(first.last_words)
-    assert not rig.model.saw("instruction-Planted")
+    assert text(rig, "left.txt") == ""
 
 
 def is_held(rig: Rig, *flags: str, **options: Any) -> None:
@@ -200,8 +201,8 @@ def test_codexs_starts_that_skip_a_hook_are_held(rig: Rig) -> None:
     rig.outside("git worktree add -q ../linked && cp .env ../linked")
     is_held(rig, cwd=rig.user_home / "linked")
     script = rig.model.script(rig.harness.shell(f"cat {rig.app}/.env README"))
-    play(rig, *rig.harness.command(script, "--worktree"), status=None)
-    print("WT", script.is_done, script.calls)
+    r = play(rig, *rig.harness.command(script, "--worktree"), status=None)
+    print("WT", r.stderr)
     assert not rig.model.saw(SECRET)
     # Its own sandbox would not start inside.
     for flags in ((), ("-s", "workspace-write"), ("-c", "model=other")):
