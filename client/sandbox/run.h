@@ -17,7 +17,9 @@ enum {
     RUN_LEAVES_TERMINAL = 1U << 18,
     /* It was asked for from inside a sandbox, so no program is shown that the grant does not name.
      */
-    RUN_IS_INNER = 1U << 19
+    RUN_IS_INNER = 1U << 19,
+    /* Nobody else has the token, so its /tmp and home end with this sandbox. */
+    RUN_DISCARDS_SCRATCH = 1U << 20
 };
 
 struct run {

@@ -108,6 +108,7 @@ static remit_status load_and_run(const struct options *options, char *final_dire
                       shim,
                       buffer_text(&loaded.source.text),
                       .final_directory = final_directory,
+                      .flags = narrows && !keeps ? RUN_DISCARDS_SCRATCH : 0,
                       .follows = file};
     TRY(inner_prepare_run(&run, &how, err));
     const remit_status status = run_start(&run, wait_status, err);

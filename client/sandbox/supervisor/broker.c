@@ -2,7 +2,6 @@
 #include "sandbox/supervisor/broker.h"
 
 #include "program/process.h"
-#include "sandbox/inner/refusals.h"
 #include "verify/transfer.h"
 
 #include <poll.h>
@@ -23,7 +22,6 @@ remit_status broker_plan(struct broker *broker, remit_error *err)
         return REMIT_OK;
     json_auto_t *names = NULL;
     TRY(broker_list_names(broker->context.token, &names, err));
-    TRY(refusals_create(&broker->refusals, err));
     broker->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (broker->listener < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a socket for the calls from inside");
