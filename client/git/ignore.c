@@ -28,26 +28,39 @@ static bool line_matches(char *line, const char *name, bool is_directory)
     return git_glob_matches(line + (line[0] == '/'), name, false);
 }
 
-/* The last line that matches replaces `*verdict`. Git follows no link to a list in the work tree.
- */
-static void apply_list(const char *directory, const char *file, const char *name, bool is_directory,
-                       enum git_ignored *verdict)
+bool git_ignore_read(const char *directory, const char *file, struct buffer *out)
 {
     char path[PATH_MAX];
     struct stat info;
-    SCOPED(buffer) text = {0};
-    if (!git_path_join(directory, file, path) || lstat(path, &info) != 0 ||
-        !S_ISREG(info.st_mode) || git_file_read(path, LIST_SIZE_MAX, &text, NULL) != REMIT_OK ||
-        text.len == 0)
-        return;
-    char *rest = text.data;
-    if (string_starts(rest, TEXT_BYTE_ORDER_MARK))
+    return git_path_join(directory, file, path) && lstat(path, &info) == 0 &&
+           S_ISREG(info.st_mode) && git_file_read(path, LIST_SIZE_MAX, out, NULL) == REMIT_OK &&
+           out->len > 0;
+}
+
+enum git_ignored git_ignore_match(const char *list, const char *name, bool is_directory)
+{
+    enum git_ignored verdict = GIT_NOT_LISTED;
+    SCOPED_STRING copy = strdup(list);
+    char *rest = copy;
+    if (rest != NULL && string_starts(rest, TEXT_BYTE_ORDER_MARK))
         rest += strlen(TEXT_BYTE_ORDER_MARK);
     for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
         const bool negates = line[0] == '!';
         if (line[0] != '#' && line_matches(line + negates, name, is_directory))
-            *verdict = negates ? GIT_UNIGNORED : GIT_IGNORED;
+            verdict = negates ? GIT_UNIGNORED : GIT_IGNORED;
     }
+    return verdict;
+}
+
+static void apply_list(const char *directory, const char *file, const char *name, bool is_directory,
+                       enum git_ignored *verdict)
+{
+    SCOPED(buffer) text = {0};
+    if (!git_ignore_read(directory, file, &text))
+        return;
+    const enum git_ignored found = git_ignore_match(text.data, name, is_directory);
+    if (found != GIT_NOT_LISTED)
+        *verdict = found;
 }
 
 /* `path` is absolute, and its relative part starts at `start`. The nearest list ranks highest. */

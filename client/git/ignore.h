@@ -17,6 +17,12 @@ enum git_ignored {
 enum git_ignored git_ignore_test(const struct git_repository *repository, const char *name,
                                  bool is_directory);
 
+/* False if the list is empty or cannot be read. Git follows no link to one in the work tree. */
+bool git_ignore_read(const char *directory, const char *file, struct buffer *out);
+
+/* What the last matching line of `list` says of `name`, which is relative to its directory. */
+enum git_ignored git_ignore_match(const char *list, const char *name, bool is_directory);
+
 /* Adds a pattern for `name` alone. Its white space matches any, since a line cannot hold all. */
 void git_pattern_add(struct buffer *out, const char *name);
 

@@ -79,10 +79,8 @@ static bool holds_host_files(const struct shell_scratch *scratch, const char *ro
            (named != NULL && path_is_within(named, top));
 }
 
-/* By name alone, since the host's links there are not in the sandbox. */
-static bool is_denied(const struct shell_scratch *scratch, enum kind kind, const char *path)
+bool path_is_denied_by_name(const remit_token *token, enum kind kind, const char *path)
 {
-    const remit_token *token = scratch->context->token;
     const struct action action = {kind, .name = path};
     for (size_t i = 0; i < RESERVED_SCOPES; i++)
         if (scope_denier(token_reserved(token, i), &action) != NULL)
@@ -173,7 +171,8 @@ remit_status shell_locate(const struct shell_scratch *scratch, const char *path,
 bool shell_scratch_permits(const struct shell_scratch *scratch, enum kind kind,
                            const struct located_path *located)
 {
-    return located->is_scratch && !is_denied(scratch, kind, located->host.data);
+    /* By name alone, since the host's links there are not in the sandbox. */
+    return located->is_scratch && !path_is_denied_by_name(scratch->context->token, kind, located->host.data);
 }
 
 void located_path_clear(struct located_path *located)

@@ -31,6 +31,9 @@ MUST_CHECK remit_status shell_locate(const struct shell_scratch *scratch, const 
                                      struct located_path *out, remit_error *err);
 void located_path_clear(struct located_path *located);
 
+/* Does a deny, or a reserved path, cover it as it is spelled? */
+bool path_is_denied_by_name(const remit_token *token, enum kind kind, const char *path);
+
 /* Is it the sandbox's own, with a name that no deny covers? Any other is judged as the host's. */
 bool shell_scratch_permits(const struct shell_scratch *scratch, enum kind kind,
                            const struct located_path *located);

@@ -327,6 +327,9 @@ class Terminal:
     def text(self, since: int = 0) -> str:
         return ESCAPE.sub("", self.output[since:].decode(errors="replace"))
 
+    def tail(self) -> str:
+        return re.sub(r"[\s─]+", " ", self.text())[-2000:]
+
     def shows(self, text: str, since: int = 0) -> bool:
         """Spaces do not count, since programs move the cursor in their place."""
         return "".join(text.split()) in "".join(self.text(since).split())
@@ -335,7 +338,7 @@ class Terminal:
         try:
             wait_until(lambda: not self.reader.is_alive() or self.shows(text, since))
         finally:
-            assert self.shows(text, since), self.text()[-3000:]
+            assert self.shows(text, since), self.tail()
 
     def press(self, keys: str) -> None:
         os.write(self.master, keys.encode())
@@ -361,7 +364,7 @@ class Terminal:
         try:
             wait_until(attempt)
         finally:
-            assert until(), self.text()[-3000:]
+            assert until(), self.tail()
 
     def quit(self) -> None:
         """Each harness exits at /exit."""

@@ -265,9 +265,12 @@ class Model(ThreadingHTTPServer):
     def handle_error(self, *_: Any) -> None:
         """A harness that is ended hangs up mid-request."""
 
-    def close(self) -> None:
-        """Raises what a step raised."""
-        self.shutdown()
-        self.server_close()
+    def raise_failure(self) -> None:
+        """Raises what a step raised, if one has."""
         if self.failures:
             raise self.failures.pop(0)
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+        self.raise_failure()

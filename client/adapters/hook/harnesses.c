@@ -11,14 +11,15 @@ static json_t *deny_before_use(const char *reason)
 }
 
 /* It has no "allow", which would also skip the user's own prompt. */
-static json_t *rewrite_for_claude(json_t *input)
+static json_t *rewrite_for_claude(json_t *input, const char *note)
 {
-    return json_pack("{s:{s:s,s:O}}", "hookSpecificOutput", "hookEventName", PRE_TOOL_USE,
-                     "updatedInput", input);
+    return json_pack("{s:{s:s,s:O,s:s*}}", "hookSpecificOutput", "hookEventName", PRE_TOOL_USE,
+                     "updatedInput", input, "additionalContext", note);
 }
 
-static json_t *rewrite_for_codex(json_t *input)
+static json_t *rewrite_for_codex(json_t *input, const char *note)
 {
+    (void)note;
     return json_pack("{s:{s:s,s:s,s:O}}", "hookSpecificOutput", "hookEventName", PRE_TOOL_USE,
                      "permissionDecision", "allow", "updatedInput", input);
 }
@@ -28,8 +29,9 @@ static json_t *deny_for_gemini(const char *reason)
     return json_pack("{s:s,s:s+}", "decision", "deny", "reason", "Remit: ", reason);
 }
 
-static json_t *rewrite_for_gemini(json_t *input)
+static json_t *rewrite_for_gemini(json_t *input, const char *note)
 {
+    (void)note;
     return json_pack("{s:{s:s,s:O}}", "hookSpecificOutput", "hookEventName", BEFORE_TOOL,
                      "tool_input", input);
 }
@@ -57,19 +59,19 @@ static const char *const claude_harmless[] = {
     "TodoWrite",       "TodoRead",   "EnterPlanMode",  "ExitPlanMode",
     "AskUserQuestion", "TaskCreate", "TaskGet",        "TaskUpdate",
     "TaskList",        "TaskOutput", "TaskStop",       "BashOutput",
-    "KillShell",       "ToolSearch", "ReportFindings", NULL};
+    "KillShell",       "ToolSearch", "ReportFindings", "Skill", "ListAgents", "ScheduleWakeup", NULL};
 
 const struct harness claude_harness = {"claude",
                                        PRE_TOOL_USE,
                                        claude_builtins,
                                        claude_harmless,
-                                       .keeps_directory = true,
+                                       .has_users_shell = true,
                                        .expands_tilde = true,
                                        .deny = deny_before_use,
                                        .rewrite = rewrite_for_claude};
 
 static const struct harness_tool codex_builtins[] = {
-    {"Bash", handle_shell, "command"},
+    {"Bash", handle_shell_or_patch, "command"},
     {"apply_patch", handle_patch, "command"},
     {"view_image", handle_read, "path"},
     {0},
@@ -77,7 +79,7 @@ static const struct harness_tool codex_builtins[] = {
 
 static const char *const codex_harmless[] = {
     "update_plan", "request_user_input", "spawn_agent", "send_input",
-    "wait_agent",  "resume_agent",       "close_agent", NULL};
+    "wait_agent",  "resume_agent",       "close_agent", "list_agent_models", "clocksleep", "request_user_input_async", "send_message_to_user_async", "multi_agent_v1spawn_agent", "multi_agent_v1send_input", "multi_agent_v1wait_agent", "multi_agent_v1resume_agent", "multi_agent_v1close_agent", "collaborationspawn_agent", "collaborationsend_message", "collaborationfollowup_task", "collaborationwait_agent", "collaborationinterrupt_agent", "collaborationlist_agents", NULL};
 
 const struct harness codex_harness = {"codex",
                                       PRE_TOOL_USE,
@@ -106,7 +108,7 @@ static const char *const gemini_harmless[] = {"write_todos",         "ask_user",
                                               "get_internal_docs",   "tracker_create_task",
                                               "tracker_update_task", "tracker_get_task",
                                               "tracker_list_tasks",  "tracker_add_dependency",
-                                              "tracker_visualize",   NULL};
+                                              "tracker_visualize", "invoke_agent", "activate_skill", "list_background_processes", "read_background_output", NULL};
 
 const struct harness gemini_harness = {"gemini",
                                        BEFORE_TOOL,
@@ -124,4 +126,12 @@ const struct harness *harness_find(const char *name)
     while (*harness != NULL && !string_equal((*harness)->name, name))
         harness++;
     return *harness;
+}
+
+const struct harness_tool *harness_find_tool(const struct harness *harness, const char *name)
+{
+    const struct harness_tool *tool = harness->builtins;
+    while (tool->name != NULL && !string_equal(tool->name, name))
+        tool++;
+    return tool;
 }

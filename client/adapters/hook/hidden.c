@@ -1,13 +1,16 @@
 #include "adapters/hook/hidden.h"
 
+#include "adapters/hook/ignored.h"
 #include "base/tree.h"
+#include "git/ignore.h"
 #include "scope/guarded.h"
 
 #include <fcntl.h>
 
 enum {
     DEPTH_MAX = 256,
-    ENTRIES_MAX = 2000000
+    ENTRIES_MAX = 2000000,
+    SKIPPED_MAX = 300
 };
 
 struct hidden_walk {
@@ -16,6 +19,7 @@ struct hidden_walk {
     struct resolved_path resolved;
     size_t tree_len;
     size_t entries;
+    const struct ignore_lists *ignored; /* of the directory that is being listed */
 };
 
 static void hidden_walk_clear(struct hidden_walk *walk)
@@ -72,8 +76,25 @@ static remit_status check_entry(const struct hidden_walk *walk, const char *name
     return target.type == S_IFDIR ? REMIT_DENIED : decide_path(context, KIND_READ, &target, NULL);
 }
 
+static bool skips_directory(const struct hidden_walk *walk, const char *name)
+{
+    const struct hidden_search *search = walk->search;
+    const char *relative = walk->resolved.path + walk->tree_len + 1;
+    if (search->skips == SKIP_NOTHING ||
+        (!string_equal(name, ".git") && !ignore_lists_match(walk->ignored, walk->resolved.path)) ||
+        (search->wanted != NULL && git_ignore_match(search->wanted, relative, true) == GIT_IGNORED))
+        return false;
+    if (search->skips == SKIP_USUAL)
+        return string_equal(name, ".git") || string_equal(name, "node_modules");
+    return json_array_size(search->skipped) < SKIPPED_MAX &&
+           json_array_append_new(search->skipped, json_string(relative)) == 0;
+}
+
 static remit_status walk_directory(struct hidden_walk *walk, int parent, const char *name,
-                                   size_t depth, bool in_hidden, remit_error *err)
+                                   size_t depth, bool in_hidden, remit_error *err);
+
+static remit_status walk_entries(struct hidden_walk *walk, int parent, const char *name,
+                                 size_t depth, bool in_hidden, remit_error *err)
 {
     char *path = walk->resolved.path;
     const size_t len = string_equal(path, "/") ? 0 : strlen(path);
@@ -100,11 +121,42 @@ static remit_status walk_directory(struct hidden_walk *walk, int parent, const c
         const bool hides = verdict != REMIT_OK;
         if (hides)
             TRY(walk->search->visit(walk->search, path + walk->tree_len + 1, err));
-        if (walk->resolved.type == S_IFDIR && (!hides || walk->search->descends))
+        if (walk->resolved.type == S_IFDIR && (!hides || walk->search->descends) &&
+            (hides || !skips_directory(walk, entry->d_name)))
             TRY(walk_directory(walk, dirfd(listing.stream), entry->d_name, depth + 1, hides, err));
     }
     return errno == 0 ? REMIT_OK
                       : FAIL_ERRNO(err, REMIT_DENIED, "cannot list %.*s", (int)len, path);
+}
+
+static remit_status walk_directory(struct hidden_walk *walk, int parent, const char *name,
+                                   size_t depth, bool in_hidden, remit_error *err)
+{
+    SCOPED(ignore_lists) lists = {0};
+    const struct ignore_lists *above = walk->ignored;
+    const char *path = walk->resolved.path;
+    if (walk->search->skips != SKIP_NOTHING)
+        ignore_lists_read(above, string_equal(path, "/") ? "" : path, &lists);
+    walk->ignored = &lists;
+    const remit_status status = walk_entries(walk, parent, name, depth, in_hidden, err);
+    walk->ignored = above;
+    return status;
+}
+
+/* Reads the lists above `tree` from the directory whose path ends at `slash`, and then walks it. */
+static remit_status walk_from_above(struct hidden_walk *walk, char *tree, char *slash,
+                                    remit_error *err)
+{
+    if (slash == NULL || slash[1] == '\0' || walk->search->skips == SKIP_NOTHING)
+        return walk_directory(walk, AT_FDCWD, tree, 0, false, err);
+    SCOPED(ignore_lists) lists = {0};
+    *slash = '\0';
+    ignore_lists_read(walk->ignored, tree, &lists);
+    *slash = '/';
+    walk->ignored = &lists;
+    const remit_status status = walk_from_above(walk, tree, strchr(slash + 1, '/'), err);
+    walk->ignored = NULL;
+    return status;
 }
 
 remit_status hidden_find(const struct hidden_search *search, const char *tree, remit_error *err)
@@ -124,5 +176,5 @@ remit_status hidden_find(const struct hidden_search *search, const char *tree, r
         if (rules->items[i].effect == EFFECT_DENY)
             add_last_names(&walk.last_names, &rules->items[i].scope);
     TRY(buffer_check(&walk.last_names, err));
-    return walk_directory(&walk, AT_FDCWD, real.path, 0, false, err);
+    return walk_from_above(&walk, real.path, real.path, err);
 }

@@ -1,5 +1,7 @@
 #include "adapters/hook/hook.h"
 
+#include "adapters/hook/own_files.h"
+
 #include <fcntl.h>
 
 void hook_call_clear(struct hook_call *call)
@@ -7,7 +9,9 @@ void hook_call_clear(struct hook_call *call)
     buffer_clear(&call->tool);
     buffer_clear(&call->named);
     json_decref(call->input);
+    buffer_clear(&call->note);
     json_decref(call->parts);
+    json_decref(call->staged);
 }
 
 remit_status call_text(const struct hook_call *call, const char *field, bool required,
@@ -26,6 +30,13 @@ remit_status call_check(struct hook_call *call, enum kind kind, const char *targ
 {
     buffer_truncate(&call->named, 0);
     const remit_status verdict = decide_target(&call->context, kind, target, &call->named, err);
+    if (verdict == REMIT_DENIED && kind_is_path(kind)) {
+        if (own_file_permits(call, kind, target))
+            return REMIT_OK;
+        if (call_is_in_scratch(call, kind, target))
+            error_locate(err, "the shell has a /tmp of its own, so look for this with the shell. "
+                              "As for the host's");
+    }
     if (verdict != REMIT_OK)
         call->audit = (struct audit_event){kind_name(kind), .target = buffer_text(&call->named)};
     TRY(verdict);
@@ -68,9 +79,7 @@ static remit_status dispatch_call(struct hook_call *call, const char *name, remi
     if (call_is_mcp(call))
         return handle_mcp_tool(call, err);
 
-    for (call->builtin = call->harness->builtins; call->builtin->name != NULL; call->builtin++)
-        if (string_equal(call->builtin->name, name))
-            break;
+    call->builtin = harness_find_tool(call->harness, name);
     if (call->builtin->name == NULL && !string_among(name, call->harness->harmless))
         return handle_own_tool(call, err);
     /* These need no grant as tools, but a deny refuses them. */
@@ -85,6 +94,7 @@ remit_status hook_handle(struct hook_call *call, json_t **answer, remit_error *e
     json_t *input = json_object_get(call->event, "tool_input");
     call->input = json_copy(input);
     call->parts = json_object();
+    call->staged = json_object();
     buffer_printf(&call->tool, "%s/%s", call->harness->name, name);
     TRY(buffer_check(&call->tool, err));
     /* json_copy leaves out what it has no memory for. */
@@ -100,6 +110,6 @@ remit_status hook_handle(struct hook_call *call, json_t **answer, remit_error *e
                                 verdict, call->parts, err));
     if (json_equal(input, call->input))
         return REMIT_OK;
-    *answer = call->harness->rewrite(call->input);
+    *answer = call->harness->rewrite(call->input, call->note.data);
     return *answer == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }

@@ -19,17 +19,20 @@ struct harness {
     const char *event;
     const struct harness_tool *builtins;
     const char *const *harmless; /* planning tools; NULL-terminated */
-    bool keeps_directory;        /* between shell calls */
+    bool has_users_shell;        /* with its aliases, and keeping its directory between calls */
     bool expands_tilde;
     bool decodes_percent;
     json_t *(*deny)(const char *reason);
-    json_t *(*rewrite)(json_t *input);
+    json_t *(*rewrite)(json_t *input, const char *note); /* for the model; may be NULL */
 };
 
 extern const struct harness claude_harness, codex_harness, gemini_harness;
 
 /* NULL if there is none of that name. */
 const struct harness *harness_find(const char *name);
+
+/* One with a NULL name if it has none of that name. */
+const struct harness_tool *harness_find_tool(const struct harness *harness, const char *name);
 
 struct hook_call {
     const struct harness *harness;
@@ -38,6 +41,9 @@ struct hook_call {
     const char *token_file;         /* absolute, or NULL */
     const json_t *event;
     const char *run_flags; /* for `remit run`, each after a blank; may be NULL */
+    /* NULL, or reads a file in the sandbox's /tmp. It gives REMIT_NOT_FOUND if there is none. */
+    remit_status (*read_scratch)(const struct hook_call *call, const char *path, struct buffer *out,
+                                 remit_error *err);
 
     /* The rest is for the parts of the hook. */
     char directory[PATH_MAX]; /* what `context` points to */
@@ -47,6 +53,8 @@ struct hook_call {
     json_t *parts;
     struct audit_event audit; /* the call as a whole, or else the action that was refused */
     struct buffer named;      /* storage for `audit.target` */
+    json_t *staged;           /* by the copy that the tool will write, the file in the sandbox */
+    struct buffer note;       /* for the model */
 };
 
 /*
@@ -79,10 +87,24 @@ MUST_CHECK remit_status path_candidates(const struct hook_call *call, const char
 MUST_CHECK remit_status call_check_path(struct hook_call *call, enum kind kind, const char *text,
                                         remit_error *err);
 
+/* staging.c: is this clean, absolute path in the sandbox's own /tmp, and not denied? */
+bool call_is_in_scratch(const struct hook_call *call, enum kind kind, const char *path);
+
+/* If `text` names such a file, `copy` gets the path that the tool may use in its place. */
+MUST_CHECK remit_status call_stage(struct hook_call *call, enum kind kind, const char *text,
+                                   struct buffer *copy, remit_error *err);
+
+/* shell.c: adds the path of `name` in a directory of the token's, which goes when it expires. */
+MUST_CHECK remit_status call_private_path(const struct hook_call *call, const char *name,
+                                          struct buffer *out, remit_error *err);
+
+/* Adds a shell function, named as the program `remit`, that follows a line's change of directory. */
+void shell_add_function(const char *remit, struct buffer *out);
+
 /* The handlers, in paths.c, patch.c, shell.c, web.c, tools.c and search.c. */
 typedef remit_status tool_handler(struct hook_call *call, remit_error *err);
 tool_handler handle_read, handle_write, handle_replace, handle_patch, handle_shell, handle_monitor,
-    handle_powershell;
+    handle_powershell, handle_shell_or_patch;
 tool_handler handle_url, handle_prompt, handle_own_tool, handle_mcp_tool, handle_agent;
 tool_handler handle_glob, handle_grep_by_globs, handle_grep_by_pattern, handle_read_many;
 

@@ -76,18 +76,25 @@ remit_status call_check_path(struct hook_call *call, enum kind kind, const char 
     return REMIT_OK;
 }
 
-remit_status handle_read(struct hook_call *call, remit_error *err)
+static remit_status handle_file(struct hook_call *call, enum kind kind, remit_error *err)
 {
     const char *path = NULL;
+    SCOPED(buffer) copy = {0};
     TRY(call_text(call, call->builtin->field, true, &path, err));
-    return call_check_path(call, KIND_READ, path, err);
+    TRY(call_stage(call, kind, path, &copy, err));
+    if (copy.len == 0)
+        return call_check_path(call, kind, path, err);
+    return document_set(call->input, call->builtin->field, json_string(copy.data), err);
+}
+
+remit_status handle_read(struct hook_call *call, remit_error *err)
+{
+    return handle_file(call, KIND_READ, err);
 }
 
 remit_status handle_write(struct hook_call *call, remit_error *err)
 {
-    const char *path = NULL;
-    TRY(call_text(call, call->builtin->field, true, &path, err));
-    return call_check_path(call, KIND_WRITE, path, err);
+    return handle_file(call, KIND_WRITE, err);
 }
 
 /* For a relative path that is not there, the harness may look for a file of that name elsewhere. */

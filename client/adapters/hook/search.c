@@ -47,7 +47,7 @@ static remit_status add_exclusion(const struct hidden_search *search, const char
     buffer_add_string(&glob, PATTERN_PREFIX);
     glob_escape(shortest_name(search->context->token, path), &glob);
     TRY(buffer_check(&glob, err));
-    if (json_object_size(search->data) == EXCLUSIONS_MAX)
+    if (json_object_size(search->data) >= EXCLUSIONS_MAX)
         return FAIL(err, REMIT_DENIED,
                     "the tree holds too many denied files to leave out: search a part of it");
     const bool is_top =
@@ -57,28 +57,38 @@ static remit_status add_exclusion(const struct hidden_search *search, const char
     return document_set(search->data, glob.data, name != NULL ? name : json_null(), err);
 }
 
-/*
- * A denied "config" must not take "src/config" with it. The searcher sees a path either from the
- * tree, or with the tree's name in it.
- */
-static remit_status anchor_exclusions(json_t *globs, const char *tree, const json_t *readable_names,
+/* The searcher sees a path either from the tree, or with the tree's name in it. */
+static remit_status add_anchored(json_t *globs, const char *tree, const char *glob,
+                                 remit_error *err)
+{
+    SCOPED(buffer) named = {0};
+    buffer_add_string(&named, PATTERN_PREFIX);
+    glob_escape(path_base(tree), &named);
+    buffer_add_string(&named, glob);
+    TRY(buffer_check(&named, err));
+    TRY(document_set(globs, named.data, json_null(), err));
+    return document_set(globs, glob, json_null(), err);
+}
+
+/* A denied "config" must not take "src/config" with it, nor an ignored "build" "src/build". */
+static remit_status anchor_exclusions(const struct hidden_search *search, const char *tree,
                                       remit_error *err)
 {
-    json_auto_t *before = json_copy(globs);
+    json_auto_t *before = json_copy(search->data);
     const char *glob = NULL;
     json_t *name = NULL;
     json_object_foreach(before, glob, name) {
-        if (json_object_get(readable_names, json_string_value(name)) == NULL ||
-            path_base(tree)[0] == '\0')
+        if (json_object_get(search->readable_names, json_string_value(name)) == NULL)
             continue;
-        SCOPED(buffer) named = {0};
-        buffer_add_string(&named, PATTERN_PREFIX);
-        glob_escape(path_base(tree), &named);
-        buffer_add_string(&named, strchr(glob, '/'));
-        TRY(buffer_check(&named, err));
-        TRY(document_set(globs, named.data, json_null(), err));
-        TRY(document_set(globs, strchr(glob, '/'), json_null(), err));
-        json_object_del(globs, glob);
+        TRY(add_anchored(search->data, tree, strchr(glob, '/'), err));
+        json_object_del(search->data, glob);
+    }
+    for (size_t i = 0; i < json_array_size(search->skipped); i++) {
+        SCOPED(buffer) path = {0};
+        buffer_add_byte(&path, '/');
+        glob_escape(json_string_value(json_array_get(search->skipped, i)), &path);
+        TRY(buffer_check(&path, err));
+        TRY(add_anchored(search->data, tree, path.data, err));
     }
     return REMIT_OK;
 }
@@ -88,14 +98,17 @@ static remit_status search_tree(struct hook_call *call, const char *text,
 {
     json_auto_t *candidates = NULL;
     json_auto_t *readable_names = search.readable_names = json_object();
+    json_auto_t *skipped = search.skipped = json_array();
     TRY(call_check_path(call, KIND_READ, text, err));
     TRY(path_candidates(call, text, &candidates, err));
+    const char *tree = json_string_value(json_array_get(candidates, 0));
+    const bool anchors = json_array_size(candidates) == 1 && !search.follows_links &&
+                         search.visit == add_exclusion && path_base(tree)[0] != '\0';
+    if (search.skips == SKIP_IGNORED && !anchors)
+        search.skips = SKIP_NOTHING;
     for (size_t i = 0; i < json_array_size(candidates); i++)
         TRY(hidden_find(&search, json_string_value(json_array_get(candidates, i)), err));
-    if (json_array_size(candidates) == 1 && !search.follows_links && search.visit == add_exclusion)
-        return anchor_exclusions(search.data, json_string_value(json_array_get(candidates, 0)),
-                                 readable_names, err);
-    return REMIT_OK;
+    return anchors ? anchor_exclusions(&search, tree, err) : REMIT_OK;
 }
 
 static remit_status read_search(const struct hook_call *call, const char **pattern,
@@ -126,6 +139,17 @@ remit_status handle_glob(struct hook_call *call, remit_error *err)
     return REMIT_OK;
 }
 
+/* As the lines of an ignore list. The harness splits them at blanks and commas. */
+static remit_status list_globs(const json_t *globs, struct buffer *out, remit_error *err)
+{
+    for (size_t i = 0; i < json_array_size(globs); i++)
+        buffer_printf(out, "%s\n", json_string_value(json_array_get(globs, i)));
+    for (size_t i = 0; i < out->len; i++)
+        if (out->data[i] == ' ' || out->data[i] == ',')
+            out->data[i] = '\n';
+    return buffer_check(out, err);
+}
+
 /* The field is a list of ripgrep's globs, of which the last that matches counts. */
 remit_status handle_grep_by_globs(struct hook_call *call, remit_error *err)
 {
@@ -133,13 +157,18 @@ remit_status handle_grep_by_globs(struct hook_call *call, remit_error *err)
     const char *directory = NULL;
     json_auto_t *globs = json_object();
     TRY(read_search(call, &given, &directory, err));
-    TRY(search_tree(call, directory,
-                    (struct hidden_search){&call->context, .visit = add_exclusion, .data = globs},
-                    err));
+    /* An open brace could swallow what follows it, so nothing may be added to such a glob. */
+    json_auto_t *expanded = json_array();
+    SCOPED(buffer) wanted = {0};
+    const bool is_plain = glob_expand(given, expanded, NULL) == REMIT_OK;
+    TRY(list_globs(expanded, &wanted, err));
+    const struct hidden_search search = {&call->context, .visit = add_exclusion, .data = globs,
+                                         .skips = is_plain ? SKIP_IGNORED : SKIP_NOTHING,
+                                         .wanted = wanted.data};
+    TRY(search_tree(call, directory, search, err));
     if (json_object_size(globs) == 0)
         return REMIT_OK;
-    /* An open brace could swallow what follows it. */
-    json_auto_t *expanded = json_array();
+    json_array_clear(expanded);
     TRY(glob_expand(given, expanded, err));
     SCOPED(buffer) text = {0};
     buffer_add_string(&text, given);
@@ -186,6 +215,14 @@ static remit_status refuse_if_matched(const struct hidden_search *search, const 
     return REMIT_OK;
 }
 
+/* Without ripgrep it searches with git, which does not understand an exclusion. */
+static enum skipping choose_skipping(const struct hook_call *call, bool selects)
+{
+    if (json_is_true(json_object_get(call->input, "no_ignore")))
+        return SKIP_NOTHING;
+    return selects || access("/usr/bin/rg", X_OK) != 0 ? SKIP_USUAL : SKIP_IGNORED;
+}
+
 /* The field is one glob, so it can exclude files only if it does not select any. */
 remit_status handle_grep_by_pattern(struct hook_call *call, remit_error *err)
 {
@@ -205,7 +242,8 @@ remit_status handle_grep_by_pattern(struct hook_call *call, remit_error *err)
                         "the file pattern must stay inside the directory that is searched");
     }
     const struct hidden_search search = {&call->context, false, selects,
-                                         selects ? refuse_if_matched : add_exclusion, globs};
+                                         selects ? refuse_if_matched : add_exclusion, globs,
+                                         .skips = choose_skipping(call, selects), .wanted = given};
     TRY(search_tree(call, directory, search, err));
     if (json_object_size(globs) == 0)
         return REMIT_OK;

@@ -1,6 +1,8 @@
 #include "adapters/hook/session.h"
 
+#include "adapters/hook/hook.h"
 #include "base/file.h"
+#include "verify/state/home.h"
 #include "verify/verifier.h"
 
 #include <fcntl.h>
@@ -30,4 +32,19 @@ bool handshake_is_made(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 && info.st_size > 0;
+}
+
+/* Claude Code reads this file before each shell call. */
+remit_status session_define_function(const char *remit, remit_error *err)
+{
+    SCOPED(buffer) text = {0};
+    const char *path = home_setting("CLAUDE_ENV_FILE");
+    if (path == NULL || home_setting(SHELL_FUNCTION_VARIABLE) == NULL)
+        return REMIT_OK;
+    shell_add_function(remit, &text);
+    TRY(buffer_check(&text, err));
+    SCOPED_FD file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (file < 0 || !file_write_fd(file, buffer_span(&text)))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write %.512s", path);
+    return REMIT_OK;
 }

@@ -1,49 +1,183 @@
 /*
  * Shell tools. The line is checked here to save a launch, and again by the `remit run` that gets
- * it.
+ * it. The harness applies the user's own rules to the rewritten line, so that line names each of
+ * the commands too, where none of them runs:
+ *
+ *     false && make && git push || remit run --keep ... -c 'make; git push'
  */
 #include "adapters/hook/hook.h"
 
+#include "adapters/hook/session.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "sandbox/state/token_directory.h"
+#include "shell/commands.h"
 #include "shell/line.h"
 
-static void add_run(const struct hook_call *call, const char *flags, const char *line,
-                    struct buffer *out)
+/* A harness quotes the line again, and the kernel takes 128 KiB for one argument. */
+enum {
+    QUOTED_LINE_MAX = 16 * 1024,
+    NAMED_COMMANDS_MAX = 12 * 1024,
+    NAMED_WORD_MAX = 256
+};
+
+/* Not text_quote(): Codex applies no rule to a line with a backslash outside quotes. */
+static void add_quoted(struct buffer *out, const char *word)
+{
+    if (strchr(word, '\'') == NULL) {
+        text_quote(out, word);
+        return;
+    }
+    buffer_add_byte(out, '\'');
+    for (; *word != '\0'; word++)
+        if (*word == '\'')
+            buffer_add_string(out, "'\"'\"'");
+        else
+            buffer_add(out, word, 1);
+    buffer_add_byte(out, '\'');
+}
+
+/* `is_alias_safe` quotes even a plain first word, since an alias with a ";" in it would run. */
+static void add_words(struct buffer *out, const char *before, const json_t *words,
+                      bool is_alias_safe)
+{
+    for (size_t i = 0; i < json_array_size(words) && out->len < NAMED_COMMANDS_MAX; i++) {
+        SCOPED(buffer) word = {0};
+        SCOPED(buffer) quoted = {0};
+        buffer_add_string(&word, json_string_value(json_array_get(words, i)));
+        text_clip(&word, 0, NAMED_WORD_MAX);
+        if (text_is_utf8(buffer_span(&word)))
+            add_quoted(&quoted, buffer_text(&word));
+        else
+            buffer_add_string(&quoted, "'?'");
+        const char *mark = is_alias_safe && i == 0 && buffer_text(&quoted)[0] != '\'' ? "'" : "";
+        buffer_printf(out, "%s%s%s%s", before, mark, buffer_text(&quoted), mark);
+        out->failed |= word.failed || quoted.failed;
+    }
+}
+
+/* Claude Code asks about variables and redirects. The others would then miss a deny. */
+static void add_command(const struct harness *harness, const json_t *command, struct buffer *out)
+{
+    const json_t *words = json_object_get(command, "words");
+    const json_t *assignments = json_object_get(command, "assignments");
+    const char *name = json_string_value(json_array_get(words, 0));
+    /* With the denies that were installed for @file, it would ask about any file after a cd. */
+    if (harness->has_users_shell && name != NULL && string_equal(name, "cd"))
+        return;
+    buffer_add_string(out, " &&");
+    for (size_t i = 0; harness->has_users_shell && i < json_array_size(assignments); i++) {
+        const char *text = json_string_value(json_array_get(assignments, i));
+        buffer_printf(out, " %.*s=...", (int)strspn(text, TEXT_ALNUM "_"), text);
+    }
+    if (json_array_size(words) == 0)
+        buffer_add_string(out, " false");
+    add_words(out, " ", words, harness->has_users_shell);
+    if (harness->has_users_shell) {
+        add_words(out, " < ", json_object_get(command, "reads"), false);
+        add_words(out, " > ", json_object_get(command, "writes"), false);
+    }
+}
+
+/* What cannot be named stands as an `eval`, which no rule allows. */
+static remit_status add_commands(const struct harness *harness, const char *line,
+                                 struct buffer *out, remit_error *err)
+{
+    json_auto_t *commands = NULL;
+    const remit_status status = shell_list_commands(line, &commands, NULL);
+    if (status == REMIT_NO_MEMORY)
+        return FAIL_MEMORY(err);
+    buffer_add_string(out, "false");
+    for (size_t i = 0; i < json_array_size(commands) && out->len < NAMED_COMMANDS_MAX; i++)
+        add_command(harness, json_array_get(commands, i), out);
+    if (status != REMIT_OK || out->len >= NAMED_COMMANDS_MAX)
+        buffer_add_string(out, " && eval ...");
+    buffer_add_string(out, " || ");
+    return REMIT_OK;
+}
+
+remit_status call_private_path(const struct hook_call *call, const char *name, struct buffer *out,
+                               remit_error *err)
+{
+    const remit_token *token = call->context.token;
+    SCOPED_STRING directory = NULL;
+    TRY(token_directory_make(token_home(token), token_parsed(token), &directory, err));
+    buffer_printf(out, "%s/%s", directory, name);
+    return buffer_check(out, err);
+}
+
+static remit_status add_line(const struct hook_call *call, const char *line, struct buffer *out,
+                             remit_error *err)
+{
+    SCOPED(buffer) quoted = {0};
+    SCOPED(buffer) path = {0};
+    char hash[HASH_HEX_SIZE];
+    add_quoted(&quoted, line);
+    TRY(buffer_check(&quoted, err));
+    if (quoted.len <= QUOTED_LINE_MAX) {
+        buffer_printf(out, " -c %s", quoted.data);
+        return REMIT_OK;
+    }
+    hash_hex(span_of(line), hash);
+    TRY(call_private_path(call, hash, &path, err));
+    TRY(file_replace(path.data, span_of(line), err));
+    buffer_add_string(out, " --command-file ");
+    add_quoted(out, path.data);
+    return REMIT_OK;
+}
+
+static remit_status add_run(const struct hook_call *call, const char *flags, const char *line,
+                            struct buffer *out, remit_error *err)
 {
     text_quote(out, call->remit);
-    buffer_add_string(out, " run --home ");
-    text_quote(out, token_home(call->context.token));
+    buffer_add_string(out, " run --keep --home ");
+    add_quoted(out, token_home(call->context.token));
     if (call->token_file != NULL) {
         buffer_add_string(out, " --token-file ");
-        text_quote(out, call->token_file);
+        add_quoted(out, call->token_file);
     }
-    if (call->run_flags != NULL)
-        buffer_add_string(out, call->run_flags);
-    buffer_printf(out, "%s -c ", flags);
-    text_quote(out, line);
+    buffer_printf(out, "%s%s", call->run_flags != NULL ? call->run_flags : "", flags);
+    return add_line(call, line, out, err);
 }
 
 /* A guess is enough: it decides only whether the harness's shell follows a change of directory. */
+static const char *const directory_signs[] = {"cd",    "pushd", "popd", "source ",
+                                              "eval ", ". ./",  ". /"};
+
 static bool may_change_directory(const char *line)
 {
-    static const char *const signs[] = {"cd", "pushd", "popd", "source ", "eval ", ". ./", ". /"};
-    for (size_t i = 0; i < COUNT(signs); i++)
-        if (strstr(line, signs[i]) != NULL)
+    for (size_t i = 0; i < COUNT(directory_signs); i++)
+        if (strstr(line, directory_signs[i]) != NULL)
             return true;
     return false;
+}
+
+#define FOLLOW_START "{ remit_cwd=$("
+#define FOLLOW_FLAG " --cwd-fd 3"
+#define FOLLOW_END                                                                                 \
+    " 3>&1 >&4 4>&-); remit_status=$?; } 4>&1; "                                                   \
+    "cd -- \"${remit_cwd:-.}\"; (exit \"$remit_status\")"
+
+void shell_add_function(const char *remit, struct buffer *out)
+{
+    buffer_printf(out, "function %s {\n    case \"$*\" in\n    ", remit);
+    for (size_t i = 0; i < COUNT(directory_signs); i++)
+        buffer_printf(out, "%s'run '*'%s'*", i > 0 ? " | " : "", directory_signs[i]);
+    buffer_printf(out,
+                  ")\n        shift\n        " FOLLOW_START "command %s run" FOLLOW_FLAG
+                  " \"$@\"" FOLLOW_END " ;;\n    *) command %s \"$@\" ;;\n    esac\n}\n",
+                  remit, remit);
 }
 
 static remit_status rewrite(struct hook_call *call, const char *line, remit_error *err)
 {
     SCOPED(buffer) text = {0};
-    if (call->harness->keeps_directory && may_change_directory(line)) {
-        buffer_add_string(&text, "{ remit_cwd=$(");
-        add_run(call, " --cwd-fd 3", line, &text);
-        buffer_add_string(&text, " 3>&1 >&4 4>&-); remit_status=$?; } 4>&1; "
-                                 "cd -- \"${remit_cwd:-.}\"; (exit \"$remit_status\")");
-    } else {
-        add_run(call, "", line, &text);
-    }
+    const bool follows = call->harness->has_users_shell && may_change_directory(line) &&
+                         context_setting(&call->context, SHELL_FUNCTION_VARIABLE) == NULL;
+    TRY(add_commands(call->harness, line, &text, err));
+    buffer_add_string(&text, follows ? FOLLOW_START : "");
+    TRY(add_run(call, follows ? FOLLOW_FLAG : "", line, &text, err));
+    buffer_add_string(&text, follows ? FOLLOW_END : "");
     TRY(buffer_check(&text, err));
     return document_set(call->input, call->builtin->field, json_string(text.data), err);
 }

@@ -31,6 +31,7 @@ static const char *const reasons[][2] = {
     {"no-undo", DROPS_RECORDS},
     {"keep", "a sub-agent's sandbox ends with its call"},
     {"cwd-fd", "only the standard streams are passed on"},
+    {"command-file", OPENS_FILES ". Give the line with -c"},
     {"scope", OPENS_FILES ". Give the entries as flags"},
     {"pin", OPENS_FILES},
     {"toolchain", OPENS_FILES ". Give its paths with --read; remit inspect lists them"},

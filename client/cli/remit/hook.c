@@ -6,6 +6,7 @@
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
 #include "cli/common/token_io.h"
+#include "cli/remit/hook_scratch.h"
 #include "cli/remit/hook_undo.h"
 #include "verify/resolve.h"
 #include "verify/state/home.h"
@@ -77,9 +78,22 @@ static remit_status handle_event(const struct options *options, const struct har
     TRY(make_absolute(token_source_path(options_value(options, "token-file")), &token_file, err));
     TRY_AT(token_load(options, &loaded, err), err,
            "nothing is allowed without a usable token, such as remit task gives");
-    SCOPED(hook_call) call = {harness, {loaded.token}, remit, token_file, event, words.data};
-    TRY(hook_handle(&call, answer, err));
-    return hook_keep_for_undo(&call, (chosen & REMIT_RUN_NO_UNDO) == 0, err);
+    SCOPED(hook_call) call = {harness, {loaded.token}, remit, token_file, event, words.data, hook_read_scratch};
+    json_auto_t *rewritten = NULL;
+    TRY(hook_handle(&call, &rewritten, err));
+    TRY(hook_write_scratch(&call, err));
+    TRY(hook_keep_for_undo(&call, (chosen & REMIT_RUN_NO_UNDO) == 0, err));
+    *answer = json_incref(rewritten);
+    return REMIT_OK;
+}
+
+static remit_status start_session(const struct harness *harness, remit_error *err)
+{
+    SCOPED_STRING remit = NULL;
+    if (harness != &claude_harness)
+        return REMIT_OK;
+    TRY(installation_find(COMMAND_MAIN, &remit, err));
+    return session_define_function(remit, err);
 }
 
 static remit_status answer_event(const struct options *options, const struct harness *harness,
@@ -94,7 +108,7 @@ static remit_status answer_event(const struct options *options, const struct har
            "the hook's input");
     handshake_make();
     if (string_equal(document_text(event, "hook_event_name"), SESSION_START))
-        return REMIT_OK;
+        return start_session(harness, err);
     if (document_text(event, "tool_name")[0] == '\0')
         return FAIL_INPUT(err, "the hook's input: expected an object with a tool_name");
     if (handle_event(options, harness, event, &answer, err) != REMIT_OK)

@@ -160,6 +160,13 @@ static bool predict_patch(const struct hook_call *call, const char *path, struct
     return false;
 }
 
+bool hook_predict_content(const struct hook_call *call, const char *path, struct buffer *out)
+{
+    if (call->builtin->handle == handle_patch)
+        return predict_patch(call, path, out) && !out->failed;
+    return predict_edit(call->input, path, out) && !out->failed;
+}
+
 static void note_line(const char *message)
 {
     output_notice(message, NULL);
@@ -175,10 +182,8 @@ static remit_status keep_paths(const struct hook_call *call, struct journal *jou
             continue;
         SCOPED(buffer) result = {0};
         const char *path = strchr(action, ' ') + 1;
-        const bool is_known = call->builtin->handle == handle_patch
-                                  ? predict_patch(call, path, &result)
-                                  : predict_edit(call->input, path, &result);
-        TRY(journal_before_tool(journal, path, is_known && !result.failed ? &result : NULL, err));
+        const bool is_known = hook_predict_content(call, path, &result);
+        TRY(journal_before_tool(journal, path, is_known ? &result : NULL, err));
     }
     return REMIT_OK;
 }

@@ -16,6 +16,7 @@
 
 static const struct flag flags[] = {
     {"command", "LINE", .help = "judge this bash line, then run it", .letter = 'c'},
+    {"command-file", "FILE", .help = "the same with the line that this file holds"},
     {"cwd-fd", "N", .help = "with -c: write the directory in which it ends to this descriptor"},
     {"keep", .help = "run in the token's lasting sandbox, where children outlive the call"},
     {0},
@@ -69,6 +70,7 @@ static remit_status load_and_run(const struct options *options, char *final_dire
     SCOPED(loaded_token) loaded = {0};
     SCOPED_STRING shim = NULL;
     SCOPED_STRING file = NULL;
+    SCOPED(buffer) line = {0};
     unsigned chosen = 0;
     const bool keeps = options_has(options, "keep");
     const bool narrows =
@@ -90,6 +92,12 @@ static remit_status load_and_run(const struct options *options, char *final_dire
                       buffer_text(&loaded.source.text),
                       .final_directory = final_directory,
                       .follows = file};
+    if (options_has(options, "command-file")) {
+        TRY(file_read(options_value(options, "command-file"), DOCUMENT_MAX, &line, err));
+        run.line = buffer_text(&line);
+        if (strlen(run.line) != line.len || options_has(options, "command"))
+            return FAIL_INPUT(err, "--command-file needs text without a NUL, and no -c");
+    }
     TRY(inner_prepare_run(&run, &how, err));
     const remit_status status = run_start(&run, wait_status, err);
     remit_error error;
@@ -105,7 +113,7 @@ static remit_status load_and_run(const struct options *options, char *final_dire
 static remit_status run_with_options(const struct options *options, int *wait_status,
                                      remit_error *err)
 {
-    const bool has_line = options_has(options, "command");
+    const bool has_line = options_has(options, "command") || options_has(options, "command-file");
     if (has_line == (options->operand_count > 0))
         return FAIL_INPUT(err, "give either -- ARGV... or -c LINE; see remit run --help");
     const char *typed = options_value(options, "cwd-fd");

@@ -1,6 +1,9 @@
 /* Claude Code takes the hook from --settings, which outranks the user's and the project's files. */
 #include "cli/remote/task_hold.h"
 
+#include "adapters/hook/session.h"
+#include "base/text.h"
+
 static remit_status set_settings(struct launch *launch, const json_t *settings, remit_error *err)
 {
     SCOPED_STRING text = NULL;
@@ -43,6 +46,12 @@ remit_status hold_claude(struct launch *launch, remit_error *err)
                             "CLAUDE_CODE_SIMPLE or CLAUDE_CODE_SAFE_MODE, or disableAllHooks in your "
                             "own or managed settings switches hooks off",
                             err);
+    /* A function's name cannot be quoted. */
+    if (text_is_made_of(launch->remit, TEXT_ALNUM "/._-+") &&
+        setenv(SHELL_FUNCTION_VARIABLE, "1", 1) != 0)
+        return FAIL_MEMORY(err);
+    /* No hook sees the commands that a skill runs as it loads. */
+    TRY(document_set(settings, "disableSkillShellExecution", json_true(), err));
     /* Only now, or it would also switch on hooks that the user has switched off. */
     TRY(document_set(settings, "disableAllHooks", json_false(), err));
     return set_settings(launch, settings, err);
