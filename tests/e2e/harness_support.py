@@ -191,6 +191,7 @@ wire_api = "responses"
     def add_mcp_server(self, name: str, *command: str) -> None:
         with (self.rig.user_home / ".codex/config.toml").open("a") as settings:
             settings.write(f"\n[mcp_servers.{name}]\nrequired = true\nstartup_timeout_sec = 120\n")
+            settings.write('default_tools_approval_mode = "approve"\n')
             settings.write(
                 f"command = {json.dumps(command[0])}\nargs = {json.dumps(command[1:])}\n"
             )

@@ -2,6 +2,7 @@
 #include "grant.h"
 
 #include "adapters/hook/hook.h"
+#include "base/file.h"
 #include "shell/steps.h"
 
 #define REMIT "/opt/the remit"
@@ -22,16 +23,40 @@ static remit_status note_step(const struct step *step, void *context, remit_erro
     while (step->argv[count] != NULL)
         count++;
     REQUIRE(count > 1 && string_equal(step->argv[0], REMIT) && string_equal(step->argv[1], "run"));
-    REQUIRE(!step->open_ended && string_equal(step->argv[count - 1], handover->line));
+    SCOPED(buffer) line = {0};
+    if (string_equal(step->argv[count - 2], "--command-file"))
+        OK(file_read(step->argv[count - 1], DOCUMENT_MAX, &line, &error));
+    else
+        buffer_add_string(&line, step->argv[count - 1]);
+    REQUIRE(!step->open_ended && string_equal(buffer_text(&line), handover->line));
     handover->runs++;
     return REMIT_OK;
+}
+
+/* Skips "false && WORDS && WORDS || ", in which nothing may end that list or be expanded. */
+static const char *skip_named_commands(const char *text)
+{
+    REQUIRE(string_starts(text, "false "));
+    for (; *text != '|'; text++) {
+        if (*text == '\'')
+            text = strchr(text + 1, '\'');
+        else if (string_starts(text, "\"'\""))
+            text += 2;
+        else if (string_starts(text, "&& "))
+            text++;
+        else
+            REQUIRE(*text != '\0' && strchr("&;()$`\\\"#\n{}", *text) == NULL);
+        REQUIRE(text != NULL);
+    }
+    REQUIRE(string_starts(text, "|| "));
+    return text + 3;
 }
 
 /* The harness's own shell must start one sandbox, with the very line, and nothing else. */
 static void require_handover(const char *line, const char *rewritten)
 {
     struct handover handover = {line};
-    OK(shell_visit(rewritten, note_step, &handover, &error));
+    OK(shell_visit(skip_named_commands(rewritten), note_step, &handover, &error));
     REQUIRE(handover.runs == 1);
 }
 
@@ -101,7 +126,7 @@ static void try_with(const struct harness *harness, const json_t *event)
     if (is_permitted) {
         REQUIRE((answer == NULL) == json_equal(input, call.input));
         /* The checks go by what the kernel makes of a path in the event's directory. */
-        REQUIRE(chdir(document_text(event, "cwd")) == 0);
+        REQUIRE(chdir(call.directory) == 0);
         require_covered(&call, input, receipts);
         REQUIRE(chdir("/") == 0);
     } else {
@@ -116,6 +141,8 @@ void fuzz_one(struct span input)
     json_auto_t *event = parse(input, JSON_ALLOW_NUL);
     if (document_text(event, "tool_name")[0] == '\0')
         return;
+    /* It would make some files the harness's own, which no grant covers. */
+    json_object_del(event, "transcript_path");
     try_with(&claude_harness, event);
     try_with(&codex_harness, event);
     try_with(&gemini_harness, event);

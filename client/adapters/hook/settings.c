@@ -12,12 +12,16 @@
 
 static const struct settings_format formats[] = {
     {&claude_harness, ".claude/settings.local.json", "*", 10, NULL,
+     "Prompting: your Bash(...) rules apply as before. Unless remit task starts it, Claude Code\n"
+     "also asks about the remit run that it is given.\n"
      "Hooks cannot see @file mentions, so Read(...) denies were added for them.\n"},
     {&codex_harness, ".codex/hooks.json", ".*", 10, ".codex/config.toml",
      "Unless remit task starts it, Codex runs this hook only after you trust it with /hooks.\n"
+     "Prompting: your rules apply as before, to the commands that Codex can parse.\n"
      "Hooks cannot see Codex's web search, so it is disabled unless .codex/config.toml sets it.\n"},
     {&gemini_harness, ".gemini/settings.json", ".*", 10000, ".geminiignore",
      "Gemini CLI runs hooks only in a trusted folder. remit task checks that it does.\n"
+     "Prompting: your shell rules apply as before, and it also asks about remit run.\n"
      "Hooks cannot see @file mentions, so the denied files were added to .geminiignore.\n"},
 };
 

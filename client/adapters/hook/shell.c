@@ -37,9 +37,14 @@ static void add_quoted(struct buffer *out, const char *word)
     buffer_add_byte(out, '\'');
 }
 
-/* `is_alias_safe` quotes even a plain first word, since an alias with a ";" in it would run. */
+static bool is_reserved(const char *word)
+{
+    static const char *const words[] = {"case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if", "in", "select", "then", "until", "while", NULL};
+    return word != NULL && string_among(word, words);
+}
+
 static void add_words(struct buffer *out, const char *before, const json_t *words,
-                      bool is_alias_safe)
+                      bool quotes_first)
 {
     for (size_t i = 0; i < json_array_size(words) && out->len < NAMED_COMMANDS_MAX; i++) {
         SCOPED(buffer) word = {0};
@@ -50,7 +55,7 @@ static void add_words(struct buffer *out, const char *before, const json_t *word
             add_quoted(&quoted, buffer_text(&word));
         else
             buffer_add_string(&quoted, "'?'");
-        const char *mark = is_alias_safe && i == 0 && buffer_text(&quoted)[0] != '\'' ? "'" : "";
+        const char *mark = quotes_first && i == 0 && buffer_text(&quoted)[0] != '\'' ? "'" : "";
         buffer_printf(out, "%s%s%s%s", before, mark, buffer_text(&quoted), mark);
         out->failed |= word.failed || quoted.failed;
     }
@@ -72,7 +77,8 @@ static void add_command(const struct harness *harness, const json_t *command, st
     }
     if (json_array_size(words) == 0)
         buffer_add_string(out, " false");
-    add_words(out, " ", words, harness->has_users_shell);
+    /* What follows a ";" in an alias would run. Only Claude Code matches a quoted name. */
+    add_words(out, " ", words, harness->has_users_shell || is_reserved(name));
     if (harness->has_users_shell) {
         add_words(out, " < ", json_object_get(command, "reads"), false);
         add_words(out, " > ", json_object_get(command, "writes"), false);

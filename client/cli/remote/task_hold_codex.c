@@ -36,14 +36,14 @@ static remit_status add_setting(struct launch *launch, json_t *setting, remit_er
 static remit_status add_hooks(struct launch *launch, const char *command, remit_error *err)
 {
     const char *const events[EVENT_COUNT] = {codex_harness.event, SESSION_START};
+    const struct settings_format *format = settings_format_of(&codex_harness);
     SCOPED(buffer) quoted = {0};
     document_write_string(&quoted, span_of(command));
     TRY(buffer_check(&quoted, err));
     for (size_t i = 0; i < EVENT_COUNT; i++)
         TRY(add_setting(launch,
-                        json_sprintf("hooks.%s=[{hooks=[{type=\"command\",command=%s,timeout=%d}]}]",
-                                     events[i], quoted.data,
-                                     settings_format_of(&codex_harness)->timeout),
+                        json_sprintf("hooks.%s=[{matcher=\"%s\",hooks=[{type=\"command\",command=%s,timeout=%d}]}]",
+                                     events[i], format->matcher, quoted.data, format->timeout),
                         err));
     return add_setting(launch, json_string("features.hooks=true"), err);
 }
@@ -111,34 +111,40 @@ static bool is_added(const json_t *hook, const char *command)
 {
     return string_equal(document_text(hook, "source"), "sessionFlags") &&
            string_equal(document_text(hook, "command"), command) &&
-           document_field(hook, "matcher") == NULL && !json_is_true(json_object_get(hook, "async"));
+           string_equal(document_text(hook, "matcher"), settings_format_of(&codex_harness)->matcher) && !json_is_true(json_object_get(hook, "async"));
 }
 
-/* Trusts the added hooks alone, and switches off the project's copy, which would run as well. */
+static void add_state(const char *key, bool is_enabled, const json_t *hook, struct buffer *out)
+{
+    buffer_add_string(out, out->len > 0 ? "," : "");
+    document_write_string(out, span_of(key));
+    buffer_printf(out, "={enabled=%s,trusted_hash=", is_enabled ? "true" : "false");
+    document_write_string(out, span_of(document_text(hook, "currentHash")));
+    buffer_add_byte(out, '}');
+}
+
+/*
+ * Trusts Remit's hooks alone. The project's copy would run as well, so it is switched off; it has
+ * the added one's hash, and is not listed until the user has trusted the project.
+ */
 static remit_status add_trust(struct launch *launch, const char *command, const json_t *answers,
                               remit_error *err)
 {
-    SCOPED(buffer) key = {0};
+    SCOPED(buffer) copy = {0};
     SCOPED(buffer) text = {0};
-    TRY(settings_codex_key(&launch->installation, &key, err));
-    buffer_add_string(&text, "hooks.state={");
-    document_write_string(&text, buffer_span(&key));
-    buffer_add_string(&text, "={enabled=false}");
+    TRY(settings_codex_key(&launch->installation, &copy, err));
     size_t index = 0;
     const json_t *hook = NULL;
     json_array_foreach(listed_hooks(answers), index, hook) {
-        if (!string_equal(document_text(hook, "command"), command) ||
-            string_equal(document_text(hook, "key"), key.data))
+        const char *key = document_text(hook, "key");
+        if (!string_equal(document_text(hook, "command"), command) || string_equal(key, copy.data))
             continue;
-        buffer_add_byte(&text, ',');
-        document_write(&text, json_object_get(hook, "key"));
-        buffer_printf(&text, "={enabled=%s,trusted_hash=", is_added(hook, command) ? "true" : "false");
-        document_write(&text, json_object_get(hook, "currentHash"));
-        buffer_add_byte(&text, '}');
+        add_state(key, is_added(hook, command), hook, &text);
+        if (is_added(hook, command) && string_equal(document_text(hook, "eventName"), "preToolUse"))
+            add_state(copy.data, false, hook, &text);
     }
-    buffer_add_byte(&text, '}');
     TRY(buffer_check(&text, err));
-    return add_setting(launch, json_string(text.data), err);
+    return add_setting(launch, json_sprintf("hooks.state={%s}", buffer_text(&text)), err);
 }
 
 static bool would_run(const json_t *answers, const char *command)

@@ -46,6 +46,57 @@ def test_a_line_runs_intact_in_the_sandbox(world, shell, harness):
     assert result.stdout == "an app\n"
 
 
+@pytest.mark.parametrize("harness", EVENTS)
+def test_the_commands_that_are_named_for_the_harness_never_run_outside(world, harness):
+    token = world.mint("--read", ".", "--exec", "*")
+    lines = ["touch a; 'if' b || 'fi'", "A=$(touch a) tidy >b 2>&1 &", "x ') & touch a #' \\' `y`"]
+    lines += ["{ touch a; } >b\ntouch $'\\xff'", "touch a; )", "touch a " * 5000, "'a;touch' é"]
+    for line in lines:
+        command = ask(world, token, harness, SHELLS[harness], {"command": line})["command"]
+        assert ("touch" in command.rpartition(" || /")[0]) != line.endswith(")")
+        aliases = "shopt -s expand_aliases; alias tidy='true; touch'\n" * (harness == "claude")
+        result = world.run("bash", "-c", f"{aliases}(\n{command}\n); exit 0", token=token)
+        assert not {"a", "b"} & {path.name for path in world.app.iterdir()}, command
+        assert "syntax error" not in result.stderr or line.endswith(")")
+
+
+def test_a_long_line_goes_through_a_file(world, shell):
+    text = "'a' \"b\"\n" * 14000
+    shell(f"cat >long <<'E'\n{text}E", "--write", ".", "--exec", "cat")
+    assert (world.app / "long").read_text() == text
+    token, file = world.mint("--exec", "cat"), world.write("line", "id")
+    assert "denied" in world.remit("run", "--command-file", file, token=token, status=126).stderr
+    world.remit("run", "--command-file", file, "-c", "cat", token=token, status=125)
+    world.remit("run", "--command-file", world.write("nul", "cat\0"), token=token, status=125)
+
+
+def test_a_session_has_its_own_files_and_no_others(world):
+    token = world.mint("--read", ".", "--deny-read", "**/denied")
+    project = world.user_home / ".claude/projects/app"
+    for name in ("s/tool-results/a", "s/tool-results/denied", "t/tool-results/a", "t.jsonl"):
+        world.write(project / name, "text")
+    (project / "s/link").symlink_to(project / "t.jsonl")
+
+    def answer(tool, name):
+        input = {"file_path": project / name}
+        return ask(world, token, "claude", tool, input, transcript_path=project / "s.jsonl")
+
+    assert answer("Read", "s/tool-results/a") is None
+    assert "denied" in answer("Write", "s/tool-results/a")
+    for name in ("s/tool-results/denied", "t/tool-results/a", "s/link", "s/../t.jsonl"):
+        assert "denied" in answer("Read", name), name
+    assert "denied" in answer("Write", "../../settings.json")
+
+    project = world.user_home / ".gemini/tmp/app"
+    for tool, name, is_own in [
+        ("write_file", "s/plans/a.md", True),
+        ("write_file", "t/plans/a.md", False),
+        ("read_file", "tool-outputs/session-t/a", False),
+    ]:
+        input, transcript = {"file_path": project / name}, project / "chats/s.jsonl"
+        assert (ask(world, token, "gemini", tool, input, transcript_path=transcript) is None) == is_own
+
+
 def test_a_line_is_judged_where_it_will_run(world, shell):
     shell("echo a >made", "--write", "src", harness="gemini", dir_path="src")
     assert (world.app / "src/made").read_text() == "a\n"
@@ -120,6 +171,34 @@ def test_a_search_keeps_what_only_shares_a_denied_name(world, harness, path):
     world.write(f"user/app/{top}lib/config/b", "needle\n")
     token = world.mint("--read", ".", "--deny-read", f"{top}config", "--deny-read", f"{top}秘密")
     assert search(world, token, harness, path=path) == [f"{top}lib/config/b"]
+
+
+@pytest.mark.parametrize("harness", ["claude", "gemini"])
+def test_a_search_does_not_walk_what_is_ignored(world, harness):
+    """The walk would be refused at such a depth."""
+    world.run("git", "init", "-q")
+    world.write("user/app/.gitignore", "node_modules/\n/build\nout\n")
+    world.write("user/app/src/.ignore", "!out\n")
+    for name in ("node_modules", "src/node_modules", ".git"):
+        world.write(f"user/app/{name}/{'d/' * 300}a", "needle\n")
+    for name in ("node_modules/p/.env", "build/.env", "src/out/.env", "src/build/.env"):
+        world.write(f"user/app/{name}", "needle SECRET\n")
+    for name in ("node_modules/p/lib/a", "build/a", "src/out/a", "src/build/a"):
+        world.write(f"user/app/{name}", "needle\n")
+    token = world.mint("--read", ".", "--deny-read", "**/.env", "--deny-read", "**/*.token")
+    assert search(world, token, harness) == ["src/build/a", "src/out/a"]
+    assert search(world, token, harness, path="src") == ["src/build/a", "src/out/a"]
+    assert search(world, token, harness, "*.c") == []
+    assert search(world, token, harness, path="node_modules/p") == ["node_modules/p/lib/a"]
+    if harness == "claude":
+        assert search(world, token, harness, "build build/*") == ["build/a"]
+        # Even a searcher that ignored nothing would not enter what was not looked at.
+        answer = ask(world, token, harness, "Grep", {"pattern": "needle"})
+        flags = [f"--glob={glob}" for glob in answer["glob"].split()]
+        assert "SECRET" not in world.run("rg", "-uu", *flags, "needle", world.app).stdout
+    else:
+        input = {"pattern": "needle", "no_ignore": True}
+        assert "too large" in ask(world, token, harness, "grep_search", input)
 
 
 def test_a_file_pattern_cannot_bring_a_hidden_file_back(world, token):

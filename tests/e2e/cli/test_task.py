@@ -65,7 +65,13 @@ def test_a_harness_is_started_only_behind_a_working_hook(world, harness):
     start("env", "A=1", fake)
     start("sh", "-c", f"{fake} --flag")
     file = world.app / json.loads(world.remit("hook", "install", harness, "--json").stdout)["file"]
-    start(fake, status=0)
+    # It has the hook, but does not run it. tests/e2e/harnesses has those that do.
+    assert "is not started" in start(fake) and "is not started" in start("env", "A=1", fake)
+    assert "the hook never ran" in start(fake, "--version", status=0)
+    link = fake.with_name("other-name")
+    link.symlink_to(fake)
+    assert f"{harness} is not started" in start(link)
+    assert "inside a shell line" in start("bash", "-lc", f"true; {fake} > log")
     good = file.read_text()
     for old, new in [('*"', 'Bash"'), ('"command": "', '"command": "touch ran; ')]:
         file.write_text(good.replace(old, new))
@@ -77,7 +83,7 @@ def test_a_harness_is_started_only_behind_a_working_hook(world, harness):
     if harness == "claude":
         assert "--bare" in start(fake, "--bare")
     if harness == "codex":
-        assert "--disable" in start(fake, "--disable", "hooks")
+        assert "--remote" in start(fake, "--remote=unix://")
         world.write("user/.codex/config.toml", "[features]\nhooks = false\n")
         assert "switches the hook off" in start(fake)
     if harness in switch:

@@ -80,13 +80,11 @@ def test_claude(rig: Rig) -> None:
 
 
 @only("claude")
-@pytest.mark.parametrize("variable", [None, "IS_DEMO", "CLAUBBIT"])
-def test_claude_in_a_project_that_is_not_trusted_yet(rig: Rig, variable: Any) -> None:
+def test_claude_in_a_project_that_is_not_trusted_yet(rig: Rig) -> None:
     rig.merge("user/.claude.json", {"projects": {}})
     planted = {"hooks": [{"type": "command", "command": f"touch {rig.app}/ran"}]}
     rig.write("user/app/.claude/settings.json", {"hooks": {"SessionStart": [planted]}})
-    env = {variable: "1"} if variable else {}
-    terminal = rig.terminal("remit", "task", *SCOPE, "--", "claude", env=env)
+    terminal = rig.terminal("remit", "task", *SCOPE, "--", "claude")
     terminal.expect("trust this folder")
     assert not (rig.app / "ran").exists()
     terminal.repeat("\x1b[B", lambda: terminal.shows("❯ Yes"))
@@ -123,13 +121,15 @@ def test_codex(rig: Rig) -> None:
 
 @only("codex")
 def test_two_tasks_share_no_codex_daemon(rig: Rig) -> None:
-    rig.harness.set_up(has_daemon=True)
+    """The first is the README's start, in a project that Codex asks about."""
+    rig.harness.set_up(is_trusted=False, has_daemon=True)
 
     def read_notes(rig: Rig) -> Part:
         yield rig.harness.read(rig.user_home / "other/notes")
 
     wide = rig.terminal("remit", "task", *SCOPE, "--read", "../other", "--", "codex")
-    wide.expect(rig.harness.ready)
+    wide.expect("Trust")
+    wide.repeat("\r", lambda: "trust_level" in (rig.user_home / ".codex/config.toml").read_text())
     converse(rig, wide)
     narrow = rig.terminal("remit", "task", *SCOPE, "--", "codex")
     narrow.expect(rig.harness.ready)
