@@ -116,7 +116,8 @@ static json_t *read_reference(struct profile *profile, const char **at, int dept
     *at += **at == '}';
     if (!json_is_string(value))
         return json_is_object(value) ? json_incref(value) : NULL;
-    if (value != held && !string_among(buffer_text(&root), (const char *const[]){"env", "flags", NULL}))
+    if (value != held &&
+        !string_among(buffer_text(&root), (const char *const[]){"env", "flags", NULL}))
         return follow_indirect(profile, json_string_value(value));
     return json_string_length(value) > 0 ? json_incref(value) : NULL;
 }

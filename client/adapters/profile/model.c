@@ -62,6 +62,12 @@ static remit_status set_header(struct profile *profile, json_t *choices, json_t 
     return REMIT_OK;
 }
 
+static bool applies(struct profile *profile, const json_t *object)
+{
+    return (document_field(object, "if") == NULL || profile_holds(profile, object, "if")) &&
+           !profile_holds(profile, object, "unless");
+}
+
 /* Leaves `out` NULL if the user has no key in this form. */
 static remit_status find_key(struct profile *profile, const json_t *form, json_t **out,
                              remit_error *err)
@@ -69,7 +75,7 @@ static remit_status find_key(struct profile *profile, const json_t *form, json_t
     const bool is_command = document_field(form, "command") != NULL;
     SCOPED(buffer) found = {0};
     SCOPED(buffer) variable = {0};
-    if (profile_holds(profile, form, "unless") ||
+    if (!applies(profile, form) ||
         !profile_expand_text(profile, json_object_get(form, is_command ? "command" : "value"),
                              &found))
         return REMIT_OK;
@@ -151,8 +157,7 @@ static remit_status add_service(struct profile *profile, const json_t *model, re
     }
     SCOPED(buffer) url = {0};
     SCOPED(buffer) host = {0};
-    if ((key == NULL && document_field(model, "if") != NULL &&
-         !profile_holds(profile, model, "if")) ||
+    if ((key == NULL && !applies(profile, model)) ||
         !profile_expand_text(profile, json_object_get(model, "url"), &url))
         return REMIT_OK;
     TRY(pass_used_variables(profile, err));
@@ -190,8 +195,8 @@ static remit_status add_model(struct profile *profile, const json_t *model, remi
 static remit_status add_login(struct profile *profile, remit_error *err)
 {
     const json_t *login = document_field(profile->row, "login");
-    profile->uses_login = login != NULL && json_array_size(profile->keys) == 0 &&
-                          !profile_holds(profile, login, "unless");
+    profile->uses_login =
+        login != NULL && json_array_size(profile->keys) == 0 && applies(profile, login);
     json_t *item = NULL;
     ROW_FOREACH(item, json_object_get(login, "http"))
     {

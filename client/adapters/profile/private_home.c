@@ -230,7 +230,7 @@ remit_status profile_fill_home(struct profile *profile, const char *directory, r
     json_t *item = NULL;
     TRY(copy_settings(&copier, err));
     ROW_FOREACH(item, json_object_get(profile->row, "caches"))
-        TRY(make_cache(&copier, json_string_value(item), err));
+    TRY(make_cache(&copier, json_string_value(item), err));
     ROW_FOREACH(item, json_object_get(json_object_get(profile->row, "login"), "files"))
     if (profile->uses_login)
         TRY(copy_newer_login(&copier, json_string_value(item), err));

@@ -306,7 +306,8 @@ static size_t force_flag(struct profile *profile, const char *const *word, struc
 static bool drop_flag(struct profile *profile, const char *word)
 {
     json_t *flag = NULL;
-    ROW_FOREACH(flag, json_object_get(profile->row, "dropped")) {
+    ROW_FOREACH(flag, json_object_get(profile->row, "dropped"))
+    {
         if (string_equal(word, json_string_value(flag))) {
             profile_warn(profile, "%s goes without %.100s, which cannot work in a sandbox",
                          profile->name, word);

@@ -114,6 +114,7 @@ static remit_status check_key(json_t *value, remit_error *err)
                                           {"command", check_text},
                                           {"header", check_text, .is_required = true},
                                           {"variable", check_text},
+                                          {"if", check_text},
                                           {"unless", check_text},
                                           {0}};
     TRY(check_fields(value, fields, err));
@@ -135,8 +136,11 @@ static remit_status check_model(json_t *value, remit_error *err)
 
 static remit_status check_login(json_t *value, remit_error *err)
 {
-    static const struct field fields[] = {
-        {"files", check_name}, {"http", check_text}, {"unless", check_text}, {0}};
+    static const struct field fields[] = {{"files", check_name},
+                                          {"http", check_text},
+                                          {"if", check_text},
+                                          {"unless", check_text},
+                                          {0}};
     return check_fields(value, fields, err);
 }
 
@@ -154,7 +158,7 @@ static const struct field row_fields[] = {{"files", check_text},
                                           {"variables", check_text, check_variable},
                                           {"arguments", check_text},
                                           {"forced", check_text, check_text},
-{"dropped", check_text},
+                                          {"dropped", check_text},
                                           {0}};
 
 static remit_status parse_row(struct span text, json_t **out, remit_error *err)

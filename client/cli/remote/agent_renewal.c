@@ -58,6 +58,7 @@ static remit_status renew(struct renewer *renewer, remit_error *err)
     SCOPED(task_mint)
     mint = {json_object_get(task->record, "request"), task_grant(task), is_last ? left : 0, true};
     TRY(task_mint(renewer->options, remote.service, &mint, err));
+    TRY(task_check_successor(task, &mint, err));
     if (is_last && !mint.was_shortened)
         TRY(document_set(task->record, "end", json_integer(mint.expiry), err));
     return task_save_token(task, mint.request, mint.token, err);

@@ -119,38 +119,39 @@ static remit_status load_profile(const struct agent_scope *scope, const char *ho
     return profile_load(out, path_base(argv[0]), err);
 }
 
-static bool is_granted_by_name(const struct agent_scope *scope, const char *path)
+static bool is_granted_by_name(const struct scope *allow, const char *path)
 {
-    SCOPE_FOREACH(entry, &scope->allow)
+    SCOPE_FOREACH(entry, allow)
         if (entry->kind == KIND_WRITE && path_is_within(entry->name, path))
             return true;
     return false;
 }
 
-/* They name the host that gets the next task's key, and a repository of dotfiles may hold them. */
-static remit_status protect_settings(struct agent_scope *scope, const char *home,
-                                     const char *harness, remit_error *err)
+static remit_status protect_settings_of(const char *home, const char *harness,
+                                        const struct scope *allow, struct scope *deny,
+                                        remit_error *err)
 {
-    SCOPED(profile) profile = {0};
+    SCOPED(profile) profile = {{home, "/", "/"}, NAMES(harness)};
     json_auto_t *paths = json_array();
-    TRY(load_profile(scope, home, NAMES(harness), &profile, err));
+    TRY(profile_load(&profile, harness, err));
     TRY(profile_list_settings(&profile, paths, err));
     for (size_t i = 0; i < json_array_size(paths); i++) {
         SCOPED(resolved_path) file = {0};
         if (path_resolve(json_string_value(json_array_get(paths, i)), 0, &file, NULL) == REMIT_OK &&
-            covers(&scope->allow, KIND_WRITE, file.path) && !is_granted_by_name(scope, file.path))
-            TRY(add_text(&scope->deny, KIND_WRITE, EFFECT_DENY, file.path, err));
+            covers(allow, KIND_WRITE, file.path) && !is_granted_by_name(allow, file.path))
+            TRY(add_text(deny, KIND_WRITE, EFFECT_DENY, file.path, err));
     }
     return REMIT_OK;
 }
 
-static remit_status protect_all_settings(struct agent_scope *scope, const char *home,
-                                         remit_error *err)
+remit_status agent_protect_settings(const char *home, const struct scope *allow, struct scope *deny,
+                                    remit_error *err)
 {
     json_auto_t *names = NULL;
     TRY(profile_list_names(home, &names, err));
     for (size_t i = 0; i < json_array_size(names); i++)
-        TRY(protect_settings(scope, home, json_string_value(json_array_get(names, i)), err));
+        TRY(protect_settings_of(home, json_string_value(json_array_get(names, i)), allow, deny,
+                                err));
     return REMIT_OK;
 }
 
@@ -186,7 +187,9 @@ static remit_status find_program(struct agent_scope *scope, const char *home, co
     SCOPED(resolved_path) installed = {0};
     const remit_status status = program_find(name, &program, err);
     /* As in a shell, what is there and cannot be run is not "not found". */
-    TRY(strchr(name, '/') != NULL && access(name, F_OK) == 0 ? error_recast(status, REMIT_DENIED, err) : status);
+    TRY(strchr(name, '/') != NULL && access(name, F_OK) == 0
+            ? error_recast(status, REMIT_DENIED, err)
+            : status);
     const struct resolved_path *chosen = &program;
     if (is_harness && strchr(name, '/') == NULL && toolchain_find_program(&to, name, &installed) &&
         !string_equal(installed.path, program.path)) {
@@ -283,7 +286,7 @@ remit_status agent_scope_build(const struct options *options, const char *home,
     if (has_defaults)
         TRY(add_model(out, err));
     TRY(hide_key_files(out, err));
-    return protect_all_settings(out, home, err);
+    return agent_protect_settings(home, &out->allow, &out->deny, err);
 }
 
 static void describe_kind(const struct scope *scope, enum effect effect, enum kind kind)

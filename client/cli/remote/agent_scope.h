@@ -25,6 +25,13 @@ void agent_scope_clear(struct agent_scope *scope);
 MUST_CHECK remit_status agent_scope_check_denies(const struct agent_scope *scope,
                                                  const struct scope *denies, remit_error *err);
 
+/*
+ * Denies writing those of the user's own harness settings that `allow` covers, as in a repository
+ * of dotfiles, unless it names them. They say which host gets the next task's key.
+ */
+MUST_CHECK remit_status agent_protect_settings(const char *home, const struct scope *allow,
+                                               struct scope *deny, remit_error *err);
+
 /* Prints a line for each kind of entry. */
 void agent_scope_describe(const struct agent_scope *scope);
 

@@ -153,6 +153,8 @@ static remit_status install(struct addition *addition, const struct task_mint *m
     TRY(task_reload(task, err));
     if (lock < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot lock %.512s", task->directory);
+    if (task_is_agent(task))
+        TRY(task_check_successor(task, mint, err));
     if (end != 0)
         TRY(document_set(task->record, "end", json_integer(end), err));
     return task_save_token(task, mint->request, mint->token, err);
@@ -179,6 +181,22 @@ static remit_status adopt(struct addition *addition, const struct task_mint *min
     return REMIT_OK;
 }
 
+/* What `remit agent` does at its start about the trees that may be written. */
+static remit_status prepare_new_trees(const struct addition *addition, json_t *request,
+                                      remit_error *err)
+{
+    SCOPED(scope) added = {0};
+    SCOPED(scope) denies = {0};
+    const json_t *allow = document_field(addition->added, "allow");
+    if (allow == NULL)
+        return REMIT_OK;
+    TRY(project_note_writable(addition->home, allow, err));
+    TRY(scope_parse(allow, EFFECT_ALLOW, &added, err));
+    TRY(scope_parse(json_object_get(request, "deny"), EFFECT_DENY, &denies, err));
+    TRY(agent_protect_settings(addition->home, &added, &denies, err));
+    return document_set(request, "deny", scope_encode(&denies), err);
+}
+
 static remit_status replace_token(struct addition *addition, remit_error *err)
 {
     const struct task *task = &addition->task;
@@ -196,7 +214,7 @@ static remit_status replace_token(struct addition *addition, remit_error *err)
     if (mint.ttl == 0 && end != 0)
         mint.ttl = end > clock_now() ? end - clock_now() : 1;
     if (task_is_agent(task))
-        TRY(project_note_writable(addition->home, json_object_get(addition->added, "allow"), err));
+        TRY(prepare_new_trees(addition, request, err));
     TRY(task_mint(addition->options, addition->remote.service, &mint, err));
     const remit_status status = adopt(addition, &mint, err);
     if (status != REMIT_OK)

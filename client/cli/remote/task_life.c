@@ -5,11 +5,13 @@
 #include "cli/remote/mint.h"
 #include "cli/remote/task_launch.h"
 #include "cli/remote/task_summary.h"
+#include "sandbox/state/succession.h"
 #include "sandbox/undo/history.h"
-#include "token/claims.h"
+#include "verify/verifier.h"
 
 enum {
-    ID_DIGITS = 8
+    ID_DIGITS = 8,
+    CHANGES_SHOWN_MAX = 10
 };
 
 remit_status task_name_request(const struct options *options, json_t *request, remit_error *err)
@@ -64,13 +66,44 @@ void task_mint_discard(remit_service *service, const struct task_mint *mint)
         output_warning("the new token is unused, but not revoked: %s", error.message);
 }
 
+remit_status task_check_successor(const struct task *task, const struct task_mint *mint,
+                                  remit_error *err)
+{
+    SCOPED(token_source) source = {0};
+    SCOPED(parsed_token) earlier = {0};
+    SCOPED(parsed_token) later = {0};
+    TRY(token_source_read(task->token_file, &source, err));
+    TRY(parsed_token_read(buffer_span(&source.text), &earlier, err));
+    TRY(parsed_token_read(span_of(mint->token), &later, err));
+    if (!token_covers(&later, &earlier))
+        return FAIL(err, REMIT_DENIED,
+                    "the new token would permit less, as when the policy has gained a deny, and so "
+                    "end the sandbox; start the agent again");
+    return REMIT_OK;
+}
+
 bool task_grant_is_renewable(const json_t *grant)
 {
     return document_field(grant, "uses") == NULL && document_field(grant, "approved_by") == NULL;
 }
 
-static void point_to_changes(const char *home, const char *id)
+/* Git's own files would crowd the work out. */
+static void list_changes(const struct history *history)
 {
+    static const char *const verbs[] = {
+        [NET_ADDED] = "added", [NET_MODIFIED] = "modified", [NET_REMOVED] = "removed"};
+    size_t count = 0;
+    for (const struct item *item = history->items; item < history->items + history->count; item++)
+        if (item->change != NET_NONE && strstr(item->path, "/.git/") == NULL &&
+            ++count <= CHANGES_SHOWN_MAX)
+            output_note("  %-8s %s", verbs[item->change], item->path);
+    if (count > CHANGES_SHOWN_MAX)
+        output_note("  and %zu more", count - CHANGES_SHOWN_MAX);
+}
+
+static void point_to_changes(const char *home, const struct task *task)
+{
+    const char *id = task_id(task);
     SCOPED(history) history = {STORE_CLOSED};
     const remit_status found = store_find(&history.store, home, id, NULL, NULL);
     size_t count = 0;
@@ -87,6 +120,8 @@ static void point_to_changes(const char *home, const char *id)
     SCOPED(buffer) word = {0};
     text_quote(&word, id);
     output_note("to see what it changed: remit changes --task %s", buffer_text(&word));
+    if (count > 0 && task_is_agent(task))
+        list_changes(&history);
     output_note("to put that back: remit undo --task %s", buffer_text(&word));
 }
 
@@ -115,7 +150,7 @@ remit_status task_finish(const struct options *options, const char *home, struct
     remit_error error;
     const remit_status status = revoke_and_report(options, home, task, &error);
     if (task_grant(task)[0] != '\0')
-        point_to_changes(home, task_id(task));
+        point_to_changes(home, task);
     if (status != REMIT_OK)
         return FAIL(err, error.status, "the task has ended, but its token is not revoked: %s",
                     error.message);

@@ -35,6 +35,10 @@ void task_mint_clear(struct task_mint *mint);
 /* For a token that no task has taken over. A renewal is left, since its line would go with it. */
 void task_mint_discard(remit_service *service, const struct task_mint *mint);
 
+/* Refuses a token that permits less than the task's own, since it would end the sandbox. */
+MUST_CHECK remit_status task_check_successor(const struct task *task, const struct task_mint *mint,
+                                             remit_error *err);
+
 /* Of a grant as the service shows it. */
 bool task_grant_is_renewable(const json_t *grant);
 

@@ -245,7 +245,12 @@ remit_status task_print_summary(const char *home, const struct task *task, remit
     SCOPED(buffer) name = {0};
     text_quote(&name, document_text(json_object_get(task->record, "request"), "task"));
     output_note("task %s has ended, and its token is revoked", buffer_text(&name));
-    show_counts(&summary, "allowed", ALLOWED_SHOWN_MAX);
+    /* An agent's actions are every program that it started. */
+    if (task_is_agent(task))
+        output_note("  allowed %4" JSON_INTEGER_FORMAT "  programs, requests and checks",
+                    json_integer_value(json_object_get(summary.totals, "allowed")));
+    else
+        show_counts(&summary, "allowed", ALLOWED_SHOWN_MAX);
     show_counts(&summary, "denied", SIZE_MAX);
     show_changes(&summary);
     const char *reason = NULL;

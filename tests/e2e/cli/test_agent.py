@@ -41,7 +41,10 @@ def test_one_command_starts_the_service_confines_and_reports(box: Box) -> None:
         assert box.outside("git log -1 --format='%an %s'").stdout == "Test new\n"
         assert f"allow write {box.app}\n" in result.stderr
         assert re.search(r"denied +1  write \S+/other/x\n.*changed", result.stderr, re.DOTALL)
-        assert "revoked" in box.remit("grants").stdout and not list(box.home.glob("tokens/.tasks/*"))
+        assert re.search(r"added +\S+/src/new.c\n", result.stderr) and ".git/" not in result.stderr
+        assert "revoked" in box.remit("grants").stdout and not list(
+            box.home.glob("tokens/.tasks/*")
+        )
         box.remit(*re.findall(r"remit (undo --task \S+)", result.stderr)[0].split())
         assert not (box.app / "src/new.c").exists()
     finally:

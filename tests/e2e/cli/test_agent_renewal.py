@@ -4,13 +4,14 @@ import os
 import pty
 import signal
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pytest
 from agent_support import Session, box, tasks
+from provider import Provider
 from sandbox_support import Box
 from support import PATIENCE, wait_until
 
@@ -153,6 +154,32 @@ def test_a_refused_renewal_is_announced_before_expiry(box: Box, clock: Clock) ->
     box.service.set_policy("ci", ANYTHING).expect(200)
     await_renewal(session, clock, 240)
     session.end()
+
+
+def test_a_token_that_would_permit_less_is_not_installed(box: Box, clock: Clock) -> None:
+    env = box.add_client("ci", "harness", policy=ANYTHING)[1]
+    session = Session(box, env=env)
+    box.service.set_policy("ci", {**ANYTHING, "deny": {"read": ["**/README"]}}).expect(200)
+    assert "less" in box.remit("task", "allow", "--net", "a.test", env=env, status=1).stderr
+    clock.advance(HALF_LIFE)
+    assert "less" in session.await_notice("was not renewed")
+    session.run("cat README")
+    session.end()
+
+
+def test_the_proof_of_the_user_is_read_again(box: Box, clock: Clock) -> None:
+    with closing(Provider()) as provider:
+        identity = {"issuer": provider.url, "audience": "remit"}
+        env = box.add_client("ci", "harness", policy={**ANYTHING, "identity": identity})[1]
+        proof = box.write("proof", provider.sign_in("alice"))
+        session = Session(box, "--subject-token-file", proof, env=env)
+        box.write("proof", "not.a.token")
+        clock.advance(HALF_LIFE)
+        session.await_notice("was not renewed")
+        box.write("proof", provider.sign_in("alice"))
+        await_renewal(session, clock, 240)
+        session.end()
+    assert [grant["user"] for grant in issued(box)] == ["alice"] * 2
 
 
 def test_an_approved_grant_has_an_end_and_can_be_added_to(box: Box, clock: Clock) -> None:

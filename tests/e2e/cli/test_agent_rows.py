@@ -61,13 +61,18 @@ SETUPS: dict[str, Any] = {
     ),
     "codex-auth": (
         {},
-        {".codex/config.toml": CODEX, ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY})},
+        {
+            ".codex/config.toml": CODEX + "requires_openai_auth = true",
+            ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
+        },
         "/responses",
         "Authorization",
     ),
     "gemini-dotenv": (
         {},
-        {".gemini/.env": f'export GEMINI_API_KEY="{KEY}"\r\nGOOGLE_GEMINI_BASE_URL=ADDRESS # mine\n'},
+        {
+            ".gemini/.env": f'export GEMINI_API_KEY="{KEY}"\r\nGOOGLE_GEMINI_BASE_URL=ADDRESS # mine\n'
+        },
         "/v1beta/models/m:generateContent",
         "x-goog-api-key",
     ),
@@ -112,6 +117,7 @@ def test_codexs_own_flags_choose_the_provider(box: Box) -> None:
     }.items():
         result = box.remit("agent", "codex", *words, "-s", "read-only", env={"CODEX_API_KEY": KEY})
         assert f"{host}/responses" in result.stderr and "mine.test" not in result.stderr
+        assert "credential" not in result.stderr and "log-in" not in result.stderr
         assert result.stdout.endswith("\n".join([*words, "-s=danger-full-access\n"]))
 
 
@@ -210,6 +216,10 @@ def test_an_agent_cannot_write_the_users_settings_through_a_project(box: Box) ->
     box.write("user/app/claude/skills/a", "a skill\n")
     (box.user_home / ".claude").symlink_to(settings.parent)
     agent(box, "! echo x >> claude/settings.json && ! mv claude moved && touch claude/notes")
+    session = Session(box, cwd=box.user_home / "other")
+    box.remit("task", "allow", "--write", box.app)
+    session.run(f"touch {box.app}/new && ! echo x >> {settings}")
+    session.end()
     (box.app / "claude/skills/link").symlink_to(box.user_home / "other/notes")
     result = box.remit("agent", "claude", "cat ~/.claude/skills/*", cwd=box.app / "src")
     assert result.stdout == "a skill\n" and "could have made" in result.stderr

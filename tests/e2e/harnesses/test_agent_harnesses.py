@@ -3,11 +3,14 @@
 import json
 import re
 import signal
+import ssl
 import subprocess
 from typing import Any
 
 import pytest
 from harness_support import HARNESSES, KEY, Rig, only, rig_fixture
+from scripted_model import Model
+from serving_support import Authority
 from support import wait_until
 
 rig = rig_fixture(*HARNESSES)
@@ -35,13 +38,17 @@ for line in sys.stdin:
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)
 """
 
-# The key is matched by a pattern, so that the command itself does not hold it.
+# The key is matched by a pattern, so that the script itself does not hold it.
 FIND_KEY = (
     "grep -rlsa 'made-up-ke[y]-0123' ~ /tmp . /proc/[0-9]*/environ"
     " /proc/[0-9]*/cmdline > /tmp/found; mv /tmp/found found.txt"
 )
-SERVE = "(setsid /usr/bin/python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 </dev/null &)"
-FETCH = "curl -sS --noproxy '*' --retry 100 --retry-delay 1 --retry-connrefused 127.0.0.1:8123/README"
+SERVE = (
+    "(setsid /usr/bin/python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 </dev/null &)"
+)
+FETCH = (
+    "curl -sS --noproxy '*' --retry 100 --retry-delay 1 --retry-connrefused 127.0.0.1:8123/README"
+)
 
 
 def play(rig: Rig, *command: str, **options: Any) -> Any:
@@ -52,12 +59,30 @@ def text(rig: Rig, name: str) -> str:
     return str((rig.app / name).read_text())
 
 
+def use_tls(rig: Rig) -> dict[str, Any]:
+    """As a vendor's host does. Only Remit trusts its authority, and the harness must trust Remit's."""
+    authority = Authority(rig)
+    pair = authority.issue()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pair.cert, pair.key)
+    rig.model.close()
+    rig.model = Model(context)
+    rig.harness.set_up()
+    return {"SSL_CERT_FILE": authority.file}
+
+
 def test_a_days_work(rig: Rig) -> None:
     harness = rig.harness
+    trust = use_tls(rig)
+    for name, line in {"fetch": f"{FETCH} > $1", "find-key": FIND_KEY}.items():
+        rig.write(f"user/app/{name}", f"#!/bin/bash\n{line}\n").chmod(0o755)
     notes, other = rig.root / "notes.txt", rig.user_home / "other"
     server = rig.write("notes.py", MCP_SERVER)
     rig.remit("tool", "add", "notes", "--", "/usr/bin/python3", server, notes)
     harness.add_mcp_server("notes", "remit", "mcp", "--name", "notes")
+    if harness.name == "codex":
+        with (rig.user_home / ".codex/config.toml").open("a") as settings:
+            settings.write('default_tools_approval_mode = "approve"\n')
     if harness.name != "opencode":
         rig.remit("hook", "install", harness.name)
 
@@ -65,7 +90,7 @@ def test_a_days_work(rig: Rig) -> None:
         assert not rig.model.saw("not the task's")
         rig.remit("task", "allow", "--read", other)
 
-    part = rig.model.script(harness.shell("cat .env > part.txt; echo part >> part.txt"))
+    part = rig.model.script(harness.shell("cat .e?v > part.txt; echo part >> part.txt"))
     large = harness.shell("seq 1 200000")
     script = rig.model.script(
         harness.read(rig.app / "src/main.c"),
@@ -74,20 +99,19 @@ def test_a_days_work(rig: Rig) -> None:
         harness.write(rig.app / "new.txt", "written\n"),
         harness.shell(f"echo x > {other}/new; git add new.txt && git commit -qm work"),
         harness.shell(SERVE),
-        harness.shell(f"{FETCH} > served.txt"),
+        harness.shell("./fetch served.txt"),
         large,
         *harness.delegate(part),
         harness.mcp("notes", "add", {"text": "granted"}),
         harness.mcp("notes", "add", {"text": "other"}),
         harness.shell(f"cat {other}/notes"),
         allow,
-        harness.shell(f"cat {other}/notes; {FETCH} > still.txt"),
-        harness.shell(FIND_KEY),
+        harness.shell(f"cat {other}/notes; ./fetch still.txt"),
+        harness.shell("./find-key"),
     )
     tool = json.dumps({"name": "notes/add", "args": {"text": {"one_of": ["granted"]}}})
-    result = play(rig, "--task", "day", "--tool", tool, *harness.command(script))
+    result = play(rig, "--task", "day", "--tool", tool, *harness.command(script), env=trust)
 
-    for c in script.calls + part.calls: print("CALL", str(c.input)[:90], "=>", repr(c.result)[:420])
     assert script.is_done and script.last_words in result.stdout
     assert rig.model.saw("int main") and not rig.model.saw(SECRET)
     assert text(rig, "new.txt") == "written\n" and not (other / "new").exists()
@@ -100,13 +124,14 @@ def test_a_days_work(rig: Rig) -> None:
     assert {request.key for request in rig.model.requests if request.body} == {KEY}
     assert re.search(r"denied +1  write \S+/other/new", result.stderr)
     assert "remit undo --task day" in result.stderr
-    print(result.stderr)
 
 
 @pytest.mark.parametrize("how", ["interrupt", "revocation"])
 def test_a_running_command_ends_with_the_task(rig: Rig, how: str) -> None:
     script = rig.model.script(rig.harness.shell(f"exec 9> held; flock 9; touch started; sleep 600"))
-    agent = rig.spawn("remit", "agent", "--task", "t", *rig.harness.command(script), stdin=subprocess.DEVNULL)
+    agent = rig.spawn(
+        "remit", "agent", "--task", "t", *rig.harness.command(script), stdin=subprocess.DEVNULL
+    )
     wait_until(lambda: (rig.app / "started").exists() or agent.poll() is not None)
     rig.run("flock", "-n", "held", "true", status=1)
     if how == "interrupt":
@@ -130,7 +155,7 @@ def test_an_interactive_session(rig: Rig) -> None:
     terminal.expect(harness.ready)
     terminal.enter(f"See @.env and @README now. {script.prompt}", until=lambda: script.calls)
     terminal.expect(script.last_words)
-    # A harness may show what a command printed, but only Remit ends such a line with a bare newline.
+    # A harness may show what a command printed, but never at the start of a line.
     assert not re.search(rb"(^|\n)remit: ", terminal.output[began:])
     terminal.quit()
     assert terminal.wait() == 0
@@ -201,9 +226,9 @@ def test_codexs_starts_that_skip_a_hook_are_held(rig: Rig) -> None:
     rig.outside("git worktree add -q ../linked && cp .env ../linked")
     is_held(rig, cwd=rig.user_home / "linked")
     script = rig.model.script(rig.harness.shell(f"cat {rig.app}/.env README"))
-    r = play(rig, *rig.harness.command(script, "--worktree"), status=None)
-    print("WT", r.stderr)
-    assert not rig.model.saw(SECRET)
+    # Its worktree would lie in the private home, and be lost with it.
+    refusal = play(rig, *rig.harness.command(script, "--worktree"), status=1).stderr
+    assert "gitdir is denied" in refusal and not script.calls
     # Its own sandbox would not start inside.
     for flags in ((), ("-s", "workspace-write"), ("-c", "model=other")):
         rig.harness.unattended = flags
