@@ -11,6 +11,7 @@ enum {
     URL_MAX = 1024
 };
 
+/* The first byte's lock claims the home. That of the rest says that no old address is left. */
 remit_status address_claim(const char *home, int *fd, remit_error *err)
 {
     SCOPED_STRING path = NULL;
@@ -18,13 +19,14 @@ remit_status address_claim(const char *home, int *fd, remit_error *err)
     SCOPED_FD file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot write %.512s", path);
-    struct flock lock = {.l_type = F_WRLCK};
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
     if (fcntl(file, F_OFD_SETLK, &lock) != 0) {
         if (errno == EAGAIN)
             return FAIL(err, REMIT_SETUP, "another remitd already runs on %.512s", home);
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot lock %.512s", path);
     }
-    if (ftruncate(file, 0) != 0)
+    lock.l_len = 0;
+    if (ftruncate(file, 0) != 0 || fcntl(file, F_OFD_SETLK, &lock) != 0)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot write %.512s", path);
     *fd = fd_take(&file);
     return REMIT_OK;
@@ -45,7 +47,7 @@ remit_status address_find(const char *home, char **url, remit_error *err)
     if (file < 0 && errno != ENOENT)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot read %.512s", path);
 
-    struct flock lock = {.l_type = F_RDLCK};
+    struct flock lock = {.l_type = F_RDLCK, .l_start = 1};
     SCOPED(buffer) text = {0};
     if (file >= 0 && fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
         TRY_AT(file_read_fd(file, URL_MAX, &text, err), err, "%.512s", path);

@@ -83,6 +83,8 @@ def test_renewal_goes_on_while_the_job_is_stopped(box: Box, clock: Clock) -> Non
 
 
 def test_a_stopped_service_is_started_again(box: Box, clock: Clock) -> None:
+    # The new service has the usual limit on a list's age, which the kernel's own clock measures.
+    clock.advance(-130 - HALF_LIFE)
     session = Session(box)
     box.service.stop()
     try:
@@ -169,6 +171,7 @@ def test_a_token_that_would_permit_less_is_not_installed(box: Box, clock: Clock)
 
 def test_the_proof_of_the_user_is_read_again(box: Box, clock: Clock) -> None:
     with closing(Provider()) as provider:
+        provider.ask("publish", ["rsa", "ec"])
         identity = {"issuer": provider.url, "audience": "remit"}
         env = box.add_client("ci", "harness", policy={**ANYTHING, "identity": identity})[1]
         proof = box.write("proof", provider.sign_in("alice"))

@@ -80,9 +80,6 @@ def test_a_days_work(rig: Rig) -> None:
     server = rig.write("notes.py", MCP_SERVER)
     rig.remit("tool", "add", "notes", "--", "/usr/bin/python3", server, notes)
     harness.add_mcp_server("notes", "remit", "mcp", "--name", "notes")
-    if harness.name == "codex":
-        with (rig.user_home / ".codex/config.toml").open("a") as settings:
-            settings.write('default_tools_approval_mode = "approve"\n')
     if harness.name != "opencode":
         rig.remit("hook", "install", harness.name)
 
@@ -100,14 +97,15 @@ def test_a_days_work(rig: Rig) -> None:
         harness.shell(f"echo x > {other}/new; git add new.txt && git commit -qm work"),
         harness.shell(SERVE),
         harness.shell("./fetch served.txt"),
+        harness.shell(f"cat {other}/notes"),
+        allow,
+        harness.shell(f"cat {other}/notes"),
+        harness.shell("./fetch still.txt"),
+        harness.shell("./find-key"),
         large,
         *harness.delegate(part),
         harness.mcp("notes", "add", {"text": "granted"}),
         harness.mcp("notes", "add", {"text": "other"}),
-        harness.shell(f"cat {other}/notes"),
-        allow,
-        harness.shell(f"cat {other}/notes; ./fetch still.txt"),
-        harness.shell("./find-key"),
     )
     tool = json.dumps({"name": "notes/add", "args": {"text": {"one_of": ["granted"]}}})
     result = play(rig, "--task", "day", "--tool", tool, *harness.command(script), env=trust)
