@@ -241,7 +241,7 @@ def test_a_sleep_does_not_outlast_a_revocation(bare: World) -> None:
 def test_revoking_a_key_ends_each_line_that_used_it(bare: World, kind: str) -> None:
     clock = Sleeper(bare, DAY)
     service = clock.service
-    asleep, rotated = first(service), first(service, ttl=60)
+    asleep, rotated = first(service), first(service)
     clock.set(0)
     first(service)  # so that the key is still in use
     (old,) = keys(bare, kind)
@@ -377,23 +377,52 @@ def test_the_replica_that_renews_lists_the_revoked_hop(world: World, service: Se
         assert grant + HOP in listed(home)
 
 
-def test_verify_finds_an_edited_renewal(world: World, service: Service) -> None:
-    renewed(service, first(service))
-    world.sql("UPDATE grants SET renews = NULL")
-    assert "disagrees with the log" in world.remit("audit", "verify", status=1).stdout
+@pytest.mark.parametrize(
+    "edit, problem",
+    [
+        ("UPDATE grants SET renews = NULL", "disagrees with the log"),
+        ("UPDATE closures SET last_grant = 0", "closure row disagrees"),
+        ("DELETE FROM closures", "closure row is missing"),
+    ],
+)
+def test_verify_finds_an_edit(bare: World, edit: str, problem: str) -> None:
+    clock = Sleeper(bare, DAY)
+    renewed(clock.service, first(clock.service))
+    clock.set(0)
+    revoke(clock.service, user="alice")
+    bare.sql(edit)
+    assert problem in bare.remit("audit", "verify", status=1).stdout
+
+
+def test_a_line_behind_many_newer_grants_is_closed_too(bare: World) -> None:
+    clock = Sleeper(bare, DAY)
+    service = clock.service
+    asleep = first(service)
+    clock.set(0)
+    bare.sql(
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)"
+        " INSERT INTO grants (seq, id, client_id, user_name, request, refusal, created_at)"
+        " SELECT seq + i, i, client_id, user_name, '{}', 'no', created_at FROM n, grants"
+    )
+    revoke(service, user="alice")
+    assert_closed(service, asleep)
 
 
 @both_stores
 def test_an_archive_keeps_a_line_until_it_has_expired(bare: World) -> None:
     clock = Sleeper(bare, 3 * DAY)
     service = clock.service
-    gone, kept = first(service), first(service)
+    gone = first(service, ttl=60)
+    clock.set(2 * DAY)
+    assert revoke(service, task="t")["closed"] == 1
+    kept = first(service)
     revoke(service, grant=kept, hop=HOP)
     clock.set(0)
     latest = renewed(service, kept, ttl=60)
     store = ["--db", bare.database] if bare.database else []
     bare.run("remitdb", "archive", *store, "--older-than", "1d", bare.root / "old")
     assert "no grant" in renew(service, gone).problem(403)
+    assert show(service, kept)["status"] == "expired"
     renewed(service, latest, ttl=600)
     assert kept + HOP in listed(Home(bare))
     verify(service)
@@ -453,7 +482,7 @@ def test_the_grants_of_the_last_release_can_be_renewed(bare: World) -> None:
     key = bare.key("harness") if owner == "harness" else (release / "ci.key").read_text().strip()
     if show(service, grant)["status"] == "expired":
         pytest.skip("no token lives longer than ten years")
-    token = renew(service, grant, key, ttl=60).expect(201)["token"]
+    token = renew(service, grant, key, ttl=600).expect(201)["token"]
     assert bare.verdict(token, "read", "/srv/app/a") == "ok"
     assert bare.verdict(token, "read", "/srv/app/.env") == "denied"
     assert_closed(service, revoked, key=key)
@@ -482,6 +511,14 @@ def test_mint_renews(world: World, service: Service) -> None:
     assert len(world.remit("revoke", grant).stdout.splitlines()) == 4
     assert "revoked" in world.remit("mint", "--renews", grant, "-o", file, status=1).stderr
     assert file.read_text() == same
+
+
+def test_a_renewal_for_other_hosts_leaves_no_denial_here(world: World, service: Service) -> None:
+    service.add_client("far", "verifier", audience="far")
+    key, env = world.add_client("ci", "harness", policy={**POLICY, "audiences": ["far"]})
+    grant = first(service, key, audience="far")
+    assert world.remit("mint", "--renews", grant, env=env).stderr == ""
+    assert service.records(type="receipt") == []
 
 
 def test_the_library_renews(world: World, service: Service) -> None:
