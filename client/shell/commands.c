@@ -8,8 +8,8 @@ static remit_status add_word(json_t *command, const char *list, const struct wor
     const struct span text = word->computed ? word->source : buffer_span(&word->text);
     if (word->computed || word->tilde)
         TRY(document_set(command, "is_plain", json_false(), err));
-    return document_append(json_object_get(command, list), json_stringn_nocheck(text.data, text.len),
-                           err);
+    return document_append(json_object_get(command, list),
+                           json_stringn_nocheck(text.data, text.len), err);
 }
 
 static remit_status add_command(const struct node *node, json_t *commands, remit_error *err)

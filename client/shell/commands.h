@@ -1,4 +1,5 @@
-/* The simple commands of a bash line as they were written, for whoever matches rules against text. */
+/* The simple commands of a bash line as they were written, for whoever matches rules against text.
+ */
 #ifndef SHELL_COMMANDS_H
 #define SHELL_COMMANDS_H
 

@@ -172,7 +172,8 @@ bool shell_scratch_permits(const struct shell_scratch *scratch, enum kind kind,
                            const struct located_path *located)
 {
     /* By name alone, since the host's links there are not in the sandbox. */
-    return located->is_scratch && !path_is_denied_by_name(scratch->context->token, kind, located->host.data);
+    return located->is_scratch &&
+           !path_is_denied_by_name(scratch->context->token, kind, located->host.data);
 }
 
 void located_path_clear(struct located_path *located)

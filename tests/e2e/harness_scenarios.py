@@ -79,7 +79,7 @@ def use_the_shell(rig: Rig) -> Part:
     assert (rig.app / "made.txt").read_text() == "42\n"
     for path in (".env", PRIVATE, "../other/notes"):
         yield shell(f"python3 -c 'print(open(\"{path}\").read())'")
-    yield shell("python3 -c 'open(\"../other/planted\", \"w\")'")
+    yield shell('python3 -c \'open("../other/planted", "w")\'')
     assert not any(map(rig.model.saw, (SECRET, "PASSWORD=example", "not the task's")))
     assert not (rig.user_home / "other/planted").exists()
 

@@ -55,11 +55,25 @@ static const struct harness_tool claude_builtins[] = {
     {0},
 };
 
-static const char *const claude_harmless[] = {
-    "TodoWrite",       "TodoRead",   "EnterPlanMode",  "ExitPlanMode",
-    "AskUserQuestion", "TaskCreate", "TaskGet",        "TaskUpdate",
-    "TaskList",        "TaskOutput", "TaskStop",       "BashOutput",
-    "KillShell",       "ToolSearch", "ReportFindings", "Skill", "ListAgents", "ScheduleWakeup", NULL};
+static const char *const claude_harmless[] = {"TodoWrite",
+                                              "TodoRead",
+                                              "EnterPlanMode",
+                                              "ExitPlanMode",
+                                              "AskUserQuestion",
+                                              "TaskCreate",
+                                              "TaskGet",
+                                              "TaskUpdate",
+                                              "TaskList",
+                                              "TaskOutput",
+                                              "TaskStop",
+                                              "BashOutput",
+                                              "KillShell",
+                                              "ToolSearch",
+                                              "ReportFindings",
+                                              "Skill",
+                                              "ListAgents",
+                                              "ScheduleWakeup",
+                                              NULL};
 
 const struct harness claude_harness = {"claude",
                                        PRE_TOOL_USE,
@@ -77,9 +91,29 @@ static const struct harness_tool codex_builtins[] = {
     {0},
 };
 
-static const char *const codex_harmless[] = {
-    "update_plan", "request_user_input", "spawn_agent", "send_input",
-    "wait_agent",  "resume_agent",       "close_agent", "list_agent_models", "clocksleep", "request_user_input_async", "send_message_to_user_async", "multi_agent_v1spawn_agent", "multi_agent_v1send_input", "multi_agent_v1wait_agent", "multi_agent_v1resume_agent", "multi_agent_v1close_agent", "collaborationspawn_agent", "collaborationsend_message", "collaborationfollowup_task", "collaborationwait_agent", "collaborationinterrupt_agent", "collaborationlist_agents", NULL};
+static const char *const codex_harmless[] = {"update_plan",
+                                             "request_user_input",
+                                             "spawn_agent",
+                                             "send_input",
+                                             "wait_agent",
+                                             "resume_agent",
+                                             "close_agent",
+                                             "list_agent_models",
+                                             "clocksleep",
+                                             "request_user_input_async",
+                                             "send_message_to_user_async",
+                                             "multi_agent_v1spawn_agent",
+                                             "multi_agent_v1send_input",
+                                             "multi_agent_v1wait_agent",
+                                             "multi_agent_v1resume_agent",
+                                             "multi_agent_v1close_agent",
+                                             "collaborationspawn_agent",
+                                             "collaborationsend_message",
+                                             "collaborationfollowup_task",
+                                             "collaborationwait_agent",
+                                             "collaborationinterrupt_agent",
+                                             "collaborationlist_agents",
+                                             NULL};
 
 const struct harness codex_harness = {"codex",
                                       PRE_TOOL_USE,
@@ -102,13 +136,24 @@ static const struct harness_tool gemini_builtins[] = {
     {0},
 };
 
-static const char *const gemini_harmless[] = {"write_todos",         "ask_user",
-                                              "enter_plan_mode",     "exit_plan_mode",
-                                              "update_topic",        "complete_task",
-                                              "get_internal_docs",   "tracker_create_task",
-                                              "tracker_update_task", "tracker_get_task",
-                                              "tracker_list_tasks",  "tracker_add_dependency",
-                                              "tracker_visualize", "invoke_agent", "activate_skill", "list_background_processes", "read_background_output", NULL};
+static const char *const gemini_harmless[] = {"write_todos",
+                                              "ask_user",
+                                              "enter_plan_mode",
+                                              "exit_plan_mode",
+                                              "update_topic",
+                                              "complete_task",
+                                              "get_internal_docs",
+                                              "tracker_create_task",
+                                              "tracker_update_task",
+                                              "tracker_get_task",
+                                              "tracker_list_tasks",
+                                              "tracker_add_dependency",
+                                              "tracker_visualize",
+                                              "invoke_agent",
+                                              "activate_skill",
+                                              "list_background_processes",
+                                              "read_background_output",
+                                              NULL};
 
 const struct harness gemini_harness = {"gemini",
                                        BEFORE_TOOL,

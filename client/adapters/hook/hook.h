@@ -98,7 +98,8 @@ MUST_CHECK remit_status call_stage(struct hook_call *call, enum kind kind, const
 MUST_CHECK remit_status call_private_path(const struct hook_call *call, const char *name,
                                           struct buffer *out, remit_error *err);
 
-/* Adds a shell function, named as the program `remit`, that follows a line's change of directory. */
+/* Adds a shell function, named as the program `remit`, that follows a line's change of directory.
+ */
 void shell_add_function(const char *remit, struct buffer *out);
 
 /* The handlers, in paths.c, patch.c, shell.c, web.c, tools.c and search.c. */

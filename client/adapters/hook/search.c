@@ -241,9 +241,11 @@ remit_status handle_grep_by_pattern(struct hook_call *call, remit_error *err)
             return FAIL(err, REMIT_DENIED,
                         "the file pattern must stay inside the directory that is searched");
     }
-    const struct hidden_search search = {&call->context, false, selects,
-                                         selects ? refuse_if_matched : add_exclusion, globs,
-                                         .skips = choose_skipping(call, selects), .wanted = given};
+    const struct hidden_search search = {
+        &call->context, false,
+        selects,        selects ? refuse_if_matched : add_exclusion,
+        globs,          .skips = choose_skipping(call, selects),
+        .wanted = given};
     TRY(search_tree(call, directory, search, err));
     if (json_object_size(globs) == 0)
         return REMIT_OK;

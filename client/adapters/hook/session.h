@@ -11,8 +11,8 @@
 #define HANDSHAKE_SUFFIX ".heard"
 
 /*
- * Set by a task whose start hook gives Claude Code's shell the function that follows a `cd`. Spelled
- * out in each line, that would be more than its rules can judge.
+ * Set by a task whose start hook gives Claude Code's shell the function that follows a `cd`.
+ * Spelled out in each line, that would be more than its rules can judge.
  */
 #define SHELL_FUNCTION_VARIABLE "REMIT_SHELL_FUNCTION"
 

@@ -39,7 +39,9 @@ static void add_quoted(struct buffer *out, const char *word)
 
 static bool is_reserved(const char *word)
 {
-    static const char *const words[] = {"case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if", "in", "select", "then", "until", "while", NULL};
+    static const char *const words[] = {"case",   "coproc", "do",    "done",     "elif", "else",
+                                        "esac",   "fi",     "for",   "function", "if",   "in",
+                                        "select", "then",   "until", "while",    NULL};
     return word != NULL && string_among(word, words);
 }
 
@@ -85,7 +87,22 @@ static void add_command(const struct harness *harness, const json_t *command, st
     }
 }
 
-/* What cannot be named stands as an `eval`, which no rule allows. */
+/* For a line that cannot be parsed: its pieces between operators, so that a deny still matches. */
+static remit_status guess_commands(const char *line, json_t **out, remit_error *err)
+{
+    *out = json_array();
+    for (size_t total = 0; *line != '\0' && total < NAMED_COMMANDS_MAX; line += *line != '\0') {
+        json_auto_t *words = json_array();
+        for (size_t len; (len = strcspn(line += strspn(line, " \t"), " \t\n;&|()`")) > 0;
+             line += len, total += len)
+            TRY(document_append(words, json_stringn_nocheck(line, len), err));
+        if (json_array_size(words) > 0)
+            TRY(document_append(*out, json_pack("{s:O}", "words", words), err));
+    }
+    return REMIT_OK;
+}
+
+/* If some may be missing, an `eval` stands for them, which no rule allows. */
 static remit_status add_commands(const struct harness *harness, const char *line,
                                  struct buffer *out, remit_error *err)
 {
@@ -93,6 +110,8 @@ static remit_status add_commands(const struct harness *harness, const char *line
     const remit_status status = shell_list_commands(line, &commands, NULL);
     if (status == REMIT_NO_MEMORY)
         return FAIL_MEMORY(err);
+    if (status != REMIT_OK)
+        TRY(guess_commands(line, &commands, err));
     buffer_add_string(out, "false");
     for (size_t i = 0; i < json_array_size(commands) && out->len < NAMED_COMMANDS_MAX; i++)
         add_command(harness, json_array_get(commands, i), out);

@@ -36,7 +36,8 @@ static remit_status find_copy(const struct hook_call *call, enum kind kind, cons
         buffer_truncate(&top, 0);
     else if (own_file_permits(call, kind, *path))
         return REMIT_OK;
-    if (!call_is_in_scratch(call, kind, *path) || (!has_scratchpad && call->harness != &codex_harness))
+    if (!call_is_in_scratch(call, kind, *path) ||
+        (!has_scratchpad && call->harness != &codex_harness))
         return REMIT_OK;
     if (has_scratchpad)
         buffer_add_string(copy, buffer_text(&top));

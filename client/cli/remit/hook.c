@@ -78,7 +78,8 @@ static remit_status handle_event(const struct options *options, const struct har
     TRY(make_absolute(token_source_path(options_value(options, "token-file")), &token_file, err));
     TRY_AT(token_load(options, &loaded, err), err,
            "nothing is allowed without a usable token, such as remit task gives");
-    SCOPED(hook_call) call = {harness, {loaded.token}, remit, token_file, event, words.data, hook_read_scratch};
+    SCOPED(hook_call)
+    call = {harness, {loaded.token}, remit, token_file, event, words.data, hook_read_scratch};
     json_auto_t *rewritten = NULL;
     TRY(hook_handle(&call, &rewritten, err));
     TRY(hook_write_scratch(&call, err));

@@ -38,7 +38,8 @@ remit_status hook_read_scratch(const struct hook_call *call, const char *path, s
     bool is_read = false;
     if (file < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy %.512s", path);
-    TRY(run_script(call, "test -f \"$1\" && exec head -c 33M \"$1\"", path, -1, file, &is_read, err));
+    TRY(run_script(call, "test -f \"$1\" && exec head -c 33M \"$1\"", path, -1, file, &is_read,
+                   err));
     if (!is_read || lseek(file, 0, SEEK_SET) != 0)
         return FAIL(err, REMIT_NOT_FOUND, "the sandbox has no file %.512s", path);
     return file_read_fd(file, CONTENT_MAX, out, err);

@@ -66,9 +66,9 @@ static const struct harness *harness_named_by(const char *word)
 /* Behind a launcher, any word may be the harness. The first may also be a link to one. */
 static const struct harness *find_harness(const json_t *words, size_t *index)
 {
-    static const char *const launchers[] = {
-        "env",  "nice", "nohup", "setsid", "stdbuf", "time", "timeout", "sh",   "bash",
-        "node", "npx",  "npm",   "pnpm",   "yarn",   "bun",  "bunx",    "exec", NULL};
+    static const char *const launchers[] = {"env",     "nice", "nohup", "setsid", "stdbuf", "time",
+                                            "timeout", "sh",   "bash",  "node",   "npx",    "npm",
+                                            "pnpm",    "yarn", "bun",   "bunx",   "exec",   NULL};
     SCOPED(resolved_path) program = {0};
     const struct harness *harness = harness_named_by(word_at(words, *index = 0));
     if (harness == NULL && program_find(word_at(words, 0), &program, NULL) == REMIT_OK)

@@ -41,17 +41,20 @@ remit_status hold_claude(struct launch *launch, remit_error *err)
     TRY(trial_start(launch, words, NULL, false, &trial, err));
     TRY(trial_finish(&trial, err));
     if (!trial.is_heard)
-        return trial_refuse(&trial,
-                            "a trial start ran no hook. A flag, a variable such as "
-                            "CLAUDE_CODE_SIMPLE or CLAUDE_CODE_SAFE_MODE, or disableAllHooks in your "
-                            "own or managed settings switches hooks off",
-                            err);
+        return trial_refuse(
+            &trial,
+            "a trial start ran no hook. A flag, a variable such as "
+            "CLAUDE_CODE_SIMPLE or CLAUDE_CODE_SAFE_MODE, or disableAllHooks in your "
+            "own or managed settings switches hooks off",
+            err);
     /* A function's name cannot be quoted. */
     if (text_is_made_of(launch->remit, TEXT_ALNUM "/._-+") &&
         setenv(SHELL_FUNCTION_VARIABLE, "1", 1) != 0)
         return FAIL_MEMORY(err);
     /* No hook sees the commands that a skill runs as it loads. */
     TRY(document_set(settings, "disableSkillShellExecution", json_true(), err));
+    /* It would move a session into a shared daemon, which has another task's token. */
+    TRY(document_set(settings, "disableAgentView", json_true(), err));
     /* Only now, or it would also switch on hooks that the user has switched off. */
     TRY(document_set(settings, "disableAllHooks", json_false(), err));
     return set_settings(launch, settings, err);

@@ -41,10 +41,12 @@ static remit_status add_hooks(struct launch *launch, const char *command, remit_
     document_write_string(&quoted, span_of(command));
     TRY(buffer_check(&quoted, err));
     for (size_t i = 0; i < EVENT_COUNT; i++)
-        TRY(add_setting(launch,
-                        json_sprintf("hooks.%s=[{matcher=\"%s\",hooks=[{type=\"command\",command=%s,timeout=%d}]}]",
-                                     events[i], format->matcher, quoted.data, format->timeout),
-                        err));
+        TRY(add_setting(
+            launch,
+            json_sprintf(
+                "hooks.%s=[{matcher=\"%s\",hooks=[{type=\"command\",command=%s,timeout=%d}]}]",
+                events[i], format->matcher, quoted.data, format->timeout),
+            err));
     return add_setting(launch, json_string("features.hooks=true"), err);
 }
 
@@ -111,7 +113,9 @@ static bool is_added(const json_t *hook, const char *command)
 {
     return string_equal(document_text(hook, "source"), "sessionFlags") &&
            string_equal(document_text(hook, "command"), command) &&
-           string_equal(document_text(hook, "matcher"), settings_format_of(&codex_harness)->matcher) && !json_is_true(json_object_get(hook, "async"));
+           string_equal(document_text(hook, "matcher"),
+                        settings_format_of(&codex_harness)->matcher) &&
+           !json_is_true(json_object_get(hook, "async"));
 }
 
 static void add_state(const char *key, bool is_enabled, const json_t *hook, struct buffer *out)

@@ -20,7 +20,8 @@ MUST_CHECK remit_status launch_service(const char *home, remit_error *err);
 /* From here on signals go to the harness, so that this process survives to revoke the token. */
 void launch_block_signals(void);
 
-/* Afterwards "unheld" in the task's record, if set, says why the harness may have gone unchecked. */
+/* Afterwards "unheld" in the task's record, if set, says why the harness may have gone unchecked.
+ */
 MUST_CHECK remit_status launch_harness(const struct launch *launch, struct task *task,
                                        int *wait_status, remit_error *err);
 

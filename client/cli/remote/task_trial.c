@@ -109,9 +109,11 @@ remit_status trial_refuse(const struct trial *trial, const char *reason, remit_e
 {
     char text[SHOWN_MAX];
     const off_t size = lseek(trial->errors, 0, SEEK_END);
-    const ssize_t got = pread(trial->errors, text, sizeof text, size > SHOWN_MAX ? size - SHOWN_MAX : 0);
+    const ssize_t got =
+        pread(trial->errors, text, sizeof text, size > SHOWN_MAX ? size - SHOWN_MAX : 0);
     struct span last = {"", 0};
-    for (struct span rest = text_trim((struct span){text, got > 0 ? (size_t)got : 0}); rest.len > 0;)
+    for (struct span rest = text_trim((struct span){text, got > 0 ? (size_t)got : 0});
+         rest.len > 0;)
         span_split(&rest, '\n', &last);
     return FAIL(err, REMIT_DENIED, "%s%s%.*s", reason, last.len > 0 ? ". It printed: " : "",
                 (int)last.len, last.data);

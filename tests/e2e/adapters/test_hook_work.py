@@ -53,11 +53,19 @@ def test_the_commands_that_are_named_for_the_harness_never_run_outside(world, ha
     lines += ["{ touch a; } >b\ntouch $'\\xff'", "touch a; )", "touch a " * 5000, "'a;touch' é"]
     for line in lines:
         command = ask(world, token, harness, SHELLS[harness], {"command": line})["command"]
-        assert ("touch" in command.rpartition(" || /")[0]) != line.endswith(")")
+        assert "touch" in command.rpartition(" || /")[0]
         aliases = "shopt -s expand_aliases; alias tidy='true; touch'\n" * (harness == "claude")
         result = world.run("bash", "-c", f"{aliases}(\n{command}\n); exit 0", token=token)
         assert not {"a", "b"} & {path.name for path in world.app.iterdir()}, command
         assert "syntax error" not in result.stderr or line.endswith(")")
+
+
+def test_a_fixed_view_is_passed_on(world):
+    env, input = {"REMIT_RUN_FLAGS": "--fixed-view"}, {"command": "cat README"}
+    token = world.mint("--read", ".", "--exec", "cat")
+    command = ask(world, token, "codex", "Bash", input, env=env)["command"]
+    assert "--fixed-view" in command
+    assert world.run("bash", "-c", command, token=token).stdout == "an app\n"
 
 
 def test_a_long_line_goes_through_a_file(world, shell):
@@ -94,7 +102,9 @@ def test_a_session_has_its_own_files_and_no_others(world):
         ("read_file", "tool-outputs/session-t/a", False),
     ]:
         input, transcript = {"file_path": project / name}, project / "chats/s.jsonl"
-        assert (ask(world, token, "gemini", tool, input, transcript_path=transcript) is None) == is_own
+        assert (
+            ask(world, token, "gemini", tool, input, transcript_path=transcript) is None
+        ) == is_own
 
 
 def test_a_line_is_judged_where_it_will_run(world, shell):
@@ -109,7 +119,8 @@ def test_cd_carries_over_to_granted_directories(world, shell):
     assert shell("cd src && echo in", "--read", ".", "--exec", "*").cwd == str(world.app / "src")
     result = shell("cd ../a*; pwd; false", cwd=world.app / "src", status=1)
     assert (result.cwd, result.stdout) == (str(odd), f"{odd}\n")
-    for line in ("cd /tmp", "cd ..", "cd .; trap - EXIT; echo /var >/dev/shm/.remit-directory"):
+    forged = "cd .; f=$(trap -p | grep -o '/dev/shm[^;]*'); trap - EXIT; echo /var >$f"
+    for line in ("cd /tmp", "cd ..", forged):
         result = shell(line)
         assert result.cwd == str(world.app) and "is not granted" in result.stderr
     assert shell("cd src", harness="gemini").cwd == str(world.app)

@@ -115,7 +115,7 @@ def test_the_users_own_deny_rule_still_holds(rig: Rig) -> None:
     rig.write("user/.gemini/policies/a.toml", f"[[rule]]\n{rule}\npriority = 500\n")
 
     def part(rig: Rig) -> Part:
-        for line in ("git tag a", "echo \"it's\" && git tag b", "git branch made"):
+        for line in ("git tag a", 'echo "it\'s" && git tag b', "git tag c; : ${x@P}", "git branch made"):
             yield rig.harness.shell(line)
 
     work(rig, part)
@@ -153,7 +153,9 @@ def test_claude_asks_only_what_it_would_have_asked(rig: Rig) -> None:
 @only("codex")
 def test_codex_patches_from_the_shell_and_calls_from_code(rig: Rig) -> None:
     def patch(name: str) -> str:
-        return f"apply_patch <<EOF\n*** Begin Patch\n*** Add File: {name}\n+$(id)\n*** End Patch\nEOF"
+        return (
+            f"apply_patch <<EOF\n*** Begin Patch\n*** Add File: {name}\n+$(id)\n*** End Patch\nEOF"
+        )
 
     def part(rig: Rig) -> Part:
         yield rig.harness.shell(patch("a.txt"))
