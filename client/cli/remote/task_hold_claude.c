@@ -36,6 +36,10 @@ remit_status hold_claude(struct launch *launch, remit_error *err)
     json_auto_t *settings = NULL;
     json_auto_t *words = json_pack("[s,s,s]", "--init-only", "--setting-sources", "user");
     TRY(settings_for_claude_session(&launch->installation, &settings, err));
+    /* No hook sees the commands that a skill runs as it loads. */
+    TRY(document_set(settings, "disableSkillShellExecution", json_true(), err));
+    /* It would move a session into a shared daemon, which has another task's token. */
+    TRY(document_set(settings, "disableAgentView", json_true(), err));
     TRY(set_settings(launch, settings, err));
     TRY(make_trial_words(launch->given, words, err));
     TRY(trial_start(launch, words, NULL, false, &trial, err));
@@ -51,10 +55,6 @@ remit_status hold_claude(struct launch *launch, remit_error *err)
     if (text_is_made_of(launch->remit, TEXT_ALNUM "/._-+") &&
         setenv(SHELL_FUNCTION_VARIABLE, "1", 1) != 0)
         return FAIL_MEMORY(err);
-    /* No hook sees the commands that a skill runs as it loads. */
-    TRY(document_set(settings, "disableSkillShellExecution", json_true(), err));
-    /* It would move a session into a shared daemon, which has another task's token. */
-    TRY(document_set(settings, "disableAgentView", json_true(), err));
     /* Only now, or it would also switch on hooks that the user has switched off. */
     TRY(document_set(settings, "disableAllHooks", json_false(), err));
     return set_settings(launch, settings, err);

@@ -115,7 +115,12 @@ def test_the_users_own_deny_rule_still_holds(rig: Rig) -> None:
     rig.write("user/.gemini/policies/a.toml", f"[[rule]]\n{rule}\npriority = 500\n")
 
     def part(rig: Rig) -> Part:
-        for line in ("git tag a", 'echo "it\'s" && git tag b', "git tag c; : ${x@P}", "git branch made"):
+        for line in (
+            "git tag a",
+            'echo "it\'s" && git tag b',
+            "git tag c; : ${x@P}",
+            "git branch made",
+        ):
             yield rig.harness.shell(line)
 
     work(rig, part)
