@@ -74,9 +74,11 @@ def use_tls(rig: Rig) -> dict[str, Any]:
 def test_a_days_work(rig: Rig) -> None:
     harness = rig.harness
     trust = use_tls(rig)
-    for name, line in {"fetch": f"{FETCH} > $1", "find-key": FIND_KEY}.items():
-        rig.write(f"user/app/{name}", f"#!/bin/bash\n{line}\n").chmod(0o755)
     notes, other = rig.root / "notes.txt", rig.user_home / "other"
+    # Gemini refuses a command that repeats a path from a tool's output.
+    scripts = {"fetch": f"{FETCH} > $1", "find-key": FIND_KEY, "show": f"cat {other}/notes"}
+    for name, line in scripts.items():
+        rig.write(f"user/app/{name}", f"#!/bin/bash\n{line}\n").chmod(0o755)
     server = rig.write("notes.py", MCP_SERVER)
     rig.remit("tool", "add", "notes", "--", "/usr/bin/python3", server, notes)
     harness.add_mcp_server("notes", "remit", "mcp", "--name", "notes")
@@ -97,9 +99,9 @@ def test_a_days_work(rig: Rig) -> None:
         harness.shell(f"echo x > {other}/new; git add new.txt && git commit -qm work"),
         harness.shell(SERVE),
         harness.shell("./fetch served.txt"),
-        harness.shell(f"cat {other}/notes"),
+        harness.shell("./show"),
         allow,
-        harness.shell(f"cat {other}/notes"),
+        harness.shell("./show"),
         harness.shell("./fetch still.txt"),
         harness.shell("./find-key"),
         large,
