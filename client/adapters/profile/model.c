@@ -49,6 +49,7 @@ static remit_status set_header(struct profile *profile, json_t *choices, json_t 
     profile_expand_text(profile, choices, &text);
     struct span value = buffer_span(&text);
     span_split(&value, ':', &name);
+    name = text_trim(name);
     value = text_trim(value);
     TRY(document_set(key, "header", json_stringn(name.data, name.len), err));
     TRY(document_set(key, "value", json_stringn(value.data, value.len), err));

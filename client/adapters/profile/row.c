@@ -163,6 +163,8 @@ static const struct field row_fields[] = {{"files", check_text},
 
 static remit_status parse_row(struct span text, json_t **out, remit_error *err)
 {
+    if (text_trim(text).len == 0)
+        return FAIL_INPUT(err, "it is empty; a program that needs no row has {}");
     TRY(format_parse_json(text, false, out, err));
     if (json_is_array(json_object_get(*out, "login")))
         return FAIL_INPUT(err, "login: expected an object");

@@ -70,9 +70,7 @@ SETUPS: dict[str, Any] = {
     ),
     "gemini-dotenv": (
         {},
-        {
-            ".gemini/.env": f'export GEMINI_API_KEY="{KEY}"\r\nGOOGLE_GEMINI_BASE_URL=ADDRESS # mine\n'
-        },
+        {".gemini/.env": f'export GEMINI_API_KEY="{KEY}"\r\nGOOGLE_GEMINI_BASE_URL=ADDRESS #\n'},
         "/v1beta/models/m:generateContent",
         "x-goog-api-key",
     ),
@@ -263,6 +261,7 @@ def test_a_faulty_row_or_setting_is_named(box: Box) -> None:
     install_fake(box, "mine")
     install_fake(box, "codex")
     for row, words in [
+        ("", "it is empty"),
         ({"setings": []}, "setings"),
         ({"keep": ["../x"]}, "relative to the home"),
         ({"settings": "~/.mine"}, "relative to the home"),

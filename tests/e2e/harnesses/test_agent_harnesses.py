@@ -60,7 +60,7 @@ def text(rig: Rig, name: str) -> str:
 
 
 def use_tls(rig: Rig) -> dict[str, Any]:
-    """As a vendor's host does. Only Remit trusts its authority, and the harness must trust Remit's."""
+    """As at a vendor's host. Only Remit trusts its authority; the harness must trust Remit's."""
     authority = Authority(rig)
     pair = authority.issue()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -128,7 +128,7 @@ def test_a_days_work(rig: Rig) -> None:
 
 @pytest.mark.parametrize("how", ["interrupt", "revocation"])
 def test_a_running_command_ends_with_the_task(rig: Rig, how: str) -> None:
-    script = rig.model.script(rig.harness.shell(f"exec 9> held; flock 9; touch started; sleep 600"))
+    script = rig.model.script(rig.harness.shell("exec 9> held; flock 9; touch started; sleep 600"))
     agent = rig.spawn(
         "remit", "agent", "--task", "t", *rig.harness.command(script), stdin=subprocess.DEVNULL
     )
