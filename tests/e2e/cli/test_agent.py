@@ -189,6 +189,7 @@ def test_additions_are_saved_shown_and_forgotten(box: Box) -> None:
     box.remit("task", "forget")
     box.remit("task", "forget", status=1)
     assert granted(box) == before
+    assert granted(box, "--net", "b.test", "--save") == granted(box) != before
 
 
 def test_list_and_stop(box: Box) -> None:
