@@ -191,6 +191,7 @@ wire_api = "responses"
     def add_mcp_server(self, name: str, *command: str) -> None:
         with (self.rig.user_home / ".codex/config.toml").open("a") as settings:
             settings.write(f"\n[mcp_servers.{name}]\nrequired = true\nstartup_timeout_sec = 120\n")
+            settings.write('default_tools_approval_mode = "approve"\n')
             settings.write(
                 f"command = {json.dumps(command[0])}\nargs = {json.dumps(command[1:])}\n"
             )
@@ -327,6 +328,9 @@ class Terminal:
     def text(self, since: int = 0) -> str:
         return ESCAPE.sub("", self.output[since:].decode(errors="replace"))
 
+    def tail(self) -> str:
+        return re.sub(r"[\s─]+", " ", self.text())[-2000:]
+
     def shows(self, text: str, since: int = 0) -> bool:
         """Spaces do not count, since programs move the cursor in their place."""
         return "".join(text.split()) in "".join(self.text(since).split())
@@ -335,7 +339,7 @@ class Terminal:
         try:
             wait_until(lambda: not self.reader.is_alive() or self.shows(text, since))
         finally:
-            assert self.shows(text, since), self.text()[-3000:]
+            assert self.shows(text, since), self.tail()
 
     def press(self, keys: str) -> None:
         os.write(self.master, keys.encode())
@@ -361,7 +365,7 @@ class Terminal:
         try:
             wait_until(attempt)
         finally:
-            assert until(), self.text()[-3000:]
+            assert until(), self.tail()
 
     def quit(self) -> None:
         """Each harness exits at /exit."""

@@ -228,6 +228,8 @@ remit_status task_print_summary(const char *home, const struct task *task, remit
     const json_t *ids = json_object_get(task->record, "grants");
     TRY(flush_receipts(home, ids, service, &summary, err));
     TRY(add_unverified(&summary, home, task, err));
+    if (document_field(task->record, "unheld") != NULL)
+        TRY(add_gap(&summary, json_incref(document_field(task->record, "unheld")), err));
     if (task_may_have_lost_receipts(home, task))
         TRY(add_gap(&summary,
                     json_string("this host failed to write some receipts meanwhile, as when its "
@@ -243,7 +245,12 @@ remit_status task_print_summary(const char *home, const struct task *task, remit
     SCOPED(buffer) name = {0};
     text_quote(&name, document_text(json_object_get(task->record, "request"), "task"));
     output_note("task %s has ended, and its token is revoked", buffer_text(&name));
-    show_counts(&summary, "allowed", ALLOWED_SHOWN_MAX);
+    /* An agent's actions are every program that it started. */
+    if (task_is_agent(task))
+        output_note("  allowed %4" JSON_INTEGER_FORMAT "  programs, requests and checks",
+                    json_integer_value(json_object_get(summary.totals, "allowed")));
+    else
+        show_counts(&summary, "allowed", ALLOWED_SHOWN_MAX);
     show_counts(&summary, "denied", SIZE_MAX);
     show_changes(&summary);
     const char *reason = NULL;
