@@ -97,8 +97,10 @@ static remit_status search_tree(struct hook_call *call, const char *text,
                                 struct hidden_search search, remit_error *err)
 {
     json_auto_t *candidates = NULL;
-    json_auto_t *readable_names = search.readable_names = json_object();
-    json_auto_t *skipped = search.skipped = json_array();
+    json_auto_t *readable_names = json_object();
+    json_auto_t *skipped = json_array();
+    search.readable_names = readable_names;
+    search.skipped = skipped;
     TRY(call_check_path(call, KIND_READ, text, err));
     TRY(path_candidates(call, text, &candidates, err));
     const char *tree = json_string_value(json_array_get(candidates, 0));
