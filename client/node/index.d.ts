@@ -38,7 +38,7 @@ export class Conflict extends RemitError {
 // ---- Scopes ----
 
 export type Path = string | URL;
-type OneOrMany<T> = T | readonly T[];
+type OneOrMany<T> = T | readonly T[] | ReadonlySet<T>;
 export type DeniedPath = Path | { path: Path; except: readonly Path[] };
 export interface ToolEntry {
   name: string;
@@ -50,7 +50,7 @@ export interface ToolEntry {
 export interface Scope {
   read?: OneOrMany<Path>;
   write?: OneOrMany<Path>;
-  exec?: string | readonly OneOrMany<string>[];
+  exec?: OneOrMany<string | readonly string[]>;
   net?: OneOrMany<string>;
   http?: OneOrMany<string>;
   credential?: OneOrMany<string>;
@@ -58,20 +58,25 @@ export interface Scope {
   env?: OneOrMany<string>;
   denyRead?: OneOrMany<DeniedPath>;
   denyWrite?: OneOrMany<DeniedPath>;
-  denyExec?: string | readonly OneOrMany<string>[];
+  denyExec?: OneOrMany<string | readonly string[]>;
   denyNet?: OneOrMany<string>;
   denyHttp?: OneOrMany<string>;
   denyCredential?: OneOrMany<string>;
   denyTool?: OneOrMany<string | ToolEntry>;
   denyEnv?: OneOrMany<string>;
-  scope?: OneOrMany<Path>;
-  toolchain?: OneOrMany<string>;
-  pin?: OneOrMany<Path>;
   uses?: number;
   agent?: string;
   /** Seconds, or a duration such as "30m". */
   ttl?: number | string;
 }
+
+/** With the scope flags that read files or run programs. */
+export interface FullScope extends Scope {
+  scope?: OneOrMany<Path>;
+  toolchain?: OneOrMany<string>;
+  pin?: OneOrMany<Path>;
+}
+type Instant = Scope & { scope?: undefined; toolchain?: undefined; pin?: undefined };
 
 export interface HomeOptions {
   /** Remit's state; by default REMIT_HOME. Set it if the agent can set the environment. */
@@ -100,12 +105,13 @@ export interface SpawnOptions extends RunFlags {
   timeout?: number;
   signal?: AbortSignal;
   killSignal?: NodeJS.Signals | number;
+  windowsHide?: boolean;
 }
 
 export interface RunOptions extends SpawnOptions {
   input?: string | Uint8Array;
   /** By default "utf8". */
-  encoding?: BufferEncoding | "buffer";
+  encoding?: BufferEncoding | "buffer" | null;
   /** Of each stream, in bytes; by default 64 MiB. */
   maxBuffer?: number;
   /** Reject unless the status is 0, with an error that has the result's fields. */
@@ -116,13 +122,16 @@ export interface RunOptions extends SpawnOptions {
 export interface RunResult<Output = string> {
   status: number | null;
   signal: NodeJS.Signals | null;
+  pid: number;
+  output: (Output | null)[];
+  /** Null, as stderr is, if it was not piped. */
   stdout: Output;
   stderr: Output;
   /** Its `code` is "ETIMEDOUT" or "ENOBUFS". */
   error?: NodeJS.ErrnoException;
 }
 
-type AsBuffers = RunOptions & { encoding: "buffer" };
+type AsBuffers = RunOptions & { encoding: "buffer" | null };
 export type Command = string | readonly string[];
 
 /** A row of `remit changes --json`, or of `remit undo --json`. */
@@ -166,8 +175,11 @@ export class Token {
   use<T>(body: (token: this) => T): T;
 
   /** A narrower token, made offline. If `scope` allows anything, that is all that remains. */
-  attenuate(scope?: Scope): Token;
-  attenuate<T>(scope: Scope, body: (token: Token) => T): T;
+  attenuate(scope?: Instant): Token;
+  attenuate<T>(scope: Instant, body: (token: Token) => T): T;
+  /** With `scope`, `toolchain` or `pin` it gives a promise. */
+  attenuate(scope: FullScope): Promise<Token> | Token;
+  attenuate<T>(scope: FullScope, body: (token: Token) => T): Promise<Awaited<T>> | T;
 
   /** The path can change after the check, so use open() and the like to act on it. */
   checkRead(path: Path): void;
@@ -191,7 +203,7 @@ export class Token {
     data: string | Uint8Array,
     options?: BufferEncoding | { encoding?: BufferEncoding; flag?: string; mode?: number },
   ): Promise<void>;
-  mkdir(path: Path, mode?: number): Promise<void>;
+  mkdir(path: Path, options?: number | { mode?: number; recursive?: boolean }): Promise<void>;
   unlink(path: Path): Promise<void>;
   rmdir(path: Path): Promise<void>;
   rename(from: Path, to: Path): Promise<void>;
@@ -225,7 +237,7 @@ export class TaskToken extends Token {
 // ---- For a harness ----
 
 /** The flags of `remit mint`, and defaults for those of `remit run`. */
-export interface TaskOptions extends Scope, RunFlags, HomeOptions {
+export interface TaskOptions extends FullScope, RunFlags, HomeOptions {
   user?: string;
   audience?: string;
   reason?: string;
@@ -270,7 +282,7 @@ export function current(): Token;
 export interface GuardOptions {
   /** The names of positional parameters. Without them, the first argument is an object. */
   parameters?: readonly string[];
-  /** Values for missing arguments. They are checked, and passed to the function. */
+  /** Values for missing arguments, in place of the function's own. They are checked and passed. */
   defaults?: Record<string, unknown>;
 }
 

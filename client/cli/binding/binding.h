@@ -49,5 +49,6 @@ extern const struct command binding_stop_command;
 extern const struct command binding_share_command;
 extern const struct command binding_carry_command;
 extern const struct command binding_keep_command;
+extern const struct command binding_watch_command;
 
 #endif

@@ -47,13 +47,16 @@ static remit_status run_confined(const struct options *options, int *wait_status
     TRY(binding_message_read(options, &message, err));
     if (options->operand_count == 0)
         return FAIL_INPUT(err, "the command is empty");
+    const char *directory = options_value(options, "directory");
+    if (directory != NULL && access(directory, F_OK) != 0 && errno == ENOENT)
+        return FAIL(err, REMIT_NOT_FOUND, "there is no directory %.512s", directory);
     TRY(run_flags_read(options, &chosen, err));
     TRY(find_followed(options, &message, &followed, err));
     TRY(installation_find(REMIT_HELPER_DIRECTORY "/remit-shim", &shim, err));
     chosen |= options_has(options, "keep") ? REMIT_RUN_KEEP : 0;
     const remit_run_options how = {.flags = REMIT_RUN_STAND_IN | REMIT_RUN_CONTEXT | chosen,
                                    .notify = output_notice,
-                                   .directory = options_value(options, "directory"),
+                                   .directory = directory,
                                    .environment = message.fields + FIELD_REST,
                                    .signals = -1};
     const struct run run = {.token = message.token,

@@ -28,6 +28,7 @@ static remit_status revoke_operand(const struct options *options, remit_error *e
     TRY(command_find_home(options, &home, err));
     TRY(renewed_file_find(home, options->operands[0], &renewed, err));
     unlink(renewed);
+    TRY(harness_start_service(options, err));
     return harness_revoke(options, options->operands[0], err);
 }
 
@@ -36,9 +37,9 @@ static const struct command narrowing_command = {
 static const struct command end_command = {.name = "end", .operands_max = 1, .run = revoke_operand};
 
 static const struct command *const operations[] = {
-    &mint_command,         &end_command,           &narrowing_command, &binding_run_command,
-    &binding_stop_command, &binding_carry_command, &changes_command,   &undo_command,
-    &binding_keep_command, &binding_share_command};
+    &mint_command,         &end_command,           &narrowing_command,    &binding_run_command,
+    &binding_stop_command, &binding_carry_command, &changes_command,      &undo_command,
+    &binding_keep_command, &binding_share_command, &binding_watch_command};
 
 static remit_status perform(const struct command *operation, char *const arguments[],
                             remit_error *err)

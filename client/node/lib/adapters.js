@@ -50,12 +50,14 @@ export function middleware({ origin, home } = {}) {
 
 /** @type {Api["guardMcpTool"]} */
 export function guardMcpTool(name, handler, { token, home } = {}) {
+  const checked = guard(name, handler);
   /** @param {any[]} args the tool's arguments if it has a schema, and then the SDK's context */
   const guarded = async (...args) => {
     const context = args.at(-1);
     const bearer = (context?.authInfo ?? context?.http?.authInfo)?.token;
     const holder = token ?? (bearer ? verify(bearer, { home }) : current());
-    holder.checkTool(name, args.length > 1 ? args[0] : {});
+    if (args.length > 1) return holder.use(() => Reflect.apply(checked, undefined, args));
+    holder.checkTool(name, {});
     return holder.use(() => Reflect.apply(handler, undefined, args));
   };
   return /** @type {any} */ (guarded);
@@ -67,7 +69,7 @@ export function guardAiTools(server, tools, { token } = {}) {
     if (typeof tool.execute !== "function") {
       throw new TypeError(`the tool ${key} has no execute(), so it cannot be guarded`);
     }
-    const checked = guard(`${server}/${key}`, tool.execute.bind(tool));
+    const checked = guard(`${server}/${key}`, /** @type {any} */ (tool.execute)).bind(tool);
     const execute = (/** @type {unknown[]} */ ...args) =>
       token ? token.use(() => checked(...args)) : checked(...args);
     return [key, { ...tool, execute }];

@@ -4,7 +4,7 @@ import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { getSystemErrorName } from "node:util";
 import { Invalid } from "./errors.js";
-import { result, start } from "./helper.js";
+import { result, setAwaited, start } from "./helper.js";
 import { installation, native, toError } from "./native.js";
 
 /** @typedef {() => Promise<void>} Release */
@@ -70,13 +70,12 @@ export async function keep(openOnes, options, operands, fields) {
     return undefined;
   }
   // A file that is left open must not keep this process alive.
-  const parts = /** @type {import("node:net").Socket[]} */ ([child, child.stdin, child.stdout]);
-  parts.forEach((part) => part.unref());
+  setAwaited(child, false);
   /** @type {Promise<unknown> | undefined} */
   let released;
   const release = async () => {
     if (!released) {
-      parts.forEach((part) => part.ref());
+      setAwaited(child, true);
       child.stdin.end("\0");
     }
     await (released ??= answer);

@@ -1,5 +1,5 @@
 // Calls to remit-binding, the installed program that does whatever waits or starts a process.
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { Invalid, Unavailable, makeError } from "./errors.js";
 import { installation, pathText } from "./native.js";
 
@@ -16,7 +16,10 @@ const CALLS_MAX = 8;
  * @param {unknown} value
  * @returns {any[]}
  */
-export const entries = (value) => (Array.isArray(value) ? value : [value]);
+export const entries = (value) =>
+  typeof value === "object" && value && Symbol.iterator in value
+    ? [.../** @type {any} */ (value)]
+    : [value];
 
 /** @param {unknown} value */
 export const toJson = (value) =>
@@ -125,6 +128,16 @@ export function start(operation, options, { operands, fields, signal } = {}) {
   return { child, answer };
 }
 
+/**
+ * Whether a helper keeps this process alive.
+ * @param {import("node:child_process").ChildProcess} child
+ * @param {boolean} isAwaited
+ */
+export function setAwaited(child, isAwaited) {
+  const parts = /** @type {import("node:net").Socket[]} */ ([child, child.stdin, child.stdout]);
+  for (const part of parts) part?.[isAwaited ? "ref" : "unref"]();
+}
+
 let running = 0;
 /** @type {((value?: unknown) => void)[]} */
 const waiting = [];
@@ -143,17 +156,4 @@ export async function perform(...call) {
     if (next) next();
     else running--;
   }
-}
-
-/**
- * Only for what is local and brief.
- * @param {string} operation
- * @param {object} options
- */
-export function performSync(operation, options) {
-  const { stdout } = spawnSync(installation().helper, commandLine(0, operation, options), {
-    stdio: ["ignore", "pipe", "inherit"],
-    encoding: "utf8",
-  });
-  return readAnswer(stdout ?? "");
 }

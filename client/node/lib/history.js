@@ -12,8 +12,10 @@ export async function changes(task, { home, ...options } = {}) {
 }
 
 /** @type {typeof import("../index.js").undo} */
-export async function undo(task, { home, paths = [], ...options } = {}) {
-  const operands = entries(paths).map(pathText);
+export async function undo(task, { home, paths, ...options } = {}) {
+  const operands = entries(paths ?? []).map(pathText);
+  // To the command line, no path means all of them.
+  if (paths !== undefined && operands.length === 0) return [];
   const answer = await perform("undo", { ...options, task, home: findHome(home) }, { operands });
   if (answer.error instanceof Conflict) answer.error.changes = /** @type {Changes} */ (answer.rows);
   return /** @type {Changes} */ (result(answer));

@@ -46,15 +46,17 @@ export function spawnConfined(words, fields, place, options) {
   const { stdio = "pipe", timeout, signal, killSignal, ...others } = rest;
   // They would apply to remit-binding, which is not confined.
   const refused = [
-    ...Object.keys(others),
+    ...Object.entries(others).flatMap(([name, value]) =>
+      value === undefined || value === false || name === "windowsHide" ? [] : [name],
+    ),
     ...(Array.isArray(stdio) && stdio[3] ? ["stdio[3]"] : []),
   ];
   if (refused.length > 0) throw new TypeError(`a confined command does not take ${refused}`);
-  if (shell && words.length !== 1) throw new Invalid("with shell, the command is one line");
 
   const message = toMessage([...fields, ...toVariables(env)]);
   const flags = { keep, blankEnv, fixedView, noUndo, ...place, directory: cwd && absolute(cwd) };
-  const line = commandLine(CHANNEL, "run", { ...flags, shell: Boolean(shell) }, words);
+  const operands = shell ? [words.join(" ")] : words;
+  const line = commandLine(CHANNEL, "run", { ...flags, shell: Boolean(shell) }, operands);
   const streams = [0, 1, 2].map((fd) => (typeof stdio === "string" ? stdio : stdio[fd]));
   const how = { timeout, signal, killSignal };
   const child = spawn(installation().helper, line, { ...how, stdio: [...streams, "pipe"] });
@@ -84,7 +86,7 @@ function collect(child, name, limit, overflow) {
     if (size < limit) chunks.push(chunk.subarray(0, limit - size));
     if ((size += chunk.length) > limit) overflow();
   });
-  return chunks;
+  return child[name] && chunks;
 }
 
 /**
@@ -93,7 +95,8 @@ function collect(child, name, limit, overflow) {
  * @returns {Promise<import("../index.js").RunResult<any>>}
  */
 export async function complete(start, options) {
-  const { input, encoding = "utf8", maxBuffer = BUFFER_MAX, check, timeout, ...rest } = options;
+  const { input, encoding: named, maxBuffer = BUFFER_MAX, check, timeout, ...rest } = options;
+  const encoding = named === null ? "buffer" : (named ?? "utf8");
   if (encoding !== "buffer" && !Buffer.isEncoding(encoding)) throw new TypeError("bad encoding");
   const bytes = input === undefined ? undefined : Buffer.from(/** @type {string} */ (input));
   const child = start(rest);
@@ -113,9 +116,10 @@ export async function complete(start, options) {
     () => clearTimeout(timer),
   );
   const [stdout, stderr] = chunks
-    .map((parts) => Buffer.concat(parts))
-    .map((output) => (encoding === "buffer" ? output : output.toString(encoding)));
-  const result = { status: child.exitCode, signal: child.signalCode, stdout, stderr, ...cut };
+    .map((parts) => parts && Buffer.concat(parts))
+    .map((output) => (output && encoding !== "buffer" ? output.toString(encoding) : output));
+  const { pid = 0, exitCode: status, signalCode: signal } = child;
+  const result = { status, signal, output: [null, stdout, stderr], pid, stdout, stderr, ...cut };
   if (!check || (result.status === 0 && !cut.error)) return result;
   throw Object.assign(new Error(`the command failed: ${result.signal ?? result.status}`), result);
 }

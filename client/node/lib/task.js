@@ -4,6 +4,7 @@ import { Denied, NotFound, Unavailable } from "./errors.js";
 import { perform, result, start } from "./helper.js";
 import { findHome, openVerifier } from "./native.js";
 import { Family, Token, takeRenewal } from "./token.js";
+import { watch } from "./watch.js";
 
 /**
  * @typedef {import("../index.js").TaskOptions} TaskOptions
@@ -24,6 +25,7 @@ const revoke = async (home, id) => result(await perform("end", { home }, { opera
 export class TaskToken extends Token {
   #family;
   #proof;
+  #unwatch;
   #hasEnded = false;
   #isRevoked = false;
   /** @type {NodeJS.Timeout | undefined} */
@@ -35,11 +37,13 @@ export class TaskToken extends Token {
    * @param {Family} family
    * @param {string} text
    * @param {TaskOptions} options
+   * @param {() => Promise<void>} unwatch
    */
-  constructor(family, text, { subjectTokenFile, renew }) {
+  constructor(family, text, { subjectTokenFile, renew }, unwatch) {
     super(family, text);
     this.#family = family;
     this.#proof = { subjectTokenFile };
+    this.#unwatch = unwatch;
     if (renew) this.#renewAt(this.#halfLife());
   }
 
@@ -85,6 +89,7 @@ export class TaskToken extends Token {
     try {
       if (!this.#isRevoked) await revoke(this.#family.verifier.home, this.grantId);
       this.#isRevoked = true;
+      await this.#unwatch();
     } finally {
       await this.#family.settle();
     }
@@ -126,18 +131,21 @@ async function mint(id, options) {
   signal?.throwIfAborted();
   const answer = await perform("mint", { ...flags, task: id, home });
   const first = answer.rows[0] ?? result(answer)[0];
+  const unwatch = watch(home, first.id);
   try {
+    signal?.throwIfAborted();
     const { token } = first.token
       ? first
       : await collect(first, home, { wait, onApproval, signal });
     const family = new Family(openVerifier(home), undefined, { keep, blankEnv, fixedView, noUndo });
     const hasEnd = !first.token || (flags.ttl ?? flags.uses) !== undefined;
-    return new TaskToken(family, token, { ...flags, renew: renew ?? !hasEnd });
+    return new TaskToken(family, token, { ...flags, renew: renew ?? !hasEnd }, unwatch);
   } catch (error) {
     await revoke(home, first.id).catch((failure) => {
       // A request that was refused never became a grant.
       if (!(failure instanceof NotFound)) throw failure;
     });
+    await unwatch();
     throw error;
   }
 }

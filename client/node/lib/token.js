@@ -1,9 +1,11 @@
 // A verified token. index.d.ts describes its methods.
+import { stat } from "node:fs/promises";
+import { dirname } from "node:path";
 import { inspect } from "node:util";
 import { runUnder } from "./context.js";
 import { Denied, Invalid, NotFound } from "./errors.js";
 import { act, keep, mayChange, openHandle, readFlags } from "./files.js";
-import { entries, flagName, perform, performSync, result, toJson } from "./helper.js";
+import { entries, flagName, perform, result, toJson } from "./helper.js";
 import { changes, undo } from "./history.js";
 import { ACT, CHECK, absolute, installation, native, pathText, toError } from "./native.js";
 import { complete, readCommand, spawnConfined } from "./process.js";
@@ -15,6 +17,9 @@ import { complete, readCommand, spawnConfined } from "./process.js";
  */
 
 const KINDS = ["read", "write", "exec", "net", "http", "credential", "tool", "env"];
+// These read files or run programs, which takes the command line's code and so a process.
+const SLOW_OPTIONS = ["scope", "toolchain", "pin"];
+const DURATION = /^(?:(\d+)d *)?(?:(\d+)h *)?(?:(\d+)m *)?(?:(\d+)s?)?$/i;
 
 /** What a token shares with those that are narrowed from it. */
 export class Family {
@@ -46,31 +51,43 @@ export class Family {
 /** @type {FinalizationRegistry<[Family, WeakRef<Token>]>} */
 const collected = new FinalizationRegistry(([family, weak]) => family.narrowed.delete(weak));
 
+/** @param {string} text */
+function toSeconds(text) {
+  const terms = DURATION.exec(text.trim());
+  if (!terms || /\D\d+$/.test(terms[0]))
+    throw new Invalid("expected a duration such as 90s, 1h30m or 2d");
+  return [86400, 3600, 60, 1].reduce((sum, unit, at) => sum + unit * Number(terms[at + 1] ?? 0), 0);
+}
+
 /**
- * The request for remit_attenuate(). Only what needs the command line's code starts it.
+ * The request for remit_attenuate().
  * @param {Scope} scope
+ * @returns {string | Promise<string>}
  */
 function narrowing(scope) {
   /** @type {Record<string, any>} */
   const request = {};
-  let isPlain = true;
-  for (const [key, value] of Object.entries(scope)) {
+  const given = Object.entries(scope).filter(([, value]) => value !== undefined && value !== null);
+  if (given.some(([name]) => SLOW_OPTIONS.includes(name))) {
+    // An empty list makes no flag, and yet means that nothing is allowed.
+    const nothing = given.some(([name]) => KINDS.includes(name)) && { allow: {} };
+    return perform("narrowing", scope).then((answer) =>
+      toJson({ ...nothing, ...result(answer)[0] }),
+    );
+  }
+  for (const [key, value] of given) {
     const name = flagName(key);
     const kind = name.replace(/^deny-/, "");
-    if (value === undefined || value === null) continue;
     if (KINDS.includes(kind)) {
       const side = (request[kind === name ? "allow" : "deny"] ??= {});
       side[kind] = [...(side[kind] ?? []), ...entries(value)];
-    } else if (name === "agent" || (["ttl", "uses"].includes(name) && Number.isInteger(value))) {
-      request[name] = value;
+    } else if (["agent", "ttl", "uses"].includes(name)) {
+      request[name] = name === "ttl" ? toSeconds(String(value)) : value;
     } else {
-      isPlain = false;
+      throw new Invalid(`attenuate has no option ${key}`);
     }
   }
-  if (isPlain) return native((addon) => addon.resolve([toJson(request)]));
-  // An empty list makes no flag, and yet means that nothing is allowed.
-  const nothing = request.allow && { allow: {} };
-  return toJson({ ...nothing, ...result(performSync("narrowing", scope))[0] });
+  return native((addon) => addon.resolve([toJson(request)]));
 }
 
 /** @type {(token: Token, text: string) => Promise<void>} */
@@ -200,7 +217,17 @@ export class Token {
    * @returns {any}
    */
   attenuate(scope = {}, body) {
+    if (typeof scope !== "object") throw new TypeError("expected a scope, such as {read: [...]}");
     const request = narrowing(scope);
+    if (typeof request === "string") return this.#narrow(request, body);
+    return request.then((text) => this.#narrow(text, body));
+  }
+
+  /**
+   * @param {string} request
+   * @param {(token: Token) => unknown} [body]
+   */
+  #narrow(request, body) {
     const text = native((addon) => addon.attenuate([this.#text, request]));
     const token = new Token(this.#family, text);
     if (this.#family.runFlags) {
@@ -349,9 +376,16 @@ export class Token {
     return file.writeFile(bytes).finally(() => file.close());
   }
 
-  /** @param {Path} path */
-  mkdir(path, mode = 0o777) {
-    return this.#change("mkdir", ACT.mkdir, [path], mode);
+  /** @type {import("../index.js").Token["mkdir"]} */
+  async mkdir(path, options) {
+    const { mode = 0o777, recursive } = typeof options === "object" ? options : { mode: options };
+    const make = () => this.#change("mkdir", ACT.mkdir, [path], mode);
+    if (!recursive) return make();
+    const parent = dirname(absolute(path));
+    if (!(await stat(parent).catch(() => false))) await this.mkdir(parent, options);
+    await make().catch(async (error) => {
+      if (error.code !== "EEXIST" || !(await stat(path)).isDirectory()) throw error;
+    });
   }
 
   /** @param {Path} path */

@@ -11,7 +11,7 @@
 from ._context import current
 from ._errors import Conflict, Denied, Error, Expired, Invalid, NotFound, Revoked, Unavailable
 from ._guard import guard
-from ._history import Change, changes, undo
+from ._history import Change, changes, changes_async, undo, undo_async
 from ._load import load, verify
 from ._middleware import ASGIMiddleware, WSGIMiddleware
 from ._process import Process
@@ -35,10 +35,12 @@ __all__ = [
     "Unavailable",
     "WSGIMiddleware",
     "changes",
+    "changes_async",
     "current",
     "guard",
     "load",
     "task",
     "undo",
+    "undo_async",
     "verify",
 ]

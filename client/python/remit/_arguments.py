@@ -44,6 +44,28 @@ def encode_arguments(arguments: Mapping[str, Any]) -> bytes:
         raise Invalid(f"the tool's arguments have no form in JSON: {failure}") from None
 
 
+def copy_containers(value: Any) -> Any:
+    """For a function that runs after its check, while the caller may change what it passed."""
+    kind = type(value)
+    if kind is dict:
+        return {key: copy_containers(item) for key, item in value.items()}
+    return kind(map(copy_containers, value)) if kind in (list, tuple, set) else value
+
+
+def _read_signature(function: Callable[..., Any]) -> inspect.Signature:
+    """A wrapper that names all its parameters has its own names and defaults."""
+    passes_on = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+    is_explicit = inspect.isfunction(function) and not function.__code__.co_flags & passes_on
+    return inspect.signature(function, follow_wrapped=not is_explicit)
+
+
+def _find_receiver(function: Callable[..., Any], signature: inspect.Signature) -> str | None:
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+    is_in_class = owner and not owner.endswith("<locals>")
+    first = next(iter(signature.parameters), None)
+    return first if first == "self" or (first == "cls" and is_in_class) else None
+
+
 def _bind_any(signature: inspect.Signature, receiver: str | None) -> Binder:
     def bind(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         bound = signature.bind(*args, **kwargs)
@@ -63,11 +85,9 @@ def _bind_any(signature: inspect.Signature, receiver: str | None) -> Binder:
 
 def make_binder(function: Callable[..., Any]) -> Binder:
     """It names each argument of a call, defaults included, and leaves out `self` and `cls`."""
-    signature = inspect.signature(function)
+    signature = _read_signature(function)
     parameters = signature.parameters.values()
-    receiver = next(
-        (name for name in list(signature.parameters)[:1] if name in ("self", "cls")), None
-    )
+    receiver = _find_receiver(function, signature)
     if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in parameters):
         return _bind_any(signature, receiver)
     names = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from ctypes import byref
 from typing import Any, TypeVar, cast
 
-from ._arguments import encode_arguments, make_binder
+from ._arguments import copy_containers, encode_arguments, make_binder
 from ._context import current, drive, drive_async
+from ._errors import Invalid
 from ._library import Failure, encode, installation, to_error
 from ._token import Token
 
@@ -29,19 +30,29 @@ def _make_check(name: bytes, function: Callable[..., Any]) -> Check:
     return check
 
 
+def _copy(*arguments: Any) -> Any:
+    try:
+        return copy_containers(arguments)
+    except RecursionError:
+        raise Invalid("the tool's arguments have no form in JSON: they nest too deep") from None
+
+
 def _wrap(function: Callable[..., Any], check: Check) -> Callable[..., Any]:
     def plain(*args: Any, **kwargs: Any) -> Any:
         check(args, kwargs)
         return function(*args, **kwargs)
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        args, kwargs = _copy(args, kwargs)
         check(args, kwargs)
         return await function(*args, **kwargs)
 
     def generating(*args: Any, **kwargs: Any) -> Any:
+        args, kwargs = _copy(args, kwargs)
         return drive(check(args, kwargs), function(*args, **kwargs))
 
     def generating_async(*args: Any, **kwargs: Any) -> Any:
+        args, kwargs = _copy(args, kwargs)
         return drive_async(check(args, kwargs), function(*args, **kwargs))
 
     if inspect.isgeneratorfunction(function):

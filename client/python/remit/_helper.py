@@ -2,18 +2,20 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import os
 import socket
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from ._errors import Error, Invalid, Unavailable, make_error
 from ._library import Secret, Word, encode, installation
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Row = dict[str, Any]
 
@@ -190,3 +192,13 @@ async def in_thread(function: Callable[[], T], interrupt: Callable[[], object] =
                 await asyncio.wait([future])
         future.exception()
         raise
+
+
+def asynchronous(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """The form of a call that leaves the event loop free. Cancelling does not cut it short."""
+
+    @functools.wraps(function)
+    async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await in_thread(lambda: function(*args, **kwargs))
+
+    return call

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NotRequired, TypedDict, cast
 
 from ._errors import Conflict
-from ._helper import entries, perform
+from ._helper import asynchronous, entries, perform
 from ._library import StrPath, find_home
 
 
@@ -28,7 +28,7 @@ def changes(task: str, *, user: str | None = None, home: StrPath | None = None) 
 
 def undo(
     task: str,
-    paths: Iterable[StrPath] = (),
+    paths: Iterable[StrPath] | None = None,
     *,
     force: bool = False,
     user: str | None = None,
@@ -36,7 +36,15 @@ def undo(
 ) -> list[Change]:
     """Puts back what a task changed. It raises Conflict if it left anything alone."""
     options = {"task": task, "user": user, "home": find_home(home), "force": force}
-    call = perform("undo", options, entries(paths))
+    operands = [] if paths is None else entries(paths)
+    # To the command line, no path means all of them.
+    if paths is not None and not operands:
+        return []
+    call = perform("undo", options, operands)
     if isinstance(call.error, Conflict):
         call.error.changes = call.rows
     return cast(list[Change], call.result())
+
+
+changes_async = asynchronous(changes)
+undo_async = asynchronous(undo)

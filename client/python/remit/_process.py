@@ -36,6 +36,7 @@ class Process(subprocess.Popen[Any]):
         self._child_created = False  # for Popen.__del__
         chosen = {name: bool(options.pop(name, False)) for name in (*RUN_FLAGS, "shell")}
         directory, environment = options.pop("cwd", None), options.pop("env", None)
+        options = {name: value for name, value in options.items() if value not in (None, (), [])}
         if refused := sorted(options.keys() - POPEN_OPTIONS):
             raise TypeError(f"a confined command does not take {', '.join(refused)}")
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
@@ -93,6 +94,8 @@ def complete(
             output = process.communicate(given, timeout)
         except BaseException:
             process.kill()
+            with contextlib.suppress(Error):
+                process.wait()
             raise
     result = subprocess.CompletedProcess[Any](process.args, process.returncode, *output)
     if check:

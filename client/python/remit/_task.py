@@ -1,20 +1,23 @@
 """A token for one task: minted, renewed, and revoked at the end."""
 
+import asyncio
+import inspect
 import logging
 import os
 import secrets
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from . import _context
 from ._errors import Denied, Error, NotFound, Unavailable
-from ._helper import Call, Row, in_thread, perform
+from ._helper import POLL_SECONDS, Call, Row, asynchronous, in_thread, perform
 from ._library import Secret, StrPath, find_home, open_verifier
 from ._process import RUN_FLAGS
 from ._token import Family, Token
+from ._watch import unwatch, watch
 
 # A wait does not count the time of a suspended machine, so the clock is looked at this often.
 CLOCK_SECONDS = 5.0
@@ -50,6 +53,9 @@ class TaskToken(Token):
         """Ends the task now, with every token and sandbox that derives from it."""
         self._task.end()
 
+    renew_async = asynchronous(renew)
+    revoke_async = asynchronous(revoke)
+
 
 class Task:
     """What remit.task() returns. Use it in `with` or `async with`, or call start() and end()."""
@@ -69,10 +75,22 @@ class Task:
         self._pid: int | None = None
         self._grant_id: str | None = None
         self._token: TaskToken | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def _await(self, asking: Awaitable[object]) -> None:
+        """Runs an async `on_approval` in the caller's loop, until it or the task ends."""
+        if self._loop is None:
+            getattr(asking, "close", lambda: None)()
+            raise TypeError("an async on_approval needs `async with remit.task(...)`")
+        future = asyncio.run_coroutine_threadsafe(asyncio.wait_for(asking, None), self._loop)
+        while not future.done():
+            if self._ended.wait(POLL_SECONDS):
+                future.cancel()
+        future.result()
 
     def _collect(self, request: Row) -> Row:
-        if self._on_approval is not None:
-            self._on_approval(request)
+        if self._on_approval and inspect.isawaitable(asking := self._on_approval(request)):
+            self._await(asking)
         if self._wait is False:
             raise Denied("the request needs approval, and is withdrawn because wait is False")
         deadline = time.monotonic() + (float("inf") if self._wait is True else self._wait)
@@ -87,6 +105,7 @@ class Task:
         call = perform("mint", self._options)
         answer = (call.rows or call.result())[0]
         self._grant_id = answer["id"]
+        watch(self._options["home"], answer["id"])
         was_held = "token" not in answer
         if was_held:
             answer = self._collect(answer)
@@ -123,6 +142,16 @@ class Task:
             self.end()
             raise
 
+    def _revoke(self, grant_id: str) -> None:
+        try:
+            perform("end", {"home": self._options["home"]}, [grant_id]).result()
+        except NotFound:
+            # A request that was refused never became a grant.
+            if self._token is not None:
+                raise
+        self._grant_id = None
+        unwatch(self._options["home"], grant_id)
+
     def end(self) -> None:
         """Revokes the token. In a forked child it does nothing, since the task is the parent's."""
         if self._pid != os.getpid():
@@ -131,12 +160,7 @@ class Task:
         with self._ending:
             try:
                 if self._grant_id is not None:
-                    perform("end", {"home": self._options["home"]}, [self._grant_id]).result()
-                    self._grant_id = None
-            except NotFound:
-                # A request that was refused never became a grant.
-                if self._token is not None:
-                    raise
+                    self._revoke(self._grant_id)
             finally:
                 if self._token is not None:
                     self._token._family.settle()
@@ -150,7 +174,7 @@ class Task:
         self.end()
 
     async def __aenter__(self) -> TaskToken:
-        is_new = self._pid is None
+        is_new, self._loop = self._pid is None, asyncio.get_running_loop()
         try:
             token = await in_thread(self.start, self._ended.set)
         except BaseException:

@@ -17,7 +17,7 @@ from . import _context, _history
 from ._arguments import encode_arguments
 from ._errors import Denied, Invalid, NotFound
 from ._files import Kept, open_kept
-from ._helper import entries, in_thread, perform, to_json
+from ._helper import asynchronous, entries, in_thread, perform, to_json
 from ._history import Change
 from ._library import Secret, StrPath, Verifier, Word, call, call_for_text, encode
 from ._library import Handle, installation, verify_text
@@ -58,12 +58,13 @@ class Family:
 def _narrowing(options: Mapping[str, Any]) -> bytes:
     """The request for remit_attenuate(). Only what needs the command line's code starts it."""
     request: dict[str, Any] = {}
+    options = {name: value for name, value in options.items() if value is not None}
     for name, value in options.items():
         kind = name.removeprefix("deny_")
-        if value is None:
-            continue
         if kind in KINDS:
-            request.setdefault("allow" if kind == name else "deny", {})[kind] = entries(value)
+            # An iterator can be read only once.
+            options[name] = entries(value)
+            request.setdefault("allow" if kind == name else "deny", {})[kind] = options[name]
         elif name == "agent" or (name in ("ttl", "uses") and isinstance(value, int)):
             request[name] = value
         else:
@@ -72,7 +73,7 @@ def _narrowing(options: Mapping[str, Any]) -> bytes:
         return call_for_text("remit_scope_resolve", to_json(request).encode())
     request = perform("narrowing", options).result()[0]
     # An empty list makes no flag, and yet means that nothing is allowed.
-    if any(options.get(kind) is not None for kind in KINDS):
+    if options.keys() & KINDS:
         request.setdefault("allow", {})
     return to_json(request).encode()
 
@@ -313,8 +314,13 @@ class Token:
         self._family.settle()
         home = self._family.verifier.home
         try:
-            return _history.undo(self.task, paths, force=force, user=self.user, home=home)
+            return _history.undo(self.task, paths or None, force=force, user=self.user, home=home)
         except NotFound:
             if paths:
                 raise
             return []
+
+    attenuate_async = asynchronous(attenuate)
+    stop_async = asynchronous(stop)
+    changes_async = asynchronous(changes)
+    undo_async = asynchronous(undo)

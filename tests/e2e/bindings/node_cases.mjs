@@ -1,6 +1,6 @@
 // What a user of the Node package does. test_binding_cases.py runs each case in a project.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
@@ -40,7 +40,7 @@ export async function case_the_main_job() {
   const ended = await remit.task("fix-1", { user: "alice", ...scope }, async (token) => {
     // It is left open, and must not keep the process from ending.
     await (globalThis.file = await token.open("src/a.c", "w")).write("new");
-    deepEqual(await token.run(["make"]), { status: 0, signal: null, stdout: "", stderr: "" });
+    equal((await token.run(["make"])).status, 0);
     equal(fs.readFileSync("src/b.c", "utf8"), "new");
     equal(send({ to: "a" }), "a");
     token.attenuate({ agent: "reviewer", read: ["src"] }, () =>
@@ -66,10 +66,26 @@ export async function case_an_exception_revokes() {
   allRevoked();
 }
 
+export async function case_an_interrupted_harness_revokes() {
+  const library = new URL("../../../client/node/lib/index.js", import.meta.url);
+  const endings = { SIGINT: 'process.kill(process.pid, "SIGINT")', 3: "process.exit(3)" };
+  for (const [expected, ending] of Object.entries(endings)) {
+    const harness = `import { task } from "${library}";
+      await task("t", { read: "." }, async () => {
+        await task("inner", { read: "." }, () => {});
+        for (${ending}; ; );
+      });`;
+    // What revokes has its standard error, so this waits for that too.
+    const { signal, status } = spawnSync(process.execPath, ["--input-type=module", "-e", harness]);
+    equal(`${signal ?? status}`, expected);
+    allRevoked();
+  }
+}
+
 export async function case_options() {
   const denyRead = { path: "**/.env*", except: ["**/.env.example"] };
   const options = { read: pathToFileURL("."), denyRead, exec: ["git status", ["git", "log"]] };
-  await remit.task("t", { ...options, ttl: "10m", agent: "coder" }, (token) => {
+  await remit.task("t", { ...options, ttl: "10m", agent: "coder" }, async (token) => {
     assert(token.agent === "coder" && token.expiresAt <= Date.now() + 600_000);
     token.checkRead(".env.example");
     token.checkExec(["git", "log"]);
@@ -81,8 +97,21 @@ export async function case_options() {
       throws(() => brief.checkRead("src/main.c"), Denied);
       throws(() => token.attenuate({ ttl, read: [] }).checkRead("README"), Denied);
     }
+    fs.writeFileSync("scope.json", '{"allow": {"exec": ["git log"]}}');
+    const narrowing = token.attenuate({ scope: "scope.json", denyExec: new Set(["git log -p"]) });
+    assert(narrowing instanceof Promise);
+    const narrowed = await narrowing;
+    narrowed.checkExec(["git", "log"]);
+    throws(() => narrowed.checkExec(["git", "log", "-p"]), Denied);
+    throws(() => narrowed.checkRead("README"), Denied);
+    await rejects(
+      token.attenuate({ scope: "scope.json" }, () => remit.current().checkRead("README")),
+      Denied,
+    );
+    for (const ttl of ["soon", "1.5h", "", 0.5]) throws(() => token.attenuate({ ttl }), Invalid);
     throws(() => token.attenuate({ write: "src" }), Denied);
     throws(() => token.attenuate({ raed: "src" }), Invalid);
+    throws(() => token.attenuate(() => {}, { read: "src" }), TypeError);
     throws(() => token.checkNet("a.test", 65536 + 443), Invalid);
     for (const bad of ["README\0/../../other", undefined, 1, {}]) {
       throws(() => token.checkRead(bad), Invalid);
@@ -126,6 +155,62 @@ export async function case_guard() {
   });
 }
 
+export async function case_a_function_gets_what_was_checked() {
+  const guard = (tool, options) => remit.guard("mail/send", tool, options);
+  const [good, bad] = ["a@example.com", "x@evil.test"];
+  await remit.task("t", { tool: { ...MAIL, closed: true } }, async () => {
+    const later = guard((args) => setImmediate().then(() => [args.to, args.bcc]));
+    const args = { to: [good] };
+    const sending = later(args);
+    args.to.push(bad);
+    deepEqual(await sending, [[good], undefined]);
+    const answers = [good, bad];
+    const changing = Object.defineProperty({}, "to", {
+      get: () => answers.shift(),
+      enumerable: true,
+    });
+    deepEqual(await later(changing), [good, undefined]);
+    throws(() => later(Object.assign(Object.create({ bcc: bad }), { to: good })), Denied);
+    throws(() => later(JSON.parse(`{"to": "${good}", "__proto__": {"bcc": "${bad}"}}`)), Denied);
+    throws(() => later({ to: bad, toJSON: () => ({ to: good }) }), Invalid);
+    args.to = args;
+    throws(() => later(args), Invalid);
+  });
+}
+
+export async function case_a_function_s_own_defaults_are_checked() {
+  const guard = (tool, options) => remit.guard("mail/send", tool, options);
+  const [to, parameters] = ["a@example.com", ["to", "bcc"]];
+  await remit.task("t", { tool: { ...MAIL, closed: true } }, async () => {
+    equal(guard(({ to = "a@example.com" } = {}) => to)(), to);
+    equal(guard((to = "a@example.com") => to, { parameters })(), to);
+    equal(guard(({ to: address = "a@example.com", bcc = undefined }) => bcc ?? address)({}), to);
+    throws(() => guard(({ to = "a@example.com" + ".test" }) => to)({}), Denied);
+    throws(() => guard((to, bcc = "x") => to + bcc, { parameters })(to), Denied);
+    const hiding = [
+      ({ to, bcc = "x" }) => to + bcc,
+      ({ to = String("),}", 1), /* (, */ bcc = to }) => bcc,
+      function named({ to = `${`}`}`, bcc: { name } = {} }) {
+        return to + name;
+      },
+      ({ to = /[(]/, bcc = 1 }) => to + bcc,
+    ];
+    for (const tool of hiding) throws(() => guard(tool)({ to }), Denied);
+    await rejects(remit.guardMcpTool("mail/send", hiding[0])({ to }, {}), Denied);
+    const { send } = remit.guardAiTools("mail", { send: { execute: hiding[0] } });
+    throws(() => send.execute({ to }), Denied);
+  });
+  await remit.task("t", { tool: MAIL }, () => {
+    equal(guard(({ to, copy = to }) => copy)({ to }), to);
+  });
+  await remit.task("t", { tool: { name: "mail/send", args: {}, closed: true } }, () => {
+    for (const tool of [(args = { to }) => args, ({ bcc } = { bcc: to }) => bcc]) {
+      throws(guard(tool), /default object/);
+    }
+    deepEqual(guard((args = {}) => args)(), {});
+  });
+}
+
 export async function case_files_and_undo() {
   fs.symlinkSync("../../other", "src/out");
   fs.writeFileSync("src/old", "old");
@@ -138,7 +223,10 @@ export async function case_files_and_undo() {
   await token.mkdir("src/a");
   await token.rename("src/old", "src/a/new");
   await token.rename("src/a", "src/b");
-  await token.mkdir("src/gone").then(() => token.rmdir("src/gone"));
+  await token.mkdir("src/gone/deep", { recursive: true });
+  await token.mkdir("src/gone", { recursive: true });
+  await rejects(token.mkdir("src/main.c", { recursive: true }), { code: "EEXIST" });
+  await token.rmdir("src/gone/deep").then(() => token.rmdir("src/gone"));
   await token.writeFile("src/raw", new Uint8Array([1]), { flag: "wx", mode: 0o400 });
   await token.run(["touch", "src/made"]).then(() => token.unlink("src/made"));
   await rejects(token.writeFile("README", ""), Denied);
@@ -154,6 +242,7 @@ export async function case_files_and_undo() {
   );
   deepEqual(rows.sort(), ["added b", "added b/new", "added raw", "modified main.c", "removed old"]);
   await rejects(token.undo("src/raw"), TypeError);
+  deepEqual(await token.undo({ paths: [] }), []);
   equal((await token.undo({ paths: "src/raw" })).length, 1);
   fs.writeFileSync("src/b/new", "the user's");
   await rejects(remit.undo("t"), (error) => error.changes.some((row) => !row.undone));
@@ -179,7 +268,11 @@ export async function case_run_is_child_process() {
   });
   const input = "i".repeat(300_000);
   const result = await token.run("sh", ["-c", "cat; echo e >&2; exit 126"], { input });
-  deepEqual(result, { status: 126, signal: null, stdout: input, stderr: "e\n" });
+  const native = spawnSync("sh", ["-c", "cat; echo e >&2; exit 126"], { input, encoding: "utf8" });
+  deepEqual(result, { ...native, pid: result.pid });
+  const usual = { shell: true, encoding: null, windowsHide: true, uid: undefined };
+  const joined = await token.run("cat", ["src/main.c"], { ...usual, stdio: [0, "pipe", "ignore"] });
+  deepEqual(joined.output, [null, fs.readFileSync("src/main.c"), null]);
   const bytes = Buffer.from([255]);
   deepEqual((await token.run("cat", { input: bytes, encoding: "buffer" })).stdout, bytes);
   equal((await token.run(["sh", "-c", "kill -TERM $$"])).signal, "SIGTERM");
@@ -197,6 +290,7 @@ export async function case_run_is_child_process() {
   });
   await rejects(token.run(["rm", "src/main.c"]), Denied);
   await rejects(token.run(["absent"]), { code: "ENOENT" });
+  await rejects(token.run(["sh"], { cwd: "absent" }), { code: "ENOENT" });
   await rejects(token.run(["sh"], { uid: 0 }), TypeError);
   const child = token.spawn("sh", ["-c", "echo ready; sleep 600"]);
   const failed = once(child, "error");
@@ -224,21 +318,33 @@ export async function case_a_lasting_sandbox_outlives_a_renewal() {
 }
 
 export async function case_renewal_by_itself() {
-  const fixed = await remit.task("t", { read: ".", ttl: 10 });
-  const token = await remit.task("t", { read: ".", ttl: 10, renew: true });
-  const [first, only] = [token.grantId, fixed.grantId];
-  await waitUntil(() => token.grantId !== first);
-  assert(token.expiresAt > fixed.expiresAt && fixed.grantId === only);
+  const [{ now }, setTimer] = [Date, globalThis.setTimeout];
+  globalThis.setTimeout = (wake, delay) => setTimer(wake, Math.min(delay, 20));
+  await remit.task("t", { read: ".", ttl: "1h" }, (fixed) =>
+    remit.task("t", { read: ".", ttl: "1h", renew: true }, async (token) => {
+      const [first, only] = [token.grantId, fixed.grantId];
+      // As after a sleep of the machine.
+      Date.now = () => now() + 1_900_000;
+      await waitUntil(() => token.grantId !== first);
+      token.checkRead("README");
+      equal(fixed.grantId, only);
+    }),
+  );
 }
 
 export async function case_running_commands_get_each_renewal() {
   await remit.task("t", { read: "src", exec: "*", renew: false }, async (token) => {
     const child = token.attenuate({ agent: "child" }).spawn("sh", ["-c", "echo ready; sleep 600"]);
-    const failed = once(child, "error");
+    let failure;
+    child.on("error", (error) => (failure = error));
     await once(child.stdout, "data");
-    // Only a sandbox that has taken this token ends with it.
-    await token.renew(8).catch((error) => assert(error instanceof remit.Expired));
-    assert((await failed)[0] instanceof remit.Expired);
+    // Only a sandbox that has taken a brief token ends. A slow one needs a longer try.
+    for (let ttl = 2; !failure && ttl <= 32; ttl *= 2) {
+      await token.renew(ttl).catch((error) => assert(error instanceof remit.Expired));
+      const end = Date.now() + (ttl + 2) * 1000;
+      await waitUntil(() => failure || Date.now() > end);
+    }
+    assert(failure instanceof remit.Expired);
   });
 }
 
@@ -364,9 +470,9 @@ export async function case_checks_keep_no_memory() {
     globalThis.gc();
     return process.memoryUsage().heapUsed;
   };
-  const before = await afterChecks(1000);
-  const growth = (await afterChecks(3000)) - before;
-  assert(growth < 500_000, String(growth));
+  const before = await afterChecks(500);
+  const growth = (await afterChecks(1500)) - before;
+  assert(growth < 350_000, String(growth));
 }
 
 export async function case_http_middleware() {

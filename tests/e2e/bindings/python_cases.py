@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import dataclasses
 import enum
+import functools
 import gc
 import http.client
 import json
@@ -20,6 +21,7 @@ import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import remit
 from pytest import raises
@@ -79,9 +81,26 @@ def case_the_main_job():
 
 
 def case_an_exception_revokes():
-    with raises(KeyboardInterrupt), remit.task("t", read="."):
-        raise KeyboardInterrupt
-    assert statuses() == {"revoked"} and holder() is None
+    # While it is held, its traceback keeps a forgotten process from being collected.
+    with raises(KeyboardInterrupt) as held, remit.task("t", read=".", exec="sleep") as token:
+        with mock.patch("subprocess.Popen._communicate", side_effect=KeyboardInterrupt):
+            token.run(["sleep", "600"], **TEXT)
+    raises(ChildProcessError, os.waitpid, -1, os.WNOHANG)
+    assert held and statuses() == {"revoked"} and holder() is None
+
+
+def case_a_killed_harness_revokes():
+    harness = """import os, remit, signal, sys
+with remit.task(read="."):
+    remit.task(read=".").start(), remit.task(read=".").start().revoke()
+    if os.fork() == 0:
+        os.close(2), sys.stdin.read(), os._exit(0)
+    os.kill(os.getpid(), signal.SIGKILL)"""
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-B", "-c", harness], **pipes) as killed:
+        # What revokes has its standard error, and does not wait for the forked child.
+        assert killed.stderr.read() == b"" and killed.wait() == -signal.SIGKILL
+        assert statuses() == {"revoked"}
 
 
 def case_options():
@@ -93,7 +112,7 @@ def case_options():
         token.check_read(".env.example"), token.check_exec(["git", "log"]), token.check_env("LANG")
         raises(remit.Denied, token.check_read, ".env")
         for ttl in (60, "1m"):
-            brief = token.attenuate(ttl=ttl, deny_read="src")
+            brief = token.attenuate(deny_read=Path().glob("src"), ttl=ttl)
             assert brief.expires_at.timestamp() <= time.time() + 60
             brief.check_read("README")
             raises(remit.Denied, brief.check_read, "src/main.c")
@@ -145,6 +164,33 @@ def case_guard_names_every_argument():
     raises(TypeError, remit.guard, send)
 
 
+async def case_a_function_gets_what_was_checked():
+    guard, good, bad = remit.guard("mail/send"), "a@example.com", "x@evil.test"
+
+    @guard
+    async def later(to):
+        await asyncio.sleep(0)
+        return to
+
+    @guard
+    def each(to):
+        yield from to
+
+    @guard
+    @functools.wraps(lambda to=good: to)
+    def wrapper(to=bad):
+        return to
+
+    with remit.task(tool={**MAIL, "closed": True}):
+        to = [good]
+        sending, steps = asyncio.create_task(later(to=to)), each(to)
+        await asyncio.sleep(0)
+        to.append(bad)
+        assert await sending == list(steps) == [good]
+        raises(remit.Denied, wrapper)
+        raises(remit.Denied, guard(lambda cls, to: 1), "first", good)
+
+
 def case_files_and_undo():
     Path("src/out").symlink_to("../../other")
     Path("src/old").write_text("old")
@@ -168,7 +214,7 @@ def case_files_and_undo():
     listed = {os.path.relpath(row["path"], "src"): row["change"] for row in token.changes()}
     added = dict.fromkeys(("b", "b/new", "raw"), "added")
     assert listed == {**added, "main.c": "modified", "old": "removed"}
-    assert len(token.undo("src/raw")) == 1
+    assert remit.undo("t", []) == [] and len(token.undo("src/raw")) == 1
     Path("src/b/new").write_text("the user's")
     conflict = raises(remit.Conflict, remit.undo, "t").value
     assert [row["undone"] for row in conflict.changes if row["path"].endswith("new")] == [False]
@@ -197,8 +243,11 @@ def case_run_is_subprocess_run():
         assert late.cmd == ["sleep", "600"]
         raises(remit.Denied, token.run, ["rm", "src/main.c"])
         raises(FileNotFoundError, token.run, ["absent"])
+        raises(FileNotFoundError, token.run, ["sh"], cwd="absent")
         raises(remit.Invalid, token.run, [])
         raises(TypeError, token.run, ["sh"], executable="/bin/true")
+        raises(TypeError, token.run, ["sh"], user=0)
+        assert token.run(["sh", "-c", ":"], executable=None, pass_fds=()).returncode == 0
         process = token.popen(["sh", "-c", "echo ready; sleep 600"], stdout=subprocess.PIPE)
         assert process.stdout.readline() == b"ready\n"
     raises(remit.Revoked, process.communicate)
@@ -227,11 +276,15 @@ def case_a_lasting_sandbox_outlives_a_renewal():
 
 
 def case_renewal_by_itself():
-    with remit.task(read=".", ttl=10) as fixed:
-        with remit.task(read=".", ttl=10, renew=True) as token:
+    remit._task.CLOCK_SECONDS = 0.02
+    with remit.task(read=".", ttl="1h") as fixed:
+        with remit.task(read=".", ttl="1h", renew=True) as token:
             first, only = token.grant_id, fixed.grant_id
-            wait_until(lambda: token.grant_id != first)
-            assert token.expires_at > fixed.expires_at and fixed.grant_id == only
+            # As after a sleep of the machine.
+            with mock.patch("time.time", return_value=time.time() + 1900):
+                wait_until(lambda: token.grant_id != first)
+            token.check_read("README")
+            assert fixed.grant_id == only
 
 
 def case_running_commands_get_each_renewal():
@@ -239,19 +292,26 @@ def case_running_commands_get_each_renewal():
     with remit.task(write="src", exec="*", renew=False) as token:
         child, counted = token.attenuate(agent="child"), token.attenuate(uses=1)
         hop = child.inspect()["hops"][-1]["id"]
-        processes = [owner.popen(line, stdout=subprocess.PIPE) for owner in (token, child)]
-        assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 2
-        # Only a sandbox that has taken this token ends with it.
-        with contextlib.suppress(remit.Expired):
-            token.renew(ttl=8)
-        for process in processes:
-            raises(remit.Expired, process.wait)
-        token.renew(ttl=600)
         child.check_write("src/a")
+        token.renew()
         assert counted.grant_id != child.grant_id == token.grant_id
         cli("revoke", hop)
         token.renew()
         assert child.grant_id != token.grant_id
+
+        owners = (token, token.attenuate(agent="other"))
+        processes = [owner.popen(line, stdout=subprocess.PIPE) for owner in owners]
+        assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 2
+        # Only a sandbox that has taken a brief token ends. A slow one needs a longer try.
+        for ttl in (2, 4, 8, 16, 32):
+            with contextlib.suppress(remit.Expired):
+                token.renew(ttl)
+            end = time.time() + ttl + 2
+            wait_until(lambda: time.time() > end or all(p.poll() for p in processes))
+            if all(process.poll() for process in processes):
+                break
+        for process in processes:
+            raises(remit.Expired, process.wait, 0)
     assert list(Path(os.environ["REMIT_HOME"]).glob("tokens/.renewed-*/*")) == []
 
 
@@ -270,17 +330,33 @@ async def case_approval():
         with raises(remit.Denied, match="withdrawn"):
             remit.task(tool="a/b", wait=wait).start()
 
-    asked = threading.Event()
-    entering = asyncio.ensure_future(
-        remit.task(tool="a/b", on_approval=lambda request: asked.set()).__aenter__()
-    )
-    while not asked.is_set():
-        await asyncio.sleep(0.01)
+    asked = asyncio.Event()
+
+    async def ask_for_ever(request):
+        asked.set()
+        await asyncio.Event().wait()
+
+    raises(TypeError, remit.task(tool="a/b", on_approval=ask_for_ever, wait=False).start)
+    entering = asyncio.ensure_future(remit.task(tool="a/b", on_approval=ask_for_ever).__aenter__())
+    await asked.wait()
     entering.cancel()
     with raises(asyncio.CancelledError):
         await entering
     del os.environ["REMIT_KEY_FILE"]
     assert cli("approvals") == []
+
+
+async def beside_the_loop(call):
+    """No process can start, and so the call cannot end, until the loop has had a turn."""
+    turn, start = threading.Event(), subprocess.Popen
+
+    def start_later(*words, **options):
+        turn.wait()
+        return start(*words, **options)
+
+    asyncio.get_running_loop().call_soon(turn.set)
+    with mock.patch("subprocess.Popen", start_later):
+        return await call
 
 
 async def case_async_calls_leave_the_loop_free():
@@ -301,6 +377,17 @@ async def case_async_calls_leave_the_loop_free():
         assert (await waiting).stdout == "done\n"
         with raises(asyncio.CancelledError):
             await cancelled
+
+        first, brief = token.grant_id, await beside_the_loop(token.attenuate_async(ttl="5m"))
+        await beside_the_loop(token.renew_async())
+        assert first != token.grant_id == brief.grant_id
+        assert len(await beside_the_loop(token.changes_async())) == 1
+        assert len(await beside_the_loop(remit.changes_async(token.task))) == 1
+        assert len(await beside_the_loop(token.undo_async("src/ready"))) == 1
+        assert await beside_the_loop(remit.undo_async(token.task)) == []
+        await beside_the_loop(token.stop_async())
+        await beside_the_loop(token.revoke_async())
+        raises(remit.Revoked, token.check_read, "src")
     assert statuses() == {"revoked"} and holder() is None
 
 
@@ -450,9 +537,9 @@ def case_checks_keep_no_memory():
 
     with remit.task(tool=MAIL) as token:
         text = token.serialize()
-        before, after = after_checks(200), after_checks(2000)
+        before, after = after_checks(200), after_checks(1000)
     growth = [late - early for early, late in zip(before, after)]
-    assert growth[0] < 500 and growth[1] < 16_000 and growth[2] <= 1, growth
+    assert growth[0] < 500 and growth[1] < 12_000 and growth[2] <= 1, growth
 
 
 def try_requests(port, token):

@@ -11,8 +11,9 @@ CASES = [(script, case) for script in SCRIPTS for case in cases_of(script)]
 @own_user
 @pytest.mark.parametrize("script, case", CASES, ids=[f"{s.stem}-{case}" for s, case in CASES])
 def test_case(box, script, case):
-    policy = {"users": ["*"], "allow": {"read": [str(box.app)]}, "approve": {"tool": ["a/*"]}}
-    box.add_client("held", "harness", policy=policy)
+    if case == "case_approval":
+        policy = {"users": ["*"], "allow": {"read": [str(box.app)]}, "approve": {"tool": ["a/*"]}}
+        box.add_client("held", "harness", policy=policy)
     result = run_script(box, script, case)
     assert result.stdout.endswith("passed\n")
     assert not SECRET.search((result.stdout + result.stderr).encode())

@@ -17,3 +17,6 @@ export const length: number = await task("t", { write: ["src"], ttl: "5m" }, asy
 
 await using held = await remit.task("t", { read: "." });
 await held.renew();
+(await held.attenuate({ scope: "review.json" })).checkRead(".");
+// @ts-expect-error: it must be awaited
+held.attenuate({ scope: "review.json" }).checkRead(".");
