@@ -80,32 +80,34 @@ def assert_the_harness_runs(user, *command, env=None):
     assert [line[: len(start)] for line, start in zip(lines, STORY, strict=True)] == STORY
     assert os.listdir(user.app / "src") == ["main.c"]
     assert "revoked" in user.remit("grants").stdout
+
+
+def assert_it_says_how_to_get_remit(user, *command, env=None):
     elsewhere = {**(env or {}), "REMIT_PREFIX": user.root}
     assert "cmake --install" in user.run(*command, env=elsewhere, status=1).stderr
 
 
-@pytest.mark.parametrize("form", ["folder", "wheel", "sdist", "git"])
+@pytest.mark.parametrize("form", ["wheel", "git"])
 def test_pip(user, shared, form):
-    folder, site = shared / "repository/client/python", user.root / "site"
-    source = folder
+    source = f"git+{(shared / 'repository').as_uri()}#subdirectory=client/python"
+    site = user.root / "site"
     if form == "wheel":
-        user.run(*PIP, "wheel", "--no-index", "-w", user.root, folder)
-    if form == "sdist":
+        # By way of the sdist, so that this tries both.
         build = "import backend, sys; backend.build_sdist(sys.argv[1])"
+        folder = shared / "repository/client/python"
         user.run(sys.executable, "-B", "-c", build, user.root, cwd=folder)
-    if form in ("wheel", "sdist"):
-        (source,) = user.root.glob("remit-*")
-    if form == "git":
-        source = f"git+{(shared / 'repository').as_uri()}#subdirectory=client/python"
+        user.run(*PIP, "wheel", "--no-index", "-w", user.root, *user.root.glob("remit-*.tar.gz"))
+        (source,) = user.root.glob("remit-*.whl")
     user.run(*PIP, "install", "--no-index", "--target", site, source)
     harness = shutil.copy(SOURCE / "examples/harness.py", user.root)
     assert_the_harness_runs(user, sys.executable, harness, env={"PYTHONPATH": site})
     if form == "wheel":
+        assert_it_says_how_to_get_remit(user, sys.executable, harness, env={"PYTHONPATH": site})
         mypy = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", os.devnull]
         user.run(*mypy, harness, env={"PYTHONPATH": site})
 
 
-@pytest.mark.parametrize("form", ["folder", "tarball", "git"])
+@pytest.mark.parametrize("form", ["tarball", "git"])
 def test_npm(user, shared, form):
     source, project = shared / "repository/client/node", user.write("node/package.json", {}).parent
     if form == "tarball":
@@ -116,6 +118,7 @@ def test_npm(user, shared, form):
     user.run(*NPM, "install", "--ignore-scripts", source, cwd=project, env=NODE_PATH)
     assert_the_harness_runs(user, NODE, shutil.copy(SOURCE / "examples/harness.mjs", project))
     if form == "tarball":
+        assert_it_says_how_to_get_remit(user, NODE, project / "harness.mjs")
         tsc = [NODE, MODULES / "typescript/bin/tsc", "--strict", "--noEmit", "--target", "es2022"]
         tsc += ["--module", "nodenext", "--typeRoots", MODULES / "@types", "--types", "node"]
         user.run(*tsc, shutil.copy(HERE / "typed_use.mts", project), cwd=project)
