@@ -55,7 +55,7 @@ struct command_spec {
     int job; /* a channel to the caller, for MESSAGE_SIGNAL and MESSAGE_STOPPED */
     sigset_t signal_mask;
     const char *directory_file; /* NULL, or where `line` writes the directory in which it ends */
-    bool is_kept;               /* it gets a session of its own, and `umask` */
+    bool is_kept;               /* it gets a process group of its own, and `umask` */
     mode_t umask;
 
     /* The supervisor adds these for init: what `program` must be when it is run. */

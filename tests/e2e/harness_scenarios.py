@@ -99,8 +99,7 @@ def servers(rig: Rig) -> list[int]:
 def keep_a_server(rig: Rig) -> Part:
     shell = rig.harness.shell
     server = f"python3 -m http.server 8123 --bind 127.0.0.1 --directory {rig.app}"
-    # Gemini CLI gives each command a terminal of its own, which hangs up when the command ends.
-    yield shell(f"trap '' HUP; {server} >log 2>&1 &")
+    yield shell(f"{server} >log 2>&1 &")
     fetch = "for i in {1..250}; do curl -sf 127.0.0.1:8123/README && break; sleep 0.1; done"
     assert "an app" in (yield shell(fetch))
     assert servers(rig)

@@ -20,7 +20,7 @@ static _Noreturn void become_command(const struct runtime *runtime, const struct
         (void)signal(signal_number, SIG_DFL);
     umask(spec->umask);
     const struct spawned spawned = {spec->number, getpid()};
-    if (setsid() < 0 || send(channel, &spawned, sizeof spawned, MSG_NOSIGNAL) < 0)
+    if (setpgid(0, 0) != 0 || send(channel, &spawned, sizeof spawned, MSG_NOSIGNAL) < 0)
         _exit(EXIT_FAILURE);
     command_become(runtime, spec, true);
 }
@@ -38,6 +38,9 @@ static _Noreturn void serve(const struct runtime *runtime, int channel)
 {
     remit_error error;
     descriptors_keep_only(&channel, 1);
+    /* A command that led a session would take its terminal, and hang up on its children at exit. */
+    if (setsid() < 0)
+        _exit(EXIT_FAILURE);
     remit_status status = command_confine(runtime, false, &error);
     for (;;) {
         SCOPED(incoming) request = {0};

@@ -113,6 +113,7 @@ def test_what_is_left_running_does_not_keep_the_callers_terminal(box):
     token = box.grant()
     master, terminal = pty.openpty()
     line = """test -t 0 && echo ready >/dev/stderr; read -r word; echo "got $word"
+        sleep 1000 &
         (while read -r word; do echo $word >>/tmp/stolen; done) <&0 &"""
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     child = box.spawn("remit", "run", "--keep", "--", "bash", "-c", line, token=token, **streams)
@@ -124,7 +125,7 @@ def test_what_is_left_running_does_not_keep_the_callers_terminal(box):
         os.write(master, typed)
     box.finish(child)
     os.write(master, b"password\n")
-    keep(box, token, "test ! -e /tmp/stolen")
+    keep(box, token, "test ! -e /tmp/stolen && pgrep -x sleep")
     assert os.read(terminal, 100) == b"password\n"
     os.close(master)
     os.close(terminal)
