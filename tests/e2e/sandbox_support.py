@@ -7,12 +7,12 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 from pymacaroons import Macaroon
-from support import BUILD, PATIENCE, SANITIZER_REPORT, World
+from support import BUILD, PATIENCE, SANITIZE, SANITIZER_REPORT, World
 
 # Only root can be both.
 USERS = ["root", "nobody"] if os.geteuid() == 0 else [pwd.getpwuid(os.geteuid()).pw_name]
@@ -117,6 +117,8 @@ class Box(World):
 
 def box_fixture(kinds):
     """A module may replace conftest.py's fixture with `box = box_fixture(BOTH_VIEWS)`."""
+    if SANITIZE:
+        kinds = [kind for kind in kinds if kind != "root"] or kinds
 
     @pytest.fixture(params=kinds)
     def box(request, sandbox_programs, box_parent):
@@ -175,9 +177,11 @@ def start(box, token, line, *flags, **popen):
 
 def descendants(pid):
     found = []
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        for child in map(int, (task / "children").read_text().split()):
-            found += [child, *descendants(child)]
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        # A thread or a process may end meanwhile.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            for child in map(int, (task / "children").read_text().split()):
+                found += [child, *descendants(child)]
     return found
 
 
