@@ -28,7 +28,7 @@ static remit_status take_flag(char *const argv[], size_t *at, const struct flag 
     struct span word;
     bool joined = span_split(&rest, '=', &word);
     const struct flag *flag = find_flag(tables, word);
-    if (flag == NULL)
+    if (flag == NULL || flag->name[0] == '\0')
         return FAIL_INPUT(err, "unknown option %.*s", (int)word.len, word.data);
     if (!flag->repeatable && options_has(out, flag->name))
         return FAIL_INPUT(err, "--%s is given twice", flag->name);
@@ -57,8 +57,10 @@ remit_status options_parse(char *const argv[], const struct flag *const tables[]
     if (out->given == NULL || out->operands == NULL)
         return FAIL_MEMORY(err);
 
+    const bool takes_program = find_flag(tables, span_of("--")) != NULL;
     bool flags_ended = false;
     for (size_t at = 0; at < count; at++) {
+        flags_ended |= takes_program && out->operand_count > 0;
         if (flags_ended || argv[at][0] != '-' || argv[at][1] == '\0')
             out->operands[out->operand_count++] = argv[at];
         else if (string_equal(argv[at], "--"))

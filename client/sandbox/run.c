@@ -88,10 +88,11 @@ static program_visitor *choose_visitor(const remit_token *token)
     return NULL;
 }
 
-/* Under "*", showing it would let a process inside read any program on the host. */
+/* Under "*", showing it would let a process inside read a program that it cannot see. */
 static bool may_show_program(const struct launch *launch)
 {
-    return (launch->run->flags & RUN_IS_INNER) == 0 || choose_visitor(launch->run->token) != NULL;
+    return (launch->run->flags & RUN_IS_INNER) == 0 || choose_visitor(launch->run->token) != NULL ||
+           path_is_shared(&launch->context, launch->program.path);
 }
 
 static remit_status use_program(struct launch *launch, remit_error *err)

@@ -1,10 +1,12 @@
 #include "cli/remote/task_state.h"
 
+#include "adapters/profile/lasting_data.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lock.h"
-#include "base/tree.h"
 #include "cli/common/output.h"
+#include "cli/remote/agent_key.h"
+#include "cli/remote/agent_project.h"
 #include "cli/remote/remote.h"
 #include "sandbox/state/holders.h"
 #include "token/claims.h"
@@ -13,6 +15,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#define ADDITIONS "additions"
+#define OWNER "owner"
 #define RECORD "task.json"
 #define RUNNING "running"
 #define TOKEN "token"
@@ -41,20 +45,33 @@ static remit_status read_record(const struct task *task, json_t **out, remit_err
     return document_read(path, out, err);
 }
 
+const char *task_grant(const struct task *task)
+{
+    const json_t *ids = json_object_get(task->record, "grants");
+    return remote_text_at(ids, json_array_size(ids) - 1);
+}
+
+remit_status task_save_record(const struct task *task, remit_error *err)
+{
+    SCOPED_STRING text = NULL;
+    TRY(document_to_string(task->record, &text, err));
+    return home_save_line(task->directory, RECORD, text, err);
+}
+
 /* The record comes first, so that no token is in use that would not be revoked. */
-static remit_status save(struct task *task, json_t *request, const char *token, remit_error *err)
+remit_status task_save_token(struct task *task, json_t *request, const char *token,
+                             remit_error *err)
 {
     SCOPED(parsed_token) parsed = {0};
-    SCOPED_STRING text = NULL;
     TRY(parsed_token_read(span_of(token), &parsed, err));
     TRY(document_set(request, "user", json_string(parsed.claims.user), err));
     TRY(document_set(task->record, "request", json_incref(request), err));
+    TRY(document_set(task->record, "issued", json_integer(clock_now()), err));
     TRY(document_set(task->record, "expiry", json_integer(parsed.claims.expiry), err));
     TRY(document_set(task->record, "key", json_string(parsed.claims.key_id), err));
     TRY(document_append(json_object_get(task->record, "grants"),
                         json_string(parsed.claims.grant_id), err));
-    TRY(document_to_string(task->record, &text, err));
-    TRY(home_save_line(task->directory, RECORD, text, err));
+    TRY(task_save_record(task, err));
     return home_save_line(task->directory, TOKEN, token, err);
 }
 
@@ -85,8 +102,23 @@ bool task_may_have_lost_receipts(const char *home, const struct task *task)
            marker.st_mtime >= json_integer_value(json_object_get(task->record, "start")) - 1;
 }
 
-remit_status task_create(const char *home, json_t *request, const char *token, struct task *out,
-                         remit_error *err)
+/* The kernel names the holder of a process's lock, in any namespace. It lasts until the exit. */
+static void mark_owner(const struct task *task)
+{
+    SCOPED_FD fd = open_in(task, OWNER, O_WRONLY | O_CREAT);
+    if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
+        fd_take(&fd);
+}
+
+pid_t task_owner(const struct task *task)
+{
+    SCOPED_FD fd = open_in(task, OWNER, O_RDONLY);
+    struct flock lock = {.l_type = F_RDLCK};
+    const bool is_known = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    return is_known && lock.l_pid > 0 ? lock.l_pid : 0;
+}
+
+remit_status task_create(const char *home, json_t *details, struct task *out, remit_error *err)
 {
     char name[ID_SIZE];
     secret_random_id(name);
@@ -95,9 +127,12 @@ remit_status task_create(const char *home, json_t *request, const char *token, s
     out->running = open_in(out, RUNNING, O_WRONLY | O_CREAT);
     if (fcntl(out->running, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot lock %.512s", out->directory);
+    mark_owner(out);
     TRY(make_unrecorded_marker(home, err));
     out->record = json_pack("{s:[],s:I}", "grants", "start", (json_int_t)clock_now());
-    return save(out, request, token, err);
+    if (json_object_update(out->record, details) != 0)
+        return FAIL_MEMORY(err);
+    return task_save_record(out, err);
 }
 
 static bool is_running(const struct task *task)
@@ -127,17 +162,24 @@ static bool next_task(const char *home, struct listing *listing, struct task *ta
     return false;
 }
 
+bool task_next_live(const char *home, struct listing *listing, struct task *task)
+{
+    while (next_task(home, listing, task))
+        if (is_running(task) && !file_is_absent(task->token_file))
+            return true;
+    return false;
+}
+
 remit_status task_find(const char *home, const char *id, struct task *out, remit_error *err)
 {
     SCOPED(listing) listing = {0};
     SCOPED(task) task = {.running = -1};
     SCOPED(buffer) ids = {0};
     size_t count = 0;
-    while (next_task(home, &listing, &task)) {
-        const char *own = document_text(json_object_get(task.record, "request"), "task");
-        if (!is_running(&task) || (id != NULL && !string_equal(id, own)))
+    while (task_next_live(home, &listing, &task)) {
+        if (id != NULL && !string_equal(id, task_id(&task)))
             continue;
-        buffer_printf(&ids, "%s%s", count++ > 0 ? ", " : "", own);
+        buffer_printf(&ids, "%s%s", count++ > 0 ? ", " : "", task_id(&task));
         task_clear(out);
         *out = task;
         task = (struct task){.running = -1};
@@ -150,41 +192,32 @@ remit_status task_find(const char *home, const char *id, struct task *out, remit
                                    buffer_text(&ids));
 }
 
-remit_status task_check_active(const struct task *task, remit_service *service, remit_error *err)
-{
-    const json_t *ids = json_object_get(task->record, "grants");
-    for (size_t i = 0; i < json_array_size(ids); i++) {
-        json_auto_t *grant = NULL;
-        TRY(remote_get_grant(service, remote_text_at(ids, i), &grant, err));
-        if (!string_equal(document_text(grant, "status"), "active"))
-            return FAIL(err, REMIT_DENIED,
-                        "the task's grant %s is %s, so nothing can be added to it",
-                        remote_text_at(ids, i), document_text(grant, "status"));
-    }
-    return REMIT_OK;
-}
-
-static int lock_task(const struct task *task)
+int task_lock(const struct task *task)
 {
     SCOPED_FD fd = open_in(task, ".", O_RDONLY);
     return lock_exclusive(fd) ? fd_take(&fd) : -1;
 }
 
-remit_status task_replace_token(struct task *task, json_t *request, const char *token,
-                                remit_error *err)
+int task_lock_additions(const struct task *task)
 {
-    SCOPED_FD lock = lock_task(task);
-    json_auto_t *record = NULL;
-    if (lock < 0 || !is_running(task) || read_record(task, &record, NULL) != REMIT_OK ||
-        !json_equal(record, task->record))
-        return FAIL(err, REMIT_CONFLICT,
-                    "the task has ended, or was given something else meanwhile");
-    return save(task, request, token, err);
+    SCOPED_FD fd = open_in(task, ADDITIONS, O_WRONLY | O_CREAT);
+    return fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK}) == 0 ? fd_take(&fd) : -1;
 }
 
-static void remove_directory(const struct task *task)
+remit_status task_reload(struct task *task, remit_error *err)
 {
-    if (!tree_remove(AT_FDCWD, task->directory))
+    json_auto_t *record = NULL;
+    if (!is_running(task) || file_is_absent(task->token_file))
+        return FAIL(err, REMIT_CONFLICT, "the task has ended");
+    TRY(read_record(task, &record, err));
+    json_decref(task->record);
+    task->record = json_incref(record);
+    return REMIT_OK;
+}
+
+void task_remove(const struct task *task)
+{
+    if (!tree_remove(AT_FDCWD, task->directory) && errno != ENOENT)
         output_warning("cannot remove %.512s: %s", task->directory, strerror(errno));
 }
 
@@ -200,9 +233,9 @@ static remit_status end_sandboxes(const char *home, const json_t *grants, remit_
 
 remit_status task_stop(const char *home, struct task *task, remit_error *err)
 {
-    SCOPED_FD lock = lock_task(task);
+    SCOPED_FD lock = task_lock(task);
     (void)lock;
-    fd_clear(&task->running);
+    agent_keys_release(home, task->directory);
     if (unlink(task->token_file) != 0 && errno != ENOENT)
         output_warning("cannot remove %.512s: %s", task->token_file, strerror(errno));
     json_auto_t *record = NULL;
@@ -215,14 +248,39 @@ remit_status task_stop(const char *home, struct task *task, remit_error *err)
     return REMIT_OK;
 }
 
+void task_save_home(const char *home, const struct task *task)
+{
+    SCOPED_FD lock = task_lock(task);
+    SCOPED_STRING path = NULL;
+    const json_t *data = json_object_get(task->record, "data");
+    remit_error error;
+    if (lock < 0 || data == NULL ||
+        home_path(task->directory, TASK_HOME, &path, NULL) != REMIT_OK || file_is_absent(path))
+        return;
+    project_note_changes(home, json_object_get(task->record, "request"));
+    if (lasting_data_save(data, path, &error) != REMIT_OK)
+        output_warning("%s", error.message);
+    tree_remove(AT_FDCWD, path);
+}
+
+/* Revoking one grant revokes its line. */
 remit_status task_revoke(const struct task *task, remit_service *service, remit_error *err)
 {
-    size_t index = 0;
-    const json_t *id = NULL;
-    json_array_foreach(json_object_get(task->record, "grants"), index, id)
-        TRY(remit_service_revoke(service, json_string_value(id), err));
-    remove_directory(task);
+    const json_t *ids = json_object_get(task->record, "grants");
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const char *id = remote_text_at(ids, i);
+        if (!secret_is_id(id) || !string_ends(remote_text_at(ids, i + 1), grant_line(id)))
+            TRY(remit_service_revoke(service, id, err));
+    }
     return REMIT_OK;
+}
+
+static remit_status end_killed(const char *home, struct task *task, remit_service *service,
+                               remit_error *err)
+{
+    TRY(task_stop(home, task, err));
+    task_save_home(home, task);
+    return task_revoke(task, service, err);
 }
 
 void task_sweep(const char *home, remit_service *service)
@@ -231,14 +289,13 @@ void task_sweep(const char *home, remit_service *service)
     SCOPED(task) task = {.running = -1};
     while (next_task(home, &listing, &task)) {
         remit_error error;
-        if (is_running(&task) || (task_stop(home, &task, &error) == REMIT_OK &&
-                                  task_revoke(&task, service, &error) == REMIT_OK))
+        if (is_running(&task))
             continue;
-        if (json_integer_value(json_object_get(task.record, "expiry")) < clock_now())
-            remove_directory(&task);
+        if (end_killed(home, &task, service, &error) == REMIT_OK ||
+            task_time(&task, "expiry") < clock_now())
+            task_remove(&task);
         else
-            output_warning("the token of the killed task %.200s is not revoked: %s",
-                           document_text(json_object_get(task.record, "request"), "task"),
+            output_warning("the token of the killed task %.200s is not revoked: %s", task_id(&task),
                            error.message);
     }
 }

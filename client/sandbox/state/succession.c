@@ -144,6 +144,28 @@ bool token_covers(const struct parsed_token *token, const struct parsed_token *e
     return sealed_rules_cover(rules, before);
 }
 
+/* NULL without memory. */
+static json_t *rules_without_tools(const struct parsed_token *token)
+{
+    json_auto_t *rules = sealed_rules(token);
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        struct span text = span_of(json_string_value(json_array_get(rules, i)));
+        json_t *allow = NULL;
+        if (!span_skip(&text, "allow ") || document_parse_object(text, &allow, NULL) != REMIT_OK)
+            continue;
+        json_object_del(allow, kind_name(KIND_TOOL));
+        json_array_set_new(rules, i, allow);
+    }
+    return json_incref(rules);
+}
+
+bool token_differs_only_in_tools(const struct parsed_token *a, const struct parsed_token *b)
+{
+    json_auto_t *left = rules_without_tools(a);
+    json_auto_t *right = rules_without_tools(b);
+    return json_equal(left, right);
+}
+
 /* The caveats after a token's seal. */
 struct tail {
     const struct caveat *items;

@@ -13,6 +13,9 @@ bool sealed_rules_cover(const json_t *rules, const json_t *earlier);
 /* The same for two tokens. What follows their seals is not compared. */
 bool token_covers(const struct parsed_token *token, const struct parsed_token *earlier);
 
+/* Are their sealed rules the same, but for the tools, of which a sandbox has nothing? */
+bool token_differs_only_in_tools(const struct parsed_token *a, const struct parsed_token *b);
+
 /*
  * The renewal of `original` that `text` makes possible. If `original` was narrowed from the token
  * that `text` renews, it is narrowed in the same way, and keeps the limits of its first grant.

@@ -2,7 +2,6 @@
 #include "sandbox/supervisor/broker.h"
 
 #include "program/process.h"
-#include "sandbox/inner/refusals.h"
 #include "verify/transfer.h"
 
 #include <poll.h>
@@ -21,22 +20,13 @@ remit_status broker_plan(struct broker *broker, remit_error *err)
 {
     if (broker->token_text == NULL)
         return REMIT_OK;
-    json_auto_t *names = json_object();
-    TRY(document_set(names, BROKER_OWN_NAME, json_true(), err));
-    TRY(tool_list_names(broker->context.token, names, err));
+    json_auto_t *names = NULL;
+    TRY(broker_list_names(broker->context.token, &names, err));
     broker->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (broker->listener < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a socket for the calls from inside");
     broker->names = json_incref(names);
     return REMIT_OK;
-}
-
-void broker_clear(struct broker *broker)
-{
-    if (broker->names != NULL)
-        fd_clear(&broker->refusals);
-    fd_clear(&broker->listener);
-    json_decref(broker->names);
 }
 
 struct served_call {

@@ -66,9 +66,10 @@ static remit_status widen(struct sandbox *sandbox, const struct offer *offer, st
     if (sandbox->changes == NULL || !sandbox_is_lasting(sandbox))
         return FAIL(err, REMIT_CONFLICT, "its view is fixed");
     TRY(sandbox_plan_view(sandbox, offer->token, offer->words, view, err));
-    SCOPED(broker)
-    broker = {view->context, sandbox->broker.token_text, .listener = -1, .refusals = -1};
-    TRY(broker_plan(&broker, err));
+    json_auto_t *names = NULL;
+    if (sandbox->broker.names != NULL)
+        TRY(broker_list_names(offer->token, &names, err));
+    const struct broker broker = {.names = names, .listener = -1};
     const struct runtime wider = sandbox_runtime(sandbox, view, &broker);
     const remit_status status = changes_renew(sandbox->changes, offer->token, &wider, err);
     fd_clear(&view->etc_tree);
@@ -168,7 +169,10 @@ static remit_status take(struct sandbox *sandbox, struct offer *offer, remit_err
     if (kept == REMIT_CONFLICT)
         return end_as_replaced(sandbox, err);
     TRY(kept);
-    offer->needs_view |= !offer->is_narrowed && !has_same_rules(offer->token, current);
+    /* Only a lasting sandbox can gain the name of a registered server. */
+    if (sandbox_is_lasting(sandbox) ||
+        !token_differs_only_in_tools(token_parsed(offer->token), token_parsed(current)))
+        offer->needs_view |= !offer->is_narrowed && !has_same_rules(offer->token, current);
     TRY(token_inherit(offer->token, current, err));
     TRY(share_text(sandbox, offer->text, err));
     return begin_term(sandbox, offer, err);

@@ -237,6 +237,9 @@ static void remove_files(struct sandbox *sandbox)
         unlink(sandbox->broker.token_file);
     if (sandbox->listener >= 0)
         unlinkat(sandbox->scratch.directory, LASTING_SOCKET, 0);
+    /* A holder that nobody can reach ends with its last sandbox. */
+    if ((sandbox->spec->flags & RUN_DISCARDS_SCRATCH) != 0)
+        unlinkat(sandbox->scratch.directory, HOLDER_SOCKET, 0);
     fd_clear(&sandbox->listener);
     fd_clear(&sandbox->lock_file);
 }

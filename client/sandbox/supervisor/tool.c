@@ -31,12 +31,15 @@ static remit_status list_name(const remit_token *token, const struct entry *entr
                                            : REMIT_OK;
 }
 
-remit_status tool_list_names(const remit_token *token, json_t *names, remit_error *err)
+remit_status broker_list_names(const remit_token *token, json_t **out, remit_error *err)
 {
+    json_auto_t *names = json_object();
+    TRY(document_set(names, BROKER_OWN_NAME, json_true(), err));
     const struct rules *rules = token_rules(token);
     for (size_t i = 0; i < rules->count; i++)
         SCOPE_FOREACH(entry, &rules->items[i].scope)
             TRY(list_name(token, entry, names, err));
+    *out = json_incref(names);
     return REMIT_OK;
 }
 

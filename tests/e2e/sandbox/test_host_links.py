@@ -84,7 +84,7 @@ def test_a_program_out_of_view_is_not_replaced_by_its_namesake(box):
     refusal = box.inside(token, "uname", env=env, status=126)
     assert refusal.stdout == "" and refusal.stderr.startswith(f"remit: {box.root}/far/current/bin/")
     assert f"--read {mine.parent}\n" in refusal.stderr
-    assert box.inside(token, 'ls "${PATH%%:*}"', env=env).stdout == "uname\n"
+    assert box.inside(token, 'IFS=:; set -- $PATH; ls "$2"', env=env).stdout == "uname\n"
     assert box.remit("run", "--", "uname", token=token, env=env).stdout == "mine\n"
     assert box.inside(box.grant("--read", mine.parent), "uname", env=env).stdout == "mine\n"
 

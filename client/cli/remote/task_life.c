@@ -1,0 +1,123 @@
+#include "cli/remote/task_life.h"
+
+#include "base/text.h"
+#include "cli/common/output.h"
+#include "cli/remote/mint.h"
+#include "cli/remote/task_launch.h"
+#include "cli/remote/task_summary.h"
+#include "sandbox/undo/history.h"
+#include "token/claims.h"
+
+enum {
+    ID_DIGITS = 8
+};
+
+remit_status task_name_request(const struct options *options, json_t *request, remit_error *err)
+{
+    char id[ID_SIZE];
+    TRY(secret_init(err));
+    secret_random_id(id);
+    if (!options_has(options, "task"))
+        TRY(document_set(request, "task", json_sprintf("task-%.*s", ID_DIGITS, id), err));
+    return mint_default_audience(options, request, err);
+}
+
+remit_status task_connect(const struct options *options, const char *home, struct remote *out,
+                          remit_error *err)
+{
+    TRY(launch_service(home, err));
+    return mint_connect(options, out, err);
+}
+
+remit_status task_mint(const struct options *options, remit_service *service,
+                       struct task_mint *mint, remit_error *err)
+{
+    json_auto_t *body = json_copy(mint->request);
+    json_object_del(body, "ttl");
+    TRY(document_set_text(body, "renews", mint->renews, err));
+    if (mint->ttl > 0)
+        TRY(document_set(body, "ttl", json_integer(mint->ttl), err));
+    const remit_status status =
+        mint_request(options, service, body, mint->waits, &mint->token, err);
+    /* A harness cannot read its policy. Without a ttl, the service picks one that fits. */
+    mint->was_shortened = status == REMIT_DENIED && mint->may_shorten && mint->ttl > 0 &&
+                          strstr(err->message, "max_ttl") != NULL;
+    json_object_del(body, "ttl");
+    TRY(mint->was_shortened ? mint_request(options, service, body, mint->waits, &mint->token, err)
+                            : status);
+    SCOPED(parsed_token) parsed = {0};
+    TRY(parsed_token_read(span_of(mint->token), &parsed, err));
+    memcpy(mint->grant_id, parsed.claims.grant_id, ID_SIZE);
+    mint->expiry = parsed.claims.expiry;
+    return REMIT_OK;
+}
+
+void task_mint_clear(struct task_mint *mint)
+{
+    string_clear(&mint->token);
+}
+
+void task_mint_discard(remit_service *service, const struct task_mint *mint)
+{
+    remit_error error;
+    if (mint->renews == NULL && remit_service_revoke(service, mint->grant_id, &error) != REMIT_OK)
+        output_warning("the new token is unused, but not revoked: %s", error.message);
+}
+
+bool task_grant_is_renewable(const json_t *grant)
+{
+    return document_field(grant, "uses") == NULL && document_field(grant, "approved_by") == NULL;
+}
+
+static void point_to_changes(const char *home, const char *id)
+{
+    SCOPED(history) history = {STORE_CLOSED};
+    const remit_status found = store_find(&history.store, home, id, NULL, NULL);
+    size_t count = 0;
+    /* The other failure is for an id that several users have, which those commands explain. */
+    if (found == REMIT_NOT_FOUND)
+        return;
+    if (found == REMIT_OK && history_load(&history, NULL) == REMIT_OK &&
+        history_examine(&history, NULL) == REMIT_OK) {
+        for (size_t i = 0; i < history.count; i++)
+            count += history.items[i].change != NET_NONE;
+        if (count == 0)
+            return;
+    }
+    SCOPED(buffer) word = {0};
+    text_quote(&word, id);
+    output_note("to see what it changed: remit changes --task %s", buffer_text(&word));
+    output_note("to put that back: remit undo --task %s", buffer_text(&word));
+}
+
+/* The service may have been stopped, or started on another port, while the harness ran. */
+static remit_status revoke_and_report(const struct options *options, const char *home,
+                                      struct task *task, remit_error *err)
+{
+    SCOPED(remote) remote = {0};
+    TRY(task_stop(home, task, err));
+    task_save_home(home, task);
+    if (task_grant(task)[0] == '\0') {
+        task_remove(task);
+        return REMIT_OK;
+    }
+    TRY(task_connect(options, home, &remote, err));
+    TRY(task_revoke(task, remote.service, err));
+    task_remove(task);
+    if (task_print_summary(home, task, remote.service, err) != REMIT_OK)
+        output_warning("the token is revoked, but its use cannot be shown: %s", err->message);
+    return REMIT_OK;
+}
+
+remit_status task_finish(const struct options *options, const char *home, struct task *task,
+                         remit_error *err)
+{
+    remit_error error;
+    const remit_status status = revoke_and_report(options, home, task, &error);
+    if (task_grant(task)[0] != '\0')
+        point_to_changes(home, task_id(task));
+    if (status != REMIT_OK)
+        return FAIL(err, error.status, "the task has ended, but its token is not revoked: %s",
+                    error.message);
+    return REMIT_OK;
+}
