@@ -12,7 +12,8 @@ struct job {
     int signals;
     int asked_signals; /* borrowed: the options' `signals` */
     sigset_t old_mask;
-    const struct streams *streams; /* of a kept command, and otherwise NULL */
+    struct streams *streams; /* of a kept command, and otherwise NULL */
+    int ending_signal;       /* the last that was relayed to end it, or 0 */
 };
 
 /* Before the sandbox is created, which must know whether `terminal` is set. */
@@ -23,8 +24,8 @@ MUST_CHECK remit_status job_start(struct job *job, const struct supervisor *supe
                                   struct command_spec *command, remit_error *err);
 
 /* `directory` is NULL, or PATH_MAX bytes for where the command reports that it ended. */
-MUST_CHECK remit_status job_wait(const struct job *job, struct supervisor *supervisor,
-                                 int *wait_status, char *directory, remit_error *err);
+MUST_CHECK remit_status job_wait(struct job *job, struct supervisor *supervisor, int *wait_status,
+                                 char *directory, remit_error *err);
 
 /* After the sandbox is gone: gives the signals and the terminal back. */
 void job_clear(struct job *job);

@@ -241,10 +241,7 @@ static remit_status run_kept(struct launch *launch, struct job *job, struct supe
     TRY(streams_start(streams, supervisor, launch->command.stdio, err));
     TRY(job_start(job, supervisor, &launch->command, err));
     streams_close_inner(streams);
-    const remit_status status =
-        job_wait(job, supervisor, wait_status, launch->run->final_directory, err);
-    streams_finish(streams, supervisor);
-    return status;
+    return job_wait(job, supervisor, wait_status, launch->run->final_directory, err);
 }
 
 static remit_status run_in_sandbox(struct launch *launch, int *wait_status, remit_error *err)

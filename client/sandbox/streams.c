@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -10,20 +11,23 @@
 
 enum {
     COPY_STEP = 64 * 1024,
+    TERMINAL_HOLDS = 128 * 1024,
     LATE_OUTPUT_MS = 50 /* for a process that ends just after the command, as in `>(tee log)` */
 };
 
-/* The caller's descriptor may be non-blocking. */
-static bool write_all(const struct stream_relay *relay, const char *bytes, size_t len)
+/* In parts for which a pipe that is writable has room, so that it can be given up. */
+static bool write_all(struct stream_relay *relay, const char *bytes, size_t len)
 {
     while (len > 0) {
         struct pollfd events[] = {{relay->to, POLLOUT},
-                                  {relay->is_input ? relay->stop : -1, POLLIN}};
+                                  {relay->is_input ? relay->stop : relay->abandon, POLLIN}};
         if (poll(events, COUNT(events), -1) < 0 || events[1].revents != 0)
             return false;
-        const ssize_t written = write(relay->to, bytes, len);
-        if (written < 0 && errno != EAGAIN)
+        const ssize_t written = write(relay->to, bytes, len < PIPE_BUF ? len : PIPE_BUF);
+        if (written < 0 && errno != EAGAIN) {
+            relay->os_error = errno == EPIPE || errno == ECONNRESET || relay->is_input ? 0 : errno;
             return false;
+        }
         bytes += written > 0 ? written : 0;
         len -= written > 0 ? (size_t)written : 0;
     }
@@ -31,29 +35,42 @@ static bool write_all(const struct stream_relay *relay, const char *bytes, size_
 }
 
 /* If the caller reads no more, the command finds its pipe broken, as it would outside. */
-static bool copy_once(struct stream_relay *relay)
+static ssize_t copy_once(struct stream_relay *relay)
 {
     char bytes[COPY_STEP];
     const ssize_t len = read(relay->from, bytes, sizeof bytes);
     relay->has_ended = len <= 0 || !write_all(relay, bytes, (size_t)len);
     if (relay->has_ended && relay->owns_source)
         fd_clear(&relay->from);
-    return !relay->has_ended;
+    return len;
+}
+
+static bool has_more(const struct stream_relay *relay, int64_t wait_ms)
+{
+    return !relay->has_ended && wait_ms >= 0 &&
+           poll(&(struct pollfd){relay->from, POLLIN}, 1, (int)wait_ms) > 0;
+}
+
+/* The command can have left no more than its stream holds. A child may write on for ever. */
+static void copy_rest(struct stream_relay *relay)
+{
+    ssize_t left = relay->owns_source ? fcntl(relay->from, F_GETPIPE_SZ) : TERMINAL_HOLDS;
+    while (left > 0 && has_more(relay, 0))
+        left -= copy_once(relay);
+    const int64_t end = clock_awake_ms() + LATE_OUTPUT_MS;
+    while (has_more(relay, end - clock_awake_ms()))
+        copy_once(relay);
 }
 
 static void *copy_stream(void *context)
 {
     struct stream_relay *relay = context;
     struct pollfd events[] = {{relay->from, POLLIN}, {relay->stop, POLLIN}};
-    while (poll(events, COUNT(events), -1) > 0 && events[1].revents == 0)
-        if (!copy_once(relay))
-            return NULL;
-    /* A pipe holds no more than one step, so the first has all that the command wrote. */
-    int wait_ms = LATE_OUTPUT_MS;
-    for (int64_t end = 0;
-         !relay->is_input && wait_ms > 0 && poll(events, 1, wait_ms) > 0 && copy_once(relay);
-         wait_ms = (int)(end - clock_awake_ms()))
-        end = end != 0 ? end : clock_awake_ms() + LATE_OUTPUT_MS;
+    while (!relay->has_ended && poll(events, COUNT(events), -1) > 0 && events[1].revents == 0)
+        copy_once(relay);
+    if (!relay->is_input)
+        copy_rest(relay);
+    eventfd_write(relay->done, 1);
     return NULL;
 }
 
@@ -63,6 +80,8 @@ static remit_status add_relay(struct streams *streams, struct stream_relay relay
     struct stream_relay *added = &streams->relays[streams->count++];
     *added = relay;
     added->stop = streams->stop;
+    added->abandon = streams->abandon;
+    added->done = streams->done;
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -70,6 +89,7 @@ static remit_status add_relay(struct streams *streams, struct stream_relay relay
     const int cause = pthread_create(&added->thread, NULL, copy_stream, added);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     added->has_thread = cause == 0;
+    streams->running += cause == 0;
     errno = cause;
     return cause == 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
 }
@@ -145,9 +165,11 @@ remit_status streams_start(struct streams *streams, const struct supervisor *sup
 {
     *streams = (struct streams){.has_started = true,
                                 .stop = eventfd(0, EFD_CLOEXEC),
+                                .abandon = eventfd(0, EFD_CLOEXEC),
+                                .done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                 .terminal = -1,
                                 .master = supervisor->has_terminal ? supervisor->terminal : -1};
-    if (streams->stop < 0)
+    if (streams->stop < 0 || streams->abandon < 0 || streams->done < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot relay the command's output");
     for (size_t i = STDERR_FILENO + 1; i-- > 0;)
         streams->terminal = isatty(stdio[i]) ? stdio[i] : streams->terminal;
@@ -171,10 +193,20 @@ void streams_close_inner(struct streams *streams)
         fd_clear(&streams->relays[i].inner);
 }
 
+bool streams_wind_down(struct streams *streams)
+{
+    eventfd_t count = 0;
+    eventfd_write(streams->stop, 1);
+    if (eventfd_read(streams->done, &count) == 0)
+        streams->running -= count;
+    return streams->running == 0;
+}
+
 static void stop_relays(struct streams *streams)
 {
     streams_close_inner(streams);
     eventfd_write(streams->stop, 1);
+    eventfd_write(streams->abandon, 1);
     for (size_t i = 0; i < streams->count; i++) {
         if (streams->relays[i].has_thread)
             pthread_join(streams->relays[i].thread, NULL);
@@ -182,12 +214,20 @@ static void stop_relays(struct streams *streams)
     }
 }
 
-void streams_finish(struct streams *streams, const struct supervisor *supervisor)
+remit_status streams_finish(struct streams *streams, const struct supervisor *supervisor,
+                            remit_error *err)
 {
     stop_relays(streams);
-    for (size_t i = 0; i < streams->count; i++)
-        if (!streams->relays[i].is_input && !streams->relays[i].has_ended)
-            channel_send(supervisor->channel, MESSAGE_STREAM, 0, streams->relays[i].from);
+    int os_error = 0;
+    for (const struct stream_relay *relay = streams->relays;
+         relay < streams->relays + streams->count; relay++) {
+        if (!relay->is_input && !relay->has_ended)
+            channel_send(supervisor->channel, MESSAGE_STREAM, 0, relay->from);
+        os_error = os_error != 0 ? os_error : relay->os_error;
+    }
+    errno = os_error;
+    return os_error == 0 ? REMIT_OK
+                         : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot write the command's output");
 }
 
 void streams_clear(struct streams *streams)
@@ -201,4 +241,6 @@ void streams_clear(struct streams *streams)
     if (streams->is_raw)
         tcsetattr(streams->terminal, TCSADRAIN, &streams->modes);
     fd_clear(&streams->stop);
+    fd_clear(&streams->abandon);
+    fd_clear(&streams->done);
 }

@@ -13,8 +13,11 @@
 struct stream_relay {
     int from;
     int to;
-    int stop;  /* readable once the command has ended */
-    int inner; /* the command's end, until it has been passed on; or -1 */
+    int stop; /* these three are those of struct streams */
+    int abandon;
+    int done;
+    int os_error; /* of a write, unless only its reader had gone */
+    int inner;    /* the command's end, until it has been passed on; or -1 */
     bool is_input;
     bool owns_source; /* `from` is a pipe's end */
     bool has_ended;
@@ -27,7 +30,10 @@ struct streams {
     struct stream_relay relays[3];
     size_t count;
     bool has_started;
-    int stop;
+    int stop;    /* readable once the command has ended */
+    int abandon; /* readable once the rest of its output is given up */
+    int done;    /* readable when a relay has ended */
+    size_t running;
     int terminal; /* the caller's, or -1 */
     int master;   /* of the command's terminal; borrowed */
     bool is_raw;
@@ -44,8 +50,12 @@ void streams_close_inner(struct streams *streams);
 /* Gives the command's terminal the size of the caller's. */
 void streams_copy_size(const struct streams *streams);
 
-/* Passes on what the command has written, and leaves its children's output to the supervisor. */
-void streams_finish(struct streams *streams, const struct supervisor *supervisor);
+/* Once the command has ended. False while its output is still being passed on. */
+bool streams_wind_down(struct streams *streams);
+
+/* Gives up what is left of that, and leaves its children's output to the supervisor. */
+MUST_CHECK remit_status streams_finish(struct streams *streams, const struct supervisor *supervisor,
+                                       remit_error *err);
 void streams_clear(struct streams *streams);
 
 #endif
