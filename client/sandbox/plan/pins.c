@@ -68,6 +68,18 @@ static void replace_with_limit(struct view *view, const char *path, enum access 
     }
 }
 
+/* After the file's path, so that each view of a lasting sandbox gives it the same name. */
+static void name_copy(const struct view *view, const char *path, struct copy *copy)
+{
+    char hash[HASH_HEX_SIZE];
+    hash_hex(span_of(path), hash);
+    const int len = snprintf(copy->path, sizeof copy->path, VIEW_PARTS "/pinned-%.16s-", hash);
+    size_t earlier = 0;
+    for (const struct copy *other = view->copies; other < copy; other++)
+        earlier += string_starts(other->path, copy->path);
+    (void)snprintf(copy->path + len, sizeof copy->path - (size_t)len, "%zu", earlier);
+}
+
 /* It is mapped, because the sandbox's processes inherit memory and no descriptors. */
 static remit_status add_copy(struct view *view, const char *path, int fd, remit_error *err)
 {
@@ -83,11 +95,13 @@ static remit_status add_copy(struct view *view, const char *path, int fd, remit_
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy the pinned file %.512s", path);
     struct copy *copy = &copies[view->copy_count++];
     *copy = (struct copy){{bytes, (size_t)info.st_size}, info.st_mode & 0777};
-    (void)snprintf(copy->path, sizeof copy->path, VIEW_PARTS "/pinned-%zu", view->copy_count);
+    name_copy(view, path, copy);
+    struct mount shown = {(char *)path, copy->path, MOUNT_HOST, ACCESS_READ, .is_copy = true};
+    for (size_t i = 0; i < view->points.count; i++)
+        shown.is_program |=
+            view->points.items[i].is_program && string_equal(view->points.items[i].path, path);
     replace_with_limit(view, path, ACCESS_READ);
-    return mounts_add(
-        &view->points,
-        (struct mount){(char *)path, copy->path, MOUNT_HOST, ACCESS_READ, .is_copy = true}, err);
+    return mounts_add(&view->points, shown, err);
 }
 
 remit_status view_add_file(struct view *view, const char *path, struct span bytes, remit_error *err)

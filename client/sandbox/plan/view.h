@@ -60,7 +60,7 @@ struct mounts {
 struct copy {
     struct span bytes; /* mapped */
     mode_t mode;
-    char path[sizeof VIEW_PARTS "/pinned-18446744073709551615"];
+    char path[sizeof VIEW_PARTS "/pinned-0123456789abcdef-18446744073709551615"];
 };
 
 struct view {

@@ -72,6 +72,7 @@ static bool is_unchanged(const struct grafting *grafting, const char *path)
         graft_is_needed(grafting->old_root, grafting->root, path))
         return false;
     return was != NULL && now != NULL && was->type == now->type && was->is_copy == now->is_copy &&
+           (was->type != MOUNT_LINK || string_equal(was->source, now->source)) &&
            (was->tree > 0) == (now->tree > 0) &&
            (was->type != MOUNT_FRAME || was->access == now->access) &&
            span_equal(bytes_of(grafting->old, was), bytes_of(grafting->view, now));
@@ -132,24 +133,37 @@ static bool lies_in_host(const struct view *view, const struct mount *mount)
     return outer != NULL && outer->type != MOUNT_FRAME && outer->type != MOUNT_PRIVATE;
 }
 
-static remit_status graft(const struct grafting *grafting, const char *path, bool may_create,
-                          remit_error *err)
+/* A granted path may not exist yet, and what was hidden may have gone. */
+static remit_status send_tree(const struct grafting *grafting, const char *path, bool may_create,
+                              struct buffer *fields, remit_error *err)
 {
-    const struct view *view = grafting->view;
-    SCOPED(buffer) fields = {0};
-    packet_add_string(&fields, "path", path);
-    packet_add_string(&fields, "may_create", may_create ? "" : NULL);
-    TRY(add_staying(grafting, path, &fields, err));
-    for (size_t i = 0; i < view->mounts.count; i++)
-        if (is_part_of(grafting->old, path, view->mounts.items[i].path))
-            update_add_mount(&fields, &view->mounts.items[i]);
-
-    /* A granted path may not exist yet, and what was hidden may have gone. */
+    packet_add_string(fields, "path", path);
+    packet_add_string(fields, "may_create", may_create ? "" : NULL);
     SCOPED_FD source = attach_find(grafting->root, path);
     SCOPED_FD tree = attach_copy(source, 0);
     if (tree < 0 && errno != ENOENT)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy the mount of %.512s", path);
-    TRY_AT(update_graft(grafting->updates, &fields, tree, err), err, "%.512s", path);
+    TRY_AT(update_graft(grafting->updates, fields, tree, err), err, "%.512s", path);
+    return REMIT_OK;
+}
+
+static remit_status graft(const struct grafting *grafting, const char *path, bool may_create,
+                          remit_error *err)
+{
+    const struct mounts *mounts = &grafting->view->mounts;
+    SCOPED(buffer) fields = {0};
+    TRY(add_staying(grafting, path, &fields, err));
+    for (const struct mount *mount = mounts->items; mount < mounts->items + mounts->count;
+         mount++) {
+        if (!is_part_of(grafting->old, path, mount->path))
+            continue;
+        update_add_mount(&fields, mount);
+        /* Init needs a copy's source to put it back, and a command to confirm its program. */
+        SCOPED(buffer) of_source = {0};
+        if (mount->is_copy)
+            TRY(send_tree(grafting, mount->source, true, &of_source, err));
+    }
+    TRY(send_tree(grafting, path, may_create, &fields, err));
     return json_object_set_new_nocheck(grafting->done, path, json_true()) == 0 ? REMIT_OK
                                                                                : FAIL_MEMORY(err);
 }

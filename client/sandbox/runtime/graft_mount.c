@@ -8,7 +8,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-/* A mount travels as one word: its type, its access, whether it is blank, and its path. */
+/*
+ * A mount travels as one word: its type, its access, whether it is blank, and its path. That of a
+ * copy starts with the name of its source.
+ */
 enum {
     MOUNT_WORD_FIELDS = 3
 };
@@ -16,11 +19,24 @@ enum {
 void update_add_mount(struct buffer *fields, const struct mount *mount)
 {
     SCOPED(buffer) word = {0};
-    if (mount->is_copy)
-        return;
-    buffer_printf(&word, "%d%d%d%s", mount->type, mount->access, mount->is_blank, mount->path);
+    buffer_printf(&word, "%d%d%d%s%s", mount->type, mount->access, mount->is_blank,
+                  mount->is_copy ? path_base(mount->source) : "", mount->path);
     packet_add_string(fields, "mount", buffer_text(&word));
     fields->failed |= word.failed;
+}
+
+static remit_status note_mount(struct mounts *mounts, const char *word, remit_error *err)
+{
+    const char *name = word + MOUNT_WORD_FIELDS;
+    const int len = (int)strcspn(name, "/");
+    char source[sizeof((struct copy *)NULL)->path];
+    (void)snprintf(source, sizeof source, VIEW_PARTS "/%.*s", len, name);
+    return mounts_add(mounts,
+                      (struct mount){(char *)name + len, len > 0 ? source : NULL,
+                                     (enum mount_type)(word[0] - '0'), (enum access)(word[1] - '0'),
+                                     .may_vanish = true, .is_copy = len > 0,
+                                     .is_blank = word[2] == '1'},
+                      err);
 }
 
 static bool is_within_any(const char *path, const char *const *trees)
@@ -38,15 +54,8 @@ static remit_status note_mounts(struct mounts *mounts, const char *path, const c
     for (struct mount *mount = mounts->items; mount < mounts->items + mounts->count; mount++)
         if (path_is_within(mount->path, path) && !is_within_any(mount->path, staying))
             mount->type = MOUNT_DIRECTORY;
-    for (; *words != NULL; words++) {
-        const char *word = *words;
-        TRY(mounts_add(mounts,
-                       (struct mount){(char *)word + MOUNT_WORD_FIELDS, NULL,
-                                      (enum mount_type)(word[0] - '0'),
-                                      (enum access)(word[1] - '0'), .may_vanish = true,
-                                      .is_blank = word[2] == '1'},
-                       err));
-    }
+    for (; *words != NULL; words++)
+        TRY(note_mount(mounts, *words, err));
     return REMIT_OK;
 }
 
@@ -76,6 +85,8 @@ static bool make_name(int root, const char *path, const struct packet *packet, i
     struct stat info = {.st_mode = packet_get(packet, "directory").data != NULL ? S_IFDIR : 0};
     if (parent < 0 || (tree >= 0 && fstat(tree, &info) != 0))
         return false;
+    if (link != NULL && type_without_links(path) == S_IFLNK)
+        unlinkat(parent, name, 0);
     int result = 0;
     if (link != NULL)
         result = symlinkat(link, parent, name);

@@ -10,7 +10,8 @@
 static remit_status add_extra(json_t *extras, const char *path, const char *value, bool *is_new,
                               remit_error *err)
 {
-    if (json_object_get(extras, path) != NULL)
+    const char *known = json_string_value(json_object_get(extras, path));
+    if (known != NULL && string_equal(known, value))
         return REMIT_OK;
     *is_new = true;
     if (json_object_set_new_nocheck(extras, path, json_string_nocheck(value)) != 0)
@@ -43,11 +44,11 @@ remit_status sandbox_add_extras(struct sandbox *sandbox, const struct sandbox_sp
 }
 
 static void add_if_stale(const struct sandbox *sandbox, int host_root, const char *path,
-                         struct buffer *out)
+                         bool is_shown, struct buffer *out)
 {
     struct stat info;
     if (graft_is_needed(sandbox->root, host_root, path) && lstat(path, &info) == 0 &&
-        (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode)) && !lacks(sandbox, path))
+        (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode)) && (is_shown || !lacks(sandbox, path)))
         buffer_printf(out, "%s %llu ", path, (unsigned long long)info.st_ino);
 }
 
@@ -60,13 +61,13 @@ bool sandbox_is_stale(struct sandbox *sandbox)
     SCOPED(buffer) stale = {0};
     for (size_t i = 0; i < view->mounts.count; i++)
         if (mount_shows_host(&view->mounts.items[i]))
-            add_if_stale(sandbox, host_root, view->mounts.items[i].path, &stale);
+            add_if_stale(sandbox, host_root, view->mounts.items[i].path, true, &stale);
     for (size_t i = 0; i < rules->count; i++)
         SCOPE_FOREACH(entry, &rules->items[i].scope)
             if (entry->kind == KIND_READ && rules->items[i].effect == EFFECT_ALLOW &&
                 !string_equal(entry->name, "/") &&
                 json_object_get(view->roots, entry->name) == NULL)
-                add_if_stale(sandbox, host_root, entry->name, &stale);
+                add_if_stale(sandbox, host_root, entry->name, false, &stale);
     char hash[HASH_HEX_SIZE];
     hash_hex(buffer_span(&stale), hash);
     const bool is_news = !string_equal(hash, sandbox->stale);
@@ -78,9 +79,14 @@ static remit_status show_extras(const struct extras *extras, struct view *view, 
 {
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(extras->programs, name, value) {
+    void *next = NULL;
+    json_object_foreach_safe(extras->programs, next, name, value)
+    {
         const char *path = json_string_value(value);
-        TRY(view_add_program(view, path, string_equal(name, path) ? "" : name, err));
+        if (type_without_links(path) == S_IFREG)
+            TRY(view_add_program(view, path, string_equal(name, path) ? "" : name, err));
+        else
+            json_object_del(extras->programs, name);
     }
     json_object_foreach(extras->directories, name, value)
         if (!string_equal(name, view->context.directory))
