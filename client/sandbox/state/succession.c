@@ -219,9 +219,12 @@ remit_status token_carry_forward(const struct parsed_token *original, struct spa
     TRY(parsed_token_read(text, &renewed, err));
     const size_t shared = count_shared(tail_of(original), tail_of(&renewed));
     *is_narrowed = shared < tail_of(original).count;
+    /* A parent that was itself carried forward has gained only the rules of its first grant. */
+    const struct tail other = tail_of(&renewed);
+    for (size_t i = shared; i < other.count; i++)
+        if (!*is_narrowed || !has_caveat(&original->bundle.macaroons[0], &other.items[i]))
+            return FAIL(err, REMIT_CONFLICT, "the token has been narrowed");
     if (*is_narrowed)
         TRY(narrow_again(original, shared, &renewed.bundle.macaroons[0], err));
-    else if (shared < tail_of(&renewed).count)
-        return FAIL(err, REMIT_CONFLICT, "the token has been narrowed");
     return bundle_write(&renewed.bundle, out, err);
 }

@@ -48,6 +48,17 @@ static struct term *make_term(const struct sandbox *sandbox, const remit_token *
     return term;
 }
 
+/* The file holds the caller's own token, which may be older than the sandbox's. */
+static remit_status start_following(struct sandbox *sandbox, const char *path,
+                                    const remit_token *token, remit_error *err)
+{
+    if (path == NULL)
+        return REMIT_OK;
+    memcpy(sandbox->first_followed, remit_token_grant_id(token), ID_SIZE);
+    string_clear(&sandbox->follows);
+    return string_copy(path, &sandbox->follows, err);
+}
+
 remit_status renewal_begin(struct sandbox *sandbox, const remit_token *token, struct view *view,
                            remit_error *err)
 {
@@ -55,9 +66,7 @@ remit_status renewal_begin(struct sandbox *sandbox, const remit_token *token, st
     if (sandbox->term == NULL)
         return FAIL_MEMORY(err);
     sandbox->network.context = &sandbox->term->context;
-    return sandbox->spec->follows != NULL
-               ? string_copy(sandbox->spec->follows, &sandbox->follows, err)
-               : REMIT_OK;
+    return start_following(sandbox, sandbox->spec->follows, token, err);
 }
 
 static remit_status widen(struct sandbox *sandbox, const struct offer *offer, struct view *view,
@@ -209,6 +218,29 @@ static remit_status check_flags(unsigned own, unsigned asked, remit_error *err)
     return REMIT_OK;
 }
 
+/* Of a token that is no news, only the paths that it reserves are taken. */
+static remit_status offer_current(const struct sandbox *sandbox, struct offer *offer,
+                                  remit_error *err)
+{
+    SCOPED(offer) brought = *offer;
+    SCOPED(buffer) current = {0};
+    offer->token = NULL;
+    offer->text = NULL;
+    token_export(sandbox->term->context.token, &current);
+    TRY(buffer_check(&current, err));
+    TRY(token_import(buffer_span(&current), &offer->token, err));
+    return token_inherit(offer->token, brought.token, err);
+}
+
+static bool shows_reserved(const struct view *view, const remit_token *token)
+{
+    for (size_t i = 0; i < RESERVED_SCOPES; i++)
+        SCOPE_FOREACH(entry, token_reserved(token, i))
+            if (view_access(view, entry->name, type_without_links(entry->name)) != ACCESS_NONE)
+                return true;
+    return false;
+}
+
 static remit_status join(struct sandbox *sandbox, const struct sandbox_spec *spec, remit_error *err)
 {
     const bool is_update = (spec->flags & REMIT_RUN_KEEP) == 0;
@@ -220,13 +252,16 @@ static remit_status join(struct sandbox *sandbox, const struct sandbox_spec *spe
         TRY(check_flags(sandbox->spec->flags, spec->flags, err));
         TRY(sandbox_add_extras(sandbox, spec, &offer.needs_view, err));
     }
-    offer.needs_view |= token_reserves_more(offer.token, sandbox->term->context.token);
-    if (spec->follows != NULL && (sandbox->spec->flags & REMIT_RUN_KEEP) != 0) {
-        string_clear(&sandbox->follows);
-        TRY(string_copy(spec->follows, &sandbox->follows, err));
+    if ((sandbox->spec->flags & REMIT_RUN_KEEP) != 0)
+        TRY(start_following(sandbox, spec->follows, offer.token, err));
+    const bool reserves_more = token_reserves_more(offer.token, sandbox->term->context.token);
+    offer.needs_view |= reserves_more && shows_reserved(sandbox->term->view, offer.token);
+    if (!is_news(sandbox, offer.token, is_update)) {
+        if (!offer.needs_view && !reserves_more)
+            return refresh(sandbox, err);
+        TRY(offer_current(sandbox, &offer, err));
     }
-    if (offer.needs_view || is_news(sandbox, offer.token, is_update))
-        TRY(take(sandbox, &offer, err));
+    TRY(take(sandbox, &offer, err));
     return refresh(sandbox, err);
 }
 
@@ -288,6 +323,7 @@ static bool follow(struct sandbox *sandbox)
         return true;
     memcpy(sandbox->followed, hash, sizeof hash);
     if (status == REMIT_OK && is_news(sandbox, offer.token, true) &&
+        !string_equal(remit_token_grant_id(offer.token), sandbox->first_followed) &&
         !was_replaced(sandbox, offer.token) && take(sandbox, &offer, &error) != REMIT_OK &&
         !sandbox_is_ending(sandbox))
         view_notify(sandbox->term->view, "the renewed token: %s", error.message);

@@ -100,13 +100,14 @@ static remit_status check_term(struct watch *watch, remit_error *err)
 /* No token can be renewed during a sleep, so afterwards whoever renews it is given time. */
 static remit_status check_or_renew(struct watch *watch, remit_error *err)
 {
-    const int64_t now = clock_now();
-    const bool has_slept = now - watch->checked_at > SLEEP_SECONDS;
-    watch->checked_at = now;
+    const int64_t checked_before = watch->checked_at;
+    watch->checked_at = clock_now();
     watch->checked_at_ms = clock_awake_ms();
     const remit_status status = check_term(watch, err);
     if (status != REMIT_EXPIRED)
         return status;
+    /* Only now, since the sleep may have begun during the check. */
+    const bool has_slept = clock_now() - checked_before > SLEEP_SECONDS;
     const bool is_followed = renewal_catch_up(watch->sandbox);
     if (watch->sandbox->term != watch->term)
         return check_term(watch, err);
@@ -238,8 +239,8 @@ static remit_status start_and_watch(struct watch *watch, remit_error *err)
         TRY_AT(duration_parse(idle, &watch->idle_seconds, err), err, IDLE_VARIABLE);
     watch->idle_check_at_ms = watch->checked_at_ms + watch->idle_seconds * 1000;
     TRY(follow_term(watch, err));
-    TRY(home_path(token_home(watch->term->context.token), HOME_REVOCATIONS, &watch->list_path,
-                  err));
+    TRY(home_path(token_home(watch->sandbox->term->context.token), HOME_REVOCATIONS,
+                  &watch->list_path, err));
     return watch_until_end(watch, err);
 }
 
