@@ -4,6 +4,7 @@
 #include "sandbox/runtime/graft.h"
 
 #include <linux/capability.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -124,6 +125,27 @@ remit_status changes_renew(struct changes *changes, const remit_token *token,
         changes->context.token = token;
     changes_unlock(changes);
     return status;
+}
+
+void changes_select_run(struct changes *changes, const char *run)
+{
+    memcpy(changes->run, run, sizeof changes->run);
+    journal_select_run(changes->journal, run);
+}
+
+void changes_settle(struct changes *changes, int listener, const char *run)
+{
+    struct pollfd end = {listener, 0};
+    if (changes == NULL || !changes_lock(changes))
+        return;
+    changes_select_run(changes, run);
+    if (changes->stand_ins != NULL && set_capabilities(0))
+        stand_ins_settle(changes, false);
+    exclusion_release(changes);
+    set_capabilities(UINT64_MAX);
+    if (poll(&end, 1, 0) > 0)
+        journal_end_run(changes->journal);
+    changes_unlock(changes);
 }
 
 void changes_finish(struct changes *changes)

@@ -23,9 +23,19 @@ struct changes_setup {
 MUST_CHECK remit_status changes_start(const struct changes_setup *setup, struct changes **out,
                                       remit_error *err);
 
+/* Searches near the granted directories again, if one has new names. It takes NULL. */
+void changes_catch_up(struct changes *changes);
+
 /* Takes over a command's seccomp listener. `run` is the id in its receipts. */
 MUST_CHECK remit_status changes_serve(struct changes *changes, int listener, const char *run,
                                       remit_error *err);
+
+/*
+ * Installs the guarded files that a command has closed. If no process is left for `listener`, it
+ * records how they left their files. The calling thread ends up with all capabilities. It takes
+ * NULL.
+ */
+void changes_settle(struct changes *changes, int listener, const char *run);
 
 /* From now on `token` decides. `wider` is NULL, or the view that the sandbox is given with it. */
 MUST_CHECK remit_status changes_renew(struct changes *changes, const remit_token *token,

@@ -52,7 +52,7 @@ static int serve_request(struct listener *listener, const struct seccomp_notif *
     struct changes *changes = listener->changes;
     if (!changes_lock(changes))
         return -ENOSYS;
-    memcpy(changes->run, listener->run, sizeof changes->run);
+    changes_select_run(changes, listener->run);
     stand_ins_settle(changes, false);
     const int answer = call_serve(changes, listener->fd, request);
     changes_unlock(changes);
@@ -145,7 +145,7 @@ static void release(struct listener *listener)
         tgkill(getpid(), listener->receiver, SIGRTMIN);
         usleep(RELEASE_MICROSECONDS);
     }
-    settle_stand_ins(listener->changes);
+    changes_settle(listener->changes, listener->fd, listener->run);
     fd_clear(&listener->fd);
     fd_clear(&listener->wake_watcher);
     free(listener);

@@ -51,6 +51,31 @@ static int64_t search(struct changes *changes, bool is_deep)
     return end + (status == REMIT_OK ? (end - start) * REST_FACTOR : (int64_t)MINUTE * 1000);
 }
 
+/* A sum that changes with the names in any granted directory itself. */
+static uint64_t sum_root_times(const struct view *view)
+{
+    uint64_t sum = 0;
+    const char *root = NULL;
+    json_t *access = NULL;
+    struct stat info;
+    json_object_foreach(view->roots, root, access)
+        if (lstat(root, &info) == 0 && S_ISDIR(info.st_mode))
+            sum += (uint64_t)info.st_ctim.tv_sec * 1000000000 + (uint64_t)info.st_ctim.tv_nsec;
+    return sum;
+}
+
+void changes_catch_up(struct changes *changes)
+{
+    if (changes == NULL || !changes_lock(changes))
+        return;
+    const uint64_t sum = sum_root_times(changes->setup.view);
+    changes_unlock(changes);
+    if (sum == changes->searched_sum)
+        return;
+    search(changes, false);
+    changes->searched_sum = sum;
+}
+
 static void *search_repeatedly(void *context)
 {
     struct changes *changes = context;

@@ -57,6 +57,7 @@ struct changes {
     size_t explanations;
     int64_t explained_since_ms; /* when the first of those was */
     struct thread threads[THREADS_CACHED];
+    _Atomic uint64_t searched_sum; /* see changes_catch_up() */
     struct masks *masks;
     struct stand_in *stand_ins;
     atomic_size_t stand_in_count;
@@ -69,6 +70,9 @@ uint64_t path_hash(const struct changes *changes, const char *path, uint64_t sal
 /* False, without the lock, once the sandbox has finished. */
 MUST_CHECK bool changes_lock(struct changes *changes);
 void changes_unlock(struct changes *changes);
+
+/* With the lock: what follows is the work of this run. */
+void changes_select_run(struct changes *changes, const char *run);
 
 /* Gives the calling thread none of root's capabilities, and a umask and directory of its own. */
 MUST_CHECK bool privileges_drop(void);

@@ -5,6 +5,8 @@
 #include "sandbox/supervisor/receipts.h"
 #include "verify/anchor.h"
 
+#include <fcntl.h>
+
 enum {
     REASON_MS = 5000
 };
@@ -44,7 +46,8 @@ static remit_status send_to_init(const struct sandbox *sandbox, const struct vie
     int ends[2];
     TRY(channel_open(ends, err));
     *reports = ends[0];
-    SCOPED_FD far_end = command.reports = ends[1];
+    SCOPED_FD far_end = ends[1];
+    command.reports = far_end;
     SCOPED(environment) environment = {0};
     TRY(environment_build(sandbox, view, &command, &environment, err));
     command.environment = (const char *const *)environment.variables;
@@ -67,6 +70,7 @@ struct running {
     bool is_owner;
     char id[ID_SIZE];
     int reports;
+    int listener; /* a copy, or -1 */
     int wait_status;
 };
 
@@ -116,12 +120,14 @@ static remit_status wait_for_exit(struct running *running, remit_error *err)
             running->wait_status = report.number;
             return REMIT_OK;
         }
-        if (report.type == MESSAGE_DIRECTORY)
+        if (report.type == MESSAGE_DIRECTORY) {
             pass_directory(running, &report.error);
-        else if (fd < 0)
+            continue;
+        }
+        running->listener = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        if (running->listener < 0)
             return FAIL(err, REMIT_SYSTEM, "cannot receive the command's listener");
-        else
-            TRY(changes_serve(running->sandbox->changes, fd_take(&fd), running->id, err));
+        TRY(changes_serve(running->sandbox->changes, fd_take(&fd), running->id, err));
     }
 }
 
@@ -151,6 +157,11 @@ static remit_status run_command(struct running *running, struct incoming *reques
     received_fds_clear(&request->fds);
     if (status == REMIT_OK)
         status = wait_for_exit(running, err);
+    /* For any other, the sandbox's end does this before the caller goes on. */
+    if (status == REMIT_OK && !running->is_owner) {
+        changes_settle(sandbox->changes, running->listener, running->id);
+        sandbox_report_leftovers(sandbox, running->id);
+    }
     view = current_view(sandbox);
     record_command_end(&view, &command, running->id, running->wait_status,
                        status == REMIT_OK ? NULL : err);
@@ -171,12 +182,13 @@ static bool count_command(struct sandbox *sandbox, bool starts)
 remit_status sandbox_run_command(struct sandbox *sandbox, struct incoming *request, int caller,
                                  bool is_owner, remit_error *err)
 {
-    struct running running = {sandbox, caller, is_owner, .reports = -1};
+    struct running running = {sandbox, caller, is_owner, .reports = -1, .listener = -1};
     secret_random_id(running.id);
     if (!count_command(sandbox, true))
         return await_reason(sandbox, err);
     const remit_status status = run_command(&running, request, err);
     fd_clear(&running.reports);
+    fd_clear(&running.listener);
     if (status == REMIT_OK)
         channel_send(caller, MESSAGE_EXITED, running.wait_status, -1);
     count_command(sandbox, false);

@@ -60,6 +60,7 @@ static remit_status join(const struct caller *caller, struct incoming *request, 
     if ((spec.flags & RUN_OWNS_SANDBOX) != 0)
         return FAIL(err, REMIT_SETUP, "the token has a lasting sandbox already");
     TRY(renewal_join(caller->sandbox, &spec, err));
+    changes_catch_up(caller->sandbox->changes);
     TRY(publish_ports(caller->sandbox, spec.ports, err));
     send_ready(caller, &spec);
     return REMIT_OK;

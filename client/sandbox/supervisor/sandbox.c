@@ -244,12 +244,19 @@ static void remove_files(struct sandbox *sandbox)
     fd_clear(&sandbox->lock_file);
 }
 
-static void report_leftovers(struct sandbox *sandbox, struct view *view)
+void sandbox_report_leftovers(struct sandbox *sandbox, const char *run)
 {
+    static pthread_mutex_t searching = PTHREAD_MUTEX_INITIALIZER;
+    struct view *view = sandbox->term->view;
+    pthread_mutex_lock(&searching);
     if (!view->is_supervised)
-        record_new_guarded_paths(view, sandbox->last_run);
+        record_new_guarded_paths(view, run);
+    pthread_mutex_unlock(&searching);
+    pthread_mutex_lock(&sandbox->lock);
+    const bool was_cut_short = sandbox->reason.status != REMIT_OK;
+    pthread_mutex_unlock(&sandbox->lock);
     const int64_t size = scratch_exhausted_size(&sandbox->scratch);
-    if (size > 0 && sandbox->reason.status == REMIT_OK)
+    if (size > 0 && !was_cut_short)
         view_notify(view,
                     "the token's /tmp and home are full, at %" PRId64 " KiB. Remove files there, "
                     "or set " SCRATCH_SIZE_VARIABLE " for a new token",
@@ -273,7 +280,7 @@ void sandbox_destroy(struct sandbox *sandbox)
 
     caller_set_notices_optional(false);
     if (sandbox->last_run[0] != '\0')
-        report_leftovers(sandbox, view);
+        sandbox_report_leftovers(sandbox, sandbox->last_run);
     scratch_clear(&sandbox->scratch);
     remit_error error;
     if (token_directories_sweep(token_home(sandbox->term->context.token), &error) != REMIT_OK)

@@ -45,9 +45,10 @@ struct sandbox {
     int lock_file;
     atomic_int published;
 
-    pthread_mutex_t renewing; /* held while `term` is replaced. It guards these five */
+    pthread_mutex_t renewing; /* held while `term` is replaced. It guards these six */
     struct extras extras;
     char *follows;
+    char first_followed[ID_SIZE]; /* the grant of the caller that named that file */
     char followed[HASH_HEX_SIZE]; /* of what was last read there */
     char stale[HASH_HEX_SIZE];    /* of what the view was last found to lack */
     remit_verifier *verifier;
@@ -92,6 +93,9 @@ bool sandbox_is_stale(struct sandbox *sandbox);
 
 /* Any thread may ask for the end. `reason` is NULL, or what the callers are told. */
 void sandbox_end(struct sandbox *sandbox, const remit_error *reason);
+
+/* Warns of a full /tmp, and in the fixed view of new guarded paths, as the work of `run`. */
+void sandbox_report_leftovers(struct sandbox *sandbox, const char *run);
 
 /* Kills it, cleans up, and warns of what it left. Threads may still use it, so only exit after. */
 void sandbox_destroy(struct sandbox *sandbox);

@@ -60,12 +60,12 @@ static remit_status attach(struct store *store, const remit_token *token, remit_
 
 static remit_status prepare(struct journal *journal, remit_error *err)
 {
-    if (journal->session == 0) {
+    if (journal->session.number == 0) {
         TRY(attach(&journal->store, journal->token, err));
         expected_settle(&journal->store, NULL);
         const off_t end = lseek(journal->store.log, 0, SEEK_END);
-        journal->start = end < 0 ? 0 : end;
-        journal->session = ++journal->store.header->sessions;
+        journal->session.start = end < 0 ? 0 : end;
+        journal->session.number = ++journal->store.header->sessions;
     }
     budget_settle(&journal->budget);
     return REMIT_OK;
@@ -205,7 +205,7 @@ remit_status journal_before_tool(struct journal *journal, const char *path,
         session_note(journal, copy, parent, RISK_CONTENT);
     }
     if (result != NULL)
-        expected_add(&journal->store, journal->session, path, buffer_span(result));
+        expected_add(&journal->store, journal->session.number, path, buffer_span(result));
     return REMIT_OK;
 }
 
@@ -245,7 +245,7 @@ static remit_status note_fact(struct journal *journal, enum record_type type, co
                               const char *extra, remit_error *err)
 {
     TRY(prepare(journal, err));
-    const struct record record = {type, 0, journal->session, path, .extra = span_of(extra)};
+    const struct record record = {type, 0, journal->session.number, path, .extra = span_of(extra)};
     if (!session_note_once(journal, &record))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot note %.512s for undo", path);
     return REMIT_OK;
@@ -282,24 +282,54 @@ bool journal_read_original(struct journal *journal, const char *path, struct buf
     return kept >= 0 && file_read_fd(kept, ORIGINAL_MAX, out, NULL) == REMIT_OK;
 }
 
+void journal_select_run(struct journal *journal, const char *run)
+{
+    if (string_equal(journal->session.run, run))
+        return;
+    struct session wanted = {0};
+    memcpy(wanted.run, run, sizeof wanted.run);
+    /* Without memory, the run shares the session of the last. */
+    struct session *others = reallocarray(journal->others, journal->other_count + 1, sizeof wanted);
+    if (others == NULL)
+        return;
+    journal->others = others;
+    for (size_t i = 0; i < journal->other_count; i++)
+        if (string_equal(others[i].run, run)) {
+            wanted = others[i];
+            others[i] = others[--journal->other_count];
+        }
+    if (journal->session.number != 0)
+        others[journal->other_count++] = journal->session;
+    journal->session = wanted;
+}
+
+void journal_end_run(struct journal *journal)
+{
+    if (journal->session.number == 0)
+        return;
+    budget_settle(&journal->budget);
+    if (!journal->is_for_tool)
+        session_finish(journal);
+    hash_set_clear(&journal->session.paths);
+    journal->session = (struct session){0};
+    settled_clear(&journal->settled);
+    journal->settled = (struct settled){0};
+}
+
 void journal_close(struct journal *journal)
 {
     if (journal == NULL)
         return;
-    if (journal->session != 0) {
-        budget_settle(&journal->budget);
-        if (!journal->is_for_tool)
-            session_finish(journal);
-    }
+    for (journal_end_run(journal); journal->other_count > 0; journal_end_run(journal))
+        journal->session = journal->others[--journal->other_count];
+    free(journal->others);
     if (journal->store.task >= 0) {
         store_renew(&journal->store);
         store_sweep(journal->store.tasks, true);
     }
     store_clear(&journal->store);
-    hash_set_clear(&journal->paths);
     hash_set_clear(&journal->first_seen);
     ignore_clear(&journal->ignore);
-    settled_clear(&journal->settled);
     buffer_clear(&journal->records);
     buffer_clear(&journal->extra);
     buffer_clear(&journal->replacing_links);

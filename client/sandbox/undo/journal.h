@@ -61,6 +61,12 @@ void journal_replacing_links(struct journal *journal, struct buffer *out);
 MUST_CHECK bool journal_read_original(struct journal *journal, const char *path,
                                       struct buffer *out);
 
+/* The changes that follow are those of the command with this id in its receipts. */
+void journal_select_run(struct journal *journal, const char *run);
+
+/* Once that command's processes are gone: what happens to its files later is not its work. */
+void journal_end_run(struct journal *journal);
+
 /* Once the sandbox's processes are gone: records the state that they left. It takes NULL. */
 void journal_close(struct journal *journal);
 

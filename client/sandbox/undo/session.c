@@ -60,11 +60,12 @@ static bool log_has_room(struct journal *journal)
 void session_note(struct journal *journal, const char *path, int parent, enum risk risk)
 {
     const uint64_t hash = store_hash(&journal->store, span_of(path));
-    const unsigned known = hash_set_get(&journal->paths, hash);
+    const unsigned known = hash_set_get(&journal->session.paths, hash);
     if ((known & IS_SETTLED) != 0 || (known != 0 && risk == RISK_METADATA))
         return;
     struct record record = {known != 0 ? RECORD_CONTENT : RECORD_BEFORE,
-                            journal->is_for_tool ? RECORD_BY_TOOL : 0, journal->session, path};
+                            journal->is_for_tool ? RECORD_BY_TOOL : 0, journal->session.number,
+                            path};
     if (parent >= 0 && !file_state_read(parent, path_base(path), &record.state)) {
         session_note_gap(journal, path, strerror(errno));
         return;
@@ -76,7 +77,7 @@ void session_note(struct journal *journal, const char *path, int parent, enum ri
         session_note_gap(journal, path, "the disk of Remit's home is nearly full");
         return;
     }
-    if (!hash_set_add(&journal->paths, hash, settles ? IS_NOTED | IS_SETTLED : IS_NOTED)) {
+    if (!hash_set_add(&journal->session.paths, hash, settles ? IS_NOTED | IS_SETTLED : IS_NOTED)) {
         session_note_gap(journal, path, "the command has changed too many paths");
         return;
     }
@@ -93,7 +94,7 @@ void session_note(struct journal *journal, const char *path, int parent, enum ri
 
 void session_note_shared(struct journal *journal, const char *path, int parent)
 {
-    struct record record = {RECORD_SHARED, 0, journal->session, path};
+    struct record record = {RECORD_SHARED, 0, journal->session.number, path};
     if (!file_state_read(parent, path_base(path), &record.state) || !log_has_room(journal))
         return;
     log_encode(&journal->store, &record, &journal->records);
@@ -107,11 +108,11 @@ bool session_note_once(struct journal *journal, const struct record *record)
                               store_hash(&journal->store, record->extra)};
     const uint64_t hash =
         store_hash(&journal->store, (struct span){(const char *)parts, sizeof parts});
-    if (hash_set_get(&journal->paths, hash) != 0)
+    if (hash_set_get(&journal->session.paths, hash) != 0)
         return true;
     log_encode(&journal->store, record, &journal->records);
     return log_flush(&journal->store, &journal->records) &&
-           hash_set_add(&journal->paths, hash, IS_NOTED);
+           hash_set_add(&journal->session.paths, hash, IS_NOTED);
 }
 
 static unsigned found_flags(mode_t mode)
@@ -171,7 +172,7 @@ bool session_find_original(struct journal *journal, const char *path, struct fil
 static void add_final_state(struct journal *journal, struct cursor *cursor, const char *path,
                             struct buffer *settled)
 {
-    struct record record = {RECORD_AFTER, 0, journal->session, path};
+    struct record record = {RECORD_AFTER, 0, journal->session.number, path};
     if (!cursor_read_state(cursor, path, &record.state)) {
         struct timespec now;
         clock_gettime(CLOCK_REALTIME, &now);
@@ -185,14 +186,14 @@ static void add_final_state(struct journal *journal, struct cursor *cursor, cons
     if (!S_ISREG(record.state.mode))
         return;
     const uint64_t hash = store_hash(&journal->store, span_of(path));
-    if ((hash_set_get(&journal->paths, hash) & IS_SETTLED) != 0)
+    if ((hash_set_get(&journal->session.paths, hash) & IS_SETTLED) != 0)
         settled_add(&journal->store, hash, &record.state, settled);
 }
 
 /* A path that is left without a final state is one that undo will not touch unasked. */
 void session_finish(struct journal *journal)
 {
-    SCOPED(log_reader) reader = {&journal->store, journal->start};
+    SCOPED(log_reader) reader = {&journal->store, journal->session.start};
     SCOPED(cursor) cursor = {.fd = -1};
     SCOPED(buffer) settled = {0};
     const off_t end = lseek(journal->store.log, 0, SEEK_END);
@@ -200,7 +201,7 @@ void session_finish(struct journal *journal)
     while (has_more) {
         struct record record;
         has_more = reader.offset < end && log_next(&reader, &record);
-        if (has_more && record.type == RECORD_BEFORE && record.session == journal->session)
+        if (has_more && record.type == RECORD_BEFORE && record.session == journal->session.number)
             add_final_state(journal, &cursor, record.path, &settled);
         if (has_more && journal->records.len < BATCH_SIZE)
             continue;

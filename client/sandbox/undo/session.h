@@ -2,6 +2,7 @@
 #ifndef SANDBOX_UNDO_SESSION_H
 #define SANDBOX_UNDO_SESSION_H
 
+#include "base/secret.h"
 #include "sandbox/undo/budget.h"
 #include "sandbox/undo/ignore.h"
 #include "sandbox/undo/log.h"
@@ -14,16 +15,24 @@ enum risk {
     RISK_UNLINK
 };
 
+/* What one command and its children have changed. */
+struct session {
+    char run[ID_SIZE];
+    uint32_t number; /* 0 until the first change */
+    off_t start;     /* of its records in the log */
+    struct hash_set paths;
+};
+
 struct journal {
     const remit_token *token;
     bool keeps_content;
     bool is_for_tool;
     bool has_gap;
     struct store store;
-    uint32_t session; /* 0 until the first change */
-    off_t start;      /* of its records in the log */
+    struct session session;
+    struct session *others; /* that have made changes, and have not ended */
+    size_t other_count;
     size_t record_count;
-    struct hash_set paths;
     struct hash_set first_seen;    /* for session_first_found() */
     struct buffer replacing_links; /* read along with that */
     off_t read_until;
