@@ -6,6 +6,7 @@
  *   driver discharge ID KEY REQUEST driver bind DISCHARGE
  *   driver run LINE OUTPUT_FILE     driver request REQUEST
  *   driver collect ID SECONDS       driver renew ID SECONDS
+ *   driver sandbox update|stop
  */
 #define _POSIX_C_SOURCE 200809L /* test_install.py builds this as strict C99 */
 
@@ -96,6 +97,17 @@ static remit_status run_line(const char *text, const char *line, const char *out
     return status;
 }
 
+static remit_status tell_sandbox(const char *text, const char *verb, remit_error *err)
+{
+    remit_token *token = NULL;
+    remit_status status = verify(text, &token, err);
+    if (status == REMIT_OK)
+        status = strcmp(verb, "stop") == 0 ? remit_sandbox_stop(token, err)
+                                           : remit_sandbox_update(token, err);
+    remit_token_free(token);
+    return status;
+}
+
 static remit_status run(const char *token, char *const words[], char **out, remit_error *err)
 {
     const unsigned char *key = (const unsigned char *)words[2];
@@ -103,6 +115,8 @@ static remit_status run(const char *token, char *const words[], char **out, remi
         return check_read(token, words[1], err);
     if (strcmp(words[0], "run") == 0)
         return run_line(token, words[1], words[2], err);
+    if (strcmp(words[0], "sandbox") == 0)
+        return tell_sandbox(token, words[1], err);
     if (strcmp(words[0], "third-party") == 0)
         return remit_add_third_party_caveat(token, strlen(token), "party.test", words[1], key, out,
                                             err);

@@ -1,11 +1,12 @@
 """Calls into a token's lasting sandbox."""
 
 import os
-import socket
+from contextlib import suppress
 
 from sandbox_support import descendants
 from support import wait_until
 
+ALIVE = "sleep 1000 & until pgrep -x sleep >/dev/null; do :; done"
 # Serves the working directory inside, and returns once it listens.
 SERVER = """python3 -m http.server {port} --bind 127.0.0.1 &
     until (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null; do sleep 0.02; done"""
@@ -41,20 +42,24 @@ def sandbox_sockets(box):
     return list(box.home.glob("tokens/.scratch/*/sandbox"))
 
 
+def followed_copy(box):
+    """Where the home's one supervisor keeps its token. A new one is written beside it."""
+    paths = box.home.glob("tokens/.scratch/*/token-*")
+    (path,) = (path for path in paths if path.name.removeprefix("token-").isdigit())
+    return path
+
+
 def supervisor_of(box):
-    """The id of the one lasting supervisor that the home has."""
-    (path,) = box.home.glob("tokens/.scratch/*/token-*")
-    return int(path.name.removeprefix("token-"))
+    return int(followed_copy(box).name.removeprefix("token-"))
 
 
 def processes_of(box):
-    return [os.pidfd_open(pid) for pid in (supervisor_of(box), *descendants(supervisor_of(box)))]
+    found = [os.pidfd_open(supervisor_of(box))]
+    for pid in descendants(supervisor_of(box)):
+        with suppress(ProcessLookupError):
+            found.append(os.pidfd_open(pid))
+    return found
 
 
 def await_no_sandbox(box):
     wait_until(lambda: sandbox_sockets(box) == [])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

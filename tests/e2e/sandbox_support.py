@@ -7,7 +7,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -176,8 +176,12 @@ def start(box, token, line, *flags, **popen):
 def descendants(pid):
     found = []
     for task in Path(f"/proc/{pid}/task").iterdir():
-        for child in map(int, (task / "children").read_text().split()):
-            found += [child, *descendants(child)]
+        # A thread or a child may end meanwhile.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            for child in map(int, (task / "children").read_text().split()):
+                found.append(child)
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    found += descendants(child)
     return found
 
 

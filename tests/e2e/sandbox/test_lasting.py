@@ -1,17 +1,21 @@
 """`remit run --keep`: what lasts from one call to the next, and how it ends."""
 
+import fcntl
 import os
 import pty
 import select
 import signal
+import time
 
 import pytest
 from lasting_support import (
+    ALIVE,
     SERVER,
     await_no_sandbox,
     grant_id,
     keep,
     processes_of,
+    put_token,
     sandbox_sockets,
     supervisor_of,
 )
@@ -21,13 +25,13 @@ from sandbox_support import (
     both_views,
     box_fixture,
     descendants,
+    fixed_view,
     has_ended,
     start,
 )
 from support import PATIENCE, wait_until
 
 box = box_fixture(USERS[-1:])
-ALIVE = "sleep 1000 &"
 
 
 @both_views
@@ -213,3 +217,176 @@ def test_a_granted_path_that_the_host_makes_or_replaces_is_seen_by_the_next_call
     assert result.stdout == "replaced\nlater/file\ndir/new\n"
     assert ("a new one starts" in result.stderr) == box.is_fixed, result.stderr
     keep(box, token, "pgrep -x sleep", status=int(box.is_fixed))
+
+
+def test_a_slow_reader_gets_all_that_a_large_pipe_held(box):
+    size = 512 * 1024
+    script = f"""import fcntl, os; fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, {size})
+os.write(1, bytes({size})); open("done", "w")"""
+    command = ("remit", "run", "--keep", "--", "python3", "-c", script)
+    child = box.spawn(*command, token=box.grant("--write", "."), bufsize=0)
+    wait_until((box.app / "done").exists)
+    while part := child.stdout.read(65536):
+        size -= len(part)
+        time.sleep(0.1)
+    assert size == 0
+    box.finish(child)
+
+
+def test_a_slow_terminal_gets_all_of_the_output(box):
+    master, terminal = pty.openpty()
+    line = "head -c 60000 /dev/zero; echo end"
+    command = ("remit", "run", "--keep", "--", "sh", "-c", line)
+    child = box.spawn(*command, token=box.grant(), stdout=terminal)
+    shown = b""
+    while b"end" not in shown:
+        assert select.select([master], [], [], PATIENCE)[0], len(shown)
+        shown += os.read(master, 4096)
+        time.sleep(0.06)
+    box.finish(child)
+    os.close(master)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize("size", [100000, 10000000], ids=["ended", "running"])
+def test_a_signal_ends_a_call_whose_output_nobody_reads(box, size):
+    token = box.grant()
+    child = start(box, token, f"echo ready; head -c {size} /dev/zero; touch /tmp/done", "--keep")
+    fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, 65536)
+    if size == 100000:
+        keep(box, token, "until [ -e /tmp/done ]; do sleep 0.02; done")
+    else:
+        assert select.select([child.stdout], [], [], PATIENCE)[0]
+    child.terminate()
+    assert child.wait(PATIENCE) == 128 + signal.SIGTERM
+
+
+def test_output_that_cannot_be_written_fails_the_call(box):
+    with open("/dev/full", "wb") as full:
+        result = keep(box, box.grant(), "echo lost", stdout=full, status=125)
+    assert "No space left" in result.stderr
+
+
+def test_a_call_under_nohup_survives_a_hangup(box):
+    command = ("nohup", "remit", "run", "--keep", "--", "sh", "-c", "echo ready; exec sleep 1000")
+    child = box.spawn(*command, token=box.grant(), bufsize=0)
+    assert child.stdout.readline() == b"ready\n"
+    child.send_signal(signal.SIGHUP)
+    child.terminate()
+    box.finish(child, 128 + signal.SIGTERM)
+
+
+def test_the_first_callers_process_group_is_no_part_of_it(box):
+    token = box.grant()
+    child = start(box, token, "setsid sh -c 'echo ready; exec sleep 1000' & wait", "--keep")
+    before = supervisor_of(box)
+    os.killpg(child.pid, signal.SIGKILL)
+    keep(box, token, "pgrep -x sleep")
+    assert supervisor_of(box) == before
+
+
+def test_a_command_cannot_read_the_process_that_forks_it(box):
+    line = "kill -0 2 && ! (: </proc/2/mem) && ! cat /proc/2/environ"
+    keep(box, box.grant(), line)
+
+
+def test_a_guarded_file_is_in_place_when_the_call_returns(box):
+    box.outside("git init -q")
+    token = box.grant("--write", ".")
+    for number in range(20):
+        keep(box, token, f"exec >.git/config; echo '# {number}'")
+        assert (box.app / ".git/config").read_text() == f"# {number}\n"
+
+
+def test_undo_leaves_what_the_user_edited_after_a_call(box):
+    token = box.grant("--write", ".")
+    keep(box, token, "(until [ -e /tmp/go ]; do sleep 0.02; done; echo late) >log &")
+    keep(box, token, "echo task | tee -a README src/main.c new >twice")
+    box.outside("echo mine | tee -a README >>twice")
+    keep(box, token, "echo task | tee -a twice >>src/main.c; touch /tmp/go")
+    keep(box, token, "until [ -s log ]; do sleep 0.02; done")
+    box.remit("revoke", grant_id(box, token))
+    box.remit("undo", "--task", "t", status=1)
+    assert (box.app / "README").read_text() == "an app\ntask\nmine\n"
+    assert (box.app / "twice").read_text() == "task\nmine\ntask\n"
+    assert "task" not in (box.app / "src/main.c").read_text()
+    assert not (box.app / "new").exists() and not (box.app / "log").exists()
+
+
+def test_a_full_tmp_is_explained_by_the_call_that_fills_it(box):
+    line = "! head -c 2M /dev/zero >/tmp/big"
+    assert "are full" in keep(box, box.grant(), line, env={"REMIT_SCRATCH_SIZE": "1M"}).stderr
+
+
+@fixed_view
+def test_a_fixed_view_warns_of_a_new_guarded_path_with_the_call_that_made_it(box):
+    token = box.grant("--write", ".")
+    assert "WARNING" in keep(box, token, "mkdir -p src/.git/hooks; touch src/.git/config").stderr
+    assert "WARNING" not in keep(box, token, "true").stderr
+
+
+def put_program(box, name, text):
+    path = box.write(f"tools/{name}.new", f"#!/bin/sh\necho {text}\n")
+    path.chmod(0o755)
+    return path.replace(path.with_suffix(""))
+
+
+def test_programs_that_the_host_upgrades_or_removes(box):
+    token = box.grant()
+    keep(box, token, ALIVE)
+
+    def call(program):
+        return box.remit("run", "--keep", "--", program, token=token).stdout
+
+    link = box.root / "tools/link"
+    for version in ("one", "two"):
+        assert call(put_program(box, "file", version)) == f"{version}\n"
+        link.unlink(missing_ok=True)
+        link.symlink_to(put_program(box, version, version))
+        assert call(link) == f"{version}\n"
+    (box.root / "tools/file").unlink()
+    assert call(put_program(box, "last", "last")) == "last\n"
+    keep(box, token, "pgrep -x sleep")
+
+
+def test_pinned_programs_run_in_any_order(box):
+    programs = [put_program(box, name, name) for name in ("first", "second")]
+    token = box.grant("--pin", programs[0], "--pin", programs[1])
+    assert box.remit("run", "--", programs[0], token=token).stdout == "first\n"
+    keep(box, token, ALIVE)
+    for program in (programs[1], *programs):
+        assert box.remit("run", "--keep", "--", program, token=token).stdout == f"{program.name}\n"
+    keep(box, token, "pgrep -x sleep")
+
+
+def test_it_outlives_the_directory_of_its_first_call(box):
+    token = box.grant("--write", ".")
+    keep(box, token, f"cd ..; rm -r src; {ALIVE}", cwd=box.app / "src")
+    keep(box, token, "pgrep -x sleep", cwd=box.user_home / "other")
+    assert not (box.app / "src").exists()
+
+
+@fixed_view
+def test_a_token_file_out_of_view_does_not_restart_it(box):
+    token = box.grant("--read", ".")
+    keep(box, token, ALIVE)
+    keep(box, None, "pgrep -x sleep", "--token-file", put_token(box, token))
+
+
+@both_views
+def test_shell_lines_leave_jobs_behind_and_report_their_directory(box):
+    jobs = "sleep 100 & nohup sleep 100 >log 2>&1 & setsid sleep 100 | cat & cd src; exit 3"
+    line = f"remit run {'--fixed-view' * box.is_fixed} --keep --cwd-fd 3 -c '{jobs}' 3>&1 | cat"
+    token = box.grant("--write", ".")
+    result = box.outside(f"set -o pipefail; {line}", token=token, status=3)
+    assert result.stdout.strip() == str(box.app / "src")
+    keep(box, token, "until [ $(pgrep -cfx 'sleep 100') = 3 ]; do sleep 0.02; done")
+
+
+def test_a_denied_file_that_the_host_adds_to_a_granted_directory_is_hidden_from_the_next_call(box):
+    token = box.grant("--read", ".", "--deny-read", "**/*.key")
+    keep(box, token, "true")
+    line = (
+        "for i in {1..10}; do echo secret >$i.key; ! remit run --keep -- cat $i.key || exit; done"
+    )
+    assert box.outside(line, token=token).stdout == ""

@@ -2,23 +2,32 @@
 
 import os
 import signal
+import socket
 import time
+import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import egress_support
 import https_support
 import pytest
+from agent_support import Session, agent
 from lasting_support import (
+    ALIVE,
+    SERVER,
     await_no_sandbox,
+    followed_copy,
     grant_id,
     keep,
     processes_of,
     put_token,
     renew,
+    sandbox_sockets,
     supervisor_of,
 )
 from sandbox_support import (
     USERS,
+    any_landlock,
     append,
     box_fixture,
     descendants,
@@ -29,12 +38,12 @@ from sandbox_support import (
     remove_scratch,
     start,
 )
-from support import rfc3339, wait_until
+from support import PATIENCE, rfc3339, wait_until
 
 box = box_fixture(USERS)
 serve = egress_support.serve
 site = https_support.site
-ALIVE = "sleep 1000 &"
+LIFETIMES = (3, 10, 30, 90)
 HIDE = ("--deny-read", "**/.env")
 
 
@@ -136,15 +145,22 @@ def test_hosts_and_credentials_arrive_in_a_running_process(site, serve):
     assert server.values() == [[f"Bearer {https_support.SECRET}"]] * 2
 
 
-def short_grant(box, *flags):
-    """A token in a file, with a sandbox. On a slow machine it may expire before that starts."""
-    for seconds in (3, 10, 30):
-        token = box.grant("--ttl", f"{seconds}s", *flags)
-        path = put_token(box, token)
-        if keep(box, None, ALIVE, "--token-file", path, status=None).returncode == 0:
-            lasting = renew(box, token, "--ttl", "1h", *flags)
-            if box.verdict(token, "exec", "true") == "ok":
-                return token, lasting
+def short_grant(box, act):
+    """
+    A token in a file, with a sandbox, and its renewal, with which `act` was called before the first
+    expired. A slow machine gets longer ones.
+    """
+    for seconds in LIFETIMES:
+        token = box.grant("--ttl", f"{seconds}s")
+        lasting = renew(box, token, "--ttl", "1h")
+        started = keep(box, None, ALIVE, "--token-file", put_token(box, token), status=None)
+        with suppress(ValueError, ProcessLookupError):
+            if started.returncode == 0 and act(lasting):
+                if box.verdict(token, "exec", "true") == "ok":
+                    return token, lasting
+        with suppress(ValueError, ProcessLookupError):
+            os.kill(supervisor_of(box), signal.SIGCONT)
+        box.remit("revoke", grant_id(box, lasting))
         await_no_sandbox(box)
     pytest.fail("no token ran")
 
@@ -167,8 +183,7 @@ def states(box):
 
 @one_user
 def test_it_follows_the_tokens_file_past_the_first_expiry(box):
-    token, lasting = short_grant(box)
-    put_token(box, lasting)
+    token, lasting = short_grant(box, lambda lasting: put_token(box, lasting))
     await_expiry(box, token)
     keep(box, lasting, "pgrep -x sleep")
     keep(box, token, "true", status=126)
@@ -176,18 +191,20 @@ def test_it_follows_the_tokens_file_past_the_first_expiry(box):
 
 @one_user
 def test_expiry_is_announced_and_then_ends_it(box):
-    child = start(box, box.grant("--ttl", "5s"), "echo ready; sleep 1000", "--keep")
-    announced, ended = box.finish(child, 126).stderr.splitlines()
+    for seconds in LIFETIMES:
+        result = keep(box, box.grant("--ttl", f"{seconds}s"), "sleep 1000", status=126)
+        if result.stderr.count("\n") > 1:
+            break
+    announced, ended = result.stderr.splitlines()
     assert "the token expires" in announced and "expired" in ended
 
 
 @one_user
 def test_after_a_sleep_it_is_frozen_until_the_token_is_renewed(box):
-    token, lasting = short_grant(box)
-    wake = pause(box)
+    token, lasting = short_grant(box, lambda _: pause(box))
     await_expiry(box, append(lasting, "time-before " + rfc3339(time.time() + 4)))
     await_expiry(box, token)
-    wake()
+    os.kill(supervisor_of(box), signal.SIGCONT)
     wait_until(lambda: "t" in states(box))
     put_token(box, lasting)
     wait_until(lambda: "t" not in states(box))
@@ -200,7 +217,7 @@ def test_a_token_of_another_line_in_its_file_is_not_taken(box):
     shell = Shell(box, None, "--keep", "--token-file", put_token(box, token))
     other = box.grant("--read", ".")
     keep(box, None, "cat README && ! pgrep -f 'rea[d] -r'", "--token-file", put_token(box, other))
-    assert not shell.can("sleep 0.5; cat README")
+    assert not shell.can("sleep 0.5; cat $PWD/README")
 
 
 @one_user
@@ -246,7 +263,7 @@ def sub_agent(box, path, *scope):
 
 
 def token_in_use(box):
-    return [path.read_text() for path in box.home.glob("tokens/.scratch/*/token-*")][0]
+    return followed_copy(box).read_text()
 
 
 @one_user
@@ -283,3 +300,122 @@ def test_a_revoked_hop_is_not_revived_by_a_renewal(box, order):
         revoke_hop()
     assert "revoked" in box.finish(shell.child, 126, stdin="sleep 1000\n").stderr
     assert box.verdict(renewed, "exec", "true") == "ok"
+
+
+@one_user
+@pytest.mark.parametrize("way", ["directory", "file"])
+def test_a_call_with_an_earlier_token_does_not_shorten_its_life(box, way):
+    token = box.grant("--ttl", "1h")
+    keep(box, token, ALIVE)
+    renewed = widen(box, token, "--ttl", "2h")
+    if way == "directory":
+        keep(box, token, "true", cwd=box.user_home / "other")
+    else:
+        keep(box, None, "sleep 0.5", "--token-file", put_token(box, token))
+    assert grant_id(box, token_in_use(box)) == grant_id(box, renewed)
+
+
+@one_user
+def test_a_sub_agent_is_not_renewed_with_the_token_of_another(box):
+    token = box.grant("--read", ".")
+    shell = sub_agent(box, put_token(box, token))
+    put_token(box, box.attenuate(renew(box, token, "--read", "."), "--deny-read", "src"))
+    assert shell.can("sleep 0.5")
+    assert grant_id(box, token_in_use(box)) == grant_id(box, token)
+
+
+@one_user
+def test_a_pinned_file_of_a_new_tree_stays_pinned(box):
+    notes = box.user_home / "other/notes"
+    scope = ("--pin", notes)
+    token = box.grant(*scope)
+    shell = Shell(box, token, "--keep")
+    widen(box, token, *scope, "--write", notes.parent)
+    os.replace(box.write("user/other/next", "swapped\n"), notes)
+    wait_until(lambda: shell.can(f"grep task {notes}"))
+
+
+@one_user
+def test_many_trees_in_a_row_with_git_and_etc(box):
+    scope = ["--write", ".", *HIDE]
+    token = box.grant(*scope)
+    shell = Shell(box, token, "--keep")
+    git = "git -c user.name=a -c user.email=a@example.com"
+    for number in range(3):
+        tree = box.write(f"user/tree{number}/.env", "secret").parent
+        box.outside("git init -q", cwd=tree)
+        scope += ["--write", tree]
+        token = widen(box, token, *scope)
+        line = f"touch file && git add -A && {git} commit -qm one && ! touch .git/hooks/pre-commit"
+        keep(box, token, line, cwd=tree)
+        assert box.outside("git ls-files", cwd=tree).stdout == "file\n"
+    token = widen(box, token, *scope, "--read", "/etc")
+    assert shell.can("ls /etc && id -un && getent hosts localhost && touch new")
+    assert not shell.can("cat .env || cat ../tree0/.env")
+    keep(box, token, "pgrep -f 'rea[d] -r'")
+
+
+@one_user
+def test_a_renewal_that_would_hide_a_shown_tree_ends_it(box):
+    """The rules alone do not show it: the new deny lies elsewhere, and leads into the old grant."""
+    token = box.grant("--read", "../other")
+    shell = Shell(box, token, "--keep")
+    renewed = renew(box, token, "--read", "../other", "--read", ".", "--deny-read", "later")
+    (box.app / "later").symlink_to("../other")
+    keep(box, renewed, "! cat ../other/notes && ! pgrep -f 'rea[d] -r'")
+    assert "permits less" in box.finish(shell.child, 126).stderr
+
+
+@one_user
+def test_the_library_updates_and_stops_it(box):
+    token = box.grant()
+    for verb in ("update", "stop"):
+        box.run("driver", "sandbox", verb, token=token)
+    shell = Shell(box, token, "--keep")
+    wider = renew(box, token, "--read", ".")
+    box.run("driver", "sandbox", "update", token=wider)
+    assert shell.can("cp $PWD/README /tmp")
+    processes = processes_of(box)
+    box.run("driver", "sandbox", "stop", token=wider)
+    assert sandbox_sockets(box) == [] and all(map(has_ended, processes))
+    assert "ended with its sandbox" in box.finish(shell.child, 125).stderr
+    shell = Shell(box, wider, "--keep")
+    assert shell.can("cat /tmp/README")
+    narrower = renew(box, wider)
+    box.run("driver", "sandbox", "update", token=narrower)
+    box.finish(shell.child, 126, stdin="sleep 1000\n")
+    keep(box, narrower, "test ! -e /tmp/README")
+
+
+@one_user
+def test_a_published_port_is_reached_on_loopback_and_gets_no_credential(site):
+    box, server = site.box, site.serve()
+    site.register(server)
+    token = site.grant(server, "GET /")
+    site.inside(token, f"curl -fsS {server.url}")
+    server.shutdown()
+    server.server_close()
+    server.held.close()
+    session = Session(box, "--publish", server.port)
+    session.run(f"({SERVER.format(port=server.port)}) >/tmp/log 2>&1".replace("\n", " "))
+    with urllib.request.urlopen(
+        f"http://127.0.0.1:{server.port}/README", timeout=PATIENCE
+    ) as reply:
+        assert reply.read() == b"an app\n"
+    socket.create_server(("127.0.0.2", server.port)).close()
+    assert "cannot publish" in agent(box, "true", "--publish", server.port, status=125).stderr
+    assert "published" in site.inside(token, f"! curl -fsS {server.url}").stderr
+    session.end()
+    socket.create_server(("127.0.0.1", server.port)).close()
+
+
+@one_user
+@any_landlock
+def test_a_toolchain_and_a_writable_tree_arrive(box, landlock):
+    box.write("user/.gitconfig", "[user]\nname = Alice\n")
+    token = box.grant()
+    shell = Shell(box, token, "--keep", env={"SHIM_LANDLOCK": landlock})
+    other = box.user_home / "other"
+    token = widen(box, token, "--toolchain", "git", "--write", other)
+    assert shell.can(f"cd {other} && echo a >new && mkdir sub && mv new sub && cat sub/new")
+    assert keep(box, token, "pgrep -f 'rea[d] -r' >&2; git config user.name").stdout == "Alice\n"
