@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import bindings
 import changes
 import egress
 import store
@@ -165,6 +166,7 @@ def lasting(site: Site, scale: float) -> Iterator[Row]:
 def main() -> None:
     parts: dict[str, Callable[[ExitStack], Iterator[Row]]] = {
         "calls": lambda stack: calls(Site(build, stack)),
+        "bindings": lambda stack: bindings.guarded(Site(build, stack), scale),
         "processes": lambda stack: processes(Site(build, stack)),
         "sandboxes": lambda stack: sandboxes(Site(build, stack)),
         "lasting": lambda stack: lasting(Site(build, stack), scale),
