@@ -177,11 +177,13 @@ def start(box, token, line, *flags, **popen):
 
 def descendants(pid):
     found = []
-    for task in Path(f"/proc/{pid}/task").glob("*"):
-        # A thread or a process may end meanwhile.
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        # A thread or a child may end meanwhile.
         with suppress(FileNotFoundError, ProcessLookupError):
             for child in map(int, (task / "children").read_text().split()):
-                found += [child, *descendants(child)]
+                found.append(child)
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    found += descendants(child)
     return found
 
 
