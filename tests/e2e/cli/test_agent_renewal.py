@@ -1,5 +1,6 @@
 """How `remit agent` renews its token. The tests move the clock, for the service too."""
 
+import fcntl
 import os
 import pty
 import signal
@@ -107,8 +108,11 @@ def test_revocation_beats_renewal(box: Box, clock: Clock, how: Any, is_asleep: b
     first = session.grant()
     await_renewal(session, clock)
     renewer = renewer_of(session)
-    # A stop waits for the task's lock, so the renewer is held between two looks at the clock.
+    # The renewer must not be held while it has the task's lock.
+    lock = os.open(next(box.home.glob("tokens/.tasks/*")), os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
     os.kill(renewer, signal.SIGSTOP)
+    os.close(lock)
     clock.advance(NIGHT if is_asleep else HALF_LIFE)
     box.remit(*how, *([first] if how == ("revoke",) else []))
     with suppress(ProcessLookupError):
