@@ -68,6 +68,8 @@ export async function case_an_exception_revokes() {
 
 export async function case_an_interrupted_harness_revokes() {
   const library = new URL("../../../client/node/lib/index.js", import.meta.url);
+  // Such an end frees nothing.
+  process.env.ASAN_OPTIONS += ":detect_leaks=0";
   const endings = { SIGINT: 'process.kill(process.pid, "SIGINT")', 3: "process.exit(3)" };
   for (const [expected, ending] of Object.entries(endings)) {
     const harness = `import { task } from "${library}";
@@ -111,7 +113,7 @@ export async function case_options() {
     for (const ttl of ["soon", "1.5h", "", 0.5]) throws(() => token.attenuate({ ttl }), Invalid);
     throws(() => token.attenuate({ write: "src" }), Denied);
     throws(() => token.attenuate({ raed: "src" }), Invalid);
-    throws(() => token.attenuate(() => {}, { read: "src" }), TypeError);
+    throws(() => token.attenuate(() => {}), TypeError);
     throws(() => token.checkNet("a.test", 65536 + 443), Invalid);
     for (const bad of ["README\0/../../other", undefined, 1, {}]) {
       throws(() => token.checkRead(bad), Invalid);
