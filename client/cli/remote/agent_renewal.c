@@ -109,6 +109,15 @@ static void keep_service(struct renewer *renewer, int64_t now)
         notices_add(error.message, &renewer->notices);
 }
 
+/* Once the token has expired, no revocation list tells the sandbox, which would wait for nothing.
+ */
+static bool stop_if_revoked(const struct renewer *renewer, const remit_error *refusal)
+{
+    remit_error error;
+    return refusal->status == REMIT_DENIED && strstr(refusal->message, "was revoked") != NULL &&
+           task_stop(renewer->home, renewer->task, &error) == REMIT_OK;
+}
+
 static void look_at_clock(struct renewer *renewer)
 {
     remit_error error;
@@ -121,7 +130,7 @@ static void look_at_clock(struct renewer *renewer)
         return;
     if (renew(renewer, &error) == REMIT_OK)
         renewer->failures = 0;
-    else
+    else if (!stop_if_revoked(renewer, &error))
         note_failure(renewer, &error);
 }
 

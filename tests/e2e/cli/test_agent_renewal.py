@@ -102,7 +102,7 @@ def test_a_stopped_service_is_started_again(box: Box, clock: Clock) -> None:
 
 
 @pytest.mark.parametrize("is_asleep", [False, True])
-@pytest.mark.parametrize("how", [("revoke", "--task", "t"), ("revoke",), ("task", "stop")])
+@pytest.mark.parametrize("how", [("revoke", "--task", "t"), ("revoke",), ("task", "stop"), ()])
 def test_revocation_beats_renewal(box: Box, clock: Clock, how: Any, is_asleep: bool) -> None:
     session = Session(box, "--task", "t")
     first = session.grant()
@@ -114,12 +114,19 @@ def test_revocation_beats_renewal(box: Box, clock: Clock, how: Any, is_asleep: b
     os.kill(renewer, signal.SIGSTOP)
     os.close(lock)
     clock.advance(NIGHT if is_asleep else HALF_LIFE)
-    box.remit(*how, *([first] if how == ("revoke",) else []))
+    if how:
+        box.remit(*how, *([first] if how == ("revoke",) else []))
+    else:
+        # As from the console, which tells no sandbox itself.
+        assert (
+            box.service.call("POST", "/v1/revocations", {"grant": first}, key=box.key()).status
+            < 300
+        )
     with suppress(ProcessLookupError):
         os.kill(renewer, signal.SIGCONT)
     box.remit("task", "allow", "--read", "../other", status=1)
     session.process.wait(PATIENCE)
-    session.end(126)
+    assert "was revoked" in session.end(126)
     assert len(issued(box)) == 2 and "active" not in {grant["status"] for grant in issued(box)}
 
 
