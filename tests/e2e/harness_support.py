@@ -386,7 +386,7 @@ class Rig(Box):  # type: ignore[misc]
         self.model = Model()
         node = Path(shutil.which("node") or "/usr/bin/node").parent
         self.env["PATH"] = f"{programs}/bin:{INSTALLED}/node_modules/.bin:{node}:/usr/bin:/bin"
-        self.env.update(TERM="xterm-256color", SHELL="/bin/bash")
+        self.env.update(TERM="xterm-256color", SHELL="/bin/bash", REMIT_TRIAL_TIMEOUT="5m")
         self.write("user/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
         self.write("user/app/.gitignore", ".env\n")
         self.outside("git init -q -b main && git add -A && git commit -q -m start")

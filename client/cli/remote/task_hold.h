@@ -8,10 +8,6 @@
 
 #include "adapters/hook/settings.h"
 
-enum {
-    TRIAL_MILLISECONDS = 120000
-};
-
 /* The command is three arrays of words, joined. */
 struct launch {
     struct installation installation; /* its harness is NULL for any other program */
@@ -44,8 +40,9 @@ struct trial {
     int input;  /* a socket that is its standard input and output, if it `converses` */
     int errors; /* a file with what else it printed */
     char *handshake;
-    bool is_heard; /* the hook ran */
-    int exit_status;
+    int64_t left;    /* milliseconds */
+    bool is_heard;   /* the hook ran */
+    int exit_status; /* -1 unless it exited by itself */
 };
 
 #define TRIAL_UNSTARTED .input = -1, .errors = -1
@@ -55,7 +52,10 @@ MUST_CHECK remit_status trial_start(const struct launch *launch, const json_t *w
                                     const char *const variables[], bool converses,
                                     struct trial *out, remit_error *err);
 
-/* Waits until the harness exits. */
+/* Waits until `input` can be read or, with none, until the harness exits. False if time is up. */
+bool trial_await(struct trial *trial);
+
+/* Waits until the harness exits. One that has run the hook need not. */
 MUST_CHECK remit_status trial_finish(struct trial *trial, remit_error *err);
 
 /* A denial with `reason`, and the last thing that the harness printed. */

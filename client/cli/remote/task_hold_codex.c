@@ -7,7 +7,6 @@
 #include "adapters/hook/session.h"
 #include "base/file.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #define NO_WEB_SEARCH "web_search = \"disabled\""
@@ -76,7 +75,9 @@ static remit_status take_answers(struct span *text, json_t *answers, remit_error
     return REMIT_OK;
 }
 
-static remit_status ask(const struct launch *launch, json_t *answers, remit_error *err)
+/* A program that gives no report, but ran the hook all the same, is taken at that. */
+static remit_status ask(const struct launch *launch, json_t *answers, bool *has_report,
+                        remit_error *err)
 {
     SCOPED(trial) trial = {TRIAL_UNSTARTED};
     SCOPED(buffer) text = {0};
@@ -87,9 +88,7 @@ static remit_status ask(const struct launch *launch, json_t *answers, remit_erro
     json_object_clear(answers);
     for (size_t used = 0; is_open && json_object_size(answers) < 2 && text.len < ANSWERS_MAX;) {
         char piece[4096];
-        struct pollfd ready = {trial.input, POLLIN};
-        const ssize_t got =
-            poll(&ready, 1, TRIAL_MILLISECONDS) == 1 ? read(trial.input, piece, sizeof piece) : 0;
+        const ssize_t got = trial_await(&trial) ? read(trial.input, piece, sizeof piece) : 0;
         is_open = got > 0;
         buffer_add(&text, piece, is_open ? (size_t)got : 0);
         TRY(buffer_check(&text, err));
@@ -98,7 +97,8 @@ static remit_status ask(const struct launch *launch, json_t *answers, remit_erro
         used = text.len - rest.len;
     }
     TRY(trial_finish(&trial, err));
-    if (document_field(json_object_get(answers, "hooks"), "result") != NULL)
+    *has_report = document_field(json_object_get(answers, "hooks"), "result") != NULL;
+    if (*has_report || trial.is_heard)
         return REMIT_OK;
     return trial_refuse(&trial, "codex app-server did not say which hooks it would run", err);
 }
@@ -190,9 +190,12 @@ remit_status hold_codex(struct launch *launch, remit_error *err)
     json_auto_t *answers = json_object();
     TRY(settings_command(&launch->installation, &command, err));
     TRY(add_hooks(launch, command.data, err));
-    TRY(ask(launch, answers, err));
+    bool has_report = false;
+    TRY(ask(launch, answers, &has_report, err));
+    if (!has_report)
+        return add_defaults(launch, answers, err);
     TRY(add_trust(launch, command.data, answers, err));
-    TRY(ask(launch, answers, err));
+    TRY(ask(launch, answers, &has_report, err));
     if (!would_run(answers, command.data))
         return FAIL(err, REMIT_DENIED,
                     "it reports that it would not run the hook. A flag, or a setting that an "

@@ -1,18 +1,24 @@
 #include "cli/remote/task_hold.h"
 
 #include "adapters/hook/session.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "program/process.h"
 #include "verify/state/home.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#define TIMEOUT_VARIABLE "REMIT_TRIAL_TIMEOUT"
+
 enum {
+    TIMEOUT_SECONDS = 30,
+    GRACE_MILLISECONDS = 5000, /* to exit, once it has run the hook */
     PAUSE_MILLISECONDS = 10,
     SHOWN_MAX = 300
 };
@@ -83,6 +89,11 @@ remit_status trial_start(const struct launch *launch, const json_t *words,
     char **argv = NULL;
     if (words == NULL)
         return FAIL_MEMORY(err);
+    const char *typed = home_setting(TIMEOUT_VARIABLE);
+    int64_t seconds = TIMEOUT_SECONDS;
+    if (typed != NULL)
+        TRY_AT(duration_parse(typed, &seconds, err), err, TIMEOUT_VARIABLE);
+    out->left = seconds * 1000;
     TRY(make_handshake(launch->installation.home, out, err));
     TRY(launch_argv(launch, words, &argv, err));
     const remit_status status = spawn(launch, argv, variables, converses, out, err);
@@ -91,18 +102,38 @@ remit_status trial_start(const struct launch *launch, const json_t *words,
 }
 
 /* The process is left unreaped, so that its id still names its group for trial_clear(). */
-remit_status trial_finish(struct trial *trial, remit_error *err)
+static bool has_exited(struct trial *trial)
 {
     siginfo_t info = {0};
-    fd_clear(&trial->input);
-    for (int left = TRIAL_MILLISECONDS; info.si_pid == 0; left -= PAUSE_MILLISECONDS) {
-        if (left <= 0 || waitid(P_PID, (id_t)trial->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
-            return trial_refuse(trial, "a trial start did not end", err);
-        usleep(PAUSE_MILLISECONDS * 1000);
-    }
+    waitid(P_PID, (id_t)trial->pid, &info, WEXITED | WNOHANG | WNOWAIT);
     trial->exit_status = info.si_code == CLD_EXITED ? info.si_status : -1;
-    trial->is_heard = handshake_is_made(trial->handshake);
-    return REMIT_OK;
+    return info.si_pid != 0;
+}
+
+bool trial_await(struct trial *trial)
+{
+    for (;; trial->left -= PAUSE_MILLISECONDS) {
+        const bool is_ready =
+            poll(&(struct pollfd){trial->input, POLLIN}, 1, PAUSE_MILLISECONDS) > 0 ||
+            (trial->input < 0 && has_exited(trial));
+        trial->is_heard = handshake_is_made(trial->handshake);
+        if (trial->is_heard && trial->left > GRACE_MILLISECONDS)
+            trial->left = GRACE_MILLISECONDS;
+        if (is_ready || trial->left <= 0)
+            return is_ready;
+    }
+}
+
+remit_status trial_finish(struct trial *trial, remit_error *err)
+{
+    fd_clear(&trial->input);
+    if (trial_await(trial) || trial->is_heard)
+        return REMIT_OK;
+    return trial_refuse(
+        trial,
+        "a trial start showed no hook in time. If it is only slow, set " TIMEOUT_VARIABLE
+        " to 5m or so",
+        err);
 }
 
 remit_status trial_refuse(const struct trial *trial, const char *reason, remit_error *err)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 import pytest
+from hook_support import EVENTS, event
 from support import PATIENCE, wait_until
 
 WAITS = ["sh", "-c", 'echo "$REMIT_TOKEN_FILE"; read -r line']
@@ -89,6 +90,33 @@ def test_a_harness_is_started_only_behind_a_working_hook(world, harness):
     if harness in switch:
         world.write(f"user/.{harness}/settings.json", switch[harness])
         assert "switches the hook off" in start(fake)
+
+
+@pytest.mark.parametrize(
+    "harness, in_trial", [("claude", "exit"), ("codex", "exit"), ("gemini", "exec sleep 1000")]
+)
+def test_a_program_that_runs_the_installed_hook_is_started(world, harness, in_trial):
+    file = world.app / json.loads(world.remit("hook", "install", harness, "--json").stdout)["file"]
+    hook = json.loads(file.read_text())["hooks"][EVENTS[harness]][0]["hooks"][0]["command"]
+    call = world.write("event", event(harness, world.app, "unknown", {}))
+    lines = ["#!/bin/sh", f"({hook}) <{call}", f'test -e "$REMIT_TOKEN_FILE" || {in_trial}']
+    fake = world.write(f"bin/{harness}", "\n".join(lines))
+    fake.chmod(0o755)
+    env = {"REMIT_TRIAL_TIMEOUT": "1h"}
+    result = world.remit("task", "--read", ".", "--", fake, env=env)
+    assert f"--tool {harness}/unknown" in result.stdout and "never ran" not in result.stderr
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_a_trial_that_neither_ends_nor_runs_the_hook_is_given_up(world, harness):
+    world.remit("hook", "install", harness)
+    fake = world.write(f"bin/{harness}", "#!/bin/sh\nexec sleep 1000\n")
+    fake.chmod(0o755)
+    for timeout, status in (("1s", 1), ("soon", 2)):
+        env = {"REMIT_TRIAL_TIMEOUT": timeout}
+        result = world.remit("task", "--read", ".", "--", fake, env=env, status=status)
+        assert "REMIT_TRIAL_TIMEOUT" in result.stderr
+    assert statuses(world) == []
 
 
 def test_allow_adds_to_a_running_task(world):
