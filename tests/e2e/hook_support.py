@@ -26,6 +26,8 @@ def read_answer(harness, text):
         assert output.keys() == {"permissionDecision", "permissionDecisionReason"}
         return output["permissionDecisionReason"]
     assert output.pop("permissionDecision", None) == ("allow" if harness == "codex" else None)
+    assert harness == "claude" or "additionalContext" not in output
+    output.pop("additionalContext", None)
     assert output.keys() == {"tool_input" if harness == "gemini" else "updatedInput"}
     return output.popitem()[1]
 

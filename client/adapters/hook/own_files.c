@@ -24,30 +24,25 @@ static bool add_above_transcript(const struct hook_call *call, int levels, struc
     return transcript[0] == '/' && len > 0 && session_of(call) != NULL && !out->failed;
 }
 
-static bool add_claude_temporary(const struct hook_call *call, struct buffer *out)
+/* Only TMPDIR itself may have links: it might be a tree that a command can write. */
+static bool add_claude_temporary(const struct hook_call *call, const char *name, struct buffer *out)
 {
     SCOPED(buffer) project = {0};
+    SCOPED(resolved_path) real = {0};
     const char *top = context_setting(&call->context, "CLAUDE_CODE_TMPDIR");
     if (top == NULL)
         top = context_setting(&call->context, "TMPDIR");
-    if (call->harness != &claude_harness || !add_above_transcript(call, 1, &project))
+    if (call->harness != &claude_harness || !add_above_transcript(call, 1, &project) ||
+        path_resolve(top != NULL ? top : "/tmp", 0, &real, NULL) != REMIT_OK)
         return false;
-    buffer_printf(out, "%s/claude-%u/%s/%s", top != NULL ? top : "/tmp", getuid(),
-                  path_base(project.data), session_of(call));
+    buffer_printf(out, "%s/claude-%u/%s/%s/%s", real.path, getuid(), path_base(project.data),
+                  session_of(call), name);
     return !out->failed;
 }
 
 bool own_scratchpad(const struct hook_call *call, struct buffer *out)
 {
-    SCOPED(buffer) path = {0};
-    SCOPED(resolved_path) real = {0};
-    if (!add_claude_temporary(call, &path))
-        return false;
-    buffer_add_string(&path, "/scratchpad");
-    if (path_resolve(buffer_text(&path), 0, &real, NULL) != REMIT_OK)
-        return false;
-    buffer_add_string(out, real.path);
-    return !out->failed;
+    return add_claude_temporary(call, "scratchpad", out);
 }
 
 /*
@@ -90,14 +85,15 @@ static bool is_claudes(const struct hook_call *call, enum kind kind,
 {
     SCOPED(buffer) project = {0};
     SCOPED(buffer) settings = {0};
-    SCOPED(buffer) temporary = {0};
+    SCOPED(buffer) scratchpad = {0};
+    SCOPED(buffer) outputs = {0};
     if (!add_above_transcript(call, 1, &project) || !add_above_transcript(call, 3, &settings) ||
-        !add_claude_temporary(call, &temporary))
+        !own_scratchpad(call, &scratchpad) || !add_claude_temporary(call, "tasks", &outputs))
         return false;
     if (is_below(file->path, &settings, "plans/", path_base(file->path), ""))
         return string_ends(file->path, ".md") && claims_plan(call, kind, file);
-    return is_below(file->path, &temporary, "scratchpad", "", "") ||
-           (kind == KIND_READ && (is_below(file->path, &temporary, "tasks", "", "") ||
+    return path_is_within(file->path, scratchpad.data) ||
+           (kind == KIND_READ && (path_is_within(file->path, outputs.data) ||
                                   is_below(file->path, &project, "", session_of(call), "")));
 }
 

@@ -45,10 +45,12 @@ static bool is_reserved(const char *word)
     return word != NULL && string_among(word, words);
 }
 
+/* The first word is added in any case, since an operator stands before it. */
 static void add_words(struct buffer *out, const char *before, const json_t *words,
                       bool quotes_first)
 {
-    for (size_t i = 0; i < json_array_size(words) && out->len < NAMED_COMMANDS_MAX; i++) {
+    for (size_t i = 0; i < json_array_size(words) && (i == 0 || out->len < NAMED_COMMANDS_MAX);
+         i++) {
         SCOPED(buffer) word = {0};
         SCOPED(buffer) quoted = {0};
         buffer_add_string(&word, json_string_value(json_array_get(words, i)));
@@ -167,7 +169,7 @@ static remit_status add_run(const struct hook_call *call, const char *flags, con
 
 /* A guess is enough: it decides only whether the harness's shell follows a change of directory. */
 static const char *const directory_signs[] = {"cd",    "pushd", "popd", "source ",
-                                              "eval ", ". ./",  ". /"};
+                                              "eval ", ". ./",  ". /",  "--command-file"};
 
 static bool may_change_directory(const char *line)
 {

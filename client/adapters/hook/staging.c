@@ -20,8 +20,13 @@ bool call_is_in_scratch(const struct hook_call *call, enum kind kind, const char
            shell_scratch_permits(&scratch, kind, &located);
 }
 
-/* Claude Code may not read Remit's home, and tells its model the copy's path, which may come back.
- */
+static bool has_no_link(const char *path)
+{
+    SCOPED(resolved_path) real = {0};
+    return path_resolve(path, 0, &real, NULL) == REMIT_OK && string_equal(real.path, path);
+}
+
+/* Claude Code may not read Remit's home. Its model is told the copy's path, and may name that. */
 static remit_status find_copy(const struct hook_call *call, enum kind kind, const char **path,
                               struct buffer *copy, remit_error *err)
 {
@@ -42,9 +47,12 @@ static remit_status find_copy(const struct hook_call *call, enum kind kind, cons
     if (has_scratchpad)
         buffer_add_string(copy, buffer_text(&top));
     else
-        TRY(call_private_path(call, "sandbox", copy, err));
+        TRY(call_private_path(call, "copies", copy, err));
     buffer_add_string(copy, *path);
-    return buffer_check(copy, err);
+    TRY(buffer_check(copy, err));
+    if (has_scratchpad && !has_no_link(copy->data))
+        buffer_truncate(copy, 0);
+    return REMIT_OK;
 }
 
 /* An unchanged copy keeps its time, by which Claude Code tells that the model has read it. */

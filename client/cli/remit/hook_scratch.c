@@ -8,6 +8,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+/* A link may lead to a granted file, whose use would be neither recorded nor kept for undo. */
+#define IF_NO_LINK "test \"$(realpath -m \"$1\")\" = \"$1\" && "
+
 enum {
     CONTENT_MAX = 32 * 1024 * 1024
 };
@@ -38,8 +41,8 @@ remit_status hook_read_scratch(const struct hook_call *call, const char *path, s
     bool is_read = false;
     if (file < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy %.512s", path);
-    TRY(run_script(call, "test -f \"$1\" && exec head -c 33M \"$1\"", path, -1, file, &is_read,
-                   err));
+    TRY(run_script(call, IF_NO_LINK "test -f \"$1\" && exec head -c 33M \"$1\"", path, -1, file,
+                   &is_read, err));
     if (!is_read || lseek(file, 0, SEEK_SET) != 0)
         return FAIL(err, REMIT_NOT_FOUND, "the sandbox has no file %.512s", path);
     return file_read_fd(file, CONTENT_MAX, out, err);
@@ -53,7 +56,7 @@ static remit_status write_file(const struct hook_call *call, const char *copy, c
     bool is_written = false;
     if (hook_predict_content(call, copy, &content) && file_write_fd(file, buffer_span(&content)) &&
         lseek(file, 0, SEEK_SET) == 0)
-        TRY(run_script(call, "mkdir -p \"${1%/*}\" && exec cat >\"$1\"", path, file, -1,
+        TRY(run_script(call, IF_NO_LINK "mkdir -p \"${1%/*}\" && exec cat >\"$1\"", path, file, -1,
                        &is_written, err));
     if (is_written)
         return REMIT_OK;

@@ -1,5 +1,9 @@
 """What a hook rewrites is run for real: shell lines by bash, and searches by ripgrep."""
 
+import os
+import secrets
+from pathlib import Path
+
 import pytest
 from hook_support import EVENTS, SHELLS, ask
 from hosts_support import records
@@ -60,6 +64,50 @@ def test_the_commands_that_are_named_for_the_harness_never_run_outside(world, ha
         assert "syntax error" not in result.stderr or line.endswith(")")
 
 
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_a_line_of_many_commands_is_cut_between_them(world, harness):
+    token = world.mint("--read", ".", "--exec", "*")
+    for pad in range(1, 10):
+        line = f"echo {'a' * pad}; " + "ls; " * 2500
+        command = ask(world, token, harness, "Bash", {"command": line})["command"]
+        world.run("bash", "-n", "-c", command)
+
+
+def test_a_file_tool_follows_no_link_in_the_sandboxs_tmp(world):
+    """The change would be neither counted nor kept for undo."""
+    token, name = world.mint("--write", ".", "--exec", "*"), f"/tmp/{secrets.token_hex(8)}"
+    world.remit("run", "--", "ln", "-s", world.app, name, token=token)
+
+    def add(path):
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch"
+        return ask(world, token, "codex", "apply_patch", {"command": patch})
+
+    assert "use the shell" in add(f"{name}/README")
+    assert (world.app / "README").read_text() == "an app\n"
+    assert "look for this" in ask(world, token, "codex", "view_image", {"path": f"{name}/README"})
+    assert str(world.home) in add(f"{name}.txt")["command"]
+    assert world.remit("run", "--", "cat", f"{name}.txt", token=token).stdout == "new\n"
+
+
+@pytest.mark.parametrize("link", ["", "/scratchpad", "/scratchpad/sandbox/tmp"])
+def test_a_link_among_the_sessions_temporary_files_leads_nowhere(world, link):
+    """Commands can make one if the harness's TMPDIR is in a writable tree."""
+    token, name = world.mint("--write", ".", "--exec", "*"), secrets.token_hex(8)
+    session, other = world.app / f"tmp/claude-{os.getuid()}/app/s", world.user_home / "other"
+    Path(f"{session}{link}").parent.mkdir(parents=True)
+    Path(f"{session}{link}").symlink_to(other)
+    kept = world.write(other / name, "kept")
+    for path in (f"/tmp/{name}", other / "scratchpad/a"):
+        input, transcript = {
+            "file_path": path,
+            "content": "new",
+        }, world.user_home / "a/b/app/s.jsonl"
+        env = {"TMPDIR": world.app / "tmp"}
+        answer = ask(world, token, "claude", "Write", input, env=env, transcript_path=transcript)
+        assert "denied" in (answer or "")
+    assert kept.exists() and not (other / "sandbox").exists()
+
+
 def test_a_fixed_view_is_passed_on(world):
     env, input = {"REMIT_RUN_FLAGS": "--fixed-view"}, {"command": "cat README"}
     token = world.mint("--read", ".", "--exec", "cat")
@@ -76,6 +124,16 @@ def test_a_long_line_goes_through_a_file(world, shell):
     assert "denied" in world.remit("run", "--command-file", file, token=token, status=126).stderr
     world.remit("run", "--command-file", file, "-c", "cat", token=token, status=125)
     world.remit("run", "--command-file", world.write("nul", "cat\0"), token=token, status=125)
+
+
+def test_the_sessions_function_follows_a_long_line_too(world):
+    token, file = world.mint("--read", ".", "--exec", "*"), world.root / "functions"
+    env = {"CLAUDE_ENV_FILE": file, "REMIT_SHELL_FUNCTION": "1"}
+    world.remit("hook", "claude", stdin='{"hook_event_name": "SessionStart"}', env=env)
+    input = {"command": "cd src # " + "b" * 20000}
+    command = ask(world, token, "claude", "Bash", input, env=env)["command"]
+    result = world.run("bash", "-c", f". {file}; {command}; pwd", token=token)
+    assert result.stdout == f"{world.app}/src\n"
 
 
 def test_a_session_has_its_own_files_and_no_others(world):
