@@ -55,8 +55,8 @@ static remit_status start(struct commands *commands, struct command_spec *spec, 
         TRY(start_kept(commands, spec, err));
     else
         TRY(start_own(commands->runtime, spec, &pid, err));
-    *command =
-        (struct running_command){spec->number, pid, fd_take(&job), fd_take(&reports), spec->is_kept};
+    *command = (struct running_command){spec->number, pid, fd_take(&job), fd_take(&reports),
+                                        spec->is_kept};
     if (spec->directory_file != NULL)
         (void)snprintf(command->directory_file, sizeof command->directory_file, "%s",
                        spec->directory_file);
@@ -76,7 +76,8 @@ remit_status commands_start(struct commands *commands, struct incoming *request,
 
 static void read_pids(struct commands *commands)
 {
-    for (struct spawned spawned; commands->spawner != 0 && spawner_read(commands->to_spawner, &spawned);)
+    for (struct spawned spawned;
+         commands->spawner != 0 && spawner_read(commands->to_spawner, &spawned);)
         COMMANDS_FOREACH(command, commands)
             if (command->number == spawned.number && command->pid == 0)
                 command->pid = spawned.pid;
@@ -91,10 +92,10 @@ static void lose_spawner(struct commands *commands)
     commands->spawner = 0;
     static const remit_error lost = {REMIT_SYSTEM, 0, "the command was killed before it started"};
     COMMANDS_FOREACH(command, commands)
-    if (command->number != 0 && command->pid == 0) {
-        channel_send_error(command->reports, MESSAGE_FAILED, &lost);
-        forget(command);
-    }
+        if (command->number != 0 && command->pid == 0) {
+            channel_send_error(command->reports, MESSAGE_FAILED, &lost);
+            forget(command);
+        }
 }
 
 /* The command wrote this file, so it is read without following a link or waiting. */
@@ -118,8 +119,7 @@ void commands_note_status(struct commands *commands, pid_t child, int wait_statu
         lose_spawner(commands);
     else if (child == commands->spawner)
         kill(child, SIGKILL);
-    COMMANDS_FOREACH(command, commands)
-    {
+    COMMANDS_FOREACH(command, commands) {
         if (command->pid != child)
             continue;
         command->stop_signal = WIFSTOPPED(wait_status) ? WSTOPSIG(wait_status) : 0;
