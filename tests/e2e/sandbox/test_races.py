@@ -46,7 +46,8 @@ def forbidden_state(box):
 def test_no_race_changes_a_forbidden_file(box):
     assert len(RACES) * TRIES >= 100_000
     plant(box)
-    racer, token = program(box, "racer"), box.grant(*SCOPE)
+    racer = program(box, "racer")
+    token = box.grant(*SCOPE, "--read", racer)
     for race in RACES:
         successes = 0
         # The supervisor makes a sandbox's own renames in turn with its other changes. Those of
@@ -54,8 +55,10 @@ def test_no_race_changes_a_forbidden_file(box):
         for has_rival in (False, True):
             plant(box)
             before = forbidden_state(box)
+            # A directory that moves while the launch searches it would be hidden.
+            child = start(box, token, f"echo ready; read -r; exec {racer} {race} {TRIES // 2}")
             rival = box.spawn(racer, race, "switch") if has_rival and race in RACES[:3] else None
-            result = box.remit("run", "--", racer, race, TRIES // 2, token=token)
+            result = box.finish(child, stdin="\n")
             if rival:
                 assert rival.poll() is None
                 rival.kill()
