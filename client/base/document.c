@@ -213,3 +213,13 @@ void document_wipe_on_free(void)
 {
     json_set_alloc_funcs(malloc, wipe_and_free);
 }
+
+bool document_has_text(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *item = json_string_value(json_array_get(array, i));
+        if (item != NULL && string_equal(item, text))
+            return true;
+    }
+    return false;
+}

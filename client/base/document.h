@@ -48,6 +48,9 @@ MUST_CHECK remit_status document_count(const json_t *object, const char *key, in
 /* The text of a string field, or "" if there is none. For documents that Remit itself wrote. */
 const char *document_text(const json_t *object, const char *key);
 
+/* Is `text` one of the array's strings? */
+bool document_has_text(const json_t *array, const char *text);
+
 /* These consume `value`, and take NULL for a failed allocation. */
 MUST_CHECK remit_status document_set(json_t *object, const char *key, json_t *value,
                                      remit_error *err);

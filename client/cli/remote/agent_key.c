@@ -12,8 +12,6 @@
 #include <fcntl.h>
 #include <strings.h>
 
-#define STAND_IN "remit-stand-in-"
-
 enum {
     NAMES_MAX = 1000
 };
@@ -122,7 +120,7 @@ remit_status agent_keys_hold(struct profile *profile, const char *task_directory
         SCOPED(buffer) name = {0};
         SCOPED(buffer) stand_in = {0};
         TRY(hold_key(profile, key, task_directory, allow, &name, err));
-        buffer_printf(&stand_in, STAND_IN "%s", buffer_text(&name));
+        buffer_printf(&stand_in, CREDENTIAL_STAND_IN "%s", buffer_text(&name));
         TRY(buffer_check(&stand_in, err));
         TRY(profile_hide_key(profile, key, stand_in.data, err));
     }

@@ -17,7 +17,6 @@
 
 #define ADDITIONS "additions"
 #define OWNER "owner"
-#define RECORD "task.json"
 #define RUNNING "running"
 #define TOKEN "token"
 
@@ -41,7 +40,7 @@ static remit_status locate(const char *home, const char *name, struct task *task
 static remit_status read_record(const struct task *task, json_t **out, remit_error *err)
 {
     SCOPED_STRING path = NULL;
-    TRY(home_path(task->directory, RECORD, &path, err));
+    TRY(home_path(task->directory, TASK_RECORD, &path, err));
     return document_read(path, out, err);
 }
 
@@ -55,7 +54,7 @@ remit_status task_save_record(const struct task *task, remit_error *err)
 {
     SCOPED_STRING text = NULL;
     TRY(document_to_string(task->record, &text, err));
-    return home_save_line(task->directory, RECORD, text, err);
+    return home_save_line(task->directory, TASK_RECORD, text, err);
 }
 
 /* The record comes first, so that no token is in use that would not be revoked. */

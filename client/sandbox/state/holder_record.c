@@ -21,24 +21,16 @@ remit_status holder_read_record(int directory, json_t **out, remit_error *err)
     return document_parse_object(buffer_span(&text), out, err);
 }
 
-static bool has_text(const json_t *array, const char *text)
-{
-    json_auto_t *wanted = json_string(text);
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), wanted))
-            return true;
-    return false;
-}
-
 bool holder_record_has(const json_t *record, const char *grant)
 {
-    return has_text(json_object_get(record, "grants"), grant);
+    return document_has_text(json_object_get(record, "grants"), grant);
 }
 
 static remit_status add_once(json_t *record, const char *key, const char *text, remit_error *err)
 {
     json_t *array = json_object_get(record, key);
-    return has_text(array, text) ? REMIT_OK : document_append(array, json_string(text), err);
+    return document_has_text(array, text) ? REMIT_OK
+                                          : document_append(array, json_string(text), err);
 }
 
 /* Of an earlier token only the hops are kept, so that a long line's record stays small. */

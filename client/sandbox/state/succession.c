@@ -25,14 +25,6 @@ json_t *sealed_rules(const struct parsed_token *token)
     return json_incref(rules);
 }
 
-static bool has_text(const json_t *rules, const char *text)
-{
-    for (size_t i = 0; i < json_array_size(rules); i++)
-        if (string_equal(json_string_value(json_array_get(rules, i)), text))
-            return true;
-    return false;
-}
-
 /* False if the caveat is of another name. */
 static bool read_scope(const json_t *caveat, enum effect effect, struct scope *out)
 {
@@ -104,7 +96,7 @@ static bool rule_covers(const json_t *caveat, const json_t *earlier)
 {
     const char *text = json_string_value(caveat);
     /* A tool's pin is checked at each call, and a sandbox has nothing of it. */
-    if (has_text(earlier, text) ||
+    if (document_has_text(earlier, text) ||
         (string_starts(text, "pin ") && strstr(text, "\"file\"") == NULL))
         return true;
     SCOPED(scope) allows = {0};

@@ -172,7 +172,7 @@ static remit_status add_stand_in(struct view *view, const char *name, remit_erro
     if (status != REMIT_OK || credential.variable[0] == '\0')
         return status == REMIT_NOT_FOUND ? REMIT_OK : status;
     SCOPED(buffer) value = {0};
-    buffer_printf(&value, "remit-stand-in-%s", name);
+    buffer_printf(&value, CREDENTIAL_STAND_IN "%s", name);
     TRY(buffer_check(&value, err));
     return set_variable(view, credential.variable, value.data, err);
 }

@@ -7,6 +7,9 @@
 
 #include "base/document.h"
 
+/* Before its name: what a sandbox has in place of a credential. */
+#define CREDENTIAL_STAND_IN "remit-stand-in-"
+
 enum {
     CREDENTIAL_VERSION = 1,
     CREDENTIAL_SECRET_MAX = 16 * 1024
