@@ -84,7 +84,7 @@ static const char *const grant_query[] = {"user",   "task",  "status", "q",     
                                           "line",   "fold",  NULL};
 static const char *const audit_query[] = {"type",  "user",   "task",   "agent",   "grant", "hop",
                                           "host",  "action", "path",   "verdict", "since", "until",
-                                          "order", "limit",  "cursor", "line",    NULL};
+                                          "order", "limit",  "cursor", "line",    "after", NULL};
 static const char *const activity_query[] = {"grant", "since", "until", "bucket", NULL};
 static const char *const cursor_query[] = {"cursor", NULL};
 static const char *const feed_query[] = {"after", "wait", NULL};

@@ -1,8 +1,10 @@
-// The service's API, and the key that opens it.
+// The service's API.
+
+import { reportRefusal, sessionHeaders } from "./session.js";
 
 /**
  * @typedef {Record<string, string | undefined>} Query
- * @typedef {{name: string, role: string}} Client
+ * @typedef {{name: string, role: string, user?: string}} Client
  * @typedef {string | string[] | {name: string, args?: Record<string, Constraint>,
  *   closed?: boolean} | {path: string, except?: string[]}} Entry
  * @typedef {{one_of?: unknown[], min?: number, max?: number, pattern?: string, path?: string,
@@ -39,31 +41,35 @@
  *   complete_until: string | null, removed_at: string | null}} Host
  */
 
-const KEY_ITEM = "remit.key";
 const PAGE_MAX = 1000;
 
-/** Emits "refused" when the service no longer knows the stored key. */
-export const keyEvents = new EventTarget();
-
-export const storedKey = () => sessionStorage.getItem(KEY_ITEM);
-export const storeKey = (/** @type {string} */ key) => sessionStorage.setItem(KEY_ITEM, key);
-export const forgetKey = () => sessionStorage.removeItem(KEY_ITEM);
+/** An answer that is no success. `status` is 0 if there was none. */
+export class ApiError extends Error {
+  /** @param {string} message @param {number} status @param {any} [body] */
+  constructor(message, status, body) {
+    super(message);
+    this.status = status;
+    this.body = body;
+  }
+}
 
 /**
  * @param {string} target
  * @param {RequestInit} options
- * @param {string | null} key
+ * @param {Record<string, string>} [credentials] headers in place of the session's
  * @returns {Promise<any>}
  */
-async function call(target, options, key = storedKey()) {
-  const headers = { Authorization: `Bearer ${key}`, "Content-Type": "application/json" };
+export async function call(target, options, credentials) {
+  const proof = credentials ?? (await sessionHeaders());
+  const headers = { ...proof, "Content-Type": "application/json" };
   const response = await fetch(target, { ...options, headers, cache: "no-store" }).catch(() => {
-    throw new Error("The service cannot be reached.");
+    throw new ApiError("The service cannot be reached.", 0);
   });
   const body = await response.json().catch(() => null);
   if (response.ok && body !== null) return body;
-  if (response.status === 401 && key === storedKey()) keyEvents.dispatchEvent(new Event("refused"));
-  throw new Error(body?.detail ?? `The service's answer (${response.status}) cannot be read.`);
+  if (response.status === 401 && !credentials) reportRefusal(proof);
+  const message = body?.detail ?? `The service's answer (${response.status}) cannot be read.`;
+  throw new ApiError(message, response.status, body);
 }
 
 /** Leaves out what is empty. @param {Query} query */
@@ -73,9 +79,6 @@ export function queryString(query) {
   const text = parameters.toString().replaceAll("+", "%20");
   return text && `?${text}`;
 }
-
-/** @param {string} key @returns {Promise<Client>} */
-export const whoami = (key) => call("/v1/whoami", {}, key);
 
 /** @param {string} path @param {Query} query @param {AbortSignal} signal */
 export const get = (path, query, signal) => call(path + queryString(query), { signal });

@@ -2,15 +2,15 @@
 
 import { accessPage } from "./access.js";
 import { activityPage } from "./activity.js";
-import { forgetKey, keyEvents, storedKey } from "./api.js";
 import { approvalPage, approvalsPage } from "./approvals.js";
 import { aside, button, fill, h, label } from "./dom.js";
 import { grantPage } from "./grant.js";
 import { grantsPage } from "./grants.js";
 import { integrityPage, logState } from "./integrity.js";
 import { currentRoute, href } from "./route.js";
-import { brand, POWERS, showSignIn, signIn } from "./signin.js";
-import { empty, messageOf } from "./widgets.js";
+import { forgetSession, sessionEvents } from "./session.js";
+import { brand, POWERS, resumeSession, showSignIn } from "./signin.js";
+import { empty } from "./widgets.js";
 
 /** @typedef {import("./api.js").Client} Client */
 /** @typedef {import("./route.js").View} View */
@@ -38,7 +38,7 @@ let visit = new AbortController();
 function signOut(problem) {
   visit.abort();
   window.onhashchange = null;
-  forgetKey();
+  forgetSession();
   showSignIn(enter, problem);
 }
 
@@ -87,7 +87,7 @@ function enter(client) {
   draw();
 }
 
-keyEvents.addEventListener("refused", () => signOut("The service no longer accepts that key."));
+sessionEvents.addEventListener("refused", () => signOut("The service no longer accepts that key."));
 
 document.addEventListener("keydown", (event) => {
   const field = document.querySelector(".filters input");
@@ -97,6 +97,4 @@ document.addEventListener("keydown", (event) => {
   field.select();
 });
 
-const key = storedKey();
-if (key === null) showSignIn(enter);
-else signIn(key).then(enter, (error) => signOut(messageOf(error)));
+resumeSession(enter);

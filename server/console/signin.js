@@ -1,5 +1,6 @@
-import { storeKey, whoami } from "./api.js";
+import { call } from "./api.js";
 import { code, fill, h } from "./dom.js";
+import { forgetSession, storedKey, storeKey } from "./session.js";
 import { messageOf, notice } from "./widgets.js";
 
 /** The roles that may sign in. @type {Record<string, string>} */
@@ -13,9 +14,9 @@ export const brand = () =>
   h("div", { class: "brand" }, h("img", { src: "/console/logo.svg", alt: "" }), "Remit");
 
 /** Keeps the key only if it may use the console. @param {string} key */
-export async function signIn(key) {
+async function signIn(key) {
   if (!/^[!-~]+$/.test(key)) throw new Error("That is not an API key.");
-  const client = await whoami(key);
+  const client = await call("/v1/whoami", {}, { Authorization: `Bearer ${key}` });
   if (!(client.role in POWERS)) {
     throw new Error(
       `This key's role is ${client.role}. The console needs an approver, an auditor or an admin.`,
@@ -55,4 +56,14 @@ export function showSignIn(enter, problem) {
   document.title = "Sign in · Remit";
   fill(document.body, h("main", { class: "signin" }, form));
   key.focus();
+}
+
+/** At a page's load. @param {(client: import("./api.js").Client) => void} enter */
+export function resumeSession(enter) {
+  const key = storedKey();
+  if (key === null) return showSignIn(enter);
+  signIn(key).then(enter, (error) => {
+    forgetSession();
+    showSignIn(enter, messageOf(error));
+  });
 }

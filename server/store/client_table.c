@@ -11,6 +11,7 @@ static const struct row_column client_columns[] = {
     COLUMN(client, key_hash, 0),
     COLUMN(client, audience, COLUMN_NULLABLE),
     COLUMN(client, policy, COLUMN_NULLABLE),
+    COLUMN(client, identity, COLUMN_NULLABLE),
     COLUMN(client, policy_version, COLUMN_NULLABLE),
     COLUMN(client, created_at, 0),
     COLUMN(client, removed_at, COLUMN_NULLABLE),

@@ -13,6 +13,7 @@ struct client {
     const char *key_hash;
     const char *audience; /* NULL except for a verifier */
     const char *policy;   /* JSON. NULL except for a harness */
+    const char *identity; /* JSON, with `issuer` and `audience`. NULL if it has an API key */
     int64_t policy_version;
     int64_t created_at;
     int64_t removed_at;

@@ -92,6 +92,15 @@ static const struct {
         " task TEXT NOT NULL, line TEXT NOT NULL, last_grant BIGINT NOT NULL,"
         " closed_at BIGINT NOT NULL)"},
     {5, "CREATE INDEX closures_by_task ON closures (task, user_name, line)"},
+
+    /* A client with an identity has no API key. A replaced key works on for a while. */
+    {6, "ALTER TABLE clients ADD COLUMN identity TEXT"},
+    {6, "ALTER TABLE clients ADD COLUMN old_key_hash TEXT"},
+    {6, "ALTER TABLE clients ADD COLUMN old_key_until BIGINT"},
+    /* The empty name stands for everyone. */
+    {6, "CREATE TABLE freezes ("
+        " user_name TEXT PRIMARY KEY, frozen_at BIGINT NOT NULL, frozen_by TEXT NOT NULL,"
+        " reason TEXT, feed_seq BIGINT NOT NULL)"},
 };
 
 static int64_t newest_version(void)
