@@ -14,6 +14,8 @@
 #include "scope/path.h"
 #include "store/fields.h"
 
+#include <inttypes.h>
+
 enum {
     BUCKETS_MAX = 10000,
     SILENT_SECONDS = 30 /* several of the periods in which a host reports */
@@ -46,17 +48,35 @@ static remit_status check_choice(const json_t *query, const char *name, const ch
     return FAIL_INPUT(err, "%s: expected one of %s", name, buffer_text(&list));
 }
 
-/* Inside a list of changes, a cursor is SEQ.INDEX. */
-static remit_status read_paging(const json_t *query, struct search *out, remit_error *err)
+/* SEQ, or inside a list of changes SEQ.INDEX. */
+static bool read_position(const char *text, struct search *out)
 {
-    struct span rest = span_of(document_text(query, "cursor"));
+    struct span rest = span_of(text);
     struct span seq;
     out->index = -1;
-    if (!span_split(&rest, '.', &seq) || !text_to_number(rest, INT32_MAX, &out->index))
-        return paging_read(query, &out->paging, err);
-    json_auto_t *plain = json_copy((json_t *)query);
-    TRY(document_set(plain, "cursor", json_stringn(seq.data, seq.len), err));
-    return paging_read(plain, &out->paging, err);
+    if (span_split(&rest, '.', &seq) && !text_to_number(rest, INT32_MAX, &out->index))
+        return false;
+    return text_to_number(seq, INT64_MAX, &out->paging.cursor);
+}
+
+/* Later pages have both `after` and `cursor`, and go on from the cursor. */
+static remit_status read_paging(const json_t *query, struct search *out, remit_error *err)
+{
+    const char *after = field_text(query, "after");
+    const char *cursor = field_text(query, "cursor");
+    json_auto_t *rest = json_copy((json_t *)query);
+    if (rest == NULL)
+        return FAIL_MEMORY(err);
+    json_object_del(rest, "cursor");
+    TRY(paging_read(rest, &out->paging, err));
+    out->index = -1;
+    if (after != NULL && !read_position(after, out))
+        return FAIL_INPUT(err, "after: expected a record's seq, or 0 for the start of the log");
+    if (after != NULL && string_equal(document_text(query, "order"), "desc"))
+        return FAIL_INPUT(err, "after: it gives the oldest record first, so leave out order=desc");
+    if (cursor != NULL && (!read_position(cursor, out) || out->paging.cursor == 0))
+        return FAIL_INPUT(err, "cursor: expected the \"next\" of an earlier page");
+    return REMIT_OK;
 }
 
 static remit_status read_search(const json_t *query, struct search *out, remit_error *err)
@@ -112,7 +132,7 @@ static remit_status warn_of_silent_hosts(struct sql *sql, const struct log_filte
     static const char *const types_from_hosts[] = {"", "receipt", "hop", NULL};
     const char *only = field_text(filter->equal, "host");
     json_auto_t *hosts = NULL;
-    if (filter->cursor != 0 ||
+    if (field_text(filter->equal, "cursor") != NULL ||
         !string_among(document_text(filter->equal, "type"), types_from_hosts))
         return REMIT_OK;
     TRY(hosts_describe(sql, NULL, &hosts, err));
@@ -133,8 +153,42 @@ static remit_status warn_of_silent_hosts(struct sql *sql, const struct log_filte
 static bool is_search(const json_t *query)
 {
     const size_t paging = (size_t)(json_object_get(query, "limit") != NULL) +
-                          (size_t)(json_object_get(query, "cursor") != NULL);
-    return json_object_size(query) > paging;
+                          (size_t)(json_object_get(query, "cursor") != NULL) +
+                          (size_t)(json_object_get(query, "after") != NULL);
+    return json_object_size(query) > paging || strchr(document_text(query, "after"), '.') != NULL;
+}
+
+/*
+ * A page that resumes, with where to resume next. The log's end is read before the records and its
+ * start after them, so neither a new record nor an archive can leave a gap.
+ */
+static remit_status search_after(struct sql *sql, const struct service *service,
+                                 const struct log_search *search, json_t *warnings, json_t **page,
+                                 remit_error *err)
+{
+    const int64_t after = search->filter.cursor;
+    const int64_t first = search->index < 0 && after < INT64_MAX ? after + 1 : after;
+    SCOPED(log_position) head = {0};
+    SCOPED(log_position) removed = {0};
+    TRY(log_row_last(sql, INT64_MAX, &head, err));
+    if (after > head.seq)
+        return FAIL(err, REMIT_CONFLICT,
+                    "after: the log ends at record %" PRId64 ", before %" PRId64
+                    ". If the store was restored, remit audit --type store shows where",
+                    head.seq, after);
+    TRY(log_search(sql, search, warnings, page, err));
+    TRY(log_read_mark(sql, service, LOG_REMOVED, &removed, err));
+    if (first <= removed.seq)
+        return FAIL(err, REMIT_CONFLICT,
+                    "after: records %" PRId64 " to %" PRId64
+                    " are in archives. Read them there, and resume after %" PRId64,
+                    first, removed.seq, removed.seq);
+    if (document_field(*page, "next") != NULL)
+        return document_set(*page, "resume", json_incref(document_field(*page, "next")), err);
+    const json_t *records = json_object_get(*page, "records");
+    const int64_t last = field_number(json_array_get(records, json_array_size(records) - 1), "seq");
+    return document_set(*page, "resume",
+                        json_sprintf("%" PRId64, last > head.seq ? last : head.seq), err);
 }
 
 remit_status list_records(struct sql *sql, void *context, remit_error *err)
@@ -147,7 +201,10 @@ remit_status list_records(struct sql *sql, void *context, remit_error *err)
     /* First, so that the rows include all that a host has reported as complete. */
     TRY(warn_of_silent_hosts(sql, &search.filter, warnings, err));
     const struct log_search wanted = {search.filter, search.index, is_search(exchange->query)};
-    TRY(log_search(sql, &wanted, warnings, &page, err));
+    if (field_text(exchange->query, "after") != NULL)
+        TRY(search_after(sql, exchange->service, &wanted, warnings, &page, err));
+    else
+        TRY(log_search(sql, &wanted, warnings, &page, err));
     if (json_array_size(warnings) > 0)
         TRY(document_set(page, "warnings", json_incref(warnings), err));
     TRY(log_describe_start(sql, exchange->service, page, err));

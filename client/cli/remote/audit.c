@@ -31,6 +31,7 @@ static const struct flag search_flags[] = {
      .help = "a kind of record, such as grant, refusal, revocation, hop or receipt"},
     {"since", "TIME", .help = "at or after a time: 2h (ago), 2026-01-31 (UTC), or RFC 3339"},
     {"until", "TIME", .help = "at or before a time"},
+    {"after", "SEQ", .help = "resume after the record with this seq; 0 is the start"},
     {"follow", .help = "go on printing new records", .letter = 'f'},
     {"csv", .help = "print CSV that is safe in a spreadsheet"},
     {0},
@@ -207,13 +208,14 @@ static remit_status set_path(json_t *filter, const char *typed, remit_error *err
 static remit_status make_filter(const struct options *options, json_t *filter, remit_error *err)
 {
     static const char *const passed[] = {"user",   "task",    "agent", "grant", "host",
-                                         "action", "verdict", "type",  "line"};
+                                         "action", "verdict", "type",  "line",  "after"};
     for (size_t i = 0; i < COUNT(passed); i++)
         TRY(request_set_text(filter, passed[i], options_value(options, passed[i]), err));
     if (options_has(options, "path"))
         TRY_AT(set_path(filter, options_value(options, "path"), err), err, "--path");
     /* That makes it a search even with no filter, so that each change is a row. */
     TRY(document_set_text(filter, "order", "asc", err));
+    TRY(document_set_text(filter, "limit", "1000", err));
     return remote_set_period(filter, options, err);
 }
 
@@ -225,14 +227,29 @@ static json_t *make_cursor(const struct record_printer *printer)
                         printer->last_index);
 }
 
+/* With `after`, the service says where to go on, which is past the records that did not match. */
+static remit_status print_new_records(remit_service *service, json_t *filter,
+                                      struct record_printer *printer, remit_error *err)
+{
+    if (printer->last_seq > 0 && !options_has(printer->options, "after"))
+        TRY(document_set(filter, "cursor", make_cursor(printer), err));
+    for (bool more = true; more;) {
+        json_auto_t *page = NULL;
+        TRY(service_get(service, "/v1/audit", filter, &page, err));
+        if (options_has(printer->options, "after"))
+            remote_warn(page);
+        TRY(service_visit(page, "records", filter, print_record, printer, &more, err));
+        TRY(document_set_text(filter, "cursor", json_string_value(json_object_get(page, "resume")),
+                              err));
+    }
+    return REMIT_OK;
+}
+
 static remit_status follow(remit_service *service, json_t *filter, struct record_printer *printer,
                            remit_error *err)
 {
     for (bool was_unavailable = false;; usleep(FOLLOW_MICROSECONDS)) {
-        if (printer->last_seq > 0)
-            TRY(document_set(filter, "cursor", make_cursor(printer), err));
-        remit_status status =
-            service_each(service, "/v1/audit", "records", filter, print_record, printer, err);
+        remit_status status = print_new_records(service, filter, printer, err);
         if (status == REMIT_UNAVAILABLE && !was_unavailable)
             output_warning("%s; still following", err->message);
         was_unavailable = status == REMIT_UNAVAILABLE;
@@ -283,7 +300,11 @@ static remit_status audit_search(const struct options *options, remit_error *err
     json_auto_t *hosts = NULL;
     if (as_table)
         TRY(service_get(remote.service, "/v1/hosts", NULL, &hosts, err));
-    TRY(remote_read_log(remote.service, filter, remote_on_archived, print_record, &printer, err));
+    if (options_has(options, "after"))
+        TRY(print_new_records(remote.service, filter, &printer, err));
+    else
+        TRY(remote_read_log(remote.service, filter, remote_on_archived, print_record, &printer,
+                            err));
     TRY(flush(&printer.table, err));
     if (printer.last_seq == 0)
         remote_warn_about_wildcards(filter);
