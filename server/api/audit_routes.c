@@ -8,6 +8,7 @@
 #include "domain/hosts.h"
 #include "domain/log.h"
 #include "domain/log_search.h"
+#include "domain/log_summary.h"
 #include "domain/log_verify.h"
 #include "domain/renewal.h"
 #include "issue/signer.h"
@@ -233,7 +234,7 @@ remit_status show_activity(struct sql *sql, void *context, remit_error *err)
                      (const char *const[]){"minute", "hour", "day", NULL}, err));
     TRY(read_search(exchange->query, &search, err));
     search.filter.limit = BUCKETS_MAX + 1;
-    TRY(log_activity(sql, &search.filter, (int64_t)len, &rows, err));
+    TRY(log_summary_activity(sql, exchange->service, &search.filter, (int64_t)len, &rows, err));
     const bool is_truncated = json_array_remove(rows, BUCKETS_MAX) == 0;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);

@@ -16,9 +16,10 @@ enum {
     COUNTED_MAX = 2000000 /* bounds the time and memory of one request */
 };
 
-remit_status changes_sanitize(const json_t *item, json_t *record, bool *is_valid, remit_error *err)
+remit_status changes_sanitize(const json_t *changes, json_t *record, bool *is_valid,
+                              remit_error *err)
 {
-    SCOPED(change_reader) reader = {json_object_get(item, "changes")};
+    SCOPED(change_reader) reader = {changes};
     SCOPED(change_list) list = {0};
     SCOPED(buffer) storage = {0};
     *is_valid = string_equal(document_text(record, "type"), "receipt") &&

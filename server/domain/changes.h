@@ -4,8 +4,8 @@
 
 #include "store/log_table.h"
 
-/* Gives `record` the list that a host reported in `item`, checked and redacted, and its target. */
-MUST_CHECK remit_status changes_sanitize(const json_t *item, json_t *record, bool *is_valid,
+/* Gives `record` the list that a host reported, checked and redacted, and its target. */
+MUST_CHECK remit_status changes_sanitize(const json_t *changes, json_t *record, bool *is_valid,
                                          remit_error *err);
 
 bool changes_is_list(const struct log_row *row);

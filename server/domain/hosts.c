@@ -2,12 +2,15 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
+#include "base/text.h"
 #include "domain/changes.h"
 #include "domain/keyring.h"
 #include "domain/log.h"
+#include "domain/log_summary.h"
 #include "issue/signer.h"
 #include "store/feed_table.h"
 #include "store/fields.h"
+#include "store/log_writer.h"
 #include "token/macaroon.h"
 #include "verify/state/change_list.h"
 #include "verify/state/feed.h"
@@ -80,105 +83,142 @@ static bool is_id(const json_t *item, const char *key, bool may_be_absent)
     return (may_be_absent && json_object_get(item, key) == NULL) || secret_is_id(id);
 }
 
-/*
- * Keeps only known fields, so a host cannot forge those that the service adds. NULL if it is
- * malformed.
- */
-static json_t *sanitize_item(const json_t *item)
+static bool is_well_formed(const json_t *item)
 {
-    static const char *const texts[] = {
-        "type",   "id",        "grant",      "hop",       "parent", "agent",
-        "action", "target",    "verdict",    "use",       "reason", "operation",
-        "run",    "exemption", "credential", "arguments", NULL};
-    static const char *const numbers[] = {"status", "sent", "received", NULL};
-    static const char *const lists[] = {"caveats", "writable", NULL};
-    static const char *const flags[] = {"agent_is_claimed", "operator", "observed", "inspected",
-                                        NULL};
     static const char *const verdicts[] = {"allowed", "denied", NULL};
     const char *type = document_text(item, "type");
-    int64_t time = 0;
     const bool is_hop =
         string_equal(type, "hop") && is_id(item, "grant", false) && is_id(item, "target", false);
     const bool is_receipt =
         string_equal(type, "receipt") && string_among(document_text(item, "verdict"), verdicts);
-    if (!(is_hop || is_receipt) || !is_id(item, "id", false) || !is_id(item, "grant", true) ||
-        !is_id(item, "hop", true) || !is_id(item, "parent", true) || !is_id(item, "run", true) ||
-        time_parse(document_text(item, "time"), &time, NULL) != REMIT_OK)
-        return NULL;
+    return (is_hop || is_receipt) && is_id(item, "id", false) && is_id(item, "grant", true) &&
+           is_id(item, "hop", true) && is_id(item, "parent", true) && is_id(item, "run", true);
+}
 
-    json_auto_t *record = json_pack("{s:s}", "time", time_format(time).text);
+/* Most text needs no change, and then no copy. */
+static json_t *sanitize_text(json_t *value)
+{
+    const char *text = json_string_value(value);
+    if (text != NULL && strlen(text) == json_string_length(value) && strlen(text) <= FIELD_MAX &&
+        text_is_utf8(span_of(text)) && !secret_appears_in(text))
+        return json_incref(value);
+    return document_safe_string(text, FIELD_MAX);
+}
+
+static json_t *sanitize_time(json_t *value)
+{
+    int64_t time = 0;
+    if (!json_is_string(value) || time_parse(json_string_value(value), &time, NULL) != REMIT_OK)
+        return NULL;
+    const struct time_text text = time_format(time);
+    return string_equal(text.text, json_string_value(value)) ? json_incref(value)
+                                                             : json_string(text.text);
+}
+
+/* JSON's null for a field that is dropped, and NULL for one that is malformed. */
+static json_t *sanitize_field(const char *key, json_t *value)
+{
+    static const char *const checked[] = {"type", "id", "grant", "hop", "parent", "run", NULL};
+    static const char *const texts[] = {"action",     "target",    "verdict",   "use",
+                                        "agent",      "reason",    "operation", "exemption",
+                                        "credential", "arguments", NULL};
+    static const char *const numbers[] = {"status", "sent", "received", NULL};
+    static const char *const lists[] = {"caveats", "writable", NULL};
+    static const char *const flags[] = {"agent_is_claimed", "operator", "observed", "inspected",
+                                        NULL};
+    if ((json_is_true(value) && string_among(key, flags)) ||
+        (json_is_integer(value) && string_among(key, numbers)) || string_among(key, checked))
+        return json_incref(value);
+    if (string_equal(key, "time"))
+        return sanitize_time(value);
+    if (string_among(key, texts))
+        return sanitize_text(value);
+    return string_among(key, lists) ? sanitize_strings(value) : json_null();
+}
+
+/* Leaves only known fields, so a host cannot forge those that the service adds. */
+static bool sanitize_item(json_t *item)
+{
+    if (!is_well_formed(item) || json_object_get(item, "time") == NULL)
+        return false;
+    if (!json_is_true(json_object_get(item, CHANGES_FOLLOW)))
+        json_object_del(item, "observed");
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach((json_t *)item, key, value) {
-        json_t *clean = NULL;
-        if (string_among(key, texts))
-            clean = document_safe_string(json_string_value(value), FIELD_MAX);
-        else if (string_among(key, lists))
-            clean = sanitize_strings(value);
-        else if ((string_among(key, numbers) && json_is_integer(value)) ||
-                 (string_among(key, flags) && json_is_true(value)))
-            clean = json_incref(value);
-        else
-            continue;
-        if (json_object_set_new(record, key, clean) != 0)
-            return NULL;
+    void *next = NULL;
+    json_object_foreach_safe(item, next, key, value)
+    {
+        json_auto_t *clean = sanitize_field(key, value);
+        if (json_is_null(clean))
+            json_object_del(item, key);
+        else if (clean != value && json_object_set(item, key, clean) != 0)
+            return false;
     }
-    if (!json_is_true(json_object_get(item, CHANGES_FOLLOW)))
-        json_object_del(record, "observed");
-    return json_incref(record);
+    return true;
 }
 
 struct report_batch {
     struct sql *sql;
-    const struct service *service;
     const struct host *host;
     struct grant grant; /* the row of the last item, which the next most likely shares */
-    json_int_t accepted;
-    json_int_t repeated;
-    json_int_t rejected;
+    json_t *context;    /* the fields that the service adds for that grant */
+    json_t *records;    /* those that are acceptable */
+    json_t *fresh;      /* those of them that are no repeats */
 };
 
 static void report_batch_clear(struct report_batch *batch)
 {
     grant_clear(&batch->grant);
+    json_decref(batch->context);
+    json_decref(batch->records);
+    json_decref(batch->fresh);
 }
 
-static remit_status record_item(struct report_batch *batch, const json_t *item, remit_error *err)
+/* `id` may be NULL. */
+static remit_status select_grant(struct report_batch *batch, const char *id, remit_error *err)
 {
-    json_auto_t *record = sanitize_item(item);
-    const char *id = field_text(record, "grant");
-    if (id != NULL && !string_equal(id, text_or_empty(batch->grant.id))) {
-        grant_clear(&batch->grant);
+    if (batch->context != NULL && string_equal(text_or_empty(id), text_or_empty(batch->grant.id)))
+        return REMIT_OK;
+    grant_clear(&batch->grant);
+    if (id != NULL)
         TRY(grant_row_by_id(batch->sql, id, &batch->grant, err));
-    }
-    const struct grant *grant = id != NULL ? &batch->grant : &(const struct grant){0};
+    json_decref(batch->context);
+    batch->context =
+        json_pack("{s:s,s:s*,s:s*,s:s}", "host", batch->host->name, "user", batch->grant.user_name,
+                  "task", batch->grant.task, "received_at", time_format(clock_now()).text);
+    return batch->context == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+}
+
+/* The item becomes the record. */
+static remit_status read_item(struct report_batch *batch, json_t *record, remit_error *err)
+{
+    json_auto_t *changes = json_incref(json_object_get(record, "changes"));
+    if (!sanitize_item(record))
+        return REMIT_OK;
+    const char *id = field_text(record, "grant");
+    TRY(select_grant(batch, id, err));
     /* A receipt with no grant can only be for a token that failed verification. */
     bool is_acceptable = string_equal(document_text(record, "verdict"), "denied");
     if (id != NULL)
-        is_acceptable =
-            string_equal(text_or_empty(grant->audience), text_or_empty(batch->host->audience));
-    if (is_acceptable && json_object_get(item, "changes") != NULL)
-        TRY(changes_sanitize(item, record, &is_acceptable, err));
-    if (!is_acceptable) {
-        batch->rejected++;
+        is_acceptable = string_equal(text_or_empty(batch->grant.audience),
+                                     text_or_empty(batch->host->audience));
+    if (is_acceptable && changes != NULL)
+        TRY(changes_sanitize(changes, record, &is_acceptable, err));
+    if (!is_acceptable)
         return REMIT_OK;
-    }
-
-    SCOPED(log_row) indexed = {0};
-    bool is_logged = false;
-    TRY(log_index_record(record, &indexed, err));
-    TRY(log_row_by_once(batch->sql, indexed.once, &is_logged, err));
-    if (is_logged) {
-        batch->repeated++;
-        return REMIT_OK;
-    }
-    batch->accepted++;
-    json_t *context =
-        json_pack("{s:s,s:s*,s:s*,s:s}", "host", batch->host->name, "user", grant->user_name,
-                  "task", grant->task, "received_at", time_format(clock_now()).text);
-    if (json_object_update_new(record, context) != 0)
+    if (json_object_update(record, batch->context) != 0)
         return FAIL_MEMORY(err);
-    return log_append(batch->sql, batch->service, json_incref(record), err);
+    return document_append(batch->records, json_incref(record), err);
+}
+
+static remit_status record_items(struct report_batch *batch, const struct service *service,
+                                 const json_t *items, remit_error *err)
+{
+    for (size_t i = 0; i < json_array_size(items); i++)
+        TRY(read_item(batch, json_array_get(items, i), err));
+    TRY(log_drop_repeats(batch->sql, batch->records, batch->fresh, err));
+    TRY(log_append_all(batch->sql, service, batch->fresh, err));
+    return log_summary_update(batch->sql, service, batch->fresh, err);
 }
 
 remit_status host_is_marked(struct sql *sql, const struct service *service, const char *id,
@@ -208,7 +248,7 @@ remit_status host_mark(struct sql *sql, const struct service *service, const cha
 }
 
 remit_status host_record_report(struct sql *sql, const struct service *service,
-                                const struct host *host, const json_t *report, json_t **counts,
+                                const struct host *host, json_t *report, json_t **counts,
                                 remit_error *err)
 {
     static const char *const fields[] = {"receipts", "feed_seq", "complete_until", NULL};
@@ -225,9 +265,10 @@ remit_status host_record_report(struct sql *sql, const struct service *service,
         return FAIL_INPUT(err, "receipts: expected an array");
     TRY(feed_last_seq(sql, &last_seq, err));
 
-    SCOPED(report_batch) batch = {sql, service, host};
-    for (size_t i = 0; i < json_array_size(items); i++)
-        TRY(record_item(&batch, json_array_get(items, i), err));
+    SCOPED(report_batch) batch = {sql, host, .records = json_array(), .fresh = json_array()};
+    TRY(record_items(&batch, service, items, err));
+    const json_int_t acceptable = (json_int_t)json_array_size(batch.records);
+    const json_int_t accepted = (json_int_t)json_array_size(batch.fresh);
     /*
      * Times are clamped to now. A host that is ahead of the feed follows another one, so it lacks
      * our keys.
@@ -240,8 +281,9 @@ remit_status host_record_report(struct sql *sql, const struct service *service,
     TRY(host_row_save(sql, &reported, err));
     TRY(host_mark(sql, service, host->id, err));
     if (counts != NULL)
-        *counts = json_pack("{s:I,s:I,s:I}", "accepted", batch.accepted, "repeated", batch.repeated,
-                            "rejected", batch.rejected);
+        *counts =
+            json_pack("{s:I,s:I,s:I}", "accepted", accepted, "repeated", acceptable - accepted,
+                      "rejected", (json_int_t)json_array_size(items) - acceptable);
     return keyring_activate(sql, service, err);
 }
 

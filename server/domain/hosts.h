@@ -13,11 +13,11 @@ MUST_CHECK remit_status host_make_feed(struct sql *sql, const struct service *se
 /*
  * Takes the body of POST /v1/receipts from `host`, of which it uses the id, name and audience.
  * `counts` may be NULL. A receipt that is malformed or another audience's is counted and left out,
- * so that it cannot hold up the rest.
+ * so that it cannot hold up the rest. The receipts in `report` become the records, so they change.
  */
 MUST_CHECK remit_status host_record_report(struct sql *sql, const struct service *service,
-                                           const struct host *host, const json_t *report,
-                                           json_t **counts, remit_error *err);
+                                           const struct host *host, json_t *report, json_t **counts,
+                                           remit_error *err);
 
 /*
  * A host gets a mark at its first report, which only the master secret can make. A lone service's

@@ -23,6 +23,12 @@ static _Atomic int64_t progress_at_ms; /* when one last ended, or sent a batch *
 struct report_context {
     struct service *service;
     json_t *report;
+};
+
+/* At most one batch is with the store, so that a failure stops all later ones. */
+struct collection {
+    struct report_context current; /* it owns the report, which is NULL between batches */
+    struct awaited_change write;
     bool has_sent;
 };
 
@@ -109,28 +115,46 @@ remit_status local_host_publish(struct service *service, remit_error *err)
     return report_position(service, err);
 }
 
+static remit_status finish_batch(void *context, remit_error *err)
+{
+    struct collection *collection = context;
+    json_auto_t *report = collection->current.report;
+    const remit_status status =
+        report != NULL ? store_await_write(&collection->write, err) : REMIT_OK;
+    collection->current.report = NULL;
+    return status;
+}
+
 static remit_status send_receipts(json_t *receipts, void *context, remit_error *err)
 {
-    struct report_context *report_context = context;
-    report_context->has_sent = true;
+    struct collection *collection = context;
+    /* Freeing takes time too, so the last batch is kept until the store has the next. */
+    json_auto_t *last = json_incref(collection->current.report);
+    TRY(finish_batch(collection, err));
+    collection->has_sent = true;
     progress_at_ms = clock_awake_ms();
-    return submit_report(report_context->service, json_pack("{s:O}", "receipts", receipts), err);
+    collection->current.report = json_pack("{s:O}", "receipts", receipts);
+    if (collection->current.report == NULL)
+        return FAIL_MEMORY(err);
+    store_start_write(collection->current.service->store, record_report, &collection->current,
+                      &collection->write);
+    return REMIT_OK;
 }
 
 remit_status local_host_collect(struct service *service, bool report, remit_error *err)
 {
     const int64_t start = clock_now();
-    struct report_context report_context = {service};
+    struct collection collection = {{service}};
+    const struct spool_queue queue = {send_receipts, finish_batch, &collection, !report};
     bool complete = false;
     atomic_compare_exchange_strong(&progress_at_ms, &(int64_t){0}, clock_awake_ms());
-    const remit_status status = (report ? spool_ship : spool_ship_settled)(
-        service->home, send_receipts, &report_context, &complete, err);
+    const remit_status status = spool_ship_queued(service->home, &queue, &complete, err);
     progress_at_ms = clock_awake_ms();
     spool_is_stuck = status != REMIT_OK;
     spool_is_complete = complete;
     TRY_AT(status, err, "receipts are not reaching the log");
     TRY(report_position(service, err));
-    if (!complete || !(report || report_context.has_sent) || service->reported_at == start)
+    if (!complete || !(report || collection.has_sent) || service->reported_at == start)
         return REMIT_OK;
     TRY(submit_report(service, json_pack("{s:s}", "complete_until", time_format(start).text), err));
     service->reported_at = start;

@@ -3,34 +3,17 @@
 #include "base/clock.h"
 #include "issue/signer.h"
 #include "store/fields.h"
+#include "store/log_pack.h"
+#include "store/log_writer.h"
 #include "token/record.h"
 
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
 
-/* The unique key of a record that may be logged only once, or JSON's null. */
-static json_t *make_once(const json_t *record)
-{
-    const char *type = document_text(record, "type");
-    if (string_equal(type, "revocation"))
-        return json_sprintf("%s:revoked:%s", document_text(record, "grant"),
-                            document_text(record, "hop_id"));
-    /* The key of a run's end is the start of its other receipts' keys, so a search can find it. */
-    if (string_equal(type, "receipt") && document_field(record, "run") != NULL)
-        return json_sprintf(
-            "%s:run:%s%s", document_text(record, "grant"), document_text(record, "run"),
-            string_equal(document_text(record, "action"), "exit") ? ""
-                                                                  : document_text(record, "id"));
-    if (string_equal(type, "receipt") || string_equal(type, "hop"))
-        return json_sprintf("%s:%s:%s", document_text(record, "grant"), type,
-                            document_text(record, "id"));
-    return json_null();
-}
-
 remit_status log_index_record(const json_t *record, struct log_row *out, remit_error *err)
 {
-    json_auto_t *once = make_once(record);
+    json_auto_t *once = log_once(record);
     if (once == NULL)
         return FAIL_MEMORY(err);
     for (const struct log_column *column = log_columns; column->field != NULL; column++)
@@ -38,26 +21,53 @@ remit_status log_index_record(const json_t *record, struct log_row *out, remit_e
     return ROW_SET_TEXT(out, once, json_string_value(once), err);
 }
 
-remit_status log_append(struct sql *sql, const struct service *service, json_t *record,
-                        remit_error *err)
+/* `previous` is the hash of the record before, and becomes this one's. */
+static remit_status append(struct log_writer *writer, const struct service *service, json_t *record,
+                           int64_t seq, struct buffer *previous, remit_error *err)
 {
-    json_auto_t *owned = record;
-    SCOPED(log_position) last = {0};
-    TRY(log_row_last(sql, INT64_MAX, &last, err));
-    const json_int_t seq = last.seq + 1;
-    TRY(document_set(owned, "seq", json_integer(seq), err));
-    if (document_field(owned, "time") == NULL)
-        TRY(document_set(owned, "time", json_string(time_format(clock_now()).text), err));
+    TRY(document_set(record, "seq", json_integer(seq), err));
+    if (document_field(record, "time") == NULL)
+        TRY(document_set(record, "time", json_string(time_format(clock_now()).text), err));
 
     SCOPED_STRING text = NULL;
     char hash[HASH_HEX_SIZE];
     char tag[HASH_HEX_SIZE];
-    TRY(record_canonical(owned, &text, err));
-    TRY(record_hash(last.hash, text, hash, err));
+    bool is_packed = false;
+    TRY(buffer_check(previous, err));
+    TRY(record_canonical(record, &text, err));
+    TRY(record_hash(buffer_text(previous), text, hash, err));
+    buffer_truncate(previous, 0);
+    buffer_add_string(previous, hash);
     log_tag_derive(service->master, hash, tag);
+    TRY(log_writer_add(writer, record, hash, tag, &is_packed, err));
+    if (is_packed)
+        return REMIT_OK;
     SCOPED(log_row) row = {.seq = seq, .hash = hash, .tag = tag, .record = text};
-    TRY(log_index_record(owned, &row, err));
-    return log_row_insert(sql, &row, err);
+    TRY(log_index_record(record, &row, err));
+    return log_row_insert(writer->sql, &row, err);
+}
+
+remit_status log_append_all(struct sql *sql, const struct service *service, json_t *records,
+                            remit_error *err)
+{
+    SCOPED(log_position) last = {0};
+    SCOPED(log_writer) writer = {sql};
+    SCOPED(buffer) previous = {0};
+    if (json_array_size(records) == 0)
+        return REMIT_OK;
+    TRY(log_row_last(sql, INT64_MAX, &last, err));
+    buffer_add_string(&previous, last.hash);
+    for (size_t i = 0; i < json_array_size(records); i++)
+        TRY(append(&writer, service, json_array_get(records, i), last.seq + 1 + (int64_t)i,
+                   &previous, err));
+    return log_writer_flush(&writer, err);
+}
+
+remit_status log_append(struct sql *sql, const struct service *service, json_t *record,
+                        remit_error *err)
+{
+    json_auto_t *records = json_pack("[o]", record);
+    return records == NULL ? FAIL_MEMORY(err) : log_append_all(sql, service, records, err);
 }
 
 json_t *log_describe(const struct log_row *row)
@@ -79,6 +89,8 @@ bool log_has_valid_tag(const struct service *service, const struct log_position 
 {
     char tag[HASH_HEX_SIZE];
     log_tag_derive(service->master, row->hash, tag);
+    if (strlen(row->tag) == LOG_PACKED_TAG_LEN)
+        tag[LOG_PACKED_TAG_LEN] = '\0';
     return has_tag(row, tag);
 }
 

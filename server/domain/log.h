@@ -16,6 +16,10 @@ enum {
 MUST_CHECK remit_status log_append(struct sql *sql, const struct service *service, json_t *record,
                                    remit_error *err);
 
+/* The same for each record of an array, which it only borrows. */
+MUST_CHECK remit_status log_append_all(struct sql *sql, const struct service *service,
+                                       json_t *records, remit_error *err);
+
 /* Fills the search columns from `record`, which must outlive `out`. */
 MUST_CHECK remit_status log_index_record(const json_t *record, struct log_row *out,
                                          remit_error *err);

@@ -125,3 +125,15 @@ remit_status log_check_row(struct sql *sql, const struct service *service,
         return check_tables(sql, record, problem, err);
     return *problem == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
+
+remit_status log_read_verified(struct sql *sql, const struct service *service,
+                               const struct log_row *row, json_t **record, remit_error *err)
+{
+    SCOPED(log_position) previous = {0};
+    json_auto_t *problem = NULL;
+    TRY(log_row_last(sql, row->seq - 1, &previous, err));
+    if (!ROW_FOUND(&previous))
+        TRY(log_read_mark(sql, service, LOG_REMOVED, &previous, err));
+    TRY(log_check_row(sql, service, &previous, row, &problem, err));
+    return problem != NULL ? REMIT_OK : column_parse(row->record, "record", record, err);
+}

@@ -11,4 +11,9 @@ MUST_CHECK remit_status log_check_row(struct sql *sql, const struct service *ser
                                       const struct log_row *row, json_t **problem,
                                       remit_error *err);
 
+/* *record stays NULL unless the service wrote it. */
+MUST_CHECK remit_status log_read_verified(struct sql *sql, const struct service *service,
+                                          const struct log_row *row, json_t **record,
+                                          remit_error *err);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "domain/log.h"
 #include "domain/log_check.h"
+#include "domain/log_summary.h"
 #include "domain/roster_check.h"
 
 #include <inttypes.h>
@@ -74,6 +75,8 @@ static remit_status verify_page(struct sql *sql, const struct service *service,
         previous = log_row_position(row);
     }
     const int64_t checked = previous.seq;
+    TRY(log_summary_check(sql, service, after > 0 && after < INT64_MAX ? after + 1 : INT64_MIN,
+                          rows.count < PAGE ? INT64_MAX : checked, problems, err));
     if (rows.count < PAGE)
         TRY(add_unrecorded(sql, problems, err));
     *out = json_pack("{s:I,s:I,s:O,s:o}", "checked", (json_int_t)checked, "total",

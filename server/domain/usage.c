@@ -6,6 +6,7 @@
 #include "domain/hosts.h"
 #include "domain/local_host.h"
 #include "domain/log.h"
+#include "domain/log_summary.h"
 #include "domain/reach.h"
 #include "scope/host.h"
 #include "scope/http.h"
@@ -172,14 +173,17 @@ static remit_status list_hops(struct sql *sql, const char *id, json_t *out, remi
     return REMIT_OK;
 }
 
-static remit_status summarize(struct sql *sql, const struct grant *row, int64_t now, json_t **out,
-                              remit_error *err)
+static remit_status summarize(struct sql *sql, const struct service *service,
+                              const struct grant *row, int64_t now, json_t **out, remit_error *err)
 {
     json_auto_t *counts = NULL;
-    TRY(log_counts(sql, row->id, &counts, err));
-    json_t *facts = json_pack(
-        "{s:s,s:s,s:o,s:o}", "id", row->id, "status", grant_status_at(row, now), "created_at",
-        time_or_null(row->created_at), "expires_at", time_or_null(row->expires_at));
+    int64_t hops = 0;
+    TRY(log_summary_totals(sql, service, row->id, &counts, err));
+    TRY(log_count_hops(sql, row->id, &hops, err));
+    json_t *facts =
+        json_pack("{s:I,s:s,s:s,s:o,s:o}", "hops", (json_int_t)hops, "id", row->id, "status",
+                  grant_status_at(row, now), "created_at", time_or_null(row->created_at),
+                  "expires_at", time_or_null(row->expires_at));
     if (json_object_update_new(counts, facts) != 0)
         return FAIL_MEMORY(err);
     *out = json_incref(counts);
@@ -187,7 +191,8 @@ static remit_status summarize(struct sql *sql, const struct grant *row, int64_t 
 }
 
 /* The newest grants of its line, so that what was done under any of them is found from each. */
-static remit_status describe_line(struct sql *sql, json_t *grant, remit_error *err)
+static remit_status describe_line(struct sql *sql, const struct service *service, json_t *grant,
+                                  remit_error *err)
 {
     const struct grant_filter filter = {.line = field_text(grant, "line"), .limit = LISTED_MAX};
     SCOPED(grant_list) rows = {0};
@@ -198,7 +203,7 @@ static remit_status describe_line(struct sql *sql, json_t *grant, remit_error *e
         return REMIT_OK;
     for (size_t i = 0; i < rows.count; i++) {
         json_t *summary = NULL;
-        TRY(summarize(sql, &rows.items[i], clock_now(), &summary, err));
+        TRY(summarize(sql, service, &rows.items[i], clock_now(), &summary, err));
         TRY(document_append(summaries, summary, err));
     }
     return document_set(grant, "line_grants", json_incref(summaries), err);
@@ -210,8 +215,8 @@ remit_status usage_describe(struct sql *sql, const struct service *service, json
     const char *id = field_text(grant, "id");
     json_auto_t *hosts = NULL;
     json_auto_t *awaited = json_array();
-    json_auto_t *used = NULL;
-    json_auto_t *totals = NULL;
+    json_auto_t *used = json_array();
+    SCOPED(log_tally) tally = {0};
     json_auto_t *hops = json_array();
     /*
      * Receipts arrive meanwhile, so hosts are read before the uses they cover, and uses before
@@ -219,15 +224,15 @@ remit_status usage_describe(struct sql *sql, const struct service *service, json
      */
     TRY(hosts_describe(sql, document_text(grant, "audience"), &hosts, err));
     TRY(list_awaited(service, grant, hosts, awaited, err));
-    TRY(log_usage(sql, id, LISTED_MAX, &used, err));
-    bool is_complete = json_array_size(used) < LISTED_MAX;
+    TRY(log_summary_read(sql, service, id, &tally, err));
+    TRY(log_tally_uses(&tally, used, err));
+    bool is_complete = json_array_size(used) < TALLY_USES_MAX;
     TRY(changes_describe(sql, grant, used, &is_complete, err));
-    TRY(log_totals(sql, id, &totals, err));
     TRY(list_hops(sql, id, hops, err));
-    TRY(describe_line(sql, grant, err));
+    TRY(describe_line(sql, service, grant, err));
     is_complete &= json_array_size(hops) < LISTED_MAX;
-    json_t *usage =
-        json_pack("{s:O,s:O,s:b,s:O,s:O,s:O}", "hops", hops, "used", used, "used_is_complete",
-                  is_complete, "totals", totals, "hosts", hosts, "awaited_hosts", awaited);
+    json_t *usage = json_pack("{s:O,s:O,s:b,s:{s:I,s:I},s:O,s:O}", "hops", hops, "used", used,
+                              "used_is_complete", is_complete, "totals", "allowed", tally.allowed,
+                              "denied", tally.denied, "hosts", hosts, "awaited_hosts", awaited);
     return json_object_update_new(grant, usage) == 0 ? REMIT_OK : FAIL_MEMORY(err);
 }

@@ -69,7 +69,7 @@ static remit_status copy_tables(struct sql *from, struct sql *to, size_t *copied
         const char *table = document_text(json_array_get(tables, i), "name");
         TRY_AT(copy_table(from, to, table, copied, err), err, "the table %.100s", table);
     }
-    return sql_exec(to, "ANALYZE grants, approvals, feed, log", err);
+    return sql_exec(to, "ANALYZE grants, approvals, feed, log, log_sources", err);
 }
 
 static remit_status copy_store(struct job *job, struct sql *from, struct sql *to, remit_error *err)

@@ -3,38 +3,54 @@
 #include "base/clock.h"
 #include "store/fields.h"
 #include "store/grant_table.h"
+#include "store/log_pack.h"
 #include "store/query.h"
 
 /* Excludes the receipts that are not actions: a run's trees, changes and exit, and a hand-over. */
 #define IS_ACTION                                                                                  \
-    "(action NOT IN ('exit', 'close') AND coalesce(use_made, '') NOT IN ('ran', 'changed', "       \
+    "(action NOT IN ('exit', 'close') AND coalesce(use_kind, '') NOT IN ('ran', 'changed', "       \
     "'handed'))"
 
 /* No text can imitate these fields, because a quote in a JSON string has a backslash before it. */
 #define HAS_RUN "record LIKE '%\"run\":\"%'"
 #define IS_OBSERVED "record LIKE '%\"observed\":true%'"
 
-#define COLUMNS_WITHOUT_LISTS                                                                      \
-    "seq, hash, tag, CASE WHEN use_made = 'changed' THEN '' ELSE record END AS record, once, "     \
-    "time,"                                                                                        \
-    " type, grant_id, user_name, task, agent, host, hop, action, target, use_made, verdict"
+#define FROM_LOG " FROM log LEFT JOIN log_sources ON source = source_id"
+#define SOURCE_KEY LOG_GRANT_KEY("source_grant")
+#define GRANT_OF_ROW "coalesce(source_grant, log.grant_id)"
+
+/* The receipts of the grant $1, packed or whole. The first may match another grant's. */
+#define NEAR_RECEIPTS "grant_id IN ($1, " LOG_GRANT_KEY("$1") ") AND type = 'receipt'"
+#define GRANT_RECEIPTS NEAR_RECEIPTS " AND " GRANT_OF_ROW " = $1"
+
+#define OTHER_COLUMNS                                                                              \
+    ", seq, hash, tag, once, time, type, grant_id, user_name, task, agent, host, hop, action,"     \
+    " target, use_kind, verdict, source, run, received_at, " LOG_SOURCE_COLUMNS
+#define RECORD_UNLESS_LIST "CASE WHEN use_kind = 'changed' THEN '' ELSE record END AS record"
 
 #define SEARCH_COLUMN(name) #name, offsetof(struct log_row, name)
 
 const struct log_column log_columns[] = {
     {"time", SEARCH_COLUMN(time)},
     {"type", SEARCH_COLUMN(type)},
-    {"grant", SEARCH_COLUMN(grant_id)},
-    {"user", SEARCH_COLUMN(user_name)},
-    {"task", SEARCH_COLUMN(task)},
-    {"agent", SEARCH_COLUMN(agent)},
-    {"host", SEARCH_COLUMN(host)},
-    {"hop", SEARCH_COLUMN(hop)},
+    {"grant", SEARCH_COLUMN(grant_id), "source_grant"},
+    {"user", SEARCH_COLUMN(user_name), "source_user"},
+    {"task", SEARCH_COLUMN(task), "source_task"},
+    {"agent", SEARCH_COLUMN(agent), "source_agent"},
+    {"host", SEARCH_COLUMN(host), "source_host"},
+    {"hop", SEARCH_COLUMN(hop), "source_hop"},
     {"action", SEARCH_COLUMN(action)},
     {"target", SEARCH_COLUMN(target)},
-    {"use", SEARCH_COLUMN(use_made)},
+    {"use", "use_kind", offsetof(struct log_row, use_made)},
     {"verdict", SEARCH_COLUMN(verdict)},
     {0},
+};
+
+/* The two forms of row have different keys in the indexes by grant and by task. */
+enum form {
+    EITHER_FORM,
+    WHOLE,
+    PACKED
 };
 
 static const struct row_column log_row_columns[] = {
@@ -53,7 +69,7 @@ static const struct row_column log_row_columns[] = {
     COLUMN(log_row, hop, COLUMN_NULLABLE),
     COLUMN(log_row, action, COLUMN_NULLABLE),
     COLUMN(log_row, target, COLUMN_NULLABLE),
-    COLUMN(log_row, use_made, COLUMN_NULLABLE),
+    {"use_kind", offsetof(struct log_row, use_made), true, COLUMN_NULLABLE},
     COLUMN(log_row, verdict, COLUMN_NULLABLE),
     {0},
 };
@@ -62,6 +78,18 @@ static const struct row_column log_position_columns[] = {
     COLUMN(log_position, seq, 0),
     COLUMN(log_position, hash, 0),
     COLUMN(log_position, tag, 0),
+    {0},
+};
+
+static const struct row_column log_use_columns[] = {
+    COLUMN(log_use, seq, 0),
+    COLUMN(log_use, time, 0),
+    COLUMN(log_use, hop, COLUMN_NULLABLE),
+    COLUMN(log_use, action, COLUMN_NULLABLE),
+    COLUMN(log_use, target, COLUMN_NULLABLE),
+    COLUMN(log_use, use_kind, COLUMN_NULLABLE),
+    COLUMN(log_use, verdict, COLUMN_NULLABLE),
+    COLUMN(log_use, run_kind, 0),
     {0},
 };
 
@@ -85,17 +113,11 @@ remit_status log_row_insert(struct sql *sql, const struct log_row *row, remit_er
 remit_status log_row_last(struct sql *sql, int64_t at_most, struct log_position *out,
                           remit_error *err)
 {
-    TRY(sql_find(sql, "SELECT seq, hash, tag FROM log WHERE seq <= $1 ORDER BY seq DESC LIMIT 1",
+    TRY(sql_find(sql,
+                 "SELECT seq, hash, tag, source FROM log WHERE seq <= $1 ORDER BY seq DESC LIMIT 1",
                  json_pack("[I]", (json_int_t)at_most), &out->storage, err));
+    TRY(log_unpack_position(out->storage, err));
     return ROW_DECODE(log_position_columns, out, err);
-}
-
-remit_status log_row_by_once(struct sql *sql, const char *once, bool *found, remit_error *err)
-{
-    json_auto_t *row = NULL;
-    TRY(sql_find(sql, "SELECT seq FROM log WHERE once = $1", json_pack("[s]", once), &row, err));
-    *found = row != NULL;
-    return REMIT_OK;
 }
 
 remit_status log_run_ended_before(struct sql *sql, const char *grant_id, const char *run,
@@ -115,7 +137,7 @@ static void add_path(struct query *query, const char *path)
                    " AND action IN ('read', 'write')"
                    " AND (target = ? OR substr(target, 1, length(?) + 1) = ? || '/'"
                    " OR ((target = '/' OR substr(?, 1, length(target) + 1) = target || '/')"
-                   " AND (use_made IN ('ran', 'checked', 'changed')"
+                   " AND (use_kind IN ('ran', 'checked', 'changed')"
                    " OR record LIKE '%\"operation\":\"rename %')))",
                    string_equal(path, "/") ? "" : path);
 }
@@ -124,12 +146,14 @@ static void add_path(struct query *query, const char *path)
 static void add_or_running(struct query *query, const char *since, int64_t seconds)
 {
     query_add_text(query,
-                   " OR (use_made IN ('ran', 'changed') AND NOT EXISTS (SELECT 1 FROM log e"
-                   " WHERE e.once = substr(log.once, 1, length(log.once) - 32) AND e.time < ?)",
+                   " OR (use_kind IN ('ran', 'changed') AND NOT EXISTS (SELECT 1 FROM log e"
+                   " WHERE e.once = CASE WHEN log.source IS NULL"
+                   " THEN substr(log.once, 1, length(log.once) - 32)"
+                   " ELSE source_grant || ':run:' || log.run END AND e.time < ?)",
                    since);
     query_add(query,
-              " AND (SELECT max(expires_at) FROM grants WHERE " LINE_OF_ID
-              " = substr(log.grant_id, 17)) >= ?)",
+              " AND (SELECT max(expires_at) FROM grants WHERE " LINE_OF_ID " = substr(" GRANT_OF_ROW
+              ", 17)) >= ?)",
               json_integer(seconds));
 }
 
@@ -142,131 +166,189 @@ static void add_since(struct query *query, const struct log_filter *filter)
         return;
     }
     query_add_text(query, " AND (time >= ?", time_format(since - filter->list_seconds).text);
-    query_add_text(query, " AND (time >= ? OR use_made = 'changed')", filter->since);
+    query_add_text(query, " AND (time >= ? OR use_kind = 'changed')", filter->since);
     if (filter->path != NULL)
         add_or_running(query, filter->since, since);
     buffer_add_byte(&query->text, ')');
 }
 
-static void add_equal(struct query *query, const char *column, const char *value)
+static void add_equal(struct query *query, const struct log_column *column, const char *value,
+                      enum form form)
 {
     /* A holder must not drop out of a search for its sealed name by claiming another. */
-    if (string_equal(column, "agent")) {
+    if (string_equal(column->field, "agent")) {
         query_add_text(query,
-                       " AND (agent = ? OR grant_id IN"
+                       " AND (coalesce(source_agent, agent) = ? OR " GRANT_OF_ROW " IN"
                        " (SELECT grant_id FROM log WHERE type = 'grant' AND agent = ?))",
                        value);
-    } else if (string_equal(column, "action") && string_equal(value, "read")) {
-        /* A command can read the trees that it can write. */
-        query_add_text(query, " AND (action = ? OR use_made = 'ran')", value);
-    } else {
-        buffer_printf(&query->text, " AND %s", column);
-        query_add_text(query, " = ?", value);
+        return;
     }
+    /* A command can read the trees that it can write. */
+    if (string_equal(column->field, "action") && string_equal(value, "read")) {
+        query_add_text(query, " AND (action = ? OR use_kind = 'ran')", value);
+        return;
+    }
+    if (form != WHOLE && column->source_column != NULL)
+        buffer_printf(&query->text, " AND coalesce(%s, %s)", column->source_column, column->column);
+    else
+        buffer_printf(&query->text, " AND %s", column->column);
+    query_add_text(query, " = ?", value);
 }
 
-static void add_filter(struct query *query, const struct log_filter *filter)
+/* What lets an index find packed rows. The rest of the filter checks the full values. */
+static void add_short_key(struct query *query, const struct log_filter *filter)
 {
+    const char *grant = field_text(filter->equal, "grant");
+    if (grant != NULL)
+        query_add_text(query, " AND type = 'receipt' AND grant_id = " LOG_GRANT_KEY("?"), grant);
+    else if (filter->line != NULL)
+        query_add_text(query,
+                       " AND type = 'receipt' AND grant_id IN"
+                       " (SELECT " LOG_GRANT_KEY("id") " FROM grants WHERE " LINE_OF_ID " = ?)",
+                       filter->line);
+    else
+        query_add(query, " AND task = ?", log_task_key(field_text(filter->equal, "task")));
+}
+
+static void add_filter(struct query *query, const struct log_filter *filter, enum form form)
+{
+    if (form != EITHER_FORM)
+        buffer_printf(&query->text, " AND source IS %s", form == WHOLE ? "NULL" : "NOT NULL");
+    if (form == PACKED)
+        add_short_key(query, filter);
     for (const struct log_column *column = log_columns; column->field != NULL; column++)
         if (field_text(filter->equal, column->field) != NULL)
-            add_equal(query, column->column, field_text(filter->equal, column->field));
-    query_add_text(query, " AND grant_id IN (SELECT id FROM grants WHERE " LINE_OF_ID " = ?)",
-                   filter->line);
+            add_equal(query, column, field_text(filter->equal, column->field), form);
+    if (filter->line != NULL)
+        buffer_add_string(&query->text, form == WHOLE ? " AND grant_id" : " AND " GRANT_OF_ROW);
+    query_add_text(query, " IN (SELECT id FROM grants WHERE " LINE_OF_ID " = ?)", filter->line);
     if (filter->path != NULL)
         add_path(query, filter->path);
     /* What an observed command wrote has receipts of its own. */
     if (filter->path != NULL && string_equal(document_text(filter->equal, "action"), "write"))
         buffer_add_string(&query->text,
-                          " AND (coalesce(use_made, '') <> 'ran' OR NOT " IS_OBSERVED ")");
+                          " AND (coalesce(use_kind, '') <> 'ran' OR NOT " IS_OBSERVED ")");
     add_since(query, filter);
     query_add_text(query, " AND time <= ?", filter->until);
+}
+
+static void add_select(struct query *query, const char *columns, const struct log_filter *filter,
+                       enum form form)
+{
+    buffer_printf(&query->text, "SELECT %s" FROM_LOG " WHERE TRUE", columns);
+    add_filter(query, filter, form);
+    query_add_number(query, filter->newest_first ? " AND seq < ?" : " AND seq > ?", filter->cursor);
+    query_add_number(query, " AND seq < ?", filter->before);
+}
+
+static void add_order(struct query *query, const struct log_filter *filter)
+{
+    query_add(query, filter->newest_first ? " ORDER BY seq DESC LIMIT ?" : " ORDER BY seq LIMIT ?",
+              json_integer(filter->limit));
+}
+
+/* A search by grant, line or task takes a page of each form from its index, and merges them. */
+static remit_status select_page(struct sql *sql, const char *columns,
+                                const struct log_filter *filter, json_t **rows, remit_error *err)
+{
+    const char *type = field_text(filter->equal, "type");
+    SCOPED(query) query = query_start(SQL_REPLAN);
+    if ((type != NULL && !string_equal(type, "receipt")) ||
+        string_equal(document_text(filter->equal, "use"), "changed")) {
+        add_select(&query, columns, filter, WHOLE);
+    } else if (field_text(filter->equal, "grant") == NULL && filter->line == NULL &&
+               field_text(filter->equal, "task") == NULL) {
+        add_select(&query, columns, filter, EITHER_FORM);
+    } else {
+        buffer_add_string(&query.text, "SELECT * FROM (");
+        add_select(&query, columns, filter, WHOLE);
+        add_order(&query, filter);
+        buffer_add_string(&query.text, ") AS whole UNION ALL SELECT * FROM (");
+        add_select(&query, columns, filter, PACKED);
+        add_order(&query, filter);
+        buffer_add_string(&query.text, ") AS packed");
+    }
+    add_order(&query, filter);
+    return query_run(sql, &query, rows, err);
 }
 
 remit_status log_rows(struct sql *sql, const struct log_filter *filter, struct log_row_list *out,
                       remit_error *err)
 {
-    SCOPED(query)
-    query = query_start(filter->omits_lists ? "SELECT " COLUMNS_WITHOUT_LISTS " FROM log WHERE TRUE"
-                                            : "SELECT * FROM log WHERE TRUE");
-    add_filter(&query, filter);
-    query_add_number(&query, filter->newest_first ? " AND seq < ?" : " AND seq > ?",
-                     filter->cursor);
-    query_add(&query, filter->newest_first ? " ORDER BY seq DESC LIMIT ?" : " ORDER BY seq LIMIT ?",
-              json_integer(filter->limit));
-    TRY(query_run(sql, &query, &out->rows, err));
+    TRY(select_page(sql,
+                    filter->omits_lists ? RECORD_UNLESS_LIST OTHER_COLUMNS : "record" OTHER_COLUMNS,
+                    filter, &out->rows, err));
+    for (size_t i = 0; i < json_array_size(out->rows); i++)
+        TRY(log_unpack(json_array_get(out->rows, i), err));
     return ROWS_DECODE(log_row_columns, out, err);
 }
 
-static void drop_nulls(json_t *row)
+remit_status log_uses(struct sql *sql, const char *grant_id, int64_t after, int64_t limit,
+                      struct log_use_list *out, remit_error *err)
 {
-    const char *name = NULL;
-    json_t *value = NULL;
-    void *next = NULL;
-    json_object_foreach_safe(row, next, name, value)
-    {
-        if (json_is_null(value))
-            json_object_del(row, name);
-    }
+    _Static_assert(LOG_NO_RUN == 0 && LOG_OBSERVED_RUN == 1 && LOG_UNOBSERVED_RUN == 2, "as below");
+    json_auto_t *wanted = json_pack("{s:s,s:s}", "type", "receipt", "grant", grant_id);
+    if (wanted == NULL)
+        return FAIL_MEMORY(err);
+    TRY(select_page(
+        sql,
+        "seq, time, coalesce(source_hop, hop) AS hop, action, target, use_kind, verdict,"
+        " CASE WHEN " IS_OBSERVED " THEN 1 WHEN run IS NOT NULL OR " HAS_RUN
+        " THEN 2 ELSE 0 END AS run_kind",
+        &(struct log_filter){wanted, .cursor = after, .limit = limit}, &out->rows, err));
+    return ROWS_DECODE(log_use_columns, out, err);
 }
 
-/* Denials are the last to be cut, and what is no action is the first. */
-remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit, json_t **rows,
-                       remit_error *err)
+remit_status log_has_receipts(struct sql *sql, const char *grant_id, int64_t after, int64_t count,
+                              bool *has, remit_error *err)
 {
-    TRY(sql_query(
-        sql,
-        "SELECT hop, action, target, use_made AS use, verdict, receipts AS count, latest AS last,"
-        " observed FROM (SELECT hop, action, target, use_made, verdict, count(*) AS receipts,"
-        " min(CASE WHEN " IS_OBSERVED " THEN 1 WHEN " HAS_RUN " THEN 0 END) AS observed,"
-        " max(time) AS latest, min(seq) AS first_seq FROM log"
-        " WHERE grant_id = $1 AND type = 'receipt' AND coalesce(use_made, '') <> 'changed'"
-        " GROUP BY hop, action, target, use_made, verdict"
-        " ORDER BY CASE WHEN verdict = 'denied' THEN 0 WHEN " IS_ACTION " THEN 1 ELSE 2 END,"
-        " min(seq) LIMIT $2) AS kept ORDER BY first_seq",
-        json_pack("[s,I]", grant_id, (json_int_t)limit), rows, err));
-    for (size_t i = 0; i < json_array_size(*rows); i++) {
-        json_t *row = json_array_get(*rows, i);
-        const bool is_start = string_equal(document_text(row, "use"), "opened");
-        const bool is_observed = field_number(row, "observed") == 1;
-        if (is_observed || (is_start && document_field(row, "observed") != NULL))
-            TRY(document_set(row, "observed", json_boolean(is_observed), err));
-        else
-            json_object_del(row, "observed");
-        drop_nulls(row);
-    }
+    int64_t found = 0;
+    TRY(sql_number(sql,
+                   SQL_REPLAN "SELECT count(*) FROM (SELECT 1 FROM log WHERE " NEAR_RECEIPTS
+                              " AND seq > $2 LIMIT $3) AS first",
+                   json_pack("[s,I,I]", grant_id, (json_int_t)after, (json_int_t)count), &found,
+                   err));
+    *has = found == count;
     return REMIT_OK;
+}
+
+remit_status log_count_receipts(struct sql *sql, const char *grant_id, int64_t through,
+                                int64_t *count, remit_error *err)
+{
+    return sql_number(
+        sql, SQL_REPLAN "SELECT count(*)" FROM_LOG " WHERE " GRANT_RECEIPTS " AND seq <= $2",
+        json_pack("[s,I]", grant_id, (json_int_t)through), count, err);
 }
 
 remit_status log_totals(struct sql *sql, const char *grant_id, json_t **row, remit_error *err)
 {
     return sql_find(sql,
-                    "SELECT count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
-                    " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log"
-                    " WHERE grant_id = $1 AND type = 'receipt' AND " IS_ACTION,
+                    SQL_REPLAN "SELECT count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
+                               " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied" FROM_LOG
+                               " WHERE " GRANT_RECEIPTS " AND " IS_ACTION,
                     json_pack("[s]", grant_id), row, err);
 }
 
-remit_status log_counts(struct sql *sql, const char *grant_id, json_t **row, remit_error *err)
+remit_status log_count_hops(struct sql *sql, const char *grant_id, int64_t *count, remit_error *err)
 {
-    int64_t hops = 0;
-    TRY(log_totals(sql, grant_id, row, err));
-    TRY(sql_number(sql, "SELECT count(*) FROM log WHERE grant_id = $1 AND type = 'hop'",
-                   json_pack("[s]", grant_id), &hops, err));
-    return document_set(*row, "hops", json_integer(hops), err);
+    return sql_number(sql, "SELECT count(*) FROM log WHERE grant_id = $1 AND type = 'hop'",
+                      json_pack("[s]", grant_id), count, err);
 }
 
 remit_status log_activity(struct sql *sql, const struct log_filter *filter, int64_t time_len,
                           json_t **rows, remit_error *err)
 {
-    SCOPED(query) query = query_start("");
-    query_add(
-        &query,
-        "SELECT substr(time, 1, CAST(? AS INTEGER)) AS time,"
-        " count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
-        " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied FROM log WHERE type = 'receipt'"
-        " AND action NOT IN ('exit', 'close') AND coalesce(use_made, '') NOT IN ('ran', 'changed')",
-        json_integer(time_len));
-    add_filter(&query, filter);
+    SCOPED(query) query = query_start(SQL_REPLAN);
+    query_add(&query,
+              "SELECT substr(time, 1, CAST(? AS INTEGER)) AS time,"
+              " count(CASE WHEN verdict = 'allowed' THEN 1 END) AS allowed,"
+              " count(CASE WHEN verdict = 'denied' THEN 1 END) AS denied" FROM_LOG
+              " WHERE type = 'receipt' AND action NOT IN ('exit', 'close')"
+              " AND coalesce(use_kind, '') NOT IN ('ran', 'changed')",
+              json_integer(time_len));
+    query_add_text(&query, " AND grant_id IN (?, " LOG_GRANT_KEY("?") ")",
+                   field_text(filter->equal, "grant"));
+    add_filter(&query, filter, EITHER_FORM);
     query_add(&query, " GROUP BY 1 ORDER BY 1 LIMIT ?", json_integer(filter->limit));
     return query_run(sql, &query, rows, err);
 }
@@ -298,7 +380,14 @@ remit_status log_rows_remove(struct sql *sql, int64_t through, remit_error *err)
         " (SELECT grant_id FROM log WHERE seq <= $1 AND type = 'approval' AND action = 'ask')",
         "DELETE FROM feed WHERE grant_id IN (SELECT grant_id FROM log WHERE seq <= $1)"
         " AND grant_id || ':revoked:' || hop_id IN (SELECT once FROM log WHERE seq <= $1)",
-        "DELETE FROM closures WHERE seq <= $1", "DELETE FROM log WHERE seq <= $1"};
+        "DELETE FROM log_summaries WHERE " LOG_GRANT_KEY(
+            "grant_id") " IN"
+                        " (SELECT " LOG_GRANT_KEY("grant_id") " FROM log WHERE seq <= $1)",
+        "DELETE FROM log_sources WHERE " SOURCE_KEY " IN (SELECT grant_id FROM log WHERE seq <= $1)"
+        " AND NOT EXISTS (SELECT 1 FROM log WHERE grant_id = " SOURCE_KEY
+        " AND type = 'receipt' AND seq > $1)",
+        "DELETE FROM closures WHERE seq <= $1",
+        "DELETE FROM log WHERE seq <= $1"};
     for (size_t i = 0; i < COUNT(statements); i++)
         TRY(sql_query(sql, statements[i], json_pack("[I]", (json_int_t)through), NULL, err));
     return REMIT_OK;
@@ -333,7 +422,8 @@ remit_status admin_record_list(struct sql *sql, int64_t after, struct admin_reco
 
 remit_status admin_record_row(struct sql *sql, int64_t seq, struct log_row *out, remit_error *err)
 {
-    TRY(sql_find(sql, "SELECT * FROM log WHERE seq = $1", json_pack("[I]", (json_int_t)seq),
-                 &out->storage, err));
+    TRY(sql_find(sql, "SELECT record" OTHER_COLUMNS FROM_LOG " WHERE seq = $1",
+                 json_pack("[I]", (json_int_t)seq), &out->storage, err));
+    TRY(log_unpack(out->storage, err));
     return ROW_DECODE(log_row_columns, out, err);
 }

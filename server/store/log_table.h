@@ -4,7 +4,7 @@
 
 #include "store/row.h"
 
-/* The columns from `once` on repeat fields of the record, for searches. */
+/* The columns from `once` on repeat fields of the record. A packed row reads as a whole one. */
 struct log_row {
     json_t *storage;
     int64_t seq;
@@ -36,6 +36,27 @@ struct log_position {
 };
 ROW_TYPE(log_position);
 
+/* Where receipts of several kinds of run are counted together, the greatest is shown. */
+enum {
+    LOG_NO_RUN,
+    LOG_OBSERVED_RUN,
+    LOG_UNOBSERVED_RUN
+};
+
+/* What is counted of a receipt. */
+struct log_use {
+    json_t *storage;
+    int64_t seq;
+    const char *time;
+    const char *hop;
+    const char *action;
+    const char *target;
+    const char *use_kind;
+    const char *verdict;
+    int64_t run_kind;
+};
+ROW_TYPE(log_use);
+
 /* A grant, approval or revocation that the log has no record of. */
 struct unrecorded_row {
     json_t *storage;
@@ -56,7 +77,8 @@ ROW_TYPE(admin_record);
 extern const struct log_column {
     const char *field;
     const char *column;
-    size_t offset; /* in struct log_row */
+    size_t offset;             /* in struct log_row */
+    const char *source_column; /* where a packed row has it, if not in its own column */
 } log_columns[];
 
 static inline const char **log_row_field(struct log_row *row, const struct log_column *column)
@@ -81,26 +103,30 @@ struct log_filter {
     int64_t list_seconds; /* how long before `since` a list of changes may have begun */
     bool omits_lists;     /* those are large, so their `record` is "" */
     const char *line;
+    int64_t before; /* only records before this seq */
 };
 
 MUST_CHECK remit_status log_row_insert(struct sql *sql, const struct log_row *row,
                                        remit_error *err);
 MUST_CHECK remit_status log_row_last(struct sql *sql, int64_t at_most, struct log_position *out,
                                      remit_error *err);
-MUST_CHECK remit_status log_row_by_once(struct sql *sql, const char *once, bool *found,
-                                        remit_error *err);
 MUST_CHECK remit_status log_run_ended_before(struct sql *sql, const char *grant_id, const char *run,
                                              const char *time, bool *has_ended, remit_error *err);
 MUST_CHECK remit_status log_rows(struct sql *sql, const struct log_filter *filter,
                                  struct log_row_list *out, remit_error *err);
 
-/* Counts of a grant's receipts by hop, action, target, use and verdict, without its changes. */
-MUST_CHECK remit_status log_usage(struct sql *sql, const char *grant_id, int64_t limit,
-                                  json_t **rows, remit_error *err);
+/* A grant's receipts after the record `after`, in order. */
+MUST_CHECK remit_status log_uses(struct sql *sql, const char *grant_id, int64_t after,
+                                 int64_t limit, struct log_use_list *out, remit_error *err);
 
-/* A grant's receipts as `allowed` and `denied`, and how many `hops` it has. */
-MUST_CHECK remit_status log_counts(struct sql *sql, const char *grant_id, json_t **row,
-                                   remit_error *err);
+/* Has it `count` receipts after that record? Those of a grant with the same short key count too. */
+MUST_CHECK remit_status log_has_receipts(struct sql *sql, const char *grant_id, int64_t after,
+                                         int64_t count, bool *has, remit_error *err);
+
+MUST_CHECK remit_status log_count_receipts(struct sql *sql, const char *grant_id, int64_t through,
+                                           int64_t *count, remit_error *err);
+MUST_CHECK remit_status log_count_hops(struct sql *sql, const char *grant_id, int64_t *count,
+                                       remit_error *err);
 
 /* Counts of receipts by the first `time_len` characters of their time. */
 MUST_CHECK remit_status log_activity(struct sql *sql, const struct log_filter *filter,

@@ -13,7 +13,6 @@
 #include <stdio.h>
 
 enum {
-    PARAMS_MAX = 64,
     PREPARED_MAX = 256,
     NUMBER_SIZE = 24,
     GRACE_MS = 3000, /* for the server to say that a statement has timed out */
@@ -49,9 +48,9 @@ static const struct row_column settings_columns[] = {
 
 struct values {
     int count;
-    Oid types[PARAMS_MAX];
-    const char *texts[PARAMS_MAX];
-    char numbers[PARAMS_MAX][NUMBER_SIZE];
+    Oid types[SQL_PARAMS_MAX];
+    const char *texts[SQL_PARAMS_MAX];
+    char numbers[SQL_PARAMS_MAX][NUMBER_SIZE];
 };
 
 static remit_status fail(struct postgres_connection *connection, int cause, const char *text,
@@ -232,12 +231,17 @@ static remit_status execute(struct sql *sql, const char *text, const json_t *par
         return fail(connection, CAUSE_DOWN, "the connection was lost", err);
     if (params == NULL)
         return finish(connection, PQsendQuery(connection->pg, text), rows, err);
-    if (json_array_size(params) > PARAMS_MAX)
+    if (json_array_size(params) > SQL_PARAMS_MAX)
         return fail(connection, CAUSE_UNKNOWN, "a statement has too many parameters", err);
 
-    struct values values = {0};
+    struct values values;
     char name[NUMBER_SIZE];
     bind(params, &values);
+    if (string_starts(text, SQL_REPLAN))
+        return finish(connection,
+                      PQsendQueryParams(connection->pg, text, values.count, values.types,
+                                        values.texts, NULL, NULL, 0),
+                      rows, err);
     TRY(prepare(connection, text, &values, name, err));
     return finish(
         connection,

@@ -101,6 +101,20 @@ static const struct {
     {6, "CREATE TABLE freezes ("
         " user_name TEXT PRIMARY KEY, frozen_at BIGINT NOT NULL, frozen_by TEXT NOT NULL,"
         " reason TEXT, feed_seq BIGINT NOT NULL)"},
+    /* Packed receipts: see log_pack.h. No step reads or rewrites the rows that are there. */
+    {6, "ALTER TABLE log ADD COLUMN source BIGINT"},
+    {6, "ALTER TABLE log ADD COLUMN run TEXT"},
+    {6, "ALTER TABLE log ADD COLUMN received_at BIGINT"},
+    /* An older replica's searches would miss packed rows. Without this name they fail instead. */
+    {6, "ALTER TABLE log RENAME COLUMN use_made TO use_kind"},
+    {6, "CREATE TABLE log_sources ("
+        " source_id " SERIAL_KEY ", source_grant TEXT, source_user TEXT, source_task TEXT,"
+        " source_agent TEXT, source_host TEXT, source_hop TEXT, source_claimed BIGINT NOT NULL)"},
+    {6, "CREATE INDEX log_sources_by_grant ON log_sources (substr(source_grant, 1, 8))"},
+    {6, "CREATE TABLE log_summaries ("
+        " grant_id TEXT PRIMARY KEY, seq BIGINT NOT NULL, tag TEXT NOT NULL,"
+        " summary TEXT NOT NULL)"},
+    {6, "CREATE INDEX log_summaries_by_seq ON log_summaries (seq)"},
 };
 
 static int64_t newest_version(void)

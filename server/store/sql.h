@@ -8,6 +8,13 @@
 #include "base/document.h"
 #include "store/cause.h"
 
+enum {
+    SQL_PARAMS_MAX = 1024
+};
+
+/* Starts a statement whose best plan depends on its values, so that no plan is kept for it. */
+#define SQL_REPLAN "/* replan */ "
+
 /* A connection, used by one thread at a time. A driver's own type starts with one of these. */
 struct sql {
     const struct sql_driver *driver;

@@ -7,7 +7,6 @@
 #include "store/sqlite.h"
 
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 
@@ -204,27 +203,34 @@ void store_submit(struct store *store, struct change *change)
     pthread_mutex_unlock(&store->lock);
 }
 
-struct awaited {
-    struct change change;
-    sem_t finished;
-};
-
 static void wake_waiter(struct change *change)
 {
-    sem_post(&((struct awaited *)change)->finished);
+    sem_post(&((struct awaited_change *)change)->finished);
+}
+
+void store_start_write(struct store *store, store_work *work, void *context,
+                       struct awaited_change *out)
+{
+    out->change = (struct change){.apply = work, .done = wake_waiter, .context = context};
+    sem_init(&out->finished, 0, 0);
+    store_submit(store, &out->change);
+}
+
+remit_status store_await_write(struct awaited_change *awaited, remit_error *err)
+{
+    while (sem_wait(&awaited->finished) != 0)
+        continue;
+    sem_destroy(&awaited->finished);
+    if (awaited->change.status != REMIT_OK && err != NULL)
+        *err = awaited->change.error;
+    return awaited->change.status;
 }
 
 remit_status store_write(struct store *store, store_work *work, void *context, remit_error *err)
 {
-    struct awaited awaited = {.change = {.apply = work, .done = wake_waiter, .context = context}};
-    sem_init(&awaited.finished, 0, 0);
-    store_submit(store, &awaited.change);
-    while (sem_wait(&awaited.finished) != 0)
-        continue;
-    sem_destroy(&awaited.finished);
-    if (awaited.change.status != REMIT_OK && err != NULL)
-        *err = awaited.change.error;
-    return awaited.change.status;
+    struct awaited_change awaited;
+    store_start_write(store, work, context, &awaited);
+    return store_await_write(&awaited, err);
 }
 
 remit_status store_read(struct store *store, store_work *work, void *context, remit_error *err)

@@ -7,6 +7,8 @@
 
 #include "store/sql.h"
 
+#include <semaphore.h>
+
 struct store;
 
 /*
@@ -48,5 +50,15 @@ MUST_CHECK remit_status store_check_writes(struct store *store, remit_error *err
 /* Submits a change and waits for it. */
 MUST_CHECK remit_status store_write(struct store *store, store_work *work, void *context,
                                     remit_error *err);
+
+/* store_write in two steps. Whoever starts a write must await it, once. */
+struct awaited_change {
+    struct change change;
+    sem_t finished;
+};
+
+void store_start_write(struct store *store, store_work *work, void *context,
+                       struct awaited_change *out);
+MUST_CHECK remit_status store_await_write(struct awaited_change *awaited, remit_error *err);
 
 #endif

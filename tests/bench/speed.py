@@ -16,6 +16,7 @@ from pathlib import Path
 import bindings
 import changes
 import egress
+import receipts
 import store
 from project import Command, Site
 from row import Row
@@ -179,12 +180,14 @@ def main() -> None:
         "mints": lambda stack: store.mints(build, stack),
         "pages": lambda stack: store.pages(build, stack),
         "verification": lambda stack: store.verification(build, stack),
+        "receipts": lambda stack: receipts.growth(build, stack, scale, False),
+        "receipts-postgres": lambda stack: receipts.growth(build, stack, scale, True),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build directory with the tests")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="these parts")
     parser.add_argument(
-        "--scale", type=float, default=1, help="of the sizes and turns, from lasting to requests"
+        "--scale", type=float, default=1, help="of sizes and turns, in the parts that have them"
     )
     arguments = parser.parse_args()
     build, scale = arguments.build.resolve(), arguments.scale

@@ -11,6 +11,20 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <time.h>
+
+void spool_make_id(char id[ID_SIZE])
+{
+    enum {
+        TIME_DIGITS = 12
+    };
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t time = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    secret_random_id(id);
+    for (size_t i = TIME_DIGITS; i-- > 0; time /= 16)
+        id[i] = "0123456789abcdef"[time % 16];
+}
 
 void spool_add_line(struct buffer *out, const json_t *value)
 {

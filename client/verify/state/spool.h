@@ -42,6 +42,10 @@ struct spool_entry {
     struct spool_writer *writer; /* may be NULL */
 };
 
+/* A receipt's id: the time in milliseconds, which keeps the log's index local, and 80 random bits.
+ */
+void spool_make_id(char id[ID_SIZE]);
+
 /* Adds a line with a newline on both sides, so that a partial line before it cannot corrupt it. */
 void spool_add_line(struct buffer *out, const json_t *value);
 
@@ -89,6 +93,20 @@ MUST_CHECK remit_status spool_ship(const char *home, spool_sender *send, void *c
  */
 MUST_CHECK remit_status spool_ship_settled(const char *home, spool_sender *send, void *context,
                                            bool *complete, remit_error *err);
+
+/* Waits until all that was sent is stored. */
+typedef remit_status spool_finisher(void *context, remit_error *err);
+
+/* A sender that returns before it has stored a batch, so that the next is parsed meanwhile. */
+struct spool_queue {
+    spool_sender *send;
+    spool_finisher *finish; /* called at the end of each file, even after a failure */
+    void *context;
+    bool lets_settle;
+};
+
+MUST_CHECK remit_status spool_ship_queued(const char *home, const struct spool_queue *queue,
+                                          bool *complete, remit_error *err);
 
 /* Might the spool hold receipts of this grant that have not been sent? */
 bool spool_has_unsent(const char *home, const char *grant);

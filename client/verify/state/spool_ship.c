@@ -35,6 +35,7 @@ struct shipment {
     bool *complete;
     remit_error *err;
     bool lets_settle;
+    spool_finisher *finish; /* may be NULL */
 };
 
 static bool is_scalar(const json_t *value)
@@ -113,6 +114,16 @@ static remit_status send_lines(const struct shipment *shipment, struct span text
     }
     TRY(finish_changes(shipment, &packer, NULL));
     return send_batch(shipment, &packer);
+}
+
+static remit_status deliver_lines(const struct shipment *shipment, struct span text)
+{
+    const remit_status status = send_lines(shipment, text);
+    if (shipment->finish == NULL)
+        return status;
+    const remit_status last =
+        shipment->finish(shipment->context, status == REMIT_OK ? shipment->err : NULL);
+    return status != REMIT_OK ? status : last;
 }
 
 /* Is it a grant's directory, before or after the shipper has renamed it? */
@@ -216,7 +227,7 @@ static remit_status ship_lines(const struct shipment *shipment, int directory, b
     TRY(read_lines(fd, &text, shipment->err));
     if (memmem(buffer_text(&text), text.len, (const char[]){'\n', SPOOL_HEADER}, 2) != NULL)
         TRY(seal_changes(fd, &text, shipment->err));
-    TRY(send_lines(shipment, buffer_span(&text)));
+    TRY(deliver_lines(shipment, buffer_span(&text)));
     /* NFS keeps a file that is removed while open, under another name. */
     fd_clear(&fd);
     /* A directory that this user cannot write is left to discard(). */
@@ -289,8 +300,8 @@ static remit_status ship_entry(const struct shipment *shipment, const char *name
         return REMIT_OK;
     bool ignored = true;
     remit_error error;
-    const struct shipment stray = {shipment->spool, shipment->send, shipment->context, &ignored,
-                                   &error};
+    const struct shipment stray = {shipment->spool, shipment->send, shipment->context,
+                                   &ignored,        &error,         .finish = shipment->finish};
     const remit_status status = ship_grant(&stray, name);
     if (status == REMIT_UNAVAILABLE || status == REMIT_NO_MEMORY)
         return FAIL(shipment->err, status, "%s", error.message);
@@ -335,6 +346,13 @@ remit_status spool_ship_settled(const char *home, spool_sender *send, void *cont
                                 remit_error *err)
 {
     return ship_all(home, (struct shipment){-1, send, context, complete, err, true});
+}
+
+remit_status spool_ship_queued(const char *home, const struct spool_queue *queue, bool *complete,
+                               remit_error *err)
+{
+    return ship_all(home, (struct shipment){-1, queue->send, queue->context, complete, err,
+                                            queue->lets_settle, queue->finish});
 }
 
 bool spool_has_unsent(const char *home, const char *grant)

@@ -13,7 +13,7 @@ from datetime import timedelta
 import pytest
 from hosts_support import records
 from stand_in import stand_in
-from support import PATIENCE, check_schema, json_lines, rfc3339
+from support import PATIENCE, check_schema, encode, json_lines, rfc3339
 
 
 def at(**offset):
@@ -250,6 +250,7 @@ SWAP = (
     "UPDATE log SET seq = -1 WHERE seq = {n}; UPDATE log SET seq = {n} WHERE seq = {n} + 1;"
     "UPDATE log SET seq = {n} + 1 WHERE seq = -1"
 )
+GRANT = "WHERE type = 'grant'"
 COPY = (
     "INSERT INTO grants (seq, id, client_id, request, created_at)"
     " SELECT 99, 'f00d', client_id, request, 1 FROM grants"
@@ -259,14 +260,18 @@ COPY = (
 @pytest.mark.parametrize(
     "statement, offset, words",
     [
-        ("UPDATE log SET record = replace(record, '/b', '/x') WHERE seq = {n}", 0, "edited"),
-        ("UPDATE log SET record = 'junk' WHERE seq = {n}", 0, "edited"),
+        ("UPDATE log SET target = '/elsewhere' WHERE seq = {n}", 0, "edited"),
         ("DELETE FROM log WHERE seq = {n}", 1, "missing before it"),
-        (SWAP, 0, "moved"),
-        ("UPDATE log SET target = '/elsewhere' WHERE seq = {n}", 0, "column"),
-        ("UPDATE log SET user_name = NULL WHERE seq = {n}", 0, "column"),
-        ("UPDATE log SET user_name = CAST(user_name AS BLOB) WHERE seq = {n}", 0, "column"),
-        ("UPDATE log SET user_name = user_name || char(0) WHERE seq = {n}", 0, "column"),
+        (SWAP, 0, "edited"),
+        (f"UPDATE log SET record = replace(record, '/w', '/x') {GRANT}", -3, "edited"),
+        (f"UPDATE log SET record = 'junk' {GRANT}", -3, "edited"),
+        (SWAP.replace("{n}", "({n} - 3)"), -3, "moved"),
+        (f"UPDATE log SET target = '/elsewhere' {GRANT}", -3, "column"),
+        (f"UPDATE log SET run = 'f00d' {GRANT}", -3, "column"),
+        (f"UPDATE log SET user_name = NULL {GRANT}", -3, "column"),
+        (f"UPDATE log SET user_name = CAST(user_name AS BLOB) {GRANT}", -3, "column"),
+        (f"UPDATE log SET user_name = user_name || char(0) {GRANT}", -3, "column"),
+        ("UPDATE log_sources SET source_user = CAST(source_user AS BLOB)", -1, "edited"),
         ("UPDATE grants SET user_name = CAST(user_name AS BLOB)", -3, "disagrees"),
         ("UPDATE grants SET request = replace(request, '/w/app', '/w')", -3, "disagrees"),
         ("UPDATE grants SET expires_at = 1", -3, "disagrees"),
@@ -291,9 +296,10 @@ def test_verify_locates_a_change(log, statement, offset, words):
 
 def test_a_rewritten_chain_is_found_and_never_signed(log):
     chain = log.export[:-1]
-    chain[log.n - 1]["received_at"] = at(days=-1)
-    update = "UPDATE log SET record = '{}', hash = '{}' WHERE seq = {}"
-    log.edit(";".join(update.format(*row) for row in rehash(chain)))
+    chain[log.n - 1]["target"] = "/elsewhere"
+    log.edit("UPDATE log SET target = '/elsewhere' WHERE seq = {n}")
+    for _, hash, seq in list(rehash(chain))[log.n - 1 :]:
+        log.edit(f"UPDATE log SET hash = '{encode(bytes.fromhex(hash))}' WHERE seq = {seq}")
     problems = log.problems()
     assert [seq for seq, _ in problems] == [log.n, log.n + 1, log.n + 2]
     assert all("rewritten" in problem for _, problem in problems)
