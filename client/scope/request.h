@@ -59,4 +59,8 @@ MUST_CHECK remit_status pin_validate(const json_t *pin, remit_error *err);
 /* The name of an audience or a client. */
 MUST_CHECK remit_status name_validate(const char *name, remit_error *err);
 
+/* A user, task or agent. */
+MUST_CHECK remit_status request_parse_label(const json_t *object, const char *key, bool required,
+                                            const char **out, remit_error *err);
+
 #endif

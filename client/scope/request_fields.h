@@ -4,10 +4,6 @@
 
 #include "scope/request.h"
 
-/* A user, task or agent. */
-MUST_CHECK remit_status request_parse_label(const json_t *object, const char *key, bool required,
-                                            const char **out, remit_error *err);
-
 /* The field "allow" or "deny", if it is there. */
 MUST_CHECK remit_status request_parse_scope(const json_t *object, enum effect effect,
                                             struct scope *out, remit_error *err);

@@ -63,7 +63,7 @@ static remit_status read_search(const json_t *query, struct search *out, remit_e
 {
     static const char *const types[] = {"grant", "refusal", "approval", "revocation",
                                         "hop",   "receipt", "client",   "key",
-                                        "store", "closure", NULL};
+                                        "store", "closure", "freeze",   NULL};
     static const char *const actions[] = {"read",       "write", "exec", "net",   "http",
                                           "credential", "tool",  "env",  "shell", "verify",
                                           "exit",       "close", NULL};
@@ -106,8 +106,9 @@ static bool is_silent(const json_t *host, const struct log_filter *filter)
            (filter->since == NULL || strcmp(removed, filter->since) >= 0);
 }
 
-static remit_status warn_of_silent_hosts(struct sql *sql, const struct log_filter *filter,
-                                         json_t *warnings, remit_error *err)
+static remit_status warn_of_silent_hosts(struct sql *sql, const struct service *service,
+                                         const struct log_filter *filter, json_t *warnings,
+                                         remit_error *err)
 {
     static const char *const types_from_hosts[] = {"", "receipt", "hop", NULL};
     const char *only = field_text(filter->equal, "host");
@@ -115,7 +116,7 @@ static remit_status warn_of_silent_hosts(struct sql *sql, const struct log_filte
     if (filter->cursor != 0 ||
         !string_among(document_text(filter->equal, "type"), types_from_hosts))
         return REMIT_OK;
-    TRY(hosts_describe(sql, NULL, &hosts, err));
+    TRY(hosts_describe(sql, service, NULL, &hosts, err));
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
         const char *name = document_text(host, "name");
@@ -145,7 +146,7 @@ remit_status list_records(struct sql *sql, void *context, remit_error *err)
     json_auto_t *page = NULL;
     TRY(read_search(exchange->query, &search, err));
     /* First, so that the rows include all that a host has reported as complete. */
-    TRY(warn_of_silent_hosts(sql, &search.filter, warnings, err));
+    TRY(warn_of_silent_hosts(sql, exchange->service, &search.filter, warnings, err));
     const struct log_search wanted = {search.filter, search.index, is_search(exchange->query)};
     TRY(log_search(sql, &wanted, warnings, &page, err));
     if (json_array_size(warnings) > 0)

@@ -26,6 +26,9 @@ store_work list_records, show_activity, verify_records, show_checkpoint;
 /* host_routes.c */
 store_work show_feed, receive_receipts, list_hosts, add_revocation, list_keys, rotate_key;
 
+/* freeze_routes.c */
+store_work add_freeze, list_freezes, remove_freeze;
+
 /* console_routes.c */
 route_handler show_console;
 

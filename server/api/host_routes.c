@@ -38,7 +38,7 @@ remit_status list_hosts(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     json_t *hosts = NULL;
-    TRY(hosts_describe(sql, NULL, &hosts, err));
+    TRY(hosts_describe(sql, exchange->service, NULL, &hosts, err));
     return reply_json(&exchange->reply, MHD_HTTP_OK, json_pack("{s:o}", "hosts", hosts), err);
 }
 

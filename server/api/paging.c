@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "domain/staleness.h"
 #include "store/fields.h"
 
 #include <inttypes.h>
@@ -59,7 +60,7 @@ remit_status paging_read_wait(struct exchange *exchange, remit_error *err)
     int64_t wait = 0;
     TRY(paging_read_number(exchange->query, "wait", 0, WAIT_MAX, &wait, err));
     /* A host must hear from the service several times within its limit. */
-    const int64_t longest = service_heartbeat(exchange->service);
+    const int64_t longest = staleness_heartbeat(exchange->service, exchange->client.audience);
     if (exchange->wait_until == 0)
         exchange->wait_until = clock_now() + (wait < longest ? wait : longest);
     return REMIT_OK;

@@ -90,6 +90,7 @@ static const char *const cursor_query[] = {"cursor", NULL};
 static const char *const feed_query[] = {"after", "wait", NULL};
 static const char *const approval_query[] = {"status", "user", "task", "limit", "cursor", NULL};
 static const char *const wait_query[] = {"wait", NULL};
+static const char *const thaw_query[] = {"user", "all", NULL};
 static const char *const removal_query[] = {"revoke", NULL};
 
 const struct route routes[] = {
@@ -110,6 +111,9 @@ const struct route routes[] = {
      .change = collect_token},
     {"POST", "/v1/revocations", ROLE_HARNESS | ROLE_ADMIN, no_query, parse_and_collect, NULL,
      add_revocation, true},
+    {"POST", "/v1/freezes", ROLE_ADMIN, no_query, parse_body, NULL, add_freeze, true},
+    {"GET", "/v1/freezes", AUDITORS, no_query, .read = list_freezes},
+    {"DELETE", "/v1/freezes", ROLE_ADMIN, thaw_query, .change = remove_freeze},
     {"POST", "/v1/clients", ROLE_ADMIN, no_query, prepare_client, .change = add_client},
     {"GET", "/v1/clients", AUDITORS, no_query, .read = list_clients},
     {"DELETE", "/v1/clients/{name}", ROLE_ADMIN, removal_query, NULL, NULL, remove_client, true},

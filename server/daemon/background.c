@@ -4,7 +4,9 @@
 #include "base/clock.h"
 #include "domain/approvals.h"
 #include "domain/local_host.h"
+#include "domain/staleness.h"
 #include "sandbox/state/token_directory.h"
+#include "scope/request.h"
 #include "verify/state/spool.h"
 
 #include <inttypes.h>
@@ -64,7 +66,8 @@ static void *collect(void *context)
     for (int64_t reported = 0, expired = 0, trimmed = 0, swept = 0; !workers->stopping;
          usleep(TICK_MICROSECONDS / 2)) {
         log_error_once(
-            local_host_collect(service, is_due(&reported, service_heartbeat(service)), &error),
+            local_host_collect(
+                service, is_due(&reported, staleness_heartbeat(service, AUDIENCE_DEFAULT)), &error),
             &error, &last_error);
         if (is_due(&expired, 1)) {
             log_error_once(approvals_expire(service, &error), &error, &last_expiry_error);
@@ -88,7 +91,7 @@ static void *publish(void *context)
     remit_error error;
     remit_error last_error = {REMIT_OK};
     for (int64_t published = clock_now(); !workers->stopping; usleep(TICK_MICROSECONDS / 2))
-        if (is_due(&published, service_heartbeat(workers->service)))
+        if (is_due(&published, staleness_heartbeat(workers->service, AUDIENCE_DEFAULT)))
             log_error_once(local_host_publish(workers->service, &error), &error, &last_error);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "daemon/background.h"
+#include "domain/staleness.h"
 #include "domain/startup.h"
 #include "oidc/issuers.h"
 #include "oidc/jwt.h"
@@ -23,8 +24,6 @@
 
 enum {
     EXIT_SETUP = 2,
-    STALE_AFTER_DEFAULT = 5 * MINUTE,
-    STALE_AFTER_MIN = 2,
     LARGE_BLOCK = 128 * 1024
 };
 
@@ -33,7 +32,7 @@ static const struct flag flags[] = {
      .help = "where to listen; port 0 picks one (default " LISTEN_DEFAULT ")"},
     {"db", "URL", .help = "sqlite:PATH or postgresql://… (default " HOME_DATABASE " in the home)"},
     {"home", "DIR", .help = "where state is kept (default REMIT_HOME, else $XDG_STATE_HOME/remit)"},
-    {"stale-after", "DURATION",
+    {"stale-after", "[AUDIENCE=]DURATION", .repeatable = true,
      .help = "how long a host may go without news before it denies (default 5m)"},
     {"approval-timeout", "DURATION", .help = "how long a request waits for a person (default 1h)"},
     {"tls-cert", "FILE", .help = "serve HTTPS with this PEM chain; read again when it changes"},
@@ -66,16 +65,24 @@ static remit_status show_help(remit_error *err)
 static remit_status open_service(const struct options *options, struct service *service,
                                  remit_error *err)
 {
-    const char *limit = options_value(options, "stale-after");
-    service->stale_after = STALE_AFTER_DEFAULT;
-    if (limit != NULL)
-        TRY_AT(duration_parse(limit, &service->stale_after, err), err, "--stale-after");
-    if (service->stale_after < STALE_AFTER_MIN)
-        return FAIL_INPUT(err, "--stale-after: the least is %ds", STALE_AFTER_MIN);
+    for (size_t i = 0; i < options->given_count; i++)
+        if (string_equal(options->given[i].flag->name, "stale-after"))
+            TRY_AT(staleness_add(service, options->given[i].value, err), err, "--stale-after");
     const char *timeout = options_value(options, "approval-timeout");
     TRY_AT(duration_parse(timeout != NULL ? timeout : "1h", &service->approval_timeout, err), err,
            "--approval-timeout");
     return service_open(options_value(options, "home"), options_value(options, "db"), service, err);
+}
+
+/* A misspelt name would leave the real audience with the default limit. */
+static remit_status warn_about_audiences(const struct service *service, remit_error *err)
+{
+    json_auto_t *names = json_array();
+    TRY(staleness_find_unknown(service, names, err));
+    for (size_t i = 0; i < json_array_size(names); i++)
+        journal_printf("warning", "--stale-after: there is no audience \"%s\" yet",
+                       json_string_value(json_array_get(names, i)));
+    return REMIT_OK;
 }
 
 static remit_status open_tls(const struct options *options, struct tls *tls, remit_error *err)
@@ -113,6 +120,7 @@ static remit_status serve(const struct options *options, remit_error *err)
     TRY(open_listener(options, is_secure, &listener, &url, err));
     SCOPED(service) service = {.address_fd = -1};
     TRY(open_service(options, &service, err));
+    TRY(warn_about_audiences(&service, err));
     issuers_trust(service.issuers, options_value(options, "issuer-ca-file"));
     if (is_secure)
         TRY(tls_publish(&tls, service.home, err));

@@ -5,6 +5,7 @@
 #include "domain/changes.h"
 #include "domain/keyring.h"
 #include "domain/log.h"
+#include "domain/staleness.h"
 #include "issue/signer.h"
 #include "store/feed_table.h"
 #include "store/fields.h"
@@ -58,8 +59,8 @@ remit_status host_make_feed(struct sql *sql, const struct service *service, cons
     return sign_feed(service,
                      json_pack("{s:I,s:I,s:b,s:I,s:I,s:s,s:O}", "after", (json_int_t)after, "seq",
                                (json_int_t)*seq, "more", more, "time", (json_int_t)now,
-                               "stale_after", (json_int_t)service->stale_after, "keys", keys.data,
-                               "revoked", revoked),
+                               "stale_after", (json_int_t)staleness_limit(service, audience),
+                               "keys", keys.data, "revoked", revoked),
                      out, err);
 }
 
@@ -245,20 +246,26 @@ remit_status host_record_report(struct sql *sql, const struct service *service,
     return keyring_activate(sql, service, err);
 }
 
-remit_status hosts_describe(struct sql *sql, const char *audience, json_t **out, remit_error *err)
+json_t *host_describe(const struct service *service, const struct host_status *host)
+{
+    const int64_t limit = staleness_limit(service, host->audience);
+    const int64_t stale_at = host->seen_at != 0 ? host->seen_at + limit : 0;
+    const bool is_stale = stale_at != 0 && stale_at < clock_now() && host->removed_at == 0;
+    return json_pack("{s:s,s:s,s:o,s:o,s:o,s:I,s:o,s:b}", "name", host->name, "audience",
+                     host->audience, "seen_at", time_or_null(host->seen_at), "complete_until",
+                     time_or_null(host->complete_until), "removed_at",
+                     time_or_null(host->removed_at), "stale_after", (json_int_t)limit, "stale_at",
+                     time_or_null(stale_at), "is_stale", is_stale);
+}
+
+remit_status hosts_describe(struct sql *sql, const struct service *service, const char *audience,
+                            json_t **out, remit_error *err)
 {
     SCOPED(host_status_list) rows = {0};
     json_auto_t *hosts = json_array();
     TRY(host_rows(sql, audience, &rows, err));
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct host_status *row = &rows.items[i];
-        TRY(document_append(hosts,
-                            json_pack("{s:s,s:s,s:o,s:o,s:o}", "name", row->name, "audience",
-                                      row->audience, "seen_at", time_or_null(row->seen_at),
-                                      "complete_until", time_or_null(row->complete_until),
-                                      "removed_at", time_or_null(row->removed_at)),
-                            err));
-    }
+    for (size_t i = 0; i < rows.count; i++)
+        TRY(document_append(hosts, host_describe(service, &rows.items[i]), err));
     *out = json_incref(hosts);
     return REMIT_OK;
 }

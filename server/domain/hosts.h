@@ -28,8 +28,11 @@ MUST_CHECK remit_status host_mark(struct sql *sql, const struct service *service
 MUST_CHECK remit_status host_is_marked(struct sql *sql, const struct service *service,
                                        const char *id, bool *is_marked, remit_error *err);
 
+/* A host as the API shows it. NULL if memory ran out. */
+json_t *host_describe(const struct service *service, const struct host_status *host);
+
 /* `audience` may be NULL for all. */
-MUST_CHECK remit_status hosts_describe(struct sql *sql, const char *audience, json_t **out,
-                                       remit_error *err);
+MUST_CHECK remit_status hosts_describe(struct sql *sql, const struct service *service,
+                                       const char *audience, json_t **out, remit_error *err);
 
 #endif

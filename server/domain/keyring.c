@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "domain/log.h"
+#include "domain/staleness.h"
 #include "store/feed_table.h"
 
 #include <sodium.h>
@@ -131,7 +132,15 @@ remit_status keyring_rotate(struct sql *sql, const struct service *service, cons
 
 remit_status keyring_activate(struct sql *sql, const struct service *service, remit_error *err)
 {
-    return key_rows_activate(sql, clock_now() - service->stale_after, err);
+    SCOPED(pending_ring_list) rings = {0};
+    TRY(pending_rings(sql, &rings, err));
+    for (size_t i = 0; i < rings.count; i++) {
+        const char *ring = rings.items[i].ring;
+        const int64_t limit =
+            is_seal(ring) ? staleness_longest(service) : staleness_limit(service, ring);
+        TRY(key_rows_activate(sql, ring, clock_now() - limit, err));
+    }
+    return REMIT_OK;
 }
 
 remit_status keyring_revoke(struct sql *sql, const struct service *service, const char *key_id,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "domain/approvals.h"
+#include "domain/freezes.h"
 #include "domain/grants.h"
 #include "domain/log.h"
 #include "domain/renewal.h"
@@ -336,10 +337,18 @@ static remit_status enqueue_approval(struct sql *sql, struct mint *mint, remit_e
     return record_refusal(sql, mint, err);
 }
 
-/* Changes are serial, so no revocation can come between this check and the commit. */
-static remit_status refuse_revoked_line(struct sql *sql, struct mint *mint, remit_error *err)
+static remit_status check_not_stopped(struct sql *sql, const struct mint *mint, remit_error *err)
 {
-    const remit_status status = renewal_check_line(sql, mint->grant.renews, err);
+    /* A request that is refused already gets no token, unless it repeats one that did. */
+    if (mint->outcome != MINT_REFUSED || mint->grant.idempotency_hash != NULL)
+        TRY(freeze_check(sql, text_or_empty(mint->grant.user_name), err));
+    return mint->is_renewal ? renewal_check_line(sql, mint->grant.renews, err) : REMIT_OK;
+}
+
+/* Changes are serial, so no freeze or revocation can come between this check and the commit. */
+static remit_status refuse_if_stopped(struct sql *sql, struct mint *mint, remit_error *err)
+{
+    const remit_status status = check_not_stopped(sql, mint, err);
     if (status != REMIT_DENIED)
         return status;
     mint->outcome = MINT_REFUSED;
@@ -356,8 +365,7 @@ remit_status mint_record(struct sql *sql, const struct client *harness, struct m
         mint->outcome = MINT_POSTPONED;
         return REMIT_OK;
     }
-    if (mint->is_renewal)
-        TRY(refuse_revoked_line(sql, mint, err));
+    TRY(refuse_if_stopped(sql, mint, err));
     bool is_repeat = false;
     if (mint->grant.idempotency_hash != NULL)
         TRY(replay(sql, mint, &is_repeat, err));

@@ -256,6 +256,16 @@ static remit_status revoke_by_label(struct revoke_context *context, struct grant
     return close_expired(context, filter, NULL, err);
 }
 
+remit_status revoke_all(struct revoke_context *context, const char *user, remit_error *err)
+{
+    const struct approval_actor actor = {context->sql, context->service, context->client->name,
+                                         context->reason};
+    const struct grant_filter filter = {.user = user};
+    TRY(approvals_cancel(&actor, (struct approval_filter){.user = user}, context->cancelled, err));
+    TRY(revoke_matching(context, filter, err));
+    return close_expired(context, filter, NULL, err);
+}
+
 remit_status revoke_requested(struct revoke_context *context, const json_t *request,
                               remit_error *err)
 {

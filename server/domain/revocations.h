@@ -22,6 +22,10 @@ struct revoke_context {
 MUST_CHECK remit_status revoke_requested(struct revoke_context *context, const json_t *request,
                                          remit_error *err);
 
+/* Ends every line and pending request of `user`, or of everyone if that is NULL. */
+MUST_CHECK remit_status revoke_all(struct revoke_context *context, const char *user,
+                                   remit_error *err);
+
 /* Revokes each active grant that passes the filter. */
 MUST_CHECK remit_status revoke_matching(const struct revoke_context *context,
                                         struct grant_filter filter, remit_error *err);

@@ -190,6 +190,17 @@ static remit_status apply_restore(struct roster *roster, const json_t *record, r
     return REMIT_OK;
 }
 
+static remit_status apply_freeze(struct roster *roster, const json_t *record, remit_error *err)
+{
+    if (json_object_get(roster->state, "frozen") == NULL)
+        TRY(document_set(roster->state, "frozen", json_object(), err));
+    json_t *frozen = json_object_get(roster->state, "frozen");
+    if (string_equal(document_text(record, "action"), "freeze"))
+        return document_set(frozen, document_text(record, "user"), json_true(), err);
+    json_object_del(frozen, document_text(record, "user"));
+    return REMIT_OK;
+}
+
 remit_status roster_apply(struct roster *roster, const json_t *record, remit_error *err)
 {
     const char *type = document_text(record, "type");
@@ -199,6 +210,8 @@ remit_status roster_apply(struct roster *roster, const json_t *record, remit_err
         return apply_client(roster, record, err);
     if (string_equal(type, "key"))
         return apply_key(roster, record, err);
+    if (string_equal(type, "freeze"))
+        return apply_freeze(roster, record, err);
     if (!string_equal(type, "store"))
         return REMIT_OK;
     if (string_equal(document_text(record, "action"), "restore"))

@@ -13,6 +13,7 @@
  *   revoked_keys   an object, with their ids as keys
  *   fresh          the generation of the last restore, which revoked all below it
  *   fresh_is_guess true if its record does not give that number
+ *   frozen         an object, with the frozen users as keys, and "" for everyone
  *   retired        an object, with the names of retired replicas as keys
  */
 #ifndef DOMAIN_ROSTER_H

@@ -5,6 +5,7 @@
 #include "domain/hosts.h"
 #include "scope/request.h"
 #include "store/fields.h"
+#include "store/freeze_table.h"
 
 #include <inttypes.h>
 
@@ -343,6 +344,32 @@ static remit_status check_hosts(const struct check *check, remit_error *err)
                             check->unmarked_hosts, err);
 }
 
+static remit_status report_freeze(const struct check *check, const char *user, const char *fault,
+                                  remit_error *err)
+{
+    if (string_equal(user, FREEZE_ALL))
+        return add_message(check->problems, err, "the freeze of everyone %s", fault);
+    return add_message(check->problems, err, "the freeze of the user \"%.256s\" %s", user, fault);
+}
+
+static remit_status check_freezes(const struct check *check, remit_error *err)
+{
+    json_t *logged = json_object_get(check->state, "frozen");
+    json_auto_t *missing = logged != NULL ? json_copy(logged) : json_object();
+    SCOPED(freeze_list) rows = {0};
+    if (missing == NULL)
+        return FAIL_MEMORY(err);
+    TRY(freeze_rows(check->sql, &rows, err));
+    for (size_t i = 0; i < rows.count; i++)
+        if (json_object_del(missing, rows.items[i].user_name) != 0)
+            TRY(report_freeze(check, rows.items[i].user_name, "is not in the log", err));
+    const char *user = NULL;
+    json_t *value = NULL;
+    json_object_foreach(missing, user, value)
+        TRY(report_freeze(check, user, "has gone, with no thaw in the log", err));
+    return REMIT_OK;
+}
+
 remit_status roster_check(struct sql *sql, const struct service *service,
                           const struct roster *roster, json_t *problems, json_t *unchecked,
                           remit_error *err)
@@ -361,5 +388,6 @@ remit_status roster_check(struct sql *sql, const struct service *service,
              .unmarked_hosts = json_array()};
     TRY(check_clients(&check, err));
     TRY(check_keys(&check, err));
+    TRY(check_freezes(&check, err));
     return check_hosts(&check, err);
 }

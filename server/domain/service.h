@@ -14,7 +14,7 @@ struct service {
     int address_fd; /* holds the home's lock; start it at -1 */
     struct store *store;
     unsigned char master[KEY_SIZE];
-    int64_t stale_after;      /* for how many seconds a host may trust its revocation list */
+    json_t *stale_after;      /* see staleness.h */
     int64_t approval_timeout; /* for how many seconds a request waits for a person */
     struct key_cache *key_cache;
     struct issuers *issuers;
@@ -27,11 +27,5 @@ struct service {
     _Atomic int64_t reported_seq;
     _Atomic int64_t reported_at;
 };
-
-/* How many seconds may pass between two feeds to a host. */
-static inline int64_t service_heartbeat(const struct service *service)
-{
-    return service->stale_after >= 40 ? 10 : (service->stale_after + 3) / 4;
-}
 
 #endif

@@ -169,6 +169,7 @@ void service_clear(struct service *service)
     store_close(service->store);
     key_cache_close(service->key_cache);
     fd_clear(&service->address_fd);
+    json_decref(service->stale_after);
     free(service->home);
     sodium_memzero(service->master, sizeof service->master);
 }

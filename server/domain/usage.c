@@ -150,7 +150,8 @@ static remit_status list_awaited(const struct service *service, const json_t *gr
         int64_t removed = 0;
         const bool was_gone =
             time_parse(document_text(host, "removed_at"), &removed, NULL) == REMIT_OK &&
-            is_after(grant, "created_at", time_format(removed + service->stale_after).text);
+            is_after(grant, "created_at",
+                     time_format(removed + field_number(host, "stale_after")).text);
         if (!is_collected && !was_unused && !was_gone && !is_after(host, "complete_until", end))
             TRY(document_append(out, json_incref(name), err));
     }
@@ -217,7 +218,7 @@ remit_status usage_describe(struct sql *sql, const struct service *service, json
      * Receipts arrive meanwhile, so hosts are read before the uses they cover, and uses before
      * their hops.
      */
-    TRY(hosts_describe(sql, document_text(grant, "audience"), &hosts, err));
+    TRY(hosts_describe(sql, service, document_text(grant, "audience"), &hosts, err));
     TRY(list_awaited(service, grant, hosts, awaited, err));
     TRY(log_usage(sql, id, LISTED_MAX, &used, err));
     bool is_complete = json_array_size(used) < LISTED_MAX;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "domain/approvals.h"
 #include "domain/clients.h"
+#include "domain/freezes.h"
 #include "domain/revocations.h"
 #include "store/service_table.h"
 #include "store/sqlite.h"
@@ -68,6 +69,26 @@ remit_status run_recover(struct job *job, remit_error *err)
     return invalidate_all_tokens(job, sql, err);
 }
 
+/* A store of an older version has no such table, and so no freezes. */
+static remit_status repeat_freezes(struct job *job, struct sql *sql, struct sql *old,
+                                   remit_error *err)
+{
+    const struct client remitdb = {.name = "remitdb", .role = ""};
+    SCOPED(freeze_list) rows = {0};
+    json_auto_t *revoked = json_array();
+    if (freeze_rows(old, &rows, NULL) != REMIT_OK)
+        return REMIT_OK;
+    for (size_t i = 0; i < rows.count; i++) {
+        SCOPED(freeze) freeze = {0};
+        TRY(freeze_begin(
+            &(struct revoke_context){sql, &job->service, &remitdb, rows.items[i].reason, revoked},
+            rows.items[i].user_name, &freeze, err));
+    }
+    if (rows.count > 0)
+        buffer_add_string(&job->output, "kept the freezes; remit freeze lists them\n");
+    return REMIT_OK;
+}
+
 /*
  * The store that is replaced may still be readable, and know of clients that were removed since.
  * It may be the reason for the restore too, so nothing is taken from it that would let anyone in.
@@ -89,10 +110,12 @@ static remit_status repeat_removals(struct job *job, struct sql *sql, remit_erro
         TRY(client_mark_removed(sql, &job->service, client, "remitdb", err));
         buffer_printf(&job->output, "removed the client %s again\n", client->name);
     }
+    if (old != NULL)
+        TRY(repeat_freezes(job, sql, old, err));
     if (!is_readable)
         buffer_add_string(&job->output,
                           "The store that is replaced cannot be read, so clients that "
-                          "were removed after the backup are back.\n");
+                          "were removed after the backup are back, and later freezes are lost.\n");
     return sql_exec(sql, "COMMIT", err);
 }
 

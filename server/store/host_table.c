@@ -16,6 +16,7 @@ static const struct row_column host_columns[] = {
 static const struct row_column host_status_columns[] = {
     COLUMN(host_status, name, 0),
     COLUMN(host_status, audience, 0),
+    COLUMN(host_status, feed_seq, 0),
     COLUMN(host_status, seen_at, 0),
     COLUMN(host_status, complete_until, 0),
     COLUMN(host_status, removed_at, COLUMN_NULLABLE),
@@ -65,12 +66,13 @@ remit_status host_rows(struct sql *sql, const char *audience, struct host_status
                        remit_error *err)
 {
     SCOPED(query)
-    query = query_start("SELECT * FROM (SELECT h.name, h.audience, seen_at, complete_until, "
-                        "coalesce(removed_at, retired_at) AS removed_at"
-                        " FROM hosts h LEFT JOIN clients c ON c.id = h.id"
-                        " UNION ALL SELECT name, audience, 0, 0, removed_at FROM clients"
-                        " WHERE role = 'verifier' AND id NOT IN (SELECT id "
-                        "FROM hosts)) AS every_host");
+    query =
+        query_start("SELECT * FROM (SELECT h.name, h.audience, feed_seq, seen_at, complete_until, "
+                    "coalesce(removed_at, retired_at) AS removed_at"
+                    " FROM hosts h LEFT JOIN clients c ON c.id = h.id"
+                    " UNION ALL SELECT name, audience, 0, 0, 0, removed_at FROM clients"
+                    " WHERE role = 'verifier' AND id NOT IN (SELECT id "
+                    "FROM hosts)) AS every_host");
     query_add_text(&query, " WHERE audience = ?", audience);
     buffer_add_string(&query.text, " ORDER BY name");
     TRY(query_run(sql, &query, &out->rows, err));

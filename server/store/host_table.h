@@ -22,6 +22,7 @@ struct host_status {
     json_t *storage;
     const char *name;
     const char *audience;
+    int64_t feed_seq;
     int64_t seen_at;
     int64_t complete_until;
     int64_t removed_at;

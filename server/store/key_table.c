@@ -103,13 +103,21 @@ remit_status key_rows_extend(struct sql *sql, const struct grant *grant, remit_e
                      NULL, err);
 }
 
-remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *err)
+remit_status pending_rings(struct sql *sql, struct pending_ring_list *out, remit_error *err)
 {
-    return sql_query(
-        sql,
-        "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND (created_at < $1 OR NOT EXISTS"
-        " (SELECT 1 FROM hosts h WHERE ring IN ('', h.audience)"
-        " AND h.feed_seq < ring_keys.feed_seq AND h.retired_at IS NULL"
-        " AND h.id NOT IN (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
-        json_pack("[I]", (json_int_t)overdue), NULL, err);
+    static const struct row_column columns[] = {COLUMN(pending_ring, ring, 0), {0}};
+    TRY(sql_query(sql, "SELECT DISTINCT ring FROM ring_keys WHERE is_active = 0", json_array(),
+                  &out->rows, err));
+    return ROWS_DECODE(columns, out, err);
+}
+
+remit_status key_rows_activate(struct sql *sql, const char *ring, int64_t overdue, remit_error *err)
+{
+    return sql_query(sql,
+                     "UPDATE ring_keys SET is_active = 1 WHERE is_active = 0 AND ring = $2"
+                     " AND (created_at < $1 OR NOT EXISTS"
+                     " (SELECT 1 FROM hosts h WHERE ring IN ('', h.audience)"
+                     " AND h.feed_seq < ring_keys.feed_seq AND h.retired_at IS NULL"
+                     " AND h.id NOT IN (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
+                     json_pack("[I,s]", (json_int_t)overdue, ring), NULL, err);
 }

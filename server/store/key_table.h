@@ -59,7 +59,19 @@ MUST_CHECK remit_status key_rows_all(struct sql *sql, int64_t now, struct stored
 MUST_CHECK remit_status key_rows_extend(struct sql *sql, const struct grant *grant,
                                         remit_error *err);
 
-/* Activates each pending key that all its hosts have, or that was made before `overdue`. */
-MUST_CHECK remit_status key_rows_activate(struct sql *sql, int64_t overdue, remit_error *err);
+/* A ring that has a pending key. */
+struct pending_ring {
+    json_t *storage;
+    const char *ring;
+};
+ROW_TYPE(pending_ring);
+
+MUST_CHECK remit_status pending_rings(struct sql *sql, struct pending_ring_list *out,
+                                      remit_error *err);
+
+/* Activates each pending key of the ring that all its hosts have, or that is older than `overdue`.
+ */
+MUST_CHECK remit_status key_rows_activate(struct sql *sql, const char *ring, int64_t overdue,
+                                          remit_error *err);
 
 #endif

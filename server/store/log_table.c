@@ -326,7 +326,8 @@ remit_status admin_record_list(struct sql *sql, int64_t after, struct admin_reco
 {
     TRY(sql_query(sql,
                   "SELECT seq, action FROM log WHERE grant_id IS NULL"
-                  " AND type IN ('client', 'key', 'store') AND seq + 0 > $1 ORDER BY seq + 0",
+                  " AND type IN ('client', 'key', 'store', 'freeze')"
+                  " AND seq + 0 > $1 ORDER BY seq + 0",
                   json_pack("[I]", (json_int_t)after), &out->rows, err));
     return ROWS_DECODE(admin_record_columns, out, err);
 }

@@ -55,6 +55,8 @@ struct command {
     REMOTE(approvals, "see, approve and refuse the requests that are held")                        \
     REMOTE(audit, "search and verify the log of what was done")                                    \
     REMOTE(revoke, "take a grant or a delegation back")                                            \
+    REMOTE(freeze, "stop a user or everyone: revoke all, and refuse new tokens")                   \
+    REMOTE(thaw, "end a freeze")                                                                   \
     REMOTE(keys, "list and rotate the service's keys")                                             \
     REMOTE(client, "add, list and remove the holders of API keys")                                 \
     REMOTE(policy, "lint, test, compare and replace the harnesses' policies")                      \

@@ -1,6 +1,7 @@
 remit_add_module(
   SOURCES agent.c agent_key.c agent_notice.c agent_project.c agent_renewal.c agent_scope.c
-    approvals.c audit.c audit_verify.c authorize.c client.c enroll.c grant_tree.c grants.c
+    approvals.c audit.c audit_verify.c authorize.c client.c enroll.c freeze.c grant_tree.c
+    grants.c
     harness_calls.c json_position.c keys.c mint.c policy.c policy_lint.c remote.c revoke.c suggest.c
     sync.c task.c task_allow.c task_command.c task_hold_claude.c task_hold_codex.c
     task_hold_gemini.c task_launch.c task_life.c task_state.c task_summary.c task_trial.c

@@ -100,6 +100,9 @@ static void describe_event(const json_t *record, struct buffer *out)
         buffer_printf(out, "revocation of %s",
                       document_field(record, "hop_id") != NULL ? document_text(record, "hop_id")
                                                                : "the grant");
+    else if (string_equal(type, "freeze"))
+        buffer_printf(out, "%s of %s", document_text(record, "action"),
+                      string_equal(target, "all") ? "everyone" : "the user");
     else if (string_equal(type, "closure"))
         buffer_printf(out, "expired lines closed to renewal: %" JSON_INTEGER_FORMAT,
                       json_integer_value(json_object_get(record, "lines")));

@@ -4,6 +4,7 @@
 #include "cli/common/output.h"
 #include "cli/remote/remote.h"
 #include "sandbox/state/token_directory.h"
+#include "verify/state/revocations.h"
 #include "verify/state/spool.h"
 
 #include <inttypes.h>
@@ -76,18 +77,31 @@ static void sweep_home(const char *home, remit_error *last_error)
     *last_error = error;
 }
 
+/* The service takes a host for stale once it has been silent for its audience's limit. */
+static int64_t report_period(const char *home)
+{
+    SCOPED(revocation_list) list = {.fd = -1};
+    if (revocation_list_open(home, &list, NULL) != REMIT_OK)
+        return REPORT_SECONDS;
+    const int64_t quarter = list.mark.stale_after / 4;
+    if (quarter < 1)
+        return 1;
+    return quarter < REPORT_SECONDS ? quarter : REPORT_SECONDS;
+}
+
 /* A thread of its own, so that a backlog of receipts never delays a revocation. */
 static void *shipping_thread(void *context)
 {
     struct sync_job *job = context;
     remit_error last_sweep_error = {REMIT_OK};
-    for (int64_t reported = 0;; usleep(TICK_MICROSECONDS)) {
+    for (int64_t reported = 0, period = 0;; usleep(TICK_MICROSECONDS)) {
         remit_error error;
-        bool is_due = llabs(clock_now() - reported) >= REPORT_SECONDS;
+        bool is_due = llabs(clock_now() - reported) >= period;
         /* After a failure, always send something: only a response shows recovery. */
         log_and_back_off(job, ship(job, is_due || job->failures > 0, &error), &error);
         if (is_due) {
             reported = clock_now();
+            period = report_period(job->home);
             sweep_home(job->home, &last_sweep_error);
         }
     }

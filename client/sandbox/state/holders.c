@@ -96,7 +96,7 @@ static bool matches(const json_t *selector, const json_t *record)
             return false;
         given += value != NULL;
     }
-    return given > 0;
+    return given > 0 || json_is_true(json_object_get(selector, "all"));
 }
 
 static bool is_selected(const json_t *selectors, const json_t *record)

@@ -46,8 +46,9 @@ MUST_CHECK remit_status holder_add_token(int directory, const remit_token *token
 
 /*
  * Ends the sandboxes, and frees the space, of each token that one of `selectors` matches: an array
- * of bodies for POST /v1/revocations. Those tokens start no new sandbox on this home. `ended` gets
- * a {"grant":ID,"commands":COUNT} for each. After a failure it has still ended all that it could.
+ * of bodies for POST /v1/revocations or /v1/freezes. Those tokens start no new sandbox on this
+ * home. `ended` gets a {"grant":ID,"commands":COUNT} for each. After a failure it has still ended
+ * all that it could.
  */
 MUST_CHECK remit_status holders_revoke(const char *home, const json_t *selectors, json_t *ended,
                                        remit_error *err);

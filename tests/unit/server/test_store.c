@@ -486,7 +486,7 @@ static void on_change(void *context)
 /* Without remitd's heartbeat, only the replica's own watch can bring the news. */
 START_TEST(a_replica_hears_what_another_wrote)
 {
-    SCOPED(service) service = {.address_fd = -1, .stale_after = 300};
+    SCOPED(service) service = {.address_fd = -1};
     SCOPED_SQL other = connect_directly();
     sem_init(&done, 0, 0);
     OK(service_open(expand("$W/replica"), store_url(), &service, &error));
