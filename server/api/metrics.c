@@ -31,6 +31,17 @@ static const struct {
                            "When the certificate in use expires; 0 without TLS."},
     [METRIC_TLS_FAILING] = {"remit_tls_reload_failing",
                             "1 while the certificate and key on disk cannot be used."},
+    [METRIC_APPROVALS_WAITING] = {"remit_approvals_waiting", "Requests that wait for a person."},
+    [METRIC_HOSTS_STALE] = {"remit_hosts_stale", "Hosts that are silent past their limit."},
+    [METRIC_DENIALS] = {"remit_denials_total", "Actions that any host denied."},
+    [METRIC_REFUSALS] = {"remit_mint_refusals_total", "Mints that any replica refused."},
+    [METRIC_WEBHOOK_QUEUED] = {"remit_webhook_events_waiting", "Events not yet delivered."},
+    [METRIC_CENSUS_TIME] = {"remit_store_read_time_seconds",
+                            "When the metrics that come from the store were last read."},
+    [METRIC_WEBHOOK_DELIVERED] = {"remit_webhook_deliveries_total", "Attempts that succeeded."},
+    [METRIC_WEBHOOK_FAILED] = {"remit_webhook_failures_total", "Attempts that failed."},
+    [METRIC_WEBHOOK_DROPPED] = {"remit_webhook_events_dropped_total",
+                                "Events given up as too old or too many."},
     [METRIC_START_TIME] = {"process_start_time_seconds", "When the service started."},
 };
 

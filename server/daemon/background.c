@@ -8,6 +8,8 @@
 #include "sandbox/state/token_directory.h"
 #include "scope/request.h"
 #include "verify/state/spool.h"
+#include "webhook/deliver.h"
+#include "webhook/queue.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -50,6 +52,8 @@ static void log_rejected(void)
 
 struct workers {
     struct service *service;
+    struct census *census;
+    atomic_size_t next_receiver;
     atomic_bool stopping;
 };
 
@@ -96,6 +100,38 @@ static void *publish(void *context)
     return NULL;
 }
 
+static void *measure(void *context)
+{
+    struct workers *workers = context;
+    remit_error error;
+    remit_error last_error = {REMIT_OK};
+    for (int64_t measured = clock_now(); !workers->stopping; usleep(TICK_MICROSECONDS / 2))
+        if (is_due(&measured, 1))
+            log_error_once(census_take(workers->census, &error), &error, &last_error);
+    return NULL;
+}
+
+/* A thread for each receiver, so that a slow one holds up only its own events. */
+static void *notify(void *context)
+{
+    struct workers *workers = context;
+    struct receiver *receiver = &workers->census->receivers->items[workers->next_receiver++];
+    remit_error error;
+    remit_error last_error = {REMIT_OK};
+    for (int64_t maintained = clock_now(), watched = 0; !workers->stopping;) {
+        bool has_tried = false;
+        remit_status status = queue_fill(receiver, is_due(&watched, 1), &error);
+        if (status == REMIT_OK && is_due(&maintained, MINUTE))
+            status = queue_maintain(receiver, &error);
+        if (status == REMIT_OK)
+            status = deliver_next(receiver, &workers->stopping, &has_tried, &error);
+        log_error_once(status, &error, &last_error);
+        if (!has_tried || status != REMIT_OK)
+            usleep(TICK_MICROSECONDS);
+    }
+    return NULL;
+}
+
 static sigset_t handled_signals(void)
 {
     sigset_t signals;
@@ -131,17 +167,19 @@ static void serve_until_stopped(struct server *server)
     server_drain(server);
 }
 
-remit_status background_run(struct server *server, remit_error *err)
+remit_status background_run(struct server *server, struct census *census, remit_error *err)
 {
-    static void *(*const jobs[])(void *) = {collect, publish};
-    struct workers workers = {server->service};
-    pthread_t threads[COUNT(jobs)];
+    static void *(*const jobs[])(void *) = {collect, publish, measure};
+    struct workers workers = {server->service, census};
+    pthread_t threads[COUNT(jobs) + RECEIVERS_MAX];
+    const size_t count = COUNT(jobs) + census->receivers->count;
     size_t started = 0;
-    while (started < COUNT(jobs) &&
-           (errno = pthread_create(&threads[started], NULL, jobs[started], &workers)) == 0)
+    while (started < count &&
+           (errno = pthread_create(&threads[started], NULL,
+                                   started < COUNT(jobs) ? jobs[started] : notify, &workers)) == 0)
         started++;
     const remit_status status =
-        started < COUNT(jobs) ? FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread") : REMIT_OK;
+        started < count ? FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread") : REMIT_OK;
     if (status == REMIT_OK)
         serve_until_stopped(server);
     workers.stopping = true;

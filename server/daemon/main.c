@@ -12,6 +12,7 @@
 #include "transport/socket.h"
 #include "verify/state/address.h"
 #include "verify/state/home.h"
+#include "webhook/queue.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -48,7 +49,7 @@ static const struct flag action_flags[] = {
     {"help", .help = "show this help", .letter = 'h'},
     {0},
 };
-static const struct flag *const tables[] = {flags, limit_flags, action_flags, NULL};
+static const struct flag *const tables[] = {flags, receiver_flags, limit_flags, action_flags, NULL};
 
 static remit_status show_help(remit_error *err)
 {
@@ -107,6 +108,16 @@ static remit_status open_listener(const struct options *options, bool is_secure,
                          is_secure || options_has(options, "allow-plain-http"), fd, url, err);
 }
 
+/* Before the first request, so that no event and no count is missed. */
+static remit_status start_following(struct census *census, remit_error *err)
+{
+    for (size_t i = 0; i < census->receivers->count; i++) {
+        TRY(receiver_attach(&census->receivers->items[i], census->service, err));
+        TRY(queue_maintain(&census->receivers->items[i], err));
+    }
+    return census_start(census, err);
+}
+
 static remit_status serve(const struct options *options, remit_error *err)
 {
     /* The home comes last, so that a bad flag or address leaves none behind. */
@@ -114,7 +125,9 @@ static remit_status serve(const struct options *options, remit_error *err)
     SCOPED(tls) tls = {0};
     SCOPED_FD listener = -1;
     SCOPED(buffer) url = {0};
+    SCOPED(receivers) receivers = {0};
     TRY(limits_read(options, &limits, err));
+    TRY(receivers_read(options, &receivers, err));
     TRY(open_tls(options, &tls, err));
     const bool is_secure = tls.current != NULL;
     TRY(open_listener(options, is_secure, &listener, &url, err));
@@ -122,6 +135,8 @@ static remit_status serve(const struct options *options, remit_error *err)
     TRY(open_service(options, &service, err));
     TRY(warn_about_audiences(&service, err));
     issuers_trust(service.issuers, options_value(options, "issuer-ca-file"));
+    struct census census = {&service, &receivers};
+    TRY(start_following(&census, err));
     if (is_secure)
         TRY(tls_publish(&tls, service.home, err));
     TRY(address_publish(service.address_fd, url.data, err));
@@ -130,7 +145,7 @@ static remit_status serve(const struct options *options, remit_error *err)
     TRY(server_start(&server, listener, err));
     (void)printf("listening on %s\n", url.data);
     (void)fflush(stdout);
-    remit_status status = background_run(&server, err);
+    remit_status status = background_run(&server, &census, err);
     server_stop(&server);
     return status;
 }
