@@ -81,8 +81,13 @@ static remit_status read_file(const char *path, struct buffer *url, struct buffe
     TRY_AT(text_refuse_utf16(buffer_span(&text), err), err, "%.512s", path);
     if (memchr(buffer_text(&text), '\0', text.len) != NULL)
         return FAIL_INPUT(err, "%.512s: it holds a NUL byte; save it as UTF-8", path);
+    for (size_t i = 0; i < text.len; i++)
+        if (text.data[i] == '\r' && text.data[i + 1] != '\n')
+            text.data[i] = '\n';
     struct span rest = text_trim(buffer_span(&text));
-    if (url != NULL && rest.len > 0) {
+    if (rest.len == 0)
+        return FAIL_INPUT(err, "%.512s: it is empty", path);
+    if (url != NULL) {
         struct span line;
         span_split(&rest, '\n', &line);
         line = text_trim(line);

@@ -299,10 +299,13 @@ def test_secrets_are_supplied_and_rotated_without_a_restart(bare, hook):
         assert hook.expect("approval.requested", id=service.ask()).is_signed_by(new, old)
         bare.write("state/keys/webhook.secret", "")
         service.ask()
+        service.await_message("warning", "it is empty")
+        bare.write("own.txt", other.url)
+        service.ask()
         service.await_message("warning", "it holds no secret")
         assert len(hook.deliveries) == 2
         service.stop()
-    assert "it holds no secret" in bare.refusal_to_start("--webhook", hook.url)
+    assert "it is empty" in bare.refusal_to_start("--webhook", hook.url)
 
 
 def test_bad_flags_are_refused_and_never_quoted(bare, hook):
@@ -331,9 +334,9 @@ def test_bad_flags_are_refused_and_never_quoted(bare, hook):
     assert "regular file" in refusal("--webhook-file", bare.app)
     assert "--webhook-ca-file" in refusal("--webhook-ca-file", bare.app / "README")
     assert "query" in refusal("--public-url", "https://a.test/?private")
-    assert "starts with https://" in refusal_of_file("")
+    assert "it is empty" in refusal_of_file("")
     assert "UTF-16" in refusal_of_file(hook.url.encode("utf-16"))
-    assert "line 2: expected a secret" in refusal_of_file(f"{hook.url}\nprivate")
+    assert "line 2: expected a secret" in refusal_of_file(f"{hook.url}\rprivate")
     assert "line 2: after whsec_" in refusal_of_file(f"{hook.url}\nwhsec_private!")
     assert "has 23 bytes" in refusal_of_file(f"{hook.url}\n{new_secret(23)}")
 
@@ -378,6 +381,8 @@ def test_a_stale_host_is_announced_once_and_so_is_its_recovery(bare, hook):
     stale = hook.expect("host.stale", name="build", audience="prod", stale_after=2)
     assert stale.is_signed_by(home_secret(bare.home))
     first.await_metric("remit_hosts_stale", 1)
+    # Each replica looks at the hosts once a second.
+    next_second()
     next_second()
     second.flush(hook)
     assert hook.deliveries == [stale]
