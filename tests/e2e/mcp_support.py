@@ -74,7 +74,9 @@ class Proxy:
         return [json.loads(line) for line in self.call(seen=1)["seen"][:-1]]
 
     def tools(self):
-        first = self.request("tools/list")["result"]
+        answer = self.request("tools/list")
+        assert "result" in answer, answer
+        first = answer["result"]
         rest = self.request("tools/list", cursor=first["nextCursor"])["result"]
         return [tool["name"] for tool in first["tools"] + rest["tools"]]
 

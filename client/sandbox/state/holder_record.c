@@ -81,7 +81,8 @@ remit_status holder_write_record(int directory, json_t *record, const struct par
     return REMIT_OK;
 }
 
-remit_status holder_add_token(int directory, const remit_token *token, remit_error *err)
+remit_status holder_add_token(int directory, const remit_token *token, bool *is_earlier,
+                              remit_error *err)
 {
     SCOPED_FD lock = openat(directory, ".", O_RDONLY | O_CLOEXEC);
     json_auto_t *record = NULL;
@@ -92,7 +93,8 @@ remit_status holder_add_token(int directory, const remit_token *token, remit_err
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot lock the token's directory");
     TRY(holder_read_record(directory, &record, err));
     const json_t *before = json_object_get(record, "rules");
-    if (holder_record_has(record, token_claims(token)->grant_id) && json_equal(rules, before))
+    *is_earlier = holder_record_has(record, token_claims(token)->grant_id);
+    if (*is_earlier && json_equal(rules, before))
         return REMIT_OK;
     if (!sealed_rules_cover(rules, before))
         return FAIL(err, REMIT_CONFLICT, HOLDER_REPLACED);

@@ -41,8 +41,12 @@ MUST_CHECK remit_status holder_write_record(int directory, json_t *record,
 
 #define HOLDER_REPLACED "the token was replaced by one that permits less"
 
-/* Keeps the space for a renewed token too. REMIT_CONFLICT if that permits less than the last. */
-MUST_CHECK remit_status holder_add_token(int directory, const remit_token *token, remit_error *err);
+/*
+ * Keeps the space for a renewed token too. REMIT_CONFLICT if that permits less than the last. Then
+ * *is_earlier says that the space had this token before, so that nothing was taken away.
+ */
+MUST_CHECK remit_status holder_add_token(int directory, const remit_token *token, bool *is_earlier,
+                                         remit_error *err);
 
 /*
  * Ends the sandboxes, and frees the space, of each token that one of `selectors` matches: an array

@@ -82,8 +82,9 @@ remit_status line_directory_renew(const remit_token *token, remit_error *err)
     SCOPED_FD holder = directory >= 0 ? directory_connect(directory, HOLDER_SOCKET) : -1;
     if (holder < 0)
         return REMIT_OK;
-    const remit_status status = holder_add_token(directory, token, err);
-    if (status == REMIT_CONFLICT)
+    bool is_earlier = false;
+    const remit_status status = holder_add_token(directory, token, &is_earlier, err);
+    if (status == REMIT_CONFLICT && !is_earlier)
         channel_send(holder, MESSAGE_DESTROY, 0, -1);
     /* A holder that has just ended had nothing to keep. */
     return status == REMIT_CONFLICT || faccessat(directory, HOLDER_SOCKET, F_OK, 0) != 0 ? REMIT_OK

@@ -24,6 +24,7 @@ struct offer {
     const char *const *words;
     bool needs_view;
     bool is_narrowed; /* it is carried forward, and so permits the same */
+    bool is_from_file;
 };
 
 static void offer_clear(struct offer *offer)
@@ -162,6 +163,25 @@ static bool has_same_rules(const remit_token *a, const remit_token *b)
     return json_equal(left, right);
 }
 
+static bool read_followed(const struct sandbox *sandbox, struct buffer *text,
+                          char hash[HASH_HEX_SIZE])
+{
+    SCOPED_FD fd = sandbox->follows != NULL
+                       ? open(sandbox->follows, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                       : -1;
+    if (fd < 0 || file_read_fd(fd, TOKEN_TEXT_MAX, text, NULL) != REMIT_OK)
+        return false;
+    hash_hex(buffer_span(text), hash);
+    return true;
+}
+
+static bool file_has_moved_on(const struct sandbox *sandbox)
+{
+    SCOPED(buffer) text = {0};
+    char hash[HASH_HEX_SIZE];
+    return read_followed(sandbox, &text, hash) && !string_equal(hash, sandbox->followed);
+}
+
 static remit_status take(struct sandbox *sandbox, struct offer *offer, remit_error *err)
 {
     const remit_token *current = sandbox->term->context.token;
@@ -174,10 +194,16 @@ static remit_status take(struct sandbox *sandbox, struct offer *offer, remit_err
             return err->status;
     if (!token_covers(token_parsed(offer->token), token_parsed(current)))
         return end_as_replaced(sandbox, err);
-    const remit_status kept = holder_add_token(sandbox->scratch.directory, offer->token, err);
-    if (kept == REMIT_CONFLICT)
+    /* Another sandbox of the line may be a renewal ahead, which takes nothing from this one. */
+    bool is_earlier = false;
+    const remit_status kept =
+        holder_add_token(sandbox->scratch.directory, offer->token, &is_earlier, err);
+    if (kept != REMIT_CONFLICT)
+        TRY(kept);
+    else if (!is_earlier && offer->is_from_file && file_has_moved_on(sandbox))
+        return REMIT_OK;
+    else if (!is_earlier)
         return end_as_replaced(sandbox, err);
-    TRY(kept);
     /* Only a lasting sandbox can gain the name of a registered server. */
     if (sandbox_is_lasting(sandbox) ||
         !token_differs_only_in_tools(token_parsed(offer->token), token_parsed(current)))
@@ -305,17 +331,13 @@ static remit_status read_offer(struct sandbox *sandbox, struct span text, char *
 static bool follow(struct sandbox *sandbox)
 {
     SCOPED(buffer) text = {0};
-    SCOPED_FD fd = sandbox->follows != NULL
-                       ? open(sandbox->follows, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-                       : -1;
-    if (fd < 0 || file_read_fd(fd, TOKEN_TEXT_MAX, &text, NULL) != REMIT_OK)
-        return false;
     char hash[HASH_HEX_SIZE];
-    hash_hex(buffer_span(&text), hash);
+    if (!read_followed(sandbox, &text, hash))
+        return false;
     if (string_equal(hash, sandbox->followed))
         return true;
     SCOPED_STRING carried = NULL;
-    SCOPED(offer) offer = {0};
+    SCOPED(offer) offer = {.is_from_file = true};
     remit_error error;
     const remit_status status = read_offer(sandbox, buffer_span(&text), &carried, &offer, &error);
     /* It may be half written, or have a key that this host is about to get. */

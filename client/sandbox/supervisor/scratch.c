@@ -126,9 +126,10 @@ static remit_status join_holder(const remit_token *token, struct scratch *out, r
     TRY(receive_mounts(out, err));
     if (out->home < 0)
         return REMIT_CONFLICT;
-    const remit_status status = holder_add_token(out->directory, token, err);
-    SCOPED_FD holder =
-        status == REMIT_CONFLICT ? directory_connect(out->directory, HOLDER_SOCKET) : -1;
+    bool is_earlier = false;
+    const remit_status status = holder_add_token(out->directory, token, &is_earlier, err);
+    const bool makes_way = status == REMIT_CONFLICT && !is_earlier;
+    SCOPED_FD holder = makes_way ? directory_connect(out->directory, HOLDER_SOCKET) : -1;
     if (holder >= 0)
         channel_send(holder, MESSAGE_DESTROY, 0, -1);
     return status;

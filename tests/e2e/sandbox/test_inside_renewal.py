@@ -77,3 +77,21 @@ def test_a_running_tool_outlasts_the_token_that_it_started_under(box, sandbox_pr
     renewal = line.renew("--exec", "probe", "--ttl", "1h")
     os.replace(box.write("later", "125 0"), clock)
     assert renewal["id"] in box.finish(child, stdin="\n").stdout
+
+
+def test_a_sandbox_that_gets_a_renewal_late_goes_on(box):
+    """Another sandbox of its line has had that token, and a wider one since."""
+    line = Line(box, "--read", ".")
+    late = line.start("echo ready; exec bash --norc", "--keep")
+    wider = {"allow": {"exec": ["*"], "write": [str(box.app)]}}
+    bodies = [{"renews": line.id, **more} for more in ({}, wider)]
+    key = box.key("harness")
+    renewals = [
+        box.service.call("POST", "/v1/grants", body, key=key).expect(201) for body in bodies
+    ]
+    for renewal in renewals:
+        box.remit("run", "--", "true", token=renewal["token"])
+    for renewal in renewals:
+        line.file.write_text(renewal["token"])
+        wait_until(lambda: late.poll() is not None or renewal["id"] in ask(late, GRANT))
+    box.finish(late, 0)
