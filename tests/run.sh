@@ -22,4 +22,6 @@ examples/install-packages.sh build test
 
 cmake -S . -B "$build" -DBUILD_TESTING=ON "$@" --log-level=WARNING
 cmake --build "$build" --parallel "$(nproc)"
-ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(nproc)" "${selection[@]}"
+# Many suites wait for a clock or a peer, so more of them run than there are cores.
+ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(($(nproc) * 3 / 2))" \
+    "${selection[@]}"

@@ -18,6 +18,17 @@ set(quick by_name canonical causes compat docs egress_work gates hook hook_insta
 list(TRANSFORM quick PREPEND e2e.)
 set_property(TEST ${quick} APPEND PROPERTY LABELS quick)
 
+# The longest start first, so that none is left to run alone at the end.
+set(long agent_harnesses everyday_tools run_work install console sandbox_denies hooked_work
+  git_guard everyday_git everyday_files containment races completeness)
+list(TRANSFORM long PREPEND e2e.)
+set_property(TEST ${long} PROPERTY COST 100)
+
+# With sanitizers these take minutes, for code that everyday_files, git_guard and twin_trees run.
+if(REMIT_SANITIZE)
+  set_property(TEST e2e.everyday_tools e2e.everyday_git e2e.sandbox_property PROPERTY DISABLED ON)
+endif()
+
 foreach(preload shim nfs intruder)
   add_library(${preload} MODULE ${preload}.c)
   target_compile_options(${preload} PRIVATE -fno-sanitize=all)

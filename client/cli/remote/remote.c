@@ -127,6 +127,8 @@ remit_status remote_print_hosts(const json_t *hosts, bool is_footer, remit_error
         const json_t *host = json_array_get(hosts, i);
         const char *note =
             document_field(host, "removed_at") != NULL ? "; its key was removed" : "";
+        if (json_is_true(json_object_get(host, "is_stale")))
+            note = "; it is silent past its staleness limit";
         int64_t until = 0;
         if (time_parse(document_text(host, "complete_until"), &until, NULL) == REMIT_OK)
             table_add(&table, "Receipts from %s are complete until %s (%s)%s.",

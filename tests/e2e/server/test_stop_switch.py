@@ -188,6 +188,7 @@ def test_each_audience_has_its_own_limit(bare, enrolled):
     wait_until(lambda: server.denies(tokens[1], "revocation list"))
     wait_until(lambda: hosts(bare)["api"]["is_stale"])
     assert laptop.allows(tokens[0]) and not hosts(bare)["laptop"]["is_stale"]
+    assert "past its staleness limit" in bare.remit("audit", "hosts").stdout
     check_schema("Host", *hosts(bare).values())
     # A new key waits for a host for as long as that host may be away.
     wait_until(lambda: list(keys(bare, "audience").values()).count("pending") == 1)
