@@ -1,4 +1,4 @@
 # From the bottom up: a folder uses only those before it.
-foreach(folder console store oidc issue domain api transport daemon remitdb)
+foreach(folder console store oidc issue domain api transport webhook daemon remitdb)
   add_subdirectory(${folder})
 endforeach()

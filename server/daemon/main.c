@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "daemon/background.h"
+#include "domain/staleness.h"
 #include "domain/startup.h"
 #include "oidc/issuers.h"
 #include "oidc/jwt.h"
@@ -11,6 +12,7 @@
 #include "transport/socket.h"
 #include "verify/state/address.h"
 #include "verify/state/home.h"
+#include "webhook/queue.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -23,8 +25,6 @@
 
 enum {
     EXIT_SETUP = 2,
-    STALE_AFTER_DEFAULT = 5 * MINUTE,
-    STALE_AFTER_MIN = 2,
     LARGE_BLOCK = 128 * 1024
 };
 
@@ -33,7 +33,7 @@ static const struct flag flags[] = {
      .help = "where to listen; port 0 picks one (default " LISTEN_DEFAULT ")"},
     {"db", "URL", .help = "sqlite:PATH or postgresql://… (default " HOME_DATABASE " in the home)"},
     {"home", "DIR", .help = "where state is kept (default REMIT_HOME, else $XDG_STATE_HOME/remit)"},
-    {"stale-after", "DURATION",
+    {"stale-after", "[AUDIENCE=]DURATION", .repeatable = true,
      .help = "how long a host may go without news before it denies (default 5m)"},
     {"approval-timeout", "DURATION", .help = "how long a request waits for a person (default 1h)"},
     {"tls-cert", "FILE", .help = "serve HTTPS with this PEM chain; read again when it changes"},
@@ -49,7 +49,7 @@ static const struct flag action_flags[] = {
     {"help", .help = "show this help", .letter = 'h'},
     {0},
 };
-static const struct flag *const tables[] = {flags, limit_flags, action_flags, NULL};
+static const struct flag *const tables[] = {flags, receiver_flags, limit_flags, action_flags, NULL};
 
 static remit_status show_help(remit_error *err)
 {
@@ -66,16 +66,24 @@ static remit_status show_help(remit_error *err)
 static remit_status open_service(const struct options *options, struct service *service,
                                  remit_error *err)
 {
-    const char *limit = options_value(options, "stale-after");
-    service->stale_after = STALE_AFTER_DEFAULT;
-    if (limit != NULL)
-        TRY_AT(duration_parse(limit, &service->stale_after, err), err, "--stale-after");
-    if (service->stale_after < STALE_AFTER_MIN)
-        return FAIL_INPUT(err, "--stale-after: the least is %ds", STALE_AFTER_MIN);
+    for (size_t i = 0; i < options->given_count; i++)
+        if (string_equal(options->given[i].flag->name, "stale-after"))
+            TRY_AT(staleness_add(service, options->given[i].value, err), err, "--stale-after");
     const char *timeout = options_value(options, "approval-timeout");
     TRY_AT(duration_parse(timeout != NULL ? timeout : "1h", &service->approval_timeout, err), err,
            "--approval-timeout");
     return service_open(options_value(options, "home"), options_value(options, "db"), service, err);
+}
+
+/* A misspelt name would leave the real audience with the default limit. */
+static remit_status warn_about_audiences(const struct service *service, remit_error *err)
+{
+    json_auto_t *names = json_array();
+    TRY(staleness_find_unknown(service, names, err));
+    for (size_t i = 0; i < json_array_size(names); i++)
+        journal_printf("warning", "--stale-after: there is no audience \"%s\" yet",
+                       json_string_value(json_array_get(names, i)));
+    return REMIT_OK;
 }
 
 static remit_status open_tls(const struct options *options, struct tls *tls, remit_error *err)
@@ -100,6 +108,16 @@ static remit_status open_listener(const struct options *options, bool is_secure,
                          is_secure || options_has(options, "allow-plain-http"), fd, url, err);
 }
 
+/* Before the first request, so that no event and no count is missed. */
+static remit_status start_following(struct census *census, remit_error *err)
+{
+    for (size_t i = 0; i < census->receivers->count; i++) {
+        TRY(receiver_attach(&census->receivers->items[i], census->service, err));
+        TRY(queue_maintain(&census->receivers->items[i], err));
+    }
+    return census_start(census, err);
+}
+
 static remit_status serve(const struct options *options, remit_error *err)
 {
     /* The home comes last, so that a bad flag or address leaves none behind. */
@@ -107,13 +125,18 @@ static remit_status serve(const struct options *options, remit_error *err)
     SCOPED(tls) tls = {0};
     SCOPED_FD listener = -1;
     SCOPED(buffer) url = {0};
+    SCOPED(receivers) receivers = {0};
     TRY(limits_read(options, &limits, err));
+    TRY(receivers_read(options, &receivers, err));
     TRY(open_tls(options, &tls, err));
     const bool is_secure = tls.current != NULL;
     TRY(open_listener(options, is_secure, &listener, &url, err));
     SCOPED(service) service = {.address_fd = -1};
     TRY(open_service(options, &service, err));
+    TRY(warn_about_audiences(&service, err));
     issuers_trust(service.issuers, options_value(options, "issuer-ca-file"));
+    struct census census = {&service, &receivers};
+    TRY(start_following(&census, err));
     if (is_secure)
         TRY(tls_publish(&tls, service.home, err));
     TRY(address_publish(service.address_fd, url.data, err));
@@ -122,7 +145,7 @@ static remit_status serve(const struct options *options, remit_error *err)
     TRY(server_start(&server, listener, err));
     (void)printf("listening on %s\n", url.data);
     (void)fflush(stdout);
-    remit_status status = background_run(&server, err);
+    remit_status status = background_run(&server, &census, err);
     server_stop(&server);
     return status;
 }

@@ -97,6 +97,16 @@ static const struct {
     {6, "ALTER TABLE clients ADD COLUMN identity TEXT"},
     {6, "ALTER TABLE clients ADD COLUMN old_key_hash TEXT"},
     {6, "ALTER TABLE clients ADD COLUMN old_key_until BIGINT"},
+    /* A row for each receiver, and one for each event that waits to be sent to it. */
+    {6, "CREATE TABLE webhooks ("
+        " id TEXT PRIMARY KEY, version BIGINT NOT NULL, log_seq BIGINT NOT NULL,"
+        " stale_hosts TEXT NOT NULL, used_at BIGINT NOT NULL, busy_until BIGINT NOT NULL,"
+        " sender TEXT)"},
+    {6, "CREATE TABLE webhook_events ("
+        " seq BIGINT PRIMARY KEY, webhook TEXT NOT NULL, id TEXT NOT NULL,"
+        " created_at BIGINT NOT NULL, attempts BIGINT NOT NULL, due_at BIGINT NOT NULL,"
+        " body TEXT NOT NULL)"},
+    {6, "CREATE INDEX webhook_events_by_due ON webhook_events (webhook, due_at, attempts, seq)"},
     /* The empty name stands for everyone. */
     {6, "CREATE TABLE freezes ("
         " user_name TEXT PRIMARY KEY, frozen_at BIGINT NOT NULL, frozen_by TEXT NOT NULL,"
