@@ -21,6 +21,7 @@ from postgres import Postgres
 TASK = "5f0c1a52-7d1e-4b8a-9c3f-2e6d8b4a7c10"
 PAGES = {
     "a grant's newest records": "/v1/audit?grant={}&order=desc",
+    "a line's newest records": "/v1/audit?line={}&order=desc",
     "a task's newest records": f"/v1/audit?task={TASK}&order=desc",
     "a grant with its uses": "/v1/grants/{}",
     "a grant's activity": "/v1/audit/activity?grant={}&bucket=minute",
