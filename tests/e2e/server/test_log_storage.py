@@ -246,3 +246,22 @@ def test_sources_and_summaries_move_and_leave_with_their_records(world, service)
     world.run("remitdb", "archive", "--db", world.database, "--older-than", "1s", "1.jsonl")
     assert (count(world, "log_sources"), count(world, "log_summaries")) == (1, 0)
     assert len(records(world, "--type", "receipt")) == 1 and problems(world) == []
+
+
+@on_sqlite
+@pytest.mark.parametrize("size", [3, 4000])
+def test_a_spool_is_kept_until_its_last_batch_is_stored(world, service, size):
+    grant = service.mint().expect(201)["id"]
+    base = dict(type="receipt", grant=grant, time=rfc3339(START), verdict="allowed", action="read")
+    ids = [f"{number:032x}" for number in range(size)]
+    lines = [json.dumps({**base, "id": id, "target": id}) for id in ids]
+    world.sql(
+        f"CREATE TRIGGER fails BEFORE INSERT ON log WHEN NEW.target = '{ids[-1]}'"
+        " BEGIN SELECT RAISE(ABORT, 'no'); END"
+    )
+    made = world.write("made/lines", "\n".join(lines) + "\n")
+    made.parent.rename(world.home / "verifier/receipts" / grant)
+    service.records(limit=1)
+    assert count(world, "log WHERE type = 'receipt'") in range(size > 3, size)
+    world.sql("DROP TRIGGER fails")
+    assert [record["id"] for record in records(world, "--type", "receipt")] == ids
