@@ -125,11 +125,8 @@ static remit_status finish_batch(void *context, remit_error *err)
     return status;
 }
 
-static remit_status send_receipts(json_t *receipts, void *context, remit_error *err)
+static remit_status start_batch(struct collection *collection, json_t *receipts, remit_error *err)
 {
-    struct collection *collection = context;
-    /* Freeing takes time too, so the last batch is kept until the store has the next. */
-    json_auto_t *last = json_incref(collection->current.report);
     TRY(finish_batch(collection, err));
     collection->has_sent = true;
     progress_at_ms = clock_awake_ms();
@@ -139,6 +136,16 @@ static remit_status send_receipts(json_t *receipts, void *context, remit_error *
     store_start_write(collection->current.service->store, record_report, &collection->current,
                       &collection->write);
     return REMIT_OK;
+}
+
+/* Freeing takes time too, so the last batch is kept until the store has the next. */
+static remit_status send_receipts(json_t *receipts, void *context, remit_error *err)
+{
+    struct collection *collection = context;
+    json_t *last = json_incref(collection->current.report);
+    const remit_status status = start_batch(collection, receipts, err);
+    json_decref(last);
+    return status;
 }
 
 remit_status local_host_collect(struct service *service, bool report, remit_error *err)

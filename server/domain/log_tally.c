@@ -178,10 +178,10 @@ static remit_status merge_buckets(json_t *buckets, size_t len, json_t **out, rem
     return merged == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
-/* `side` is -1 for the earliest time, and 1 for the latest. */
-static remit_status widen(json_t **bound, const char *time, int side, remit_error *err)
+static remit_status widen(json_t **bound, const char *time, bool is_latest, remit_error *err)
 {
-    if (json_is_string(*bound) && side * strcmp(time, json_string_value(*bound)) <= 0)
+    const int order = strcmp(time, text_or_empty(json_string_value(*bound)));
+    if (json_is_string(*bound) && (is_latest ? order <= 0 : order >= 0))
         return REMIT_OK;
     json_decref(*bound);
     *bound = json_string(time);
@@ -202,8 +202,8 @@ remit_status log_tally_add(struct log_tally *tally, const struct log_use *receip
         TRY(add_use(tally, receipt, err));
     if (!is_charted(receipt->action, receipt->use_kind))
         return REMIT_OK;
-    TRY(widen(&tally->earliest, receipt->time, -1, err));
-    TRY(widen(&tally->latest, receipt->time, 1, err));
+    TRY(widen(&tally->earliest, receipt->time, false, err));
+    TRY(widen(&tally->latest, receipt->time, true, err));
     TRY(add_to_bucket(tally->buckets, receipt->time, (size_t)tally->time_len, is_allowed, is_denied,
                       err));
     /* Minutes become hours, then days, and so on. */

@@ -234,7 +234,7 @@ static remit_status execute(struct sql *sql, const char *text, const json_t *par
     if (json_array_size(params) > SQL_PARAMS_MAX)
         return fail(connection, CAUSE_UNKNOWN, "a statement has too many parameters", err);
 
-    struct values values;
+    struct values values = {0};
     char name[NUMBER_SIZE];
     bind(params, &values);
     if (string_starts(text, SQL_REPLAN))

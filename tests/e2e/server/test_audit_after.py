@@ -73,7 +73,7 @@ def test_a_position_that_the_log_lacks_is_refused(world, service):
     end = len(records(world))
     for beyond in (end + 1, 2**63 - 1):
         get(service, f"after={beyond}").problem(409)
-        said = world.remit("audit", "--follow", "--after", str(beyond), status=1).stderr
+        said = world.remit("audit", "--after", str(beyond), status=1).stderr
         assert f"the log ends at record {end}," in said and "restored" in said
 
 
