@@ -11,7 +11,7 @@
 
 enum {
     /* A grant gets a summary at so many receipts, which makes its size small beside theirs. */
-    FIRST_AT = 5000,
+    FIRST_AT = 2500,
     RENEW_AFTER = 500,
     PAGE = FIRST_AT
 };

@@ -17,6 +17,7 @@
 
 #define FROM_LOG " FROM log LEFT JOIN log_sources ON source = source_id"
 #define SOURCE_KEY LOG_GRANT_KEY("source_grant")
+#define LINE_KEYS "SELECT " LOG_GRANT_KEY("id") " FROM grants WHERE " LINE_OF_ID " = ?"
 #define GRANT_OF_ROW "coalesce(source_grant, log.grant_id)"
 
 /* The receipts of the grant $1, packed or whole. The first may match another grant's. */
@@ -44,13 +45,6 @@ const struct log_column log_columns[] = {
     {"use", "use_kind", offsetof(struct log_row, use_made)},
     {"verdict", SEARCH_COLUMN(verdict)},
     {0},
-};
-
-/* The two forms of row have different keys in the indexes by grant and by task. */
-enum form {
-    EITHER_FORM,
-    WHOLE,
-    PACKED
 };
 
 static const struct row_column log_row_columns[] = {
@@ -173,7 +167,7 @@ static void add_since(struct query *query, const struct log_filter *filter)
 }
 
 static void add_equal(struct query *query, const struct log_column *column, const char *value,
-                      enum form form)
+                      bool is_whole)
 {
     /* A holder must not drop out of a search for its sealed name by claiming another. */
     if (string_equal(column->field, "agent")) {
@@ -188,39 +182,20 @@ static void add_equal(struct query *query, const struct log_column *column, cons
         query_add_text(query, " AND (action = ? OR use_kind = 'ran')", value);
         return;
     }
-    if (form != WHOLE && column->source_column != NULL)
+    if (!is_whole && column->source_column != NULL)
         buffer_printf(&query->text, " AND coalesce(%s, %s)", column->source_column, column->column);
     else
         buffer_printf(&query->text, " AND %s", column->column);
     query_add_text(query, " = ?", value);
 }
 
-/* What lets an index find packed rows. The rest of the filter checks the full values. */
-static void add_short_key(struct query *query, const struct log_filter *filter)
+static void add_filter(struct query *query, const struct log_filter *filter, bool is_whole)
 {
-    const char *grant = field_text(filter->equal, "grant");
-    if (grant != NULL)
-        query_add_text(query, " AND type = 'receipt' AND grant_id = " LOG_GRANT_KEY("?"), grant);
-    else if (filter->line != NULL)
-        query_add_text(query,
-                       " AND type = 'receipt' AND grant_id IN"
-                       " (SELECT " LOG_GRANT_KEY("id") " FROM grants WHERE " LINE_OF_ID " = ?)",
-                       filter->line);
-    else
-        query_add(query, " AND task = ?", log_task_key(field_text(filter->equal, "task")));
-}
-
-static void add_filter(struct query *query, const struct log_filter *filter, enum form form)
-{
-    if (form != EITHER_FORM)
-        buffer_printf(&query->text, " AND source IS %s", form == WHOLE ? "NULL" : "NOT NULL");
-    if (form == PACKED)
-        add_short_key(query, filter);
     for (const struct log_column *column = log_columns; column->field != NULL; column++)
         if (field_text(filter->equal, column->field) != NULL)
-            add_equal(query, column, field_text(filter->equal, column->field), form);
+            add_equal(query, column, field_text(filter->equal, column->field), is_whole);
     if (filter->line != NULL)
-        buffer_add_string(&query->text, form == WHOLE ? " AND grant_id" : " AND " GRANT_OF_ROW);
+        buffer_add_string(&query->text, is_whole ? " AND grant_id" : " AND " GRANT_OF_ROW);
     query_add_text(query, " IN (SELECT id FROM grants WHERE " LINE_OF_ID " = ?)", filter->line);
     if (filter->path != NULL)
         add_path(query, filter->path);
@@ -232,19 +207,46 @@ static void add_filter(struct query *query, const struct log_filter *filter, enu
     query_add_text(query, " AND time <= ?", filter->until);
 }
 
-static void add_select(struct query *query, const char *columns, const struct log_filter *filter,
-                       enum form form)
+static void add_page(struct query *query, const struct log_filter *filter)
 {
-    buffer_printf(&query->text, "SELECT %s" FROM_LOG " WHERE TRUE", columns);
-    add_filter(query, filter, form);
     query_add_number(query, filter->newest_first ? " AND seq < ?" : " AND seq > ?", filter->cursor);
     query_add_number(query, " AND seq < ?", filter->before);
-}
-
-static void add_order(struct query *query, const struct log_filter *filter)
-{
     query_add(query, filter->newest_first ? " ORDER BY seq DESC LIMIT ?" : " ORDER BY seq LIMIT ?",
               json_integer(filter->limit));
+}
+
+/* Without `is_whole`, rows of either form. */
+static void add_select(struct query *query, const char *columns, const struct log_filter *filter,
+                       bool is_whole)
+{
+    buffer_printf(&query->text, "SELECT %s" FROM_LOG " WHERE %s", columns,
+                  is_whole ? "source IS NULL" : "TRUE");
+    add_filter(query, filter, is_whole);
+    add_page(query, filter);
+}
+
+/*
+ * An index finds packed rows by a short key, and the filter checks the full value. The inner query
+ * has no join, since only then does SQLite read just one page of each of a line's grants.
+ */
+static void add_packed_select(struct query *query, const char *columns,
+                              const struct log_filter *filter)
+{
+    const char *grant = field_text(filter->equal, "grant");
+    buffer_printf(&query->text, "SELECT %s" FROM_LOG " WHERE seq IN (SELECT seq FROM log WHERE ",
+                  columns);
+    if (grant != NULL)
+        query_add_text(query, "type = 'receipt' AND grant_id = " LOG_GRANT_KEY("?"), grant);
+    else if (filter->line != NULL)
+        query_add_text(query, "type = 'receipt' AND grant_id IN (" LINE_KEYS ")", filter->line);
+    else
+        query_add(query, "task = ?", log_task_key(field_text(filter->equal, "task")));
+    buffer_add_string(&query->text,
+                      " AND EXISTS (SELECT 1 FROM log_sources WHERE source = source_id");
+    add_filter(query, filter, false);
+    buffer_add_byte(&query->text, ')');
+    add_page(query, filter);
+    buffer_add_byte(&query->text, ')');
 }
 
 /* A search by grant, line or task takes a page of each form from its index, and merges them. */
@@ -252,23 +254,20 @@ static remit_status select_page(struct sql *sql, const char *columns,
                                 const struct log_filter *filter, json_t **rows, remit_error *err)
 {
     const char *type = field_text(filter->equal, "type");
+    const bool is_whole = (type != NULL && !string_equal(type, "receipt")) ||
+                          string_equal(document_text(filter->equal, "use"), "changed");
     SCOPED(query) query = query_start(SQL_REPLAN);
-    if ((type != NULL && !string_equal(type, "receipt")) ||
-        string_equal(document_text(filter->equal, "use"), "changed")) {
-        add_select(&query, columns, filter, WHOLE);
-    } else if (field_text(filter->equal, "grant") == NULL && filter->line == NULL &&
-               field_text(filter->equal, "task") == NULL) {
-        add_select(&query, columns, filter, EITHER_FORM);
-    } else {
-        buffer_add_string(&query.text, "SELECT * FROM (");
-        add_select(&query, columns, filter, WHOLE);
-        add_order(&query, filter);
-        buffer_add_string(&query.text, ") AS whole UNION ALL SELECT * FROM (");
-        add_select(&query, columns, filter, PACKED);
-        add_order(&query, filter);
-        buffer_add_string(&query.text, ") AS packed");
+    if (is_whole || (field_text(filter->equal, "grant") == NULL && filter->line == NULL &&
+                     field_text(filter->equal, "task") == NULL)) {
+        add_select(&query, columns, filter, is_whole);
+        return query_run(sql, &query, rows, err);
     }
-    add_order(&query, filter);
+    buffer_add_string(&query.text, "SELECT * FROM (SELECT * FROM (");
+    add_select(&query, columns, filter, true);
+    buffer_add_string(&query.text, ") AS whole UNION ALL ");
+    add_packed_select(&query, columns, filter);
+    buffer_add_string(&query.text, ") AS merged WHERE TRUE");
+    add_page(&query, filter);
     return query_run(sql, &query, rows, err);
 }
 
@@ -348,7 +347,7 @@ remit_status log_activity(struct sql *sql, const struct log_filter *filter, int6
               json_integer(time_len));
     query_add_text(&query, " AND grant_id IN (?, " LOG_GRANT_KEY("?") ")",
                    field_text(filter->equal, "grant"));
-    add_filter(&query, filter, EITHER_FORM);
+    add_filter(&query, filter, false);
     query_add(&query, " GROUP BY 1 ORDER BY 1 LIMIT ?", json_integer(filter->limit));
     return query_run(sql, &query, rows, err);
 }

@@ -27,8 +27,11 @@ static remit_status find_keys(struct sql *sql, const json_t *keys, json_t *found
     const size_t count = json_array_size(keys);
     const size_t step = 2 * (size_t)(sql->driver->is_shared ? SERVER_ROWS : EMBEDDED_LOOKUPS);
     SCOPED(buffer) select = {0};
-    buffer_add_string(&select, "SELECT once FROM log WHERE once IN ");
-    add_places(&select, 1, step);
+    /* With IN, PostgreSQL would keep a plan from when the log was short, and scan all of it. */
+    buffer_add_string(&select, "SELECT column1 AS once FROM (VALUES ");
+    add_places(&select, step, 1);
+    buffer_add_string(&select,
+                      ") AS keys WHERE (SELECT seq FROM log WHERE once = column1) IS NOT NULL");
     TRY(buffer_check(&select, err));
     for (size_t start = 0; start < count; start += step) {
         json_auto_t *params = json_array();

@@ -65,6 +65,11 @@ class Log:
     def page(self, target: str) -> dict[str, object]:
         return dict(call(self.site, self.site.admin, target.format(self.grant)))
 
+    def analyze(self) -> None:
+        """As autovacuum would within a minute. Until then PostgreSQL may sort all of a task."""
+        assert self.postgres is not None
+        self.postgres.sql(self.replica.command[-1], "ANALYZE")
+
     def size(self) -> int:
         if self.postgres is not None:
             query = "SELECT pg_database_size(current_database())"
@@ -91,7 +96,9 @@ def growth(build: Path, stack: ExitStack, scale: float, on_postgres: bool) -> It
     for _ in range(9):
         large.fill("read", count)
     yield from arrival(large, "read", count)
+    for log in (small, large) if postgres else ():
+        log.analyze()
     for what, target in PAGES.items():
-        many, few = race(41, [partial(log.page, target) for log in (large, small)])
+        many, few = race(21, [partial(log.page, target) for log in (large, small)])
         yield Row(f"{what}, {large.count:,} receipts / {count:,}", many, few, 2)
     yield from arrival(large, "tool", count)

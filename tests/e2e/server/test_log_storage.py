@@ -187,9 +187,9 @@ def expected_chart(receipts, length, since="", until="9"):
 def test_a_summary_changes_no_answer(world, service):
     host, middle = Filer(service), rfc3339(START + 3630)
     # Before a summary; with one; with receipts after it; renewed; and with too many minutes.
-    for size, spread in ((2600, 7200), (2600, 7200), (100, 7200), (450, 7200), (2600, 10**6)):
+    for size, spread in ((2400, 7200), (200, 7200), (100, 7200), (450, 7200), (2600, 10**6)):
         host.file([varied(len(host.filed) + n, spread) for n in range(size)])
-        assert count(world, "log_summaries") == (len(host.filed) >= 5000)
+        assert count(world, "log_summaries") == (len(host.filed) >= 2500)
         assert host.page() == expected_page(host.filed)
         for bucket, length in (("minute", 16), ("hour", 13), ("day", 10)):
             assert host.chart(f"bucket={bucket}") == expected_chart(host.filed, length)
@@ -202,7 +202,7 @@ def test_a_summary_changes_no_answer(world, service):
 @on_sqlite
 def test_a_wrong_summary_is_reported_and_never_shown(world, service):
     host = Filer(service)
-    host.file([{"target": "/w"}] * 5000)
+    host.file([{"target": "/w"}] * 2500)
     right, wrong = host.page(), [
         (None, f"the summary of grant {host.grant} disagrees with the log")
     ]
@@ -219,7 +219,7 @@ def test_a_wrong_summary_is_reported_and_never_shown(world, service):
     world.sql(f"UPDATE log SET target = '/x' {where}")
     host.file([{"target": "/w"}])
     world.sql(f"UPDATE log SET target = '/w' {where}")
-    assert [(use["target"], use["count"]) for use in host.page()[0]] == [("/w", 5001)]
+    assert [(use["target"], use["count"]) for use in host.page()[0]] == [("/w", 2501)]
 
     # One that is hidden meanwhile is missed, and that is reported.
     world.sql(f"UPDATE log SET grant_id = 'hidden' {where}")
@@ -231,7 +231,7 @@ def test_a_wrong_summary_is_reported_and_never_shown(world, service):
 @on_sqlite
 def test_sources_and_summaries_move_and_leave_with_their_records(world, service):
     host = Filer(service, ttl=1)
-    host.file([{"target": "/w"}] * 5000)
+    host.file([{"target": "/w"}] * 2500)
     page = host.page()
     if not world.database:
         service.stop()

@@ -85,11 +85,11 @@ def test_old_and_new_receipts_make_one_log(released):
     grant, key = old["grant"], service.add_client("new", "verifier")
     before = service.records(grant=grant, type="receipt")
     # Enough for a summary, which then counts rows of both forms.
-    for start in (0, 2500):
-        fresh = [{**old, "id": f"{n:032x}"} for n in range(start, start + 2500)]
+    for start in (0, 1300):
+        fresh = [{**old, "id": f"{n:032x}"} for n in range(start, start + 1300)]
         slim = [{k: v for k, v in each.items() if k in KEPT} for each in (old, *fresh)]
         counts = service.call("POST", "/v1/receipts", {"receipts": slim}, key=key).expect(200)
-        assert counts == {"accepted": 2500, "repeated": 1, "rejected": 0}
+        assert counts == {"accepted": 1300, "repeated": 1, "rejected": 0}
     assert number(released, "SELECT count(*) FROM log_summaries") == 1
     for query in ({"grant": grant}, {"task": old["task"]}, {"line": grant}, {"user": old["user"]}):
         found = [
@@ -97,7 +97,7 @@ def test_old_and_new_receipts_make_one_log(released):
         ]
         assert found[: len(before)] == before and found[len(before)]["id"] == "0" * 32
     page = service.call("GET", f"/v1/grants/{grant}", key=released.key()).expect(200)
-    assert sum(use["count"] for use in page["used"]) == len(before) + 5000
+    assert sum(use["count"] for use in page["used"]) == len(before) + 2600
     verify_released_records(released)
 
 
