@@ -30,10 +30,12 @@ static const struct {
 void service_escape(struct buffer *out, const char *text)
 {
     char *escaped = curl_easy_escape(NULL, text, 0);
-    if (escaped == NULL)
+    if (escaped == NULL) {
         out->failed = true;
-    else
-        buffer_add_string(out, escaped);
+        return;
+    }
+    buffer_add_string(out, escaped);
+    explicit_bzero(escaped, strlen(escaped));
     curl_free(escaped);
 }
 
@@ -130,7 +132,11 @@ static remit_status perform(const remit_service *service, const char *method, co
     SCOPED(header_list) headers = {0};
     buffer_printf(&url, "%s%s", service->url, target);
     TRY(buffer_check(&url, err));
-    TRY(add_header(&headers, "Authorization: Bearer ", service->key, err));
+    const char *client = bearer_choose_client(service, target);
+    if (service->key != NULL)
+        TRY(add_header(&headers, "Authorization: Bearer ", service->key, err));
+    if (client != NULL)
+        TRY(add_header(&headers, "Remit-Client: ", client, err));
     CURL *curl = service->curl;
     curl_easy_reset(curl);
     if (body != NULL) {
@@ -176,9 +182,9 @@ struct response_info {
     curl_off_t retry_after; /* in seconds, which libcurl also makes of a date */
 };
 
-static remit_status call_once(const remit_service *service, const char *method, const char *target,
-                              const char *body, json_t **answer, struct response_info *response,
-                              remit_error *err)
+static remit_status send_request(remit_service *service, const char *method, const char *target,
+                                 const char *body, json_t **answer, struct response_info *response,
+                                 remit_error *err)
 {
     SCOPED(buffer) text = {0};
     *response = (struct response_info){0};
@@ -195,6 +201,13 @@ static remit_status call_once(const remit_service *service, const char *method, 
         (!succeeded && document_field(document, "detail") == NULL))
         return FAIL(err, REMIT_UNAVAILABLE, "%.300s answered %ld, and not as remitd would",
                     service->url, code);
+    if (code == 401 || code == 403) {
+        json_t *clients = json_object_get(document, "clients");
+        json_decref(service->clients);
+        service->clients = json_array_size(clients) > 0 ? json_incref(clients) : NULL;
+        if (service->clients != NULL)
+            return bearer_ask_for_client(service, err);
+    }
     if (!succeeded)
         return FAIL(err, status_from_http(code), "the service refused (%ld): %s", code,
                     document_text(document, "detail"));
@@ -203,10 +216,27 @@ static remit_status call_once(const remit_service *service, const char *method, 
     return REMIT_OK;
 }
 
+/* A request that was not admitted had no effect, so it is sent again with a better proof. */
+static remit_status call_once(remit_service *service, const char *method, const char *target,
+                              const char *body, json_t **answer, struct response_info *response,
+                              remit_error *err)
+{
+    bool is_new = false;
+    *response = (struct response_info){0};
+    TRY(bearer_update(service, false, &is_new, err));
+    const bool named_client = bearer_choose_client(service, target) != NULL;
+    remit_status status = send_request(service, method, target, body, answer, response, err);
+    if (response->code == 401 && bearer_update(service, true, &is_new, NULL) == REMIT_OK && is_new)
+        status = send_request(service, method, target, body, answer, response, err);
+    if (response->code == 403 && !named_client && bearer_choose_client(service, target) != NULL)
+        status = send_request(service, method, target, body, answer, response, err);
+    return status;
+}
+
 /* It never sleeps, because the caller's loop has other work, such as fetching revocations. */
-static remit_status poll_once(const remit_service *service, struct backoff *backoff,
-                              const char *method, const char *target, const char *body,
-                              json_t **answer, remit_error *err)
+static remit_status poll_once(remit_service *service, struct backoff *backoff, const char *method,
+                              const char *target, const char *body, json_t **answer,
+                              remit_error *err)
 {
     if (clock_uptime_ms() > backoff->until_ms) {
         struct response_info response;

@@ -7,9 +7,9 @@
 #include <remit/service.h>
 
 /*
- * remit_service_open, with the key file `home_key` inside the home as the default. For the URL that
- * `home` was enrolled with, the saved CA file and plain-HTTP setting apply unless the environment
- * overrides them.
+ * remit_service_open, with the key file `home_key` inside the home as the last resort. For the URL
+ * that `home` has logged in to or was enrolled with, the saved CA file and plain-HTTP setting apply
+ * unless the environment overrides them.
  */
 MUST_CHECK remit_status service_connect(const char *home, const char *url, const char *key_file,
                                         const char *home_key, remit_service **out,
@@ -22,17 +22,40 @@ struct service_settings {
     bool allows_plain_http; /* false: REMIT_ALLOW_PLAIN_HTTP */
 };
 
-/* Connects without using anything that an earlier enrolment saved. */
-MUST_CHECK remit_status service_connect_with(const struct service_settings *settings,
-                                             remit_service **out, remit_error *err);
+/* Uses nothing that an earlier enrolment saved. Without a key file it uses the home's login. */
+MUST_CHECK remit_status service_connect_to_enroll(const char *home,
+                                                  const struct service_settings *settings,
+                                                  remit_service **out, remit_error *err);
 
-/* Saves the URL, the key and the trust settings in `home`. */
-MUST_CHECK remit_status service_save(const remit_service *service, const char *home,
-                                     remit_error *err);
+/* Sends no key. Without a URL it takes REMIT_URL, else the service that the home knows. */
+MUST_CHECK remit_status service_connect_to_log_in(const char *home,
+                                                  const struct service_settings *settings,
+                                                  remit_service **out, remit_error *err);
+
+/* The URL and the trust settings, as a login keeps them. */
+MUST_CHECK remit_status service_describe(const remit_service *service, json_t **out,
+                                         remit_error *err);
+
+/* Saves the URL, the key, the name of its `client` and the trust settings in `home`. */
+MUST_CHECK remit_status service_save(const remit_service *service, const char *client,
+                                     const char *home, remit_error *err);
 
 /* Connects with the URL and the key that service_save kept, whatever the environment names. */
 MUST_CHECK remit_status service_connect_enrolled(const char *home, remit_service **out,
                                                  remit_error *err);
+
+MUST_CHECK remit_status service_use_token(remit_service *service, const char *token,
+                                          remit_error *err);
+
+/* Which of several matching clients a JWT acts as. NULL or "" names none. */
+MUST_CHECK remit_status service_name_client(remit_service *service, const char *name,
+                                            remit_error *err);
+
+/* The array of them, after a call that failed for want of a name. Else NULL. */
+const json_t *service_matching_clients(const remit_service *service);
+
+/* Does it send a JWT, from which the service learns the user? */
+bool service_proves_user(const remit_service *service);
 
 /*
  * `body` and `answer` may be NULL, and an empty answer leaves *answer alone. A problem document

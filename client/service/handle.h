@@ -2,7 +2,7 @@
 #ifndef SERVICE_HANDLE_H
 #define SERVICE_HANDLE_H
 
-#include "base/buffer.h"
+#include "base/document.h"
 
 #include <curl/curl.h>
 
@@ -18,8 +18,13 @@ struct backoff {
 
 struct remit_service {
     CURL *curl;
-    char *url; /* without a final slash */
-    char *key;
+    char *url;            /* without a final slash */
+    char *key;            /* or a JWT; NULL sends none */
+    char *key_path;       /* of a JWT's file, which is read again for each call */
+    char *login_home;     /* if the key comes from that home's login */
+    char *client;         /* which a JWT acts as, if it was named */
+    json_t *clients;      /* those that it matches, once the service has asked for a choice */
+    const char *roles[2]; /* the one role that the handle is for, if there is one, and NULL */
     bool is_local;
     bool is_cleartext;             /* plain HTTP beyond loopback */
     struct buffer ca_certificates; /* empty: the system's */
@@ -30,5 +35,18 @@ struct remit_service {
 /* Adds the trimmed content of a one-line file in the home. */
 MUST_CHECK remit_status service_read_setting(const char *home, const char *name, struct buffer *out,
                                              remit_error *err);
+
+MUST_CHECK remit_status bearer_read_file(remit_service *service, const char *file,
+                                         remit_error *err);
+
+/* Brings the key up to date before a call, or after one that refused it. */
+MUST_CHECK remit_status bearer_update(remit_service *service, bool was_refused, bool *is_new,
+                                      remit_error *err);
+
+/* The named client, else a login's only one with the role that `target` is for, else NULL. */
+const char *bearer_choose_client(const remit_service *service, const char *target);
+
+/* The error that lists the matching clients. */
+MUST_CHECK remit_status bearer_ask_for_client(const remit_service *service, remit_error *err);
 
 #endif

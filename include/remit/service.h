@@ -24,10 +24,14 @@ typedef struct remit_service remit_service;
 /*
  * Creates a handle for calls to remitd. Nothing is sent yet. Free *out with remit_service_free().
  *
- * A NULL `home` means the default, as for remit_verifier_open(). A NULL `url` means REMIT_URL, else
- * the remitd that runs on `home`. A NULL `key_file` means REMIT_KEY_FILE, else the local harness's
- * key in `home`. An https:// service is verified against REMIT_CA_FILE, else the system's
- * certificate authorities.
+ * A NULL `home` means the default, as for remit_verifier_open(). A NULL `key_file` means
+ * REMIT_KEY_FILE, else the login that `remit login` made for that URL in `home`, else the local
+ * harness's key there. A NULL `url` means REMIT_URL, else the login's service if no key file is
+ * named, else the remitd that runs on `home`. An https:// service is verified against
+ * REMIT_CA_FILE, else the system's certificate authorities.
+ *
+ * The key file may hold a JWT, and is then read again for each call. If that matches several
+ * clients, REMIT_CLIENT names one. With a JWT or a login, a request may leave out "user".
  *
  * Returns REMIT_SETUP for http:// beyond loopback, unless REMIT_ALLOW_PLAIN_HTTP is 1.
  */

@@ -251,7 +251,7 @@ static remit_status run_agent(const struct options *options, int *wait_status, r
     notices_open(&agent.notices);
     const remit_status status = run_task(&agent, remote.service, wait_status, err);
     launch_block_signals();
-    renewer_stop(agent.renewer);
+    renewer_stop(agent.home, agent.renewer);
     notices_clear(&agent.notices);
     remit_error error;
     if (task_finish(options, agent.home, &agent.task, &error) == REMIT_OK)

@@ -5,6 +5,7 @@
 #include "cli/remote/task_launch.h"
 #include "cli/remote/task_life.h"
 #include "program/process.h"
+#include "service/login.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -185,8 +186,10 @@ remit_status renewer_start(const struct options *options, const char *home, stru
     return REMIT_OK;
 }
 
-void renewer_stop(pid_t renewer)
+void renewer_stop(const char *home, pid_t renewer)
 {
+    /* Killed in the middle of a refresh, it would lose the login. */
+    SCOPED_FD lock = login_lock(home);
     if (renewer > 0 && kill(renewer, SIGKILL) == 0)
         waitpid(renewer, NULL, 0);
 }

@@ -14,6 +14,6 @@ MUST_CHECK remit_status renewer_start(const struct options *options, const char 
                                       remit_error *err);
 
 /* 0 is none. */
-void renewer_stop(pid_t renewer);
+void renewer_stop(const char *home, pid_t renewer);
 
 #endif

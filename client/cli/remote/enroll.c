@@ -2,6 +2,7 @@
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/remote/remote.h"
+#include "service/login.h"
 #include "service/sync.h"
 #include "verify/state/key_set.h"
 
@@ -9,8 +10,9 @@
 #include <sys/stat.h>
 
 static const struct flag flags[] = {
-    {"url", "URL", .help = "the service (default REMIT_URL)"},
-    {"key-file", "FILE", .help = "this host's own verifier key (default REMIT_KEY_FILE)"},
+    {"url", "URL", .help = "the service (default REMIT_URL, else the login's)"},
+    {"key-file", "FILE",
+     .help = "a verifier's key or JWT (default REMIT_KEY_FILE, else the login)"},
     {"ca-file", "FILE", .help = "trust only these authorities (default REMIT_CA_FILE)"},
     {"allow-plain-http", .help = "accept an http:// URL beyond loopback"},
     {"group", "NAME", .help = "let this group's members verify tokens and leave receipts"},
@@ -62,10 +64,8 @@ static remit_status make_home(const char *home, const struct group *group, remit
     return REMIT_OK;
 }
 
-static remit_status check_role(remit_service *service, remit_error *err)
+static remit_status check_role(const json_t *caller, remit_error *err)
 {
-    json_auto_t *caller = NULL;
-    TRY(service_get(service, "/v1/whoami", NULL, &caller, err));
     if (!string_equal(document_text(caller, "role"), "verifier"))
         return FAIL(err, REMIT_DENIED,
                     "that key has the role %s; make one with remit client add NAME --role verifier",
@@ -99,8 +99,6 @@ static remit_status enroll_main(const struct options *options, remit_error *err)
     const char *key_file = flag_or_variable(options, "key-file", "REMIT_KEY_FILE");
     const char *group_name = options_value(options, "group");
     const struct group *group = group_name != NULL ? getgrnam(group_name) : NULL;
-    if (url == NULL || key_file == NULL)
-        return FAIL_INPUT(err, "--url and --key-file are required; see remit enroll --help");
     if (group_name != NULL && group == NULL)
         return FAIL_INPUT(err, "there is no group \"%.100s\"", group_name);
 
@@ -108,6 +106,8 @@ static remit_status enroll_main(const struct options *options, remit_error *err)
     SCOPED_STRING master = NULL;
     SCOPED_STRING keys = NULL;
     TRY(home_find(options_value(options, "home"), &home, err));
+    if ((url == NULL || key_file == NULL) && !login_exists(home))
+        return FAIL_INPUT(err, "--url and --key-file are required, unless you ran remit login");
     TRY(home_path(home, HOME_MASTER, &master, err));
     TRY(home_path(home, HOME_KEY_SET, &keys, err));
     if (!file_is_absent(master))
@@ -119,24 +119,26 @@ static remit_status enroll_main(const struct options *options, remit_error *err)
     SCOPED(remote) remote = {0};
     const struct service_settings settings = {url, key_file, options_value(options, "ca-file"),
                                               options_has(options, "allow-plain-http")};
-    TRY(service_connect_with(&settings, &remote.service, err));
-    TRY(check_role(remote.service, err));
+    json_auto_t *caller = NULL;
+    TRY(service_connect_to_enroll(home, &settings, &remote.service, err));
+    TRY(service_get(remote.service, "/v1/whoami", NULL, &caller, err));
+    TRY(check_role(caller, err));
     TRY(make_home(home, group, err));
     bool is_first = file_is_absent(keys) || options_has(options, "force");
     TRY_AT(sync_feed(remote.service, home, is_first ? FEED_INITIAL : FEED_UPDATE, false, err), err,
            "%s",
            is_first ? "cannot enrol"
                     : "this home is enrolled already, and only --force starts afresh");
-    TRY(service_save(remote.service, home, err));
+    TRY(service_save(remote.service, document_text(caller, "name"), home, err));
     return report(options, home, err);
 }
 
 const struct command enroll_command = {
     .name = "enroll",
-    .usage = "--url URL --key-file FILE [OPTIONS]",
+    .usage = "[--url URL] [--key-file FILE] [OPTIONS]",
     .about =
         "Makes this home a tool host: it fetches its audience's keys and revocations, and keeps\n"
-        "the address, the key and the CA file for remit sync.",
+        "the address, the key and the CA file for remit sync. A JWT stays in its own file.",
     .example = "remit enroll --url https://remit.example.com --key-file build-1.key",
     .flags = {flags},
     .run = enroll_main,

@@ -10,7 +10,7 @@ struct remote {
     remit_service *service;
 };
 
-/* `home_key` is the key to use unless REMIT_KEY_FILE names another. */
+/* `home_key` is the key to use unless REMIT_KEY_FILE names another, or there is a login. */
 MUST_CHECK remit_status remote_open(const struct options *options, const char *home_key,
                                     struct remote *out, remit_error *err);
 void remote_clear(struct remote *remote);

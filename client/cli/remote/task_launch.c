@@ -7,6 +7,7 @@
 #include "cli/remote/mint.h"
 #include "program/process.h"
 #include "scope/path.h"
+#include "service/login.h"
 #include "verify/state/address.h"
 #include "verify/state/home.h"
 
@@ -124,6 +125,7 @@ remit_status launch_service(const char *home, remit_error *err)
     SCOPED_STRING url = NULL;
     SCOPED_STRING log_path = NULL;
     if (home_setting("REMIT_URL") != NULL || mint_home_is_enrolled(home) ||
+        (home_setting("REMIT_KEY_FILE") == NULL && login_exists(home)) ||
         address_find(home, &url, NULL) == REMIT_OK)
         return REMIT_OK;
     pid_t service = 0;

@@ -12,9 +12,7 @@
 MUST_CHECK remit_status launch_check(const char *home, const char *const argv[], struct launch *out,
                                      remit_error *err);
 
-/*
- * Starts a remitd that outlives this process, unless one runs on `home` or REMIT_URL names another.
- */
+/* Starts a remitd that outlives this process, unless one runs on `home` or it uses another. */
 MUST_CHECK remit_status launch_service(const char *home, remit_error *err);
 
 /* From here on signals go to the harness, so that this process survives to revoke the token. */

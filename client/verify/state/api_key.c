@@ -9,7 +9,7 @@
 
 enum {
     RANDOM_SIZE = 32,
-    FILE_MAX = 4096
+    FILE_MAX = 20 * 1024
 };
 
 remit_status api_key_create(char **out, remit_error *err)
@@ -23,6 +23,17 @@ remit_status api_key_create(char **out, remit_error *err)
     return buffer_take(&key, out, err);
 }
 
+bool api_key_is_jwt(const char *text)
+{
+    for (int part = 1; part <= 3; part++) {
+        const size_t len = strspn(text, TEXT_ALNUM "-_");
+        if (len == 0 || text[len] != (part < 3 ? '.' : '\0') || (part == 1 && text[0] != 'e'))
+            return false;
+        text += len + 1;
+    }
+    return true;
+}
+
 remit_status api_key_load(const char *path, char **out, remit_error *err)
 {
     SCOPED(buffer) text = {0};
@@ -34,9 +45,12 @@ remit_status api_key_load(const char *path, char **out, remit_error *err)
     buffer_add(&key, trimmed.data, trimmed.len);
     TRY(buffer_check(&key, err));
     /* It goes into an HTTP header, so no other character is allowed. */
-    if (!string_starts(key.data, SECRET_API_KEY_PREFIX) ||
-        strspn(key.data, TEXT_ALNUM "-_") != key.len)
-        return FAIL(err, REMIT_SETUP, "%.512s: expected one API key, which starts with %s", path,
-                    SECRET_API_KEY_PREFIX);
+    const bool is_key = string_starts(key.data, SECRET_API_KEY_PREFIX) &&
+                        text_is_made_of(key.data, TEXT_ALNUM "-_");
+    if (strlen(key.data) != key.len || (!is_key && !api_key_is_jwt(key.data)))
+        return FAIL(
+            err, REMIT_SETUP,
+            "%.512s: expected one API key, which starts with %s, or one JWT, alone and on one line",
+            path, SECRET_API_KEY_PREFIX);
     return buffer_take(&key, out, err);
 }

@@ -6,7 +6,10 @@
 
 MUST_CHECK remit_status api_key_create(char **out, remit_error *err);
 
-/* Reads a key file, ignoring surrounding white space and byte-order marks. */
+/* Has it the form of a signed JWT, which may stand in for a key? */
+bool api_key_is_jwt(const char *text);
+
+/* Reads a key or a JWT, ignoring surrounding white space and byte-order marks. */
 MUST_CHECK remit_status api_key_load(const char *path, char **out, remit_error *err);
 
 #endif
