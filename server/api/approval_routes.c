@@ -22,8 +22,7 @@ remit_status list_approvals(struct sql *sql, void *context, remit_error *err)
     struct exchange *exchange = context;
     struct paging paging;
     TRY(paging_read(exchange->query, &paging, err));
-    struct approval_filter filter = {.client_id = client_owner_filter(&exchange->client),
-                                     .user = field_text(exchange->query, "user"),
+    struct approval_filter filter = {.user = field_text(exchange->query, "user"),
                                      .task = field_text(exchange->query, "task"),
                                      .now = clock_now(),
                                      .before_seq = paging.cursor,
@@ -32,7 +31,8 @@ remit_status list_approvals(struct sql *sql, void *context, remit_error *err)
 
     SCOPED(approval_list) rows = {0};
     json_auto_t *approvals = json_array();
-    TRY(approval_rows(sql, &filter, &rows, err));
+    if (client_restrict(&exchange->client, &filter.client_id, &filter.user))
+        TRY(approval_rows(sql, &filter, &rows, err));
     for (size_t i = 0; i < (size_t)paging.limit && i < rows.count; i++)
         TRY(document_append(approvals, approval_describe(&rows.items[i]), err));
     return reply_json(
@@ -45,8 +45,7 @@ remit_status show_approval(struct sql *sql, void *context, remit_error *err)
     struct exchange *exchange = context;
     SCOPED(approval) approval = {0};
     TRY(paging_read_wait(exchange, err));
-    TRY(approval_find(sql, client_owner_filter(&exchange->client), exchange->subject, &approval,
-                      err));
+    TRY(approval_find(sql, &exchange->client, exchange->subject, &approval, err));
     if (exchange->wait_until > approval.deadline)
         exchange->wait_until = approval.deadline;
     if (approval_is_pending(&approval) && clock_now() < exchange->wait_until)
@@ -54,11 +53,23 @@ remit_status show_approval(struct sql *sql, void *context, remit_error *err)
     return reply_json(&exchange->reply, MHD_HTTP_OK, approval_describe(&approval), err);
 }
 
+static remit_status refuse_own_request(const struct proof *approver,
+                                       const struct approval *approval, remit_error *err)
+{
+    json_auto_t *facts = NULL;
+    if (approval->proof != NULL)
+        TRY(column_parse(approval->proof, "proof", &facts, err));
+    if (proof_is_of(approver, approval->user_name, facts))
+        return FAIL(err, REMIT_DENIED, "request %s is your own, so someone else must approve it",
+                    approval->id);
+    return REMIT_OK;
+}
+
 remit_status decide_approval(struct sql *sql, void *context, remit_error *err)
 {
     static const char *const fields[] = {"decision", "reason", NULL};
     struct exchange *exchange = context;
-    struct approval_actor actor = {sql, exchange->service, exchange->client.name};
+    struct approval_actor actor = {sql, exchange->service, client_actor(&exchange->client)};
     const char *decision = document_text(exchange->request, "decision");
     TRY(document_check_fields(exchange->request, fields, err));
     TRY(document_string(exchange->request, "reason", &actor.reason, err));
@@ -66,8 +77,9 @@ remit_status decide_approval(struct sql *sql, void *context, remit_error *err)
         return FAIL_INPUT(err, "decision: expected approve or refuse");
 
     SCOPED(approval) approval = {0};
-    TRY(approval_find(sql, client_owner_filter(&exchange->client), exchange->subject, &approval,
-                      err));
+    TRY(approval_find(sql, &exchange->client, exchange->subject, &approval, err));
+    if (string_equal(decision, "approve"))
+        TRY(refuse_own_request(&exchange->auth.proof, &approval, err));
     TRY(approval_decide(&actor, &approval, string_equal(decision, "approve"), err));
     return reply_json(&exchange->reply, MHD_HTTP_OK, approval_describe(&approval), err);
 }

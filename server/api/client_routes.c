@@ -1,9 +1,17 @@
-/* /v1/clients */
+/* /v1/clients and /v1/whoami */
 #include "api/handlers.h"
 
 #include "domain/revocations.h"
 #include "policy/policy.h"
 #include "store/fields.h"
+
+remit_status show_caller(struct exchange *exchange, remit_error *err)
+{
+    const struct client *client = &exchange->client;
+    json_auto_t *caller = json_pack("{s:s,s:s}", "name", client->name, "role", client->role);
+    TRY(document_set_text(caller, "user", client->user, err));
+    return reply_json(&exchange->reply, MHD_HTTP_OK, json_incref(caller), err);
+}
 
 remit_status prepare_client(struct exchange *exchange, remit_error *err)
 {
@@ -17,10 +25,10 @@ remit_status add_client(struct sql *sql, void *context, remit_error *err)
     struct exchange *exchange = context;
     json_auto_t *client = NULL;
     TRY(client_describe(&exchange->new_client.client, &client, err));
-    TRY(document_set(client, "key", json_string(exchange->new_client.key), err));
+    TRY(document_set_text(client, "key", exchange->new_client.key, err));
     TRY(document_set(client, "warnings", json_incref(exchange->new_client.warnings), err));
-    TRY(client_insert(sql, exchange->service, &exchange->new_client.client, exchange->client.name,
-                      err));
+    TRY(client_insert(sql, exchange->service, &exchange->new_client.client,
+                      client_actor(&exchange->client), err));
     return reply_json(&exchange->reply, MHD_HTTP_CREATED, json_incref(client), err);
 }
 
@@ -46,8 +54,7 @@ remit_status remove_client(struct sql *sql, void *context, remit_error *err)
     if (revokes != NULL && !string_equal(revokes, "true"))
         return FAIL_INPUT(err, "revoke: expected true, or leave it out");
     SCOPED(client) removed = {0};
-    TRY(client_remove(sql, exchange->service, exchange->subject, exchange->client.name, &removed,
-                      err));
+    TRY(client_remove(sql, exchange->service, exchange->subject, &exchange->client, &removed, err));
     exchange->reply.status = MHD_HTTP_NO_CONTENT;
     if (revokes == NULL)
         return REMIT_OK;
@@ -74,9 +81,22 @@ remit_status replace_policy(struct sql *sql, void *context, remit_error *err)
     struct exchange *exchange = context;
     SCOPED(client) row = {0};
     TRY(client_replace_policy(sql, exchange->service, exchange->subject, exchange->request,
-                              exchange->client.name, &row, err));
+                              client_actor(&exchange->client), &row, err));
     return reply_json(&exchange->reply, MHD_HTTP_OK,
                       json_pack("{s:s,s:I,s:O}", "name", exchange->subject, "version",
                                 (json_int_t)row.policy_version, "warnings", exchange->warnings),
                       err);
+}
+
+remit_status rotate_client(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    SCOPED(new_client) rotated = {0};
+    json_auto_t *client = NULL;
+    TRY(client_rotate(sql, exchange->service, exchange->subject, exchange->request,
+                      client_actor(&exchange->client), &rotated, err));
+    TRY(client_describe(&rotated.client, &client, err));
+    TRY(document_set_text(client, "key", rotated.key, err));
+    TRY(document_set_text(client, "replaces", rotated.key != NULL ? rotated.replaces : NULL, err));
+    return reply_json(&exchange->reply, MHD_HTTP_CREATED, json_incref(client), err);
 }

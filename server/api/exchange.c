@@ -15,6 +15,8 @@ static void reply_clear(struct reply *reply)
 void exchange_clear(struct exchange *exchange)
 {
     client_clear(&exchange->client);
+    auth_clear(&exchange->auth);
+    string_clear(&exchange->body_token);
     json_decref(exchange->query);
     json_decref(exchange->request);
     json_decref(exchange->warnings);
@@ -90,6 +92,14 @@ void reply_failure(struct reply *reply, const char *what, const remit_error *err
 void reply_stopping(struct reply *reply)
 {
     reply_problem(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "the service is stopping");
+}
+
+void reply_extend(struct reply *reply, const char *name, json_t *value)
+{
+    json_auto_t *body = NULL;
+    if (document_parse_object(buffer_span(&reply->body), &body, NULL) == REMIT_OK &&
+        json_object_set(body, name, value) == 0)
+        set_body(reply, reply->status, json_incref(body));
 }
 
 void reply_header(struct reply *reply, const char *name, const char *format, ...)

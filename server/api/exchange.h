@@ -2,7 +2,7 @@
 #ifndef API_EXCHANGE_H
 #define API_EXCHANGE_H
 
-#include "domain/clients.h"
+#include "domain/caller.h"
 #include "domain/mint.h"
 
 #include <microhttpd.h>
@@ -19,9 +19,14 @@ struct exchange {
     struct service *service;
     const struct route *route;
     struct client client; /* the caller; not found until it is authenticated */
-    char *subject;        /* what stands for the route's {parameter} */
-    json_t *query;        /* an object of strings; an empty parameter is left out */
+    struct auth auth;
+    char *subject;             /* what stands for the route's {parameter} */
+    json_t *query;             /* an object of strings; an empty parameter is left out */
+    const char *authorization; /* this and the next three are headers, or NULL */
+    const char *client_name;
+    const char *subject_token;
     const char *idempotency_key;
+    char *body_token; /* a subject token from the body, which then stands for the header */
     bool arrived_during_drain;
     struct buffer body;
     struct reply reply;
@@ -30,9 +35,9 @@ struct exchange {
     json_t *request;
     json_t *warnings;
     int64_t wait_until; /* a read that sets no reply is tried again when the feed moves, or then */
-    bool is_postponed;  /* by its preparation, which runs again at the server's next tick */
-    bool moves_feed;    /* though its route does not always */
-    char *key_hash;     /* of the idempotency key, if there is one */
+    bool is_postponed; /* by its authentication or preparation, which runs again at the next tick */
+    bool moves_feed;   /* though its route does not always */
+    char *key_hash;    /* of the idempotency key, if there is one */
     struct mint mint;
     struct new_client new_client;
 };
@@ -50,7 +55,8 @@ void reply_error(struct reply *reply, const remit_error *error);
 void reply_failure(struct reply *reply, const char *what, const remit_error *error);
 void reply_stopping(struct reply *reply);
 
-/* Call it after the body is set. */
+/* Call these after the body is set. */
+void reply_extend(struct reply *reply, const char *name, json_t *value);
 PRINTF(3, 4) void reply_header(struct reply *reply, const char *name, const char *format, ...);
 
 #endif

@@ -12,11 +12,6 @@
 #include "store/fields.h"
 #include "token/claims.h"
 
-static struct grant_filter visible_to(const struct client *client)
-{
-    return (struct grant_filter){.client_id = client_owner_filter(client), .now = clock_now()};
-}
-
 static remit_status read_status(const char *text, enum grant_status *out, remit_error *err)
 {
     static const char *const names[] = {
@@ -80,7 +75,7 @@ static remit_status add_grant(struct sql *sql, json_t *grants, const struct gran
 remit_status list_grants(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
-    struct grant_filter filter = visible_to(&exchange->client);
+    struct grant_filter filter = {.now = clock_now()};
     struct paging paging;
     SCOPED(scope) wanted = {0};
     TRY(paging_read(exchange->query, &paging, err));
@@ -101,7 +96,8 @@ remit_status list_grants(struct sql *sql, void *context, remit_error *err)
 
     SCOPED(grant_list) rows = {0};
     json_auto_t *grants = json_array();
-    TRY(grant_rows(sql, &filter, &rows, err));
+    if (client_restrict(&exchange->client, &filter.client_id, &filter.user))
+        TRY(grant_rows(sql, &filter, &rows, err));
     for (size_t i = 0; i < (size_t)paging.limit && i < rows.count; i++)
         TRY(add_grant(sql, grants, &rows.items[i], &filter, &wanted, err));
     json_auto_t *page =
@@ -113,12 +109,13 @@ remit_status list_grants(struct sql *sql, void *context, remit_error *err)
 remit_status show_grant(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
-    struct grant_filter filter = visible_to(&exchange->client);
+    struct grant_filter filter = {.now = clock_now()};
     filter.id = exchange->subject;
     filter.status = GRANTS_ALL;
     filter.limit = 1;
     SCOPED(grant_list) rows = {0};
-    if (text_is_made_of(filter.id, TEXT_HEX))
+    if (text_is_made_of(filter.id, TEXT_HEX) &&
+        client_restrict(&exchange->client, &filter.client_id, &filter.user))
         TRY(grant_rows(sql, &filter, &rows, err));
     if (rows.count == 0)
         return FAIL(err, REMIT_NOT_FOUND, "there is no grant %.100s", filter.id);

@@ -17,7 +17,13 @@ remit_status hash_idempotency_key(struct exchange *exchange, remit_error *err)
     if (key[0] == '\0' || strlen(key) > IDEMPOTENCY_KEY_MAX)
         return FAIL_INPUT(err, "Idempotency-Key: expected 1 to %d bytes", IDEMPOTENCY_KEY_MAX);
     char hash[HASH_HEX_SIZE];
-    hash_hex(span_of(key), hash);
+    SCOPED(buffer) text = {0};
+    /* Each person of an identity has keys of their own. A header cannot hold a line break. */
+    if (exchange->client.identity != NULL)
+        buffer_printf(&text, "%s\n", exchange->client.user);
+    buffer_add_string(&text, key);
+    TRY(buffer_check(&text, err));
+    hash_hex(buffer_span(&text), hash);
     return string_copy(hash, &exchange->key_hash, err);
 }
 
@@ -26,8 +32,8 @@ remit_status prepare_mint(struct exchange *exchange, remit_error *err)
     struct mint *mint = &exchange->mint;
     mint_clear(mint);
     TRY(hash_idempotency_key(exchange, err));
-    TRY(mint_prepare(exchange->service, &exchange->client, buffer_span(&exchange->body),
-                     exchange->key_hash, mint, err));
+    TRY(mint_prepare(exchange->service, &exchange->client, &exchange->auth, exchange->subject_token,
+                     buffer_span(&exchange->body), exchange->key_hash, mint, err));
     exchange->is_postponed = mint->outcome == MINT_POSTPONED;
     if (mint->outcome == MINT_NO_ISSUER)
         reply_problem(&exchange->reply, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", mint->refusal.message);
@@ -63,8 +69,8 @@ static remit_status answer_approval(struct sql *sql, struct exchange *exchange,
     SCOPED(grant) grant = {0};
     SCOPED_STRING token = NULL;
     TRY(column_parse(approval->grounds, "grounds", &grounds, err));
-    TRY(approval_collect(sql, exchange->service, approval, exchange->key_hash, &grant, &token,
-                         err));
+    const struct approval_actor actor = {sql, exchange->service, client_actor(&exchange->client)};
+    TRY(approval_collect(&actor, approval, exchange->key_hash, &grant, &token, err));
     return answer_granted(sql, exchange, &grant, token, json_object_get(grounds, "warnings"), err);
 }
 
@@ -91,7 +97,6 @@ remit_status collect_token(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     SCOPED(approval) approval = {0};
-    TRY(approval_find(sql, client_owner_filter(&exchange->client), exchange->subject, &approval,
-                      err));
+    TRY(approval_find(sql, &exchange->client, exchange->subject, &approval, err));
     return answer_approval(sql, exchange, &approval, err);
 }

@@ -1,12 +1,11 @@
 #include "api/routes.h"
 
+#include "api/access.h"
 #include "api/handlers.h"
 #include "api/metrics.h"
 #include "base/text.h"
 #include "domain/local_host.h"
 #include "store/service_table.h"
-
-#include <strings.h>
 
 static remit_status check_health(struct sql *sql, void *context, remit_error *err)
 {
@@ -39,13 +38,6 @@ static remit_status show_metrics(struct exchange *exchange, remit_error *err)
     return buffer_check(&exchange->reply.body, err);
 }
 
-static remit_status show_caller(struct exchange *exchange, remit_error *err)
-{
-    return reply_json(
-        &exchange->reply, MHD_HTTP_OK,
-        json_pack("{s:s,s:s}", "name", exchange->client.name, "role", exchange->client.role), err);
-}
-
 static remit_status parse_body(struct exchange *exchange, remit_error *err)
 {
     return document_parse_object(buffer_span(&exchange->body), &exchange->request, err);
@@ -59,6 +51,13 @@ static remit_status collect(struct exchange *exchange, remit_error *err)
 {
     remit_status status = local_host_collect(exchange->service, true, err);
     return status == REMIT_NO_MEMORY ? status : REMIT_OK;
+}
+
+static remit_status parse_optional_body(struct exchange *exchange, remit_error *err)
+{
+    if (exchange->body.len == 0)
+        buffer_add_string(&exchange->body, "{}");
+    return parse_body(exchange, err);
 }
 
 static remit_status parse_and_collect(struct exchange *exchange, remit_error *err)
@@ -119,6 +118,8 @@ const struct route routes[] = {
     {"DELETE", "/v1/clients/{name}", ROLE_ADMIN, removal_query, NULL, NULL, remove_client, true},
     {"PUT", "/v1/clients/{name}/policy", ROLE_ADMIN, no_query, prepare_policy, NULL, replace_policy,
      true},
+    {"POST", "/v1/clients/{name}/key", ROLE_ADMIN, no_query, parse_optional_body, NULL,
+     rotate_client, true},
     {"GET", "/v1/keys", AUDITORS, no_query, .read = list_keys},
     {"POST", "/v1/keys", ROLE_ADMIN, no_query, parse_body, NULL, rotate_key, true},
     {"GET", "/v1/feed", ROLE_VERIFIER, feed_query, .read = show_feed},
@@ -180,46 +181,10 @@ static bool find_route(struct exchange *exchange, const char *method, const char
     return false;
 }
 
-static void reply_unauthorized(struct reply *reply, bool had_one)
+void route_request(struct exchange *exchange, const char *method, const char *path)
 {
-    reply_problem(reply, MHD_HTTP_UNAUTHORIZED, "%s",
-                  had_one ? "the API key is unknown, or its client was removed"
-                          : "send an API key as Authorization: Bearer KEY");
-    reply_header(reply, "WWW-Authenticate", "Bearer");
-}
-
-static bool authorize(struct exchange *exchange, const char *authorization)
-{
-    static const char scheme[] = "Bearer ";
-    remit_error error;
-    if (exchange->arrived_during_drain) {
-        reply_stopping(&exchange->reply);
-        return false;
-    }
-    if (authorization != NULL && strncasecmp(authorization, scheme, strlen(scheme)) == 0) {
-        const struct span key = text_trim(span_of(authorization + strlen(scheme)));
-        if (client_authenticate(exchange->service->store, key, &exchange->client, &error) !=
-            REMIT_OK) {
-            reply_error(&exchange->reply, &error);
-            return false;
-        }
-    }
-    if (!ROW_FOUND(&exchange->client)) {
-        reply_unauthorized(&exchange->reply, authorization != NULL);
-        return false;
-    }
-    if ((client_role(&exchange->client) & exchange->route->roles) != 0)
-        return true;
-    reply_problem(&exchange->reply, MHD_HTTP_FORBIDDEN, "the role %s may not %s %s",
-                  exchange->client.role, exchange->route->method, exchange->route->path);
-    return false;
-}
-
-void route_request(struct exchange *exchange, const char *method, const char *path,
-                   const char *authorization)
-{
-    if (!find_route(exchange, method, path) ||
-        (exchange->route->roles != 0 && !authorize(exchange, authorization)))
+    if ((exchange->route == NULL && !find_route(exchange, method, path)) ||
+        (exchange->route->roles != 0 && !access_authorize(exchange)))
         return;
     /* A misspelt filter that was ignored would show more than was asked for. */
     remit_error error;
@@ -229,17 +194,43 @@ void route_request(struct exchange *exchange, const char *method, const char *pa
     }
 }
 
-/* The key was checked with the head, and the body can be held back for as long as one likes. */
+/* The caller is checked again last, so that nothing that came after its removal reaches it. */
+static remit_status read_for_caller(struct sql *sql, void *context, remit_error *err)
+{
+    struct exchange *exchange = context;
+    TRY(exchange->route->read(sql, context, err));
+    if (!ROW_FOUND(&exchange->client))
+        return REMIT_OK;
+    const remit_status status = access_recheck(sql, exchange, err);
+    if (status != REMIT_DENIED)
+        return status;
+    if (exchange->client.identity == NULL && exchange->client.user == NULL)
+        return FAIL(err, REMIT_DENIED, "this client was removed, or its key replaced");
+    access_reply_unauthorized(&exchange->reply, err->message);
+    return REMIT_OK;
+}
+
+remit_status route_prepare_and_read(struct exchange *exchange, remit_error *err)
+{
+    exchange->is_postponed = false;
+    TRY(access_prove_user(exchange, err));
+    if (exchange->is_postponed || exchange->reply.status != 0)
+        return REMIT_OK;
+    if (exchange->route->prepare != NULL)
+        TRY(exchange->route->prepare(exchange, err));
+    if (exchange->route->read != NULL)
+        TRY(store_read(exchange->service->store, read_for_caller, exchange, err));
+    return REMIT_OK;
+}
+
 remit_status route_change(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
-    SCOPED(client) current = {0};
-    TRY(client_row_by_key(sql, exchange->client.key_hash, &current, err));
-    if (!ROW_FOUND(&current)) {
-        reply_unauthorized(&exchange->reply, true);
+    const remit_status status = access_recheck(sql, exchange, err);
+    if (status == REMIT_DENIED) {
+        access_reply_unauthorized(&exchange->reply, err->message);
         return REMIT_OK;
     }
-    client_clear(&exchange->client);
-    exchange->client = client_retain(&current);
+    TRY(status);
     return exchange->route->change(sql, exchange, err);
 }

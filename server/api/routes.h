@@ -23,9 +23,11 @@ struct route {
 /* It ends with a NULL method. */
 extern const struct route routes[];
 
-/* Finds the route and the caller, or sets the reply that refuses the request. */
-void route_request(struct exchange *exchange, const char *method, const char *path,
-                   const char *authorization);
+/* Finds the route and the caller, or sets the reply that refuses the request, or postpones it. */
+void route_request(struct exchange *exchange, const char *method, const char *path);
+
+/* Once the body is there: runs the steps before the change. */
+MUST_CHECK remit_status route_prepare_and_read(struct exchange *exchange, remit_error *err);
 
 /* Does it revoke, or deliver revocations? These have a separate rate limit. */
 bool route_is_urgent(const struct route *route);

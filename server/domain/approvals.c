@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
+#include "domain/clients.h"
 #include "domain/grants.h"
 #include "domain/log.h"
 #include "domain/renewal.h"
@@ -62,7 +63,11 @@ static json_t *make_event(const struct approval *approval, const char *action, c
 
 json_t *approval_make_record(const struct approval *approval)
 {
-    json_auto_t *record = make_event(approval, "ask", approval->client, NULL);
+    json_auto_t *proof = column_object(approval->proof);
+    json_auto_t *by = json_is_true(document_field(proof, "is_bearer")) && approval->client != NULL
+                          ? actor_name(approval->user_name, approval->client)
+                          : json_string(approval->client);
+    json_auto_t *record = make_event(approval, "ask", json_string_value(by), NULL);
     bool failed = json_object_update_new(record, make_request_fields(approval)) != 0 ||
                   json_object_set_new(record, "request", column_object(approval->request)) != 0 ||
                   json_object_set_new(record, "time", time_or_null(approval->created_at)) != 0;
@@ -88,15 +93,20 @@ remit_status approval_enqueue(struct sql *sql, const struct service *service,
     return log_append(sql, service, approval_make_record(approval), err);
 }
 
-remit_status approval_find(struct sql *sql, const char *owner, const char *id, struct approval *out,
-                           remit_error *err)
+remit_status approval_find(struct sql *sql, const struct client *caller, const char *id,
+                           struct approval *out, remit_error *err)
 {
+    const char *owner = NULL;
+    const char *user = NULL;
+    client_restrict(caller, &owner, &user);
     if (secret_is_id(id))
         TRY(approval_row_by_id(sql, id, out, err));
+    if (user != NULL && !(ROW_FOUND(out) && string_equal(user, out->user_name) &&
+                          string_equal(owner, out->client_id)))
+        return FAIL(err, REMIT_NOT_FOUND, "there is no request %.100s of this user", id);
     if (!ROW_FOUND(out) || (owner != NULL && !string_equal(owner, out->client_id)))
         return FAIL(err, REMIT_NOT_FOUND, "there is no request %.100s%s", id,
                     owner != NULL ? " of this harness" : "");
-
     return REMIT_OK;
 }
 
@@ -199,11 +209,12 @@ remit_status approvals_cancel(const struct approval_actor *actor, struct approva
     return REMIT_OK;
 }
 
-remit_status approvals_cancel_renewals(const struct approval_actor *actor, const char *owner,
-                                       json_t *ids, remit_error *err)
+remit_status approvals_cancel_renewals(const struct approval_actor *actor,
+                                       const struct client *caller, json_t *ids, remit_error *err)
 {
-    const struct approval_filter renewals = {
-        .client_id = owner, .status = APPROVALS_PENDING, .now = clock_now(), .only_renewals = true};
+    struct approval_filter renewals = {
+        .status = APPROVALS_PENDING, .now = clock_now(), .only_renewals = true};
+    client_restrict(caller, &renewals.client_id, &renewals.user);
     SCOPED(approval_list) rows = {0};
     TRY(approval_rows(actor->sql, &renewals, &rows, err));
     for (size_t i = 0; i < rows.count; i++) {
@@ -261,23 +272,24 @@ static remit_status check_collectable(const struct approval *approval, const str
     return REMIT_OK;
 }
 
-remit_status approval_collect(struct sql *sql, const struct service *service,
-                              struct approval *approval, const char *key_hash, struct grant *grant,
-                              char **token, remit_error *err)
+remit_status approval_collect(const struct approval_actor *actor, struct approval *approval,
+                              const char *key_hash, struct grant *grant, char **token,
+                              remit_error *err)
 {
     if (!was_approved(approval))
         return fail_with_outcome(approval, REMIT_DENIED, err);
-    TRY(grant_row_by_id(sql, approval->id, grant, err));
+    TRY(grant_row_by_id(actor->sql, approval->id, grant, err));
     if (!ROW_FOUND(grant))
         return FAIL(err, REMIT_SYSTEM, "the grant of request %s is missing", approval->id);
     TRY(check_collectable(approval, grant, key_hash, err));
-    TRY(grant_seal(service, grant, token, err));
+    TRY(grant_seal(actor->service, grant, token, err));
     if (approval->collected_at != 0)
         return REMIT_OK;
 
     approval->state = "collected";
     approval->collected_at = clock_now();
     TRY(ROW_SET_TEXT(approval, collection_hash, key_hash, err));
-    TRY(approval_row_update(sql, approval, err));
-    return log_append(sql, service, make_event(approval, "collect", approval->client, NULL), err);
+    TRY(approval_row_update(actor->sql, approval, err));
+    return log_append(actor->sql, actor->service, make_event(approval, "collect", actor->by, NULL),
+                      err);
 }

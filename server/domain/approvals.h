@@ -8,6 +8,7 @@
 
 #include "domain/service.h"
 #include "store/approval_table.h"
+#include "store/client_table.h"
 #include "store/grant_table.h"
 
 /* How many requests may wait at once. */
@@ -28,8 +29,8 @@ struct approval_actor {
 MUST_CHECK remit_status approval_enqueue(struct sql *sql, const struct service *service,
                                          struct approval *approval, remit_error *err);
 
-/* REMIT_NOT_FOUND unless it belongs to the client with the id `owner`. NULL matches any. */
-MUST_CHECK remit_status approval_find(struct sql *sql, const char *owner, const char *id,
+/* REMIT_NOT_FOUND unless `caller` may see it. NULL sees all. */
+MUST_CHECK remit_status approval_find(struct sql *sql, const struct client *caller, const char *id,
                                       struct approval *out, remit_error *err);
 
 /* REMIT_CONFLICT if it no longer waits, unless this very decision is being repeated. */
@@ -41,9 +42,10 @@ MUST_CHECK remit_status approvals_cancel(const struct approval_actor *actor,
                                          struct approval_filter filter, json_t *ids,
                                          remit_error *err);
 
-/* The same for each renewal whose line has ended. `owner` is as for approval_find. */
+/* The same for each renewal whose line has ended. `caller` is as for approval_find. */
 MUST_CHECK remit_status approvals_cancel_renewals(const struct approval_actor *actor,
-                                                  const char *owner, json_t *ids, remit_error *err);
+                                                  const struct client *caller, json_t *ids,
+                                                  remit_error *err);
 
 /* Closes and logs overdue requests. They cannot be approved even before this runs. */
 MUST_CHECK remit_status approvals_expire(struct service *service, remit_error *err);
@@ -53,7 +55,7 @@ MUST_CHECK remit_status approvals_expire(struct service *service, remit_error *e
  * REMIT_CONFLICT: the token was already collected, and `key_hash`, which may be NULL, is not the
  * hash of the idempotency key used to request or collect it.
  */
-MUST_CHECK remit_status approval_collect(struct sql *sql, const struct service *service,
+MUST_CHECK remit_status approval_collect(const struct approval_actor *actor,
                                          struct approval *approval, const char *key_hash,
                                          struct grant *grant, char **token, remit_error *err);
 

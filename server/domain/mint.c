@@ -8,7 +8,6 @@
 #include "domain/log.h"
 #include "domain/renewal.h"
 #include "issue/token.h"
-#include "oidc/proof.h"
 #include "policy/policy.h"
 #include "store/fields.h"
 #include "store/key_table.h"
@@ -19,6 +18,8 @@ struct body_fields {
     json_t *document;  /* without the reason and the subject token */
     json_t *completed; /* for a renewal: with what it takes from the earlier grant */
     json_t *policy;
+    const char *bearer;       /* the JWT that proved the client, or NULL */
+    const char *header_token; /* a subject token that came as a header, or NULL */
     struct request request;
     bool is_valid; /* it parsed, and its user is proven if that is required */
 };
@@ -31,23 +32,27 @@ static void body_fields_clear(struct body_fields *parsed)
     json_decref(parsed->policy);
 }
 
-static remit_status extract_subject_token(json_t *document, char **out, remit_error *err)
+/* `bearer` and `header` are the request's other tokens, or NULL. */
+static remit_status extract_subject_token(json_t *document, const char *bearer, const char *header,
+                                          char **out, remit_error *err)
 {
     const char *token = NULL;
     TRY(document_string(document, "subject_token", &token, err));
     if (token != NULL)
         TRY(string_copy(token, out, err));
     json_object_del(document, "subject_token");
-    if (*out == NULL)
+    if (*out == NULL && bearer == NULL && header == NULL)
         return REMIT_OK;
 
     /* All the rest is recorded, even of a request that is refused. */
     SCOPED_STRING rest = NULL;
     TRY(document_to_string(document, &rest, err));
-    if (!proof_appears_in(rest, *out))
+    const bool holds_subject = proof_appears_in(rest, *out) || proof_appears_in(rest, header);
+    if (!holds_subject && !proof_appears_in(rest, bearer))
         return REMIT_OK;
     json_object_clear(document);
-    return FAIL_INPUT(err, "subject_token: another field holds it too");
+    return FAIL_INPUT(err, "%s: another field holds it too",
+                      holds_subject ? "subject_token" : "the bearer token");
 }
 
 static remit_status extract_reason(json_t *document, struct grant *grant, remit_error *err)
@@ -64,6 +69,37 @@ static remit_status extract_reason(json_t *document, struct grant *grant, remit_
     return REMIT_OK;
 }
 
+/* Even a refusal is then recorded under this user, whoever the body names. */
+static remit_status record_proof(struct grant *grant, const struct proof *proof, remit_error *err)
+{
+    SCOPED_STRING facts = NULL;
+    TRY(document_to_string(proof->facts, &facts, err));
+    TRY(ROW_SET_TEXT(grant, proof, facts, err));
+    return ROW_SET_TEXT(grant, user_name, proof->user, err);
+}
+
+static remit_status check_user(const char *claimed, const char *proven, remit_error *err)
+{
+    if (!string_equal(claimed, proven))
+        return FAIL(err, REMIT_DENIED, "user \"%.256s\" is not the one proven, \"%.256s\"", claimed,
+                    proven);
+    return REMIT_OK;
+}
+
+static remit_status verify_subject(struct mint *mint, const json_t *identity, const char *token,
+                                   remit_error *err)
+{
+    SCOPED(proof) proof = {0};
+    const remit_status status = caller_prove_user(mint->service, identity, token, &proof, err);
+    if (status == REMIT_UNAVAILABLE)
+        mint->outcome = proof.is_postponed ? MINT_POSTPONED : MINT_NO_ISSUER;
+    TRY(status);
+    if (mint->grant.user_name != NULL)
+        return check_user(proof.user, mint->grant.user_name, err);
+    return record_proof(&mint->grant, &proof, err);
+}
+
+/* A policy's `identity` binds an identity client too, whose bearer token may meet it. */
 static remit_status prove_user(struct mint *mint, struct body_fields *parsed, const char *token,
                                remit_error *err)
 {
@@ -71,28 +107,17 @@ static remit_status prove_user(struct mint *mint, struct body_fields *parsed, co
     if (identity == NULL && token != NULL)
         return FAIL_INPUT(
             err, "subject_token: the harness's policy has no identity, so nothing could verify it");
-    if (identity == NULL)
-        return REMIT_OK;
     if (token == NULL)
-        return FAIL(err, REMIT_DENIED,
-                    "the harness's policy requires proof of the user: send a token from %.300s as "
-                    "subject_token (remit mint --subject-token-file)",
-                    document_text(identity, "issuer"));
-
-    SCOPED(proof) proof = {0};
-    remit_status status = proof_verify(mint->service->issuers, identity, token, &proof, err);
-    if (status == REMIT_UNAVAILABLE)
-        mint->outcome = proof.is_postponed ? MINT_POSTPONED : MINT_NO_ISSUER;
-    TRY_AT(status, err, "subject_token");
-    SCOPED_STRING facts = NULL;
-    TRY(document_to_string(proof.facts, &facts, err));
-    TRY(ROW_SET_TEXT(&mint->grant, proof, facts, err));
-    const char *claimed = proof.user;
+        token = parsed->header_token != NULL ? parsed->header_token : parsed->bearer;
+    if (identity != NULL)
+        TRY(verify_subject(mint, identity, token, err));
+    const char *proven = mint->grant.user_name;
+    const char *claimed = proven;
+    if (proven == NULL)
+        return REMIT_OK;
     TRY(document_string(parsed->document, "user", &claimed, err));
-    if (!string_equal(claimed, proof.user))
-        return FAIL(err, REMIT_DENIED, "user \"%.256s\" is not the one proven, \"%.256s\"", claimed,
-                    proof.user);
-    return document_set(parsed->document, "user", json_string(proof.user), err);
+    TRY(check_user(claimed, proven, err));
+    return document_set(parsed->document, "user", json_string(proven), err);
 }
 
 static remit_status read_renews(const json_t *document, struct grant *grant, remit_error *err)
@@ -133,7 +158,7 @@ static remit_status read_body(struct mint *mint, struct span body, struct body_f
 {
     SCOPED_STRING token = NULL;
     TRY(document_parse_object(body, &parsed->document, err));
-    TRY(extract_subject_token(parsed->document, &token, err));
+    TRY(extract_subject_token(parsed->document, parsed->bearer, parsed->header_token, &token, err));
     TRY(extract_reason(parsed->document, &mint->grant, err));
     TRY(read_renews(parsed->document, &mint->grant, err));
     TRY(prove_user(mint, parsed, token, err));
@@ -200,7 +225,9 @@ static remit_status record_request(struct grant *grant, const struct body_fields
                                    bool is_refused, remit_error *err)
 {
     const json_t *asked = parsed->completed != NULL ? parsed->completed : parsed->document;
-    const struct request labels = {.user = recordable_label(field_text(asked, "user")),
+    json_auto_t *user =
+        json_string(grant->user_name != NULL ? grant->user_name : field_text(asked, "user"));
+    const struct request labels = {.user = recordable_label(json_string_value(user)),
                                    .task = recordable_label(field_text(asked, "task"))};
     json_auto_t *full = parsed->is_valid ? request_encode(&parsed->request) : NULL;
     json_auto_t *labels_only = request_encode(&labels);
@@ -238,8 +265,8 @@ static remit_status record_hashes(struct mint *mint, const json_t *document, con
 }
 
 remit_status mint_prepare(const struct service *service, const struct client *harness,
-                          struct span body, const char *key_hash, struct mint *out,
-                          remit_error *err)
+                          const struct auth *auth, const char *subject_token, struct span body,
+                          const char *key_hash, struct mint *out, remit_error *err)
 {
     *out = (struct mint){service, MINT_REFUSED, .warnings = json_array()};
     if (out->warnings == NULL)
@@ -249,8 +276,10 @@ remit_status mint_prepare(const struct service *service, const struct client *ha
     TRY(assign_id(&out->grant, NULL, err));
     TRY(ROW_SET_TEXT(&out->grant, client_id, harness->id, err));
     TRY(ROW_SET_TEXT(&out->grant, client, harness->name, err));
+    if (harness->user != NULL)
+        TRY(record_proof(&out->grant, &auth->proof, err));
 
-    SCOPED(body_fields) parsed = {0};
+    SCOPED(body_fields) parsed = {.bearer = auth->token.data, .header_token = subject_token};
     TRY(column_parse(harness->policy, "policy", &parsed.policy, err));
     remit_status status = read_body(out, body, &parsed, &out->refusal);
     if (out->outcome != MINT_REFUSED)

@@ -3,9 +3,8 @@
 #define DOMAIN_MINT_H
 
 #include "base/hash.h"
-#include "domain/service.h"
+#include "domain/caller.h"
 #include "store/approval_table.h"
-#include "store/client_table.h"
 #include "store/grant_table.h"
 
 enum mint_outcome {
@@ -35,9 +34,10 @@ struct mint {
 /*
  * Evaluates the body of POST /v1/grants against the harness's policy, and seals the token unless it
  * needs approval. A refusal is an outcome to record, not a failure. `key_hash` is the hash of the
- * idempotency key, or NULL. The caller always clears `out`.
+ * idempotency key, and `subject_token` a header; each may be NULL. The caller always clears `out`.
  */
 MUST_CHECK remit_status mint_prepare(const struct service *service, const struct client *harness,
+                                     const struct auth *auth, const char *subject_token,
                                      struct span body, const char *key_hash, struct mint *out,
                                      remit_error *err);
 

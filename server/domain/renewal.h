@@ -14,7 +14,8 @@ enum {
 
 /*
  * Gives the request that `body` makes of the grant that `renewal->renews` names: what it leaves out
- * is as in that grant. REMIT_DENIED if the client may not renew it so.
+ * is as in that grant. REMIT_DENIED if the client may not renew it so. `renewal->user_name` is
+ * the proven user, or NULL.
  */
 MUST_CHECK remit_status renewal_complete(const struct service *service, const struct grant *renewal,
                                          const json_t *policy, json_t *body, json_t **out,

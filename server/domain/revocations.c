@@ -59,7 +59,7 @@ static remit_status revoke_one(const struct revoke_context *context, const struc
                                      .expires_at = expires_at};
     json_auto_t *record = revocation_record_fields(&entry);
     json_t *details = json_pack("{s:s,s:s,s:s,s:o*}", "user", grant->user_name, "task", grant->task,
-                                "by", context->client->name, "reason",
+                                "by", client_actor(context->client), "reason",
                                 document_safe_string(context->reason, REASON_MAX));
     if (json_object_update_new(record, details) != 0 || entry.audience == NULL)
         return FAIL_MEMORY(err);
@@ -107,8 +107,8 @@ static remit_status close_expired(struct revoke_context *context, struct grant_f
     TRY(closure_row_insert(context->sql, &closure, err));
     json_auto_t *record = closure_record_fields(&closure);
     json_t *details = json_pack("{s:s*,s:I,s:s,s:o*}", "grant", named, "lines",
-                                (json_int_t)open.count, "by", context->client->name, "reason",
-                                document_safe_string(context->reason, REASON_MAX));
+                                (json_int_t)open.count, "by", client_actor(context->client),
+                                "reason", document_safe_string(context->reason, REASON_MAX));
     if (json_object_update_new(record, details) != 0)
         return FAIL_MEMORY(err);
     return log_append(context->sql, context->service, json_incref(record), err);
@@ -143,9 +143,9 @@ static remit_status find_grant(const struct revoke_context *context, const char 
                                struct grant *grant, remit_error *err)
 {
     SCOPED(grant_list) rows = {0};
-    TRY(grant_rows(context->sql,
-                   &(struct grant_filter){id, client_owner_filter(context->client), .limit = 1},
-                   &rows, err));
+    struct grant_filter filter = {id, .limit = 1};
+    client_restrict(context->client, &filter.client_id, &filter.user);
+    TRY(grant_rows(context->sql, &filter, &rows, err));
     if (rows.count > 0)
         *grant = grant_retain(&rows.items[0]);
     return REMIT_OK;
@@ -212,7 +212,8 @@ static remit_status revoke_key(const struct revoke_context *context, const char 
                                remit_error *err)
 {
     SCOPED(ring_key) key = {0};
-    TRY(keyring_revoke(context->sql, context->service, id, context->client->name, &key, err));
+    TRY(keyring_revoke(context->sql, context->service, id, client_actor(context->client), &key,
+                       err));
     struct grant_filter filter = {.audience = key.ring, .audience_generation = key.generation};
     if (string_equal(key.ring, SEAL_RING))
         filter = (struct grant_filter){.seal_generation = key.generation};
@@ -277,9 +278,8 @@ remit_status revoke_requested(struct revoke_context *context, const json_t *requ
     const char *grant = field_text(request, "grant");
     const char *hop = field_text(request, "hop");
     const char *key = field_text(request, "key");
-    const struct grant_filter filter = {.client_id = client_owner_filter(context->client),
-                                        .user = field_text(request, "user"),
-                                        .task = field_text(request, "task")};
+    struct grant_filter filter = {.user = field_text(request, "user"),
+                                  .task = field_text(request, "task")};
     context->reason = field_text(request, "reason");
 
     bool by_id = grant != NULL || hop != NULL;
@@ -288,9 +288,12 @@ remit_status revoke_requested(struct revoke_context *context, const json_t *requ
         return FAIL_INPUT(err, "name a grant or a hop, or a user or a task, or a key");
     if (key != NULL && client_role(context->client) != ROLE_ADMIN)
         return FAIL(err, REMIT_DENIED, "only an admin may revoke a key");
+    if (!client_restrict(context->client, &filter.client_id, &filter.user))
+        return FAIL(err, REMIT_DENIED, "\"%s\" may revoke only their own grants", filter.user);
 
     /* Cancel pending requests too, or a later approval would restore the access. */
-    const struct approval_actor actor = {context->sql, context->service, context->client->name,
+    const struct approval_actor actor = {context->sql, context->service,
+                                         client_actor(context->client),
                                          context->reason != NULL ? context->reason : "revoked"};
     if (hop == NULL && key == NULL)
         TRY(approvals_cancel(
@@ -302,5 +305,5 @@ remit_status revoke_requested(struct revoke_context *context, const json_t *requ
         TRY(revoke_by_label(context, filter, err));
     else if (json_array_size(context->cancelled) == 0)
         TRY(revoke_by_id(context, grant, hop, err));
-    return approvals_cancel_renewals(&actor, filter.client_id, context->cancelled, err);
+    return approvals_cancel_renewals(&actor, context->client, context->cancelled, err);
 }

@@ -57,6 +57,8 @@ remit_status roster_client_summary(const json_t *client, json_t **out, remit_err
     if (summary == NULL)
         return FAIL_MEMORY(err);
     TRY(document_set_text(summary, "audience", field_text(client, "audience"), err));
+    TRY(document_set_text(summary, "issuer",
+                          field_text(document_field(client, "identity"), "issuer"), err));
     if (json_is_object(json_object_get(client, "policy"))) {
         SCOPED_STRING text = NULL;
         char hash[HASH_HEX_SIZE];
@@ -93,6 +95,15 @@ static remit_status add_client(struct roster *roster, const json_t *record, json
     return append_to(roster, "clients", document_text(record, "target"), json_incref(summary), err);
 }
 
+/* A row that had been edited goes on disagreeing: the edit may live on in its id or its old key. */
+static remit_status rotate_client(json_t *client, const json_t *record, remit_error *err)
+{
+    const char *logged = field_text(client, "key");
+    if (logged != NULL && !string_equal(logged, document_text(record, "old_key_digest")))
+        return REMIT_OK;
+    return document_set_text(client, "key", document_text(record, "key_digest"), err);
+}
+
 /* A later record copies the row as it was then, so only what it changes can be trusted. */
 static remit_status apply_client(struct roster *roster, const json_t *record, remit_error *err)
 {
@@ -110,6 +121,8 @@ static remit_status apply_client(struct roster *roster, const json_t *record, re
         return REMIT_OK;
     if (string_equal(action, "remove"))
         return document_set(client, "removed", json_true(), err);
+    if (string_equal(action, "rotate"))
+        return rotate_client(client, record, err);
     TRY(document_set_text(client, "policy", field_text(summary, "policy"), err));
     return document_set(client, "policy_version",
                         json_integer(field_number(summary, "policy_version")), err);

@@ -71,7 +71,8 @@ static remit_status summarize_row(const struct client *client, json_t **out, rem
      */
     json_t *policy = column_object(client->policy);
     json_auto_t *description = json_pack(
-        "{s:s,s:s?,s:o,s:I,s:s}", "role", client->role, "audience", client->audience, "policy",
+        "{s:s,s:o?,s:s?,s:o,s:I,s:s}", "role", client->role, "identity",
+        column_object(client->identity), "audience", client->audience, "policy",
         policy != NULL ? policy : json_object(), "policy_version",
         (json_int_t)client->policy_version, "created_at", time_format(client->created_at).text);
     if (description == NULL)
@@ -93,6 +94,7 @@ static const char *difference(const json_t *logged, const json_t *found)
         const char *text;
     } summary[] = {{"role", "its role was changed"},
                    {"audience", "its audience was changed"},
+                   {"issuer", "its identity was changed"},
                    {"policy", "its policy was changed"},
                    {"policy_version", "its policy's version was changed"},
                    {"created_at", "its time of creation was changed"}};
@@ -108,7 +110,8 @@ static const char *difference(const json_t *logged, const json_t *found)
     }
     if (field_text(logged, "key") != NULL &&
         !string_equal(document_text(logged, "key"), document_text(found, "key")))
-        return "its key or id was changed";
+        return field_text(logged, "issuer") != NULL ? "its identity or id was changed"
+                                                    : "its key or id was changed";
     return NULL;
 }
 

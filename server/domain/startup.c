@@ -42,15 +42,21 @@ static remit_status add_local_client(struct sql *sql, const struct service *serv
                         err);
 }
 
+/* An identity named admin is how people sign in, so the key then goes beside it. */
 static remit_status add_admin(struct sql *sql, void *context, remit_error *err)
 {
     const struct service *service = context;
     SCOPED(client) old = {0};
     TRY(client_row_by_name(sql, "admin", &old, err));
+    const char *name = old.identity != NULL ? "admin-key" : "admin";
+    client_clear(&old);
+    TRY(client_row_by_name(sql, name, &old, err));
     if (ROW_FOUND(&old))
         TRY(client_mark_removed(sql, service, &old, "remitd", err));
-    return add_local_client(sql, service, HOME_ADMIN_KEY, "{\"name\":\"admin\",\"role\":\"admin\"}",
-                            err);
+    SCOPED(buffer) definition = {0};
+    buffer_printf(&definition, "{\"name\":\"%s\",\"role\":\"admin\"}", name);
+    TRY(buffer_check(&definition, err));
+    return add_local_client(sql, service, HOME_ADMIN_KEY, definition.data, err);
 }
 
 /*

@@ -5,8 +5,7 @@
 #include <curl/curl.h>
 
 enum {
-    ANSWER_MAX = 256 * 1024,
-    KEYS_MAX = 100
+    ANSWER_MAX = 256 * 1024
 };
 
 remit_status discovery_init(remit_error *err)
@@ -88,7 +87,7 @@ remit_status discovery_fetch_keys(struct discovery *discovery, const char *issue
     TRY_AT(fetch(discovery, url.data, issuer_is_local, &configuration, &out->retry_after, err), err,
            "%.300s", url.data);
     if (!string_equal(document_text(configuration, "issuer"), issuer))
-        return FAIL_INPUT(err, "%.300s calls itself \"%.300s\"; the policy must spell it the same",
+        return FAIL_INPUT(err, "%.300s calls itself \"%.300s\"; `issuer` must be spelt the same",
                           issuer, document_text(configuration, "issuer"));
 
     const char *keys_url = document_text(configuration, "jwks_uri");
@@ -100,8 +99,9 @@ remit_status discovery_fetch_keys(struct discovery *discovery, const char *issue
     TRY_AT(fetch(discovery, keys_url, keys_are_local, &set, &out->retry_after, err), err, "%.300s",
            keys_url);
     json_t *found = json_object_get(set, "keys");
-    if (!json_is_array(found) || json_array_size(found) > KEYS_MAX)
-        return FAIL_INPUT(err, "%.300s: expected an array of at most %d keys", keys_url, KEYS_MAX);
+    if (!json_is_array(found) || json_array_size(found) > ISSUER_KEYS_MAX)
+        return FAIL_INPUT(err, "%.300s: expected an array of at most %d keys", keys_url,
+                          ISSUER_KEYS_MAX);
     out->keys = json_incref(found);
     return REMIT_OK;
 }

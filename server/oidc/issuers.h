@@ -1,6 +1,6 @@
 /*
- * The keys of the issuers that policies name, cached in memory. Each is fetched on a thread of its
- * own, so nothing here ever waits for the network.
+ * The keys of the issuers that policies and clients name, cached in memory. Each is fetched on a
+ * thread of its own, so nothing here ever waits for the network.
  */
 #ifndef OIDC_ISSUERS_H
 #define OIDC_ISSUERS_H

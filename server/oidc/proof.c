@@ -2,25 +2,19 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/secret.h"
+#include "oidc/claims.h"
 #include "oidc/jwt.h"
 #include "scope/request.h"
 
 #include <strings.h>
 
-#define GOOGLE "accounts.google.com"
 #define LAST_TIME 253402300799.0 /* the end of the year 9999 */
 
 enum {
     CLOCK_SKEW = MINUTE, /* by which an issuer may be ahead */
     SIGNATURE_MIN = 32
 };
-
-/* Google documents both spellings, and publishes its keys under the first. */
-static bool names_issuer(const char *named, const char *issuer)
-{
-    return string_equal(named, issuer) ||
-           (string_equal(issuer, "https://" GOOGLE) && string_equal(named, GOOGLE));
-}
 
 static bool has_type(const struct jwt *jwt, const char *name)
 {
@@ -42,31 +36,25 @@ static remit_status check_signature(struct issuers *issuers, const struct identi
     const struct algorithm *algorithm =
         identity_algorithm(identity, document_text(jwt->header, "alg"));
     if (algorithm == NULL)
-        return FAIL(err, REMIT_DENIED,
-                    "its algorithm, \"%.10s\", is not one that the policy accepts",
+        return FAIL(err, REMIT_DENIED, "its algorithm, \"%.10s\", is not among those accepted",
                     document_text(jwt->header, "alg"));
     json_auto_t *keys = NULL;
     json_auto_t *newer = NULL;
-    TRY(issuers_get_keys(issuers, identity, NULL, &keys, err));
-    const json_t *signer = jwt_find_signer(jwt, algorithm, keys);
+    if (identity->keys == NULL)
+        TRY(issuers_get_keys(issuers, identity, NULL, &keys, err));
+    const json_t *signer = jwt_find_signer(jwt, algorithm, keys != NULL ? keys : identity->keys);
     if (signer != NULL)
         return document_set(proof->facts, "key_id",
                             document_safe_string(document_text(signer, "kid"), LABEL_MAX), err);
+    if (identity->keys != NULL)
+        return FAIL(err, REMIT_DENIED,
+                    "its signature is by none of the keys stored for its issuer");
     if (keys != NULL)
         TRY(issuers_get_keys(issuers, identity, keys, &newer, err));
     if (json_equal(newer, keys))
         return FAIL(err, REMIT_DENIED, "its signature is by none of the issuer's keys");
     proof->is_postponed = true;
     return FAIL(err, REMIT_UNAVAILABLE, "the issuer's keys are being fetched");
-}
-
-static bool names_audience(const json_t *named, const char *audience)
-{
-    for (size_t i = 0; i < json_array_size(named); i++)
-        if (json_is_string(json_array_get(named, i)) &&
-            string_equal(json_string_value(json_array_get(named, i)), audience))
-            return true;
-    return json_is_string(named) && string_equal(json_string_value(named), audience);
 }
 
 /* Few issuers mark one by its type, but only an access token has scopes. Entra's are in "scp". */
@@ -91,14 +79,14 @@ static remit_status check_audience(const struct jwt *jwt, const char *audience, 
 {
     const json_t *named = json_object_get(jwt->claims, "aud");
     const char *party = document_text(jwt->claims, "azp");
-    if (!names_audience(named, audience))
+    if (!claims_name_audience(jwt->claims, audience))
         return FAIL(err, REMIT_DENIED, "it is not for the policy's audience, \"%s\"", audience);
     if (json_array_size(named) <= 1 || string_equal(party, audience) ||
-        (is_access_token(jwt) && !names_audience(named, party)))
+        (is_access_token(jwt) && !claims_name_audience(jwt->claims, party)))
         return REMIT_OK;
     return FAIL(err, REMIT_DENIED,
-                "it has several audiences, and its \"azp\" does not say that it was issued to the "
-                "policy's, \"%s\"",
+                "it has several audiences, and its \"azp\" does not say that it was issued to "
+                "\"%s\"",
                 audience);
 }
 
@@ -116,7 +104,7 @@ static remit_status read_time(const json_t *claims, const char *name, int64_t *o
     return REMIT_OK;
 }
 
-static remit_status check_times(const json_t *claims, json_t *facts, remit_error *err)
+static remit_status check_times(const json_t *claims, struct proof *proof, remit_error *err)
 {
     static const char *const starts[] = {"nbf", "iat"};
     int64_t expiry = -1;
@@ -131,17 +119,8 @@ static remit_status check_times(const json_t *claims, json_t *facts, remit_error
         if (start > clock_now() + CLOCK_SKEW)
             return FAIL(err, REMIT_DENIED, "it is not valid before %s", time_format(start).text);
     }
-    return document_set(facts, "expires_at", json_string(time_format(expiry).text), err);
-}
-
-/* Entra has "xms_edov" in place of the standard claim. Neither overrides the other's false. */
-static bool is_email_verified(const json_t *claims)
-{
-    const json_t *standard = document_field(claims, "email_verified");
-    const json_t *entra = document_field(claims, "xms_edov");
-    if (standard == NULL)
-        return json_is_true(entra);
-    return json_is_true(standard) && !json_is_false(entra);
+    proof->expires_at = expiry;
+    return document_set(proof->facts, "expires_at", json_string(time_format(expiry).text), err);
 }
 
 static remit_status read_user(const json_t *claims, const char *claim, struct proof *proof,
@@ -152,7 +131,7 @@ static remit_status read_user(const json_t *claims, const char *claim, struct pr
         if (document_text(claims, needed[i])[0] == '\0')
             return FAIL(err, REMIT_DENIED, "it has no \"%s\" to name the user", needed[i]);
     /* Many issuers let a user type in any address. */
-    if (string_equal(claim, "email") && !is_email_verified(claims))
+    if (string_equal(claim, "email") && !claims_verify_email(claims))
         return FAIL(err, REMIT_DENIED,
                     "the issuer has not verified its email address, by \"email_verified\" or "
                     "Entra's optional \"xms_edov\"");
@@ -161,38 +140,71 @@ static remit_status read_user(const json_t *claims, const char *claim, struct pr
     return string_copy(document_text(claims, claim), &proof->user, err);
 }
 
-remit_status proof_verify(struct issuers *issuers, const json_t *identity, const char *token,
-                          struct proof *out, remit_error *err)
+remit_status proof_verify(struct issuers *issuers, const struct identity *identity,
+                          const char *token, struct proof *out, remit_error *err)
 {
-    struct identity wanted;
     SCOPED(jwt) jwt = {0};
-    TRY(error_recast(identity_parse(identity, &wanted, err), REMIT_SYSTEM, err));
     TRY(jwt_parse(token, &jwt, err));
-    if (!names_issuer(document_text(jwt.claims, "iss"), wanted.issuer))
-        return FAIL(err, REMIT_DENIED, "it is not from the policy's issuer, %.300s", wanted.issuer);
+    if (!claims_name_issuer(jwt.claims, identity->issuer))
+        return FAIL(err, REMIT_DENIED, "it is not from the policy's issuer, %.300s",
+                    identity->issuer);
 
     char hash[HASH_HEX_SIZE];
     hash_hex(span_of(token), hash);
-    out->facts = json_pack("{s:s,s:s,s:s,s:s,s:s}", "issuer", wanted.issuer, "audience",
-                           wanted.audience, "user_claim", wanted.user_claim, "algorithm",
+    out->facts = json_pack("{s:s,s:s,s:s,s:s,s:s}", "issuer", identity->issuer, "audience",
+                           identity->audience, "user_claim", identity->user_claim, "algorithm",
                            document_text(jwt.header, "alg"), "sha256", hash);
-    TRY(check_signature(issuers, &wanted, &jwt, out, err));
+    TRY(check_signature(issuers, identity, &jwt, out, err));
     if (!is_login_token(&jwt))
         return FAIL(err, REMIT_DENIED, "it is neither an ID token nor an access token");
-    TRY(check_audience(&jwt, wanted.audience, err));
-    TRY(check_times(jwt.claims, out->facts, err));
-    return read_user(jwt.claims, wanted.user_claim, out, err);
+    TRY(check_audience(&jwt, identity->audience, err));
+    TRY(check_times(jwt.claims, out, err));
+    out->claims = json_incref(jwt.claims);
+    return read_user(jwt.claims, identity->user_claim, out, err);
 }
 
 void proof_clear(struct proof *proof)
 {
     free(proof->user);
     json_decref(proof->facts);
+    json_decref(proof->claims);
+    *proof = (struct proof){0};
+}
+
+bool proof_is_of(const struct proof *proof, const char *user, const json_t *facts)
+{
+    /* An issuer may give each audience its own "sub" for one person, so names count too. */
+    const char *const names[] = {"sub", "email", "preferred_username", "upn",
+                                 document_text(facts, "user_claim")};
+    if (proof->user == NULL)
+        return false;
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (strcasecmp(document_text(proof->claims, names[i]), user) == 0)
+            return true;
+    return strcasecmp(proof->user, user) == 0 ||
+           (json_equal(document_field(facts, "issuer"), document_field(proof->facts, "issuer")) &&
+            json_equal(document_field(facts, "subject"), document_field(proof->facts, "subject")));
+}
+
+/* NULL if it is so short that other text could hold it by chance. */
+static const char *find_signature(const char *token)
+{
+    const char *dot = token != NULL ? strrchr(token, '.') : NULL;
+    const char *signature = dot != NULL ? dot + 1 : token;
+    return signature != NULL && strlen(signature) >= SIGNATURE_MIN ? signature : NULL;
 }
 
 bool proof_appears_in(const char *text, const char *token)
 {
-    const char *dot = strrchr(token, '.');
-    const char *signature = dot != NULL ? dot + 1 : token;
-    return strlen(signature) >= SIGNATURE_MIN && strstr(text, signature) != NULL;
+    const char *signature = find_signature(token);
+    return signature != NULL && strstr(text, signature) != NULL;
+}
+
+void proof_overwrite(struct buffer *text, const char *token)
+{
+    const char *signature = find_signature(token);
+    if (signature == NULL || text->len == 0)
+        return;
+    secret_overwrite(text, span_of(token));
+    secret_overwrite(text, span_of(signature));
 }

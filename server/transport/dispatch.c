@@ -24,6 +24,7 @@ struct http_request {
     int64_t began_at;
     bool path_is_escaped;
     bool left_unread;
+    bool awaits_keys;
     bool must_publish;
     unsigned sent;
     struct http_request *next_waiting;
@@ -55,7 +56,7 @@ void *dispatch_open(void *dispatcher, const char *target, struct MHD_Connection 
     return request;
 }
 
-/* Nothing that the caller wrote is logged, since any part of it may be a secret. */
+/* Nothing that the caller wrote is logged, since it may be a secret. An issuer wrote the user. */
 static void log_request(const struct http_request *request, bool is_complete)
 {
     const struct exchange *exchange = &request->exchange;
@@ -67,15 +68,16 @@ static void log_request(const struct http_request *request, bool is_complete)
     const size_t index = route_index(exchange->route);
     metrics_count_request((struct route_labels){index, routes[index].method, routes[index].path},
                           request->sent, elapsed);
-    journal_write(
-        "request",
-        json_pack("{s:s,s:s?,s:s?,s:s?,s:i,s:I,s:I,s:I,s:s*}", "peer", request->connection->peer,
-                  "client", ROW_FOUND(&exchange->client) ? exchange->client.name : NULL, "method",
-                  request->method, "route", exchange->route != NULL ? exchange->route->path : NULL,
-                  "status", (int)request->sent, "duration_us", (json_int_t)(elapsed / 1000),
-                  "bytes_in", (json_int_t)request->received, "bytes_out",
-                  (json_int_t)(request->sent != 0 ? exchange->reply.body.len : 0), "broken",
-                  broken));
+    journal_write("request",
+                  json_pack("{s:s,s:s?,s:s?,s:s?,s:i,s:I,s:I,s:I,s:s*,s:s*}", "peer",
+                            request->connection->peer, "client",
+                            ROW_FOUND(&exchange->client) ? exchange->client.name : NULL, "method",
+                            request->method, "route",
+                            exchange->route != NULL ? exchange->route->path : NULL, "status",
+                            (int)request->sent, "duration_us", (json_int_t)(elapsed / 1000),
+                            "bytes_in", (json_int_t)request->received, "bytes_out",
+                            (json_int_t)(request->sent != 0 ? exchange->reply.body.len : 0),
+                            "broken", broken, "user", exchange->client.user));
 }
 
 void dispatch_close(void *dispatcher, struct MHD_Connection *mhd, void **state,
@@ -117,14 +119,18 @@ static void route(struct http_request *request, const char *method, const char *
 {
     struct exchange *exchange = &request->exchange;
     remit_error error;
+    exchange->authorization = head_header(request->mhd, "Authorization");
+    exchange->client_name = head_header(request->mhd, "Remit-Client");
+    exchange->subject_token = head_header(request->mhd, "Remit-Subject-Token");
     exchange->idempotency_key = head_header(request->mhd, "Idempotency-Key");
     if (request->path_is_escaped)
         reply_problem(&exchange->reply, MHD_HTTP_BAD_REQUEST,
                       "no route has a %% escape in its path");
-    else if (head_read_query(request->mhd, &exchange->query, &error) != REMIT_OK)
+    else if (exchange->query == NULL &&
+             head_read_query(request->mhd, &exchange->query, &error) != REMIT_OK)
         reply_error(&exchange->reply, &error);
     else
-        route_request(exchange, method, path, head_header(request->mhd, "Authorization"));
+        route_request(exchange, method, path);
 
     const struct in6_addr *network = &request->connection->network;
     if (quota_admit(request->dispatcher->quota, exchange,
@@ -132,6 +138,8 @@ static void route(struct http_request *request, const char *method, const char *
         ROW_FOUND(&exchange->client))
         connection_set_authenticated(request->connection);
 }
+
+static bool wait_for_feed(struct http_request *request, uint64_t seen);
 
 /* Most refusals wait for the end of the body, because an earlier reply ends the connection. */
 static enum MHD_Result on_headers(struct http_request *request, const char *method,
@@ -141,7 +149,11 @@ static enum MHD_Result on_headers(struct http_request *request, const char *meth
     request->left_unread = !head_check_framing(request->mhd, &request->exchange.reply);
     if (request->left_unread)
         return reply(request);
+    quota_release(request->dispatcher->quota, &request->exchange, &request->reservation);
     route(request, method, path);
+    /* The body stays unread while an issuer's keys are fetched, and then this is called again. */
+    request->awaits_keys =
+        request->exchange.is_postponed && wait_for_feed(request, request->dispatcher->feed_changes);
     return MHD_YES;
 }
 
@@ -246,11 +258,12 @@ void dispatch_notify(void *context)
     pthread_mutex_unlock(&dispatcher->lock);
 }
 
-static enum MHD_Result wait_for_feed(struct http_request *request, uint64_t seen)
+/* False, with the reply set, if it may not wait. */
+static bool wait_for_feed(struct http_request *request, uint64_t seen)
 {
     struct dispatcher *dispatcher = request->dispatcher;
     if (!quota_hold_wait(dispatcher->quota, &request->exchange, &request->reservation))
-        return reply(request);
+        return false;
     pthread_mutex_lock(&dispatcher->lock);
     bool waits = suspend(request);
     if (waits) {
@@ -260,7 +273,7 @@ static enum MHD_Result wait_for_feed(struct http_request *request, uint64_t seen
     if (dispatcher->feed_changes != seen)
         dispatch_wake(dispatcher, INT64_MAX);
     pthread_mutex_unlock(&dispatcher->lock);
-    return waits ? MHD_YES : reply(request);
+    return waits;
 }
 
 static void publish(struct http_request *request)
@@ -274,30 +287,6 @@ static void publish(struct http_request *request)
                       &error);
 }
 
-/*
- * The key was checked with the head, and a long poll or a body that is held back outlasts that. It
- * is checked again last, so that nothing that came after a client's removal reaches it.
- */
-static remit_status read_for_client(struct sql *sql, void *context, remit_error *err)
-{
-    const struct exchange *exchange = context;
-    SCOPED(client) current = {0};
-    TRY(exchange->route->read(sql, context, err));
-    if (!ROW_FOUND(&exchange->client))
-        return REMIT_OK;
-    TRY(client_row_by_key(sql, exchange->client.key_hash, &current, err));
-    return ROW_FOUND(&current) ? REMIT_OK : FAIL(err, REMIT_DENIED, "this client was removed");
-}
-
-static remit_status prepare_and_read(struct exchange *exchange, remit_error *err)
-{
-    if (exchange->route->prepare != NULL)
-        TRY(exchange->route->prepare(exchange, err));
-    if (exchange->route->read != NULL)
-        TRY(store_read(exchange->service->store, read_for_client, exchange, err));
-    return REMIT_OK;
-}
-
 static enum MHD_Result answer(struct http_request *request)
 {
     struct exchange *exchange = &request->exchange;
@@ -309,13 +298,13 @@ static enum MHD_Result answer(struct http_request *request)
         exchange->wait_until = LONG_PAST;
     if (request->must_publish)
         publish(request);
-    if (exchange->reply.status == 0 && prepare_and_read(exchange, &error) != REMIT_OK)
+    if (exchange->reply.status == 0 && route_prepare_and_read(exchange, &error) != REMIT_OK)
         reply_error(&exchange->reply, &error);
     if (exchange->reply.status != 0)
         return reply(request);
     if (exchange->route->change != NULL && !exchange->is_postponed)
         return submit(request);
-    return wait_for_feed(request, seen);
+    return wait_for_feed(request, seen) ? MHD_YES : reply(request);
 }
 
 /* It is called for the head, for each part of the body, at the end, and again after a resume. */
@@ -332,7 +321,7 @@ enum MHD_Result dispatch_serve(void *dispatcher, struct MHD_Connection *mhd, con
     if (request == NULL)
         return MHD_NO;
     tls_session_progress(request->connection->tls);
-    if (request->method == NULL)
+    if (request->method == NULL || request->awaits_keys)
         return on_headers(request, method, path);
     if (arrived > 0)
         return on_body(request, data, arrived);

@@ -33,8 +33,9 @@ void head_refuse_large_body(struct reply *reply)
 /* A proxy in front might read any of these another way, and so see another request. */
 bool head_check_framing(struct MHD_Connection *connection, struct reply *reply)
 {
-    static const char *const single[] = {"Authorization", "Content-Length", "Transfer-Encoding",
-                                         "Idempotency-Key"};
+    static const char *const single[] = {"Authorization",     "Content-Length",
+                                         "Transfer-Encoding", "Idempotency-Key",
+                                         "Remit-Client",      "Remit-Subject-Token"};
     for (size_t i = 0; i < COUNT(single); i++) {
         struct header_count header_count = {.name = single[i]};
         MHD_get_connection_values(connection, MHD_HEADER_KIND, count_header, &header_count);

@@ -3,10 +3,12 @@
 #include "api/metrics.h"
 #include "api/routes.h"
 #include "base/clock.h"
+#include "scope/request.h"
 #include "transport/head.h"
 
 #include <inttypes.h>
 #include <sodium.h>
+#include <stdio.h>
 
 enum {
     BUCKETS = 4096,
@@ -74,8 +76,11 @@ static int64_t *find_level(struct quota *quota, enum table table, struct span na
     return &least->level;
 }
 
+/* Callers that wait to be authenticated share by issuer, so that its outage holds up no other. */
 static struct span client_of(const struct exchange *exchange)
 {
+    if (exchange->auth.awaited_issuer != NULL)
+        return span_of(exchange->auth.awaited_issuer);
     return span_of(exchange->client.id);
 }
 
@@ -95,6 +100,16 @@ static int64_t spend(struct quota *quota, enum table table, struct span name,
     return early <= 0 ? 0 : (early + NANOSECONDS - 1) / NANOSECONDS;
 }
 
+/* Each person has a rate of their own, so that one cannot use up the team's. */
+static int64_t spend_as_caller(struct quota *quota, const struct exchange *exchange)
+{
+    char name[ID_SIZE + LABEL_MAX + 1];
+    (void)snprintf(name, sizeof name, "%s %s", exchange->client.id,
+                   text_or_empty(exchange->client.user));
+    return spend(quota, route_is_urgent(exchange->route) ? TABLE_URGENT : TABLE_REQUESTS,
+                 span_of(name), &quota->limits.client_rate);
+}
+
 bool quota_admit(struct quota *quota, struct exchange *exchange, struct span network)
 {
     const bool has_key = ROW_FOUND(&exchange->client);
@@ -106,10 +121,8 @@ bool quota_admit(struct quota *quota, struct exchange *exchange, struct span net
     int64_t wait = 0;
     if (!has_key)
         wait = spend(quota, TABLE_BAD_KEYS, network, rate);
-    else if (route_is_urgent(exchange->route))
-        wait = spend(quota, TABLE_URGENT, client_of(exchange), rate);
     else
-        wait = spend(quota, TABLE_REQUESTS, client_of(exchange), rate);
+        wait = spend_as_caller(quota, exchange);
     if (wait == 0)
         return true;
     reply_problem(&exchange->reply, MHD_HTTP_TOO_MANY_REQUESTS,
@@ -153,16 +166,18 @@ bool quota_hold_wait(struct quota *quota, struct exchange *exchange,
 {
     if (reservation->is_waiting)
         return true;
+    const bool is_known = ROW_FOUND(&exchange->client);
     pthread_mutex_lock(&quota->lock);
     int64_t *level = find_level(quota, TABLE_WAITS, client_of(exchange));
-    reservation->is_waiting = *level < quota->limits.connections / 4;
+    reservation->is_waiting = *level < quota->limits.connections / (is_known ? 4 : 8);
     *level += reservation->is_waiting;
     metrics_add(METRIC_WAITING, reservation->is_waiting);
     pthread_mutex_unlock(&quota->lock);
     if (reservation->is_waiting)
         return true;
     reply_problem(&exchange->reply, MHD_HTTP_TOO_MANY_REQUESTS,
-                  "this client has too many requests waiting; try again");
+                  "this %s has too many requests waiting; try again",
+                  is_known ? "client" : "issuer");
     reply_header(&exchange->reply, "Retry-After", "1");
     return false;
 }

@@ -5,9 +5,11 @@ import subprocess
 import time
 import urllib.request
 from base64 import b64encode
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import pytest
 from support import PATIENCE, encode
 
 
@@ -24,7 +26,7 @@ class Provider:
         self.url = json.loads(self.process.stdout.readline())
         self.rsa = self.ask("makeKey", "rsa", "rsa", {"modulusLength": 2048})
         self.ask("makeKey", "next", "rsa", {"modulusLength": 2048})
-        self.ask("makeKey", "ec", "ec", {"namedCurve": "P-256"})
+        self.ec = self.ask("makeKey", "ec", "ec", {"namedCurve": "P-256"})
 
     def close(self):
         self.process.communicate(timeout=PATIENCE)
@@ -70,3 +72,27 @@ class Provider:
         signed = ".".join(encode(json.dumps(part).encode()) for part in parts)
         algorithm = header["alg"] if header["alg"][:2] in ("RS", "PS", "ES") else "RS256"
         return f"{signed}.{self.ask('sign', key, signed, algorithm)}"
+
+    def identity(self, require=None, **fields):
+        """A client's `identity`, by default for everyone who signs in here."""
+        require = {"sub": "*"} if require is None else require
+        return {"issuer": self.url, "audience": "remit", "require": require, **fields}
+
+    def add_client(self, service, name, role, require=None, policy=None, **fields):
+        """Adds a client for the group of its own name, unless `require` says otherwise."""
+        identity = self.identity(require or {"groups": name}, **fields)
+        body = {"name": name, "role": role, "policy": policy, "identity": identity}
+        return service.call("POST", "/v1/clients", body, key=service.world.key()).expect(201)
+
+
+@pytest.fixture(scope="module")
+def running():
+    with closing(Provider()) as started:
+        yield started
+
+
+@pytest.fixture
+def provider(running):
+    running.ask("mend")
+    running.ask("publish", ["rsa", "ec"])
+    return running

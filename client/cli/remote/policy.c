@@ -1,6 +1,7 @@
 #include "policy/policy.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
+#include "cli/remote/issuer_keys.h"
 #include "cli/remote/policy_lint.h"
 #include "cli/remote/remote.h"
 #include "policy/diff/diff.h"
@@ -8,6 +9,7 @@
 
 static const struct flag flags[] = {
     {"as", "KIND", .help = "lint: policy or scope (default: by the file's keys)"},
+    {"issuer-keys", "FILE", .help = "set: the public keys (JWKS) of its identity's issuer"},
     {0},
 };
 
@@ -109,6 +111,7 @@ static remit_status set_policy(const struct options *options, remit_error *err)
     SCOPED(remote) remote = {0};
     TRY_AT(name_validate(client, err), err, "client \"%.100s\"", client);
     TRY(home_read_document(path, &policy, err));
+    TRY(issuer_keys_add(options, document_field(policy, "identity"), "keys", err));
     /* The service checks it again, but cannot name the file, and must not be sent a secret. */
     TRY_AT(policy_accept(policy, warnings, err), err, "%.512s", path);
     TRY(document_to_string(policy, &body, err));
@@ -139,6 +142,8 @@ static remit_status policy_main(const struct options *options, remit_error *err)
             continue;
         if (options_has(options, "as") && verbs[i].run != policy_lint_files)
             return FAIL_INPUT(err, "only remit policy lint takes --as");
+        if (options_has(options, "issuer-keys") && verbs[i].run != set_policy)
+            return FAIL_INPUT(err, "only remit policy set takes --issuer-keys");
         return verbs[i].run(options, err);
     }
     return FAIL_INPUT(err, "expected %s; see remit policy --help", policy_command.usage);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "policy/identity.h"
 #include "scope/path.h"
 
 enum {
@@ -137,12 +138,32 @@ static remit_status compare_lifetimes(struct diff *diff, remit_error *err)
                       json_pack("{s:I}", "ttl", (json_int_t)(new > old ? new : old)), err);
 }
 
+static remit_status compare_isolation(struct diff *diff, const json_t *old, const json_t *new,
+                                      remit_error *err)
+{
+    const bool was_on = json_is_true(document_field(old, "isolate_users"));
+    if (was_on == json_is_true(document_field(new, "isolate_users")))
+        return REMIT_OK;
+    return add_change(
+        diff, was_on, "identity",
+        json_sprintf("listing and revoking another user's grants is now %s",
+                     was_on ? "allowed, and was refused" : "refused, and was allowed"),
+        NULL, err);
+}
+
 /* Two providers cannot be ranked, so any other one may vouch for someone new. */
 static remit_status compare_identities(struct diff *diff, remit_error *err)
 {
     const json_t *old = document_field(diff->documents[0], "identity");
     const json_t *new = document_field(diff->documents[1], "identity");
-    if (old == new || json_equal(old, new))
+    TRY(compare_isolation(diff, old, new, err));
+    bool is_same = (old == NULL) == (new == NULL);
+    for (const char *const *field = identity_fields; *field != NULL; field++) {
+        const json_t *was = document_field(old, *field);
+        const json_t *now = document_field(new, *field);
+        is_same &= was == now || json_equal(was, now) || string_equal(*field, "isolate_users");
+    }
+    if (is_same)
         return REMIT_OK;
     const char *message = "a mint now takes other proof of the user, which was refused";
     if (old == NULL || new == NULL)

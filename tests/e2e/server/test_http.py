@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+import provider as openid
 from support import SOURCE, grant_request
+
+running = openid.running
 
 MIB = 1024 * 1024
 POLICY = {"users": ["*"], "allow": {"read": ["/w"]}}
@@ -35,6 +38,7 @@ ROUTES = [
     ("GET", "/v1/clients", None, 200, "auditor admin"),
     ("DELETE", "/v1/clients/harness", None, 204, "admin"),
     ("PUT", "/v1/clients/harness/policy", POLICY, 200, "admin"),
+    ("POST", "/v1/clients/harness/key", None, 201, "admin"),
     ("GET", "/v1/keys", None, 200, "auditor admin"),
     ("POST", "/v1/keys", {"seal": True}, 201, "admin"),
     ("GET", "/v1/feed", None, 200, "verifier"),
@@ -58,18 +62,33 @@ def test_every_route_of_the_api_is_tried():
     assert described == {route[:2] for route in ROUTES}
 
 
-@pytest.mark.parametrize("method, target, body, success, roles", ROUTES)
-def test_each_route_admits_only_its_roles(world, service, method, target, body, success, roles):
-    for key in (None, world.key()[:-1], world.mint("--read", ".")):
-        reply = service.call(method, target, body, key=key)
-        assert "API key" in reply.problem(401) and reply.headers["WWW-Authenticate"] == "Bearer"
+def check_roles(service, make_key, method, target, body, success, roles):
     for role in ("harness", "verifier", "auditor", "approver", "admin"):
-        key = service.add_client(f"a-{role}", role, policy=POLICY if role == "harness" else None)
+        key = make_key(f"a-{role}", role, policy=POLICY if role == "harness" else None)
         reply = service.call(method, target, body, key=key)
         if role in roles.split():
             assert reply.status == success
         else:
             assert f"role {role}" in reply.problem(403)
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=lambda route: " ".join(route[:2]))
+def test_each_route_admits_only_its_roles_by_key(world, service, route):
+    for key in (None, world.key()[:-1], world.mint("--read", ".")):
+        reply = service.call(*route[:3], key=key)
+        assert "API key" in reply.problem(401) and reply.headers["WWW-Authenticate"] == "Bearer"
+    check_roles(service, service.add_client, *route)
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=lambda route: " ".join(route[:2]))
+def test_each_route_admits_only_its_roles_by_identity(service, running, route):
+    def make_token(name, role, policy):
+        running.add_client(service, name, role, policy=policy, keys=[{**running.rsa, "kid": "rsa"}])
+        return running.craft(groups=[name])
+
+    check_roles(service, make_token, *route)
+    for changes in {"groups": ["guests"]}, {"exp": 1}, {"key": "next"}:
+        service.call(*route[:3], key=running.craft(**{"groups": "a-admin", **changes})).problem(401)
 
 
 @pytest.mark.parametrize(

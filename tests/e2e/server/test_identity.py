@@ -6,34 +6,21 @@ import json
 import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 import egress_support
+import provider as openid
 from egress_support import answer, read_head
-from provider import Provider
 from serving_support import Authority
 from support import BUILD, check_schema, decode, encode, rfc3339, wait_until
 
 serve = egress_support.serve
+provider, running = openid.provider, openid.running
 
 DISCOVERY = "/.well-known/openid-configuration"
 OWN = {"read": ["/w/alice"]}
-
-
-@pytest.fixture(scope="module")
-def running():
-    with closing(Provider()) as started:
-        yield started
-
-
-@pytest.fixture
-def provider(running):
-    running.ask("mend")
-    running.ask("publish", ["rsa", "ec"])
-    return running
 
 
 def make_policy(issuer, **identity):
