@@ -126,7 +126,7 @@ static remit_status authenticate_token(const struct service *service, const char
 {
     SCOPED(jwt) jwt = {0};
     SCOPED(client_list) rows = {0};
-    struct search search = {service, &jwt, credential};
+    struct search search = {service, &jwt, auth};
     auth->matches = json_array();
     TRY_AT(jwt_parse(auth->token.data, &jwt, err), err, "the bearer token");
     TRY(store_read(service->store, read_identities, &rows, err));
@@ -157,8 +157,7 @@ remit_status caller_authenticate(const struct service *service, struct span bear
         return authenticate_token(service, name, client, auth, err);
     }
     hash_hex(bearer, auth->key_hash);
-    TRY(store_read(service->store, find_by_key, &(struct key_lookup){credential->key_hash, client},
-                   err));
+    TRY(store_read(service->store, find_by_key, &(struct key_lookup){auth->key_hash, client}, err));
     return ROW_FOUND(client) ? REMIT_OK : fail_unknown_key(err);
 }
 
@@ -166,7 +165,7 @@ remit_status caller_recheck(struct sql *sql, const struct client *client, const 
                             struct client *current, remit_error *err)
 {
     if (auth->token.len == 0) {
-        TRY(find_by_key(sql, &(struct key_lookup){credential->key_hash, current}, err));
+        TRY(find_by_key(sql, &(struct key_lookup){auth->key_hash, current}, err));
         if (!ROW_FOUND(current))
             return fail_unknown_key(err);
     } else {
