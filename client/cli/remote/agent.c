@@ -235,6 +235,7 @@ static remit_status create_task(struct agent *agent, struct remote *remote, remi
     TRY(agent_scope_build(options, agent->home, scope, err));
     drop_key_variables(&scope->profile);
     TRY(task_name_request(options, scope->request, err));
+    TRY(task_check_login(agent->home, err));
     TRY(task_connect(options, agent->home, remote, err));
     task_sweep(agent->home, remote->service);
     json_auto_t *details = json_pack("{s:O,s:o,s:s}", "request", scope->request, "program",

@@ -3,7 +3,7 @@
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/remote/login_device.h"
-#include "cli/remote/remote.h"
+#include "cli/remote/task_life.h"
 
 static const struct flag flags[] = {
     {"url", "URL", .help = "the service (default REMIT_URL, else the one that this home knows)"},
@@ -163,7 +163,12 @@ static remit_status login_main(const struct options *options, remit_error *err)
     TRY_AT(introduce(remote.service, &login, &caller, err), err,
            "you signed in, but the login is not kept");
     TRY(login_save(home, &login, err));
-    return report(options, &login, caller, err);
+    TRY(report(options, &login, caller, err));
+    /* An approver, say, runs no tasks. */
+    if (string_among(document_text(caller, "role"), (const char *[]){"harness", "", NULL}) &&
+        task_check_login(home, err) != REMIT_OK)
+        output_note("%s", err->message);
+    return REMIT_OK;
 }
 
 const struct command login_command = {

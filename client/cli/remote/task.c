@@ -26,6 +26,7 @@ static remit_status create_task(const struct options *options, const char *home,
     SCOPED(remote) remote = {0};
     SCOPED(task_mint)
     mint = {request, .ttl = json_integer_value(json_object_get(request, "ttl")), .waits = true};
+    TRY(task_check_login(home, err));
     TRY(task_connect(options, home, &remote, err));
     task_sweep(home, remote.service);
     TRY(task_mint(options, remote.service, &mint, err));

@@ -1,5 +1,6 @@
 #include "cli/remote/task_life.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/common/output.h"
 #include "cli/remote/mint.h"
@@ -7,6 +8,8 @@
 #include "cli/remote/task_summary.h"
 #include "sandbox/state/succession.h"
 #include "sandbox/undo/history.h"
+#include "service/login.h"
+#include "verify/state/address.h"
 #include "verify/verifier.h"
 
 enum {
@@ -22,6 +25,30 @@ remit_status task_name_request(const struct options *options, json_t *request, r
     if (!options_has(options, "task"))
         TRY(document_set(request, "task", json_sprintf("task-%.*s", ID_DIGITS, id), err));
     return mint_default_audience(options, request, err);
+}
+
+remit_status task_check_login(const char *home, remit_error *err)
+{
+    SCOPED(login) login = {0};
+    SCOPED_STRING own_url = NULL;
+    SCOPED_STRING master = NULL;
+    if (home_setting("REMIT_KEY_FILE") != NULL || mint_home_is_enrolled(home))
+        return REMIT_OK;
+    TRY(login_load(home, &login, err));
+    const char *url = login_text(&login, "url");
+    if (login.record == NULL || (address_find(home, &own_url, NULL) == REMIT_OK &&
+                                 (home_setting("REMIT_URL") != NULL || string_equal(own_url, url))))
+        return REMIT_OK;
+    TRY(home_path(home, HOME_MASTER, &master, err));
+    if (file_is_absent(master))
+        return FAIL(err, REMIT_SETUP,
+                    "tasks of %.300s cannot run on this host until it is enrolled: see remit "
+                    "enroll --help",
+                    url);
+    return FAIL(err, REMIT_SETUP,
+                "%.512s has a service of its own, so tasks of %.300s need another home: set "
+                "REMIT_HOME, log in and enrol. For this home's own tasks, run remit logout",
+                home, url);
 }
 
 remit_status task_connect(const struct options *options, const char *home, struct remote *out,

@@ -121,8 +121,10 @@ def test_an_answer_that_is_not_for_this_attempt_is_refused(service, provider, ta
 
 def test_one_503_at_a_reload_signs_nobody_out(world, tab):
     tab.sign_in(world.key())
-    tab.ask("failOnce", "/v1/whoami", 503)
+    tab.ask("stub", "**/v1/whoami", {"status": 503, "body": "<html>"})
     tab.ask("reload")
+    tab.ask("wait", "h1:text-is('Still signed in')")
+    tab.ask("stub", "**/v1/whoami", None)
     tab.do("wait", "nav")
     assert tab.ask("evaluate", "Object.values(sessionStorage)") == [world.key()]
     expect_failed_requests(tab, "503")

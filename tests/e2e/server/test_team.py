@@ -104,6 +104,6 @@ def test_ask_approve_and_freeze(bare, provider, browser, receiver):
         assert [item["grant"] for item in json.loads(frozen)["revoked"]] == [request]
         assert agent.wait(PATIENCE) != 0 and "revoked" in agent.stderr.read()
 
-    assert "frozen" in alice.remit("mint", "--task", "again", status=1).stderr
+    assert "frozen" in alice.remit("mint", "--task", "again", "--read", ".", status=1).stderr
     carol.remit("mint", "--task", "unaffected", "--read", ".")
     bare.remit("audit", "verify")

@@ -11,6 +11,7 @@ from hosts_support import REVOKED, Home
 from login_support import DEVICE, METADATA, Laptop, admit, answer_device
 from login_support import provider, publish, running
 from sandbox_support import cannot_read
+from serving_support import Authority, Server
 from support import SANITIZE, SECRET, SOURCE, check_schema, json_lines, wait_until
 
 __all__ = ["box", "provider", "running"]
@@ -126,7 +127,7 @@ def test_several_clients(world, service, provider):
     assert "(404)" in dana.remit("approvals", "approve", "0" * 32, status=1).stderr
 
     admit(service, provider, "ops", "harness", "leads")
-    refusal = dana.remit("mint", "--task", "t", status=1).stderr
+    refusal = dana.remit("mint", "--task", "t", "--read", ".", status=1).stderr
     assert "REMIT_CLIENT=NAME, or remit login --client NAME" in refusal
     assert "eng (harness)" in refusal and "ops (harness)" in refusal
     dana.log_in("--client", "ops")
@@ -195,13 +196,28 @@ def test_the_provider_is_not_trusted_with_the_terminal_or_the_network(box, provi
     assert "is on this machine" in box.remit("login", *flags, env=remote, status=2).stderr
 
 
+def test_a_provider_may_share_the_services_private_authority(bare):
+    authority = Authority(bare)
+    pair = authority.issue()
+    Server(bare, pair=pair, context=authority.context())
+    other = Server(bare, "--home", bare.root / "other", pair=Authority(bare, "other").issue("b"))
+    laptop = Laptop(bare, "alice", REMIT_URL=bare.services[0].url, REMIT_CA_FILE=authority.file)
+
+    def refusal(issuer):
+        flags = ("--issuer", issuer, "--client-id", "people")
+        return laptop.remit("login", *flags, env=laptop.login_env, status=2).stderr
+
+    assert "answered 404, and not as a provider would" in refusal(bare.services[0].url)
+    assert "cannot reach the provider" in refusal(other.url)
+
+
 def test_a_jwt_in_a_key_file(world, service, provider):
     admit(service, provider, "eng", "harness", "eng")
     admit(service, provider, "leads", "approver", "leads")
     laptop = Laptop(world, "job")
     token = job_token(provider, "dana", ["eng", "leads"])
     env = {**laptop.login_env, "REMIT_KEY_FILE": world.write("jwt", f"\ufeff{token}\r\n")}
-    refusal = laptop.remit("mint", "--task", "t", env=env, status=1).stderr
+    refusal = laptop.remit("mint", "--task", "t", "--read", ".", env=env, status=1).stderr
     assert "REMIT_CLIENT=NAME: eng (harness), leads (approver)" in refusal
     env["REMIT_CLIENT"] = "eng"
     assert laptop.mint(env=env)["user"] == "dana"
@@ -216,13 +232,16 @@ def test_a_jwt_in_a_key_file(world, service, provider):
 def test_sync_follows_a_jwt_that_is_replaced(world, service, provider):
     def admit_host(group):
         admit(service, provider, "hosts", "verifier", group, audience="local")
-        world.write(f"{group}/token", job_token(provider, "node", [group]))
-        (world.root / "next").symlink_to(group)
-        (world.root / "next").replace(world.root / "data")
+        world.write(f"volume/{group}/token", job_token(provider, "node", [group]))
+        (volume / "next").symlink_to(group)
+        (volume / "next").replace(volume / "..data")
 
+    # As Kubernetes lays it out.
+    volume = world.root / "volume"
     admit_host("old")
+    (volume / "token").symlink_to("..data/token")
     host = Home(world, world.root / "host")
-    host.remit("enroll", "--url", service.url, "--key-file", "data/token", cwd=world.root)
+    host.remit("enroll", "--url", service.url, "--key-file", "volume/token", cwd=world.root)
     first, second = (world.mint("--read", ".", task=task) for task in "ab")
     env = {"REMIT_HOME": host.path, "REMIT_CLIENT": "the person's"}
     with world.background("remit", "sync", env=env):
@@ -234,14 +253,19 @@ def test_sync_follows_a_jwt_that_is_replaced(world, service, provider):
         wait_until(lambda: host.denies(second, REVOKED))
 
     wide = world.mint("--read", world.root)
-    assert host.check(wide, world.root / "old/token").returncode == 0
-    assert host.check(wide, world.root / "new/token").returncode == 1
+    # A running sandbox must not see the next one either.
+    files = (volume / "token", volume / "later/token", world.app / "README")
+    assert [host.check(wide, file).returncode for file in files] == [1, 1, 0]
+    job = {"REMIT_KEY_FILE": volume / "token"}
+    assert [world.verdict(wide, "read", files[1], env=env) for env in (job, {})] == ["denied", "ok"]
 
 
 def test_a_login_enrols_and_the_packages_use_it(world, service, provider, alice):
     admit(service, provider, "laptops", "verifier", "eng", audience="laptops")
     service.set_policy("eng", {"users": ["*"], "allow": "*", "audiences": ["laptops"]}).expect(200)
-    alice.log_in("--client", "eng")
+    assert "until it is enrolled" in alice.log_in("--client", "eng")
+    for command in (("agent", "true"), ("task", "--read", ".", "--", "true")):
+        assert "until it is enrolled" in alice.remit(*command, status=None).stderr
     assert "audience laptops" in alice.remit("enroll").stdout
     alice.remit("sync", "--once")
     alice.remit("task", "--task", "cli", "--read", ".", "--", "true")
