@@ -28,7 +28,9 @@ const randomText = () => base64url(crypto.getRandomValues(new Uint8Array(32)));
 function claimsOf(token) {
   try {
     const text = atob(String(token).split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-    return JSON.parse(new TextDecoder().decode(Uint8Array.from(text, (c) => c.charCodeAt(0)))) ?? {};
+    return (
+      JSON.parse(new TextDecoder().decode(Uint8Array.from(text, (c) => c.charCodeAt(0)))) ?? {}
+    );
   } catch {
     return {};
   }

@@ -45,7 +45,7 @@ def test_sign_in_refresh_and_sign_out(service, provider, tab):
     ]
 
     # A link with someone else's code signs nobody out.
-    tab.ask("goto", "/?code=planted&state=other")
+    tab.ask("goto", "/?code=planted&state=other&unknown=1")
     tab.do("wait", "nav")
 
     # The page's calls share one refresh, as the provider takes each refresh token once.
@@ -94,18 +94,22 @@ def test_choosing_a_client_and_seeing_only_ones_own(service, provider, tab):
 
 
 def test_an_answer_that_is_not_for_this_attempt_is_refused(service, provider, tab):
+    tab.visit("")
+    tab.ask("click", "button:has-text('Sign in with')")
+    tab.ask("wait", "[name=login]")
+    tab.do("goto", "/")
+    attempt = tab.ask("evaluate", "sessionStorage['remit.attempt']")
+    sound = {"code": "c", "state": json.loads(attempt)["state"], "iss": provider.url}
+
     def refusal(**changes):
-        tab.ask("click", "button:has-text('Sign in with')")
-        tab.ask("wait", "[name=login]")
-        tab.ask("goto", "/")
-        state = tab.ask("evaluate", "JSON.parse(sessionStorage['remit.attempt']).state")
-        query = {"code": "c", "state": state, "iss": provider.url, "extra": "1", **changes}
-        tab.ask("goto", "/?" + urlencode({name: text for name, text in query.items() if text}))
-        tab.do("wait", "[role=alert]")
+        """Does what a load of the page does, which would take longer."""
+        query = urlencode({name: text for name, text in {**sound, **changes}.items() if text})
+        tab.ask("evaluate", f"sessionStorage['remit.attempt'] = {json.dumps(attempt)}")
+        tab.ask("evaluate", f"history.replaceState(null, '', '/?{query}')")
+        tab.do("evaluate", "import('/console/signin.js').then((it) => it.resumeSession())")
         assert tab.ask("evaluate", "location.search") == ""
         return tab.text("[role=alert]")
 
-    tab.visit("")
     assert "did not start in this tab" in refusal(state="other")
     assert "another provider" in refusal(iss="https://a.test")
     assert "another provider" in refusal(iss=None)

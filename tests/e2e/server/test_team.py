@@ -75,7 +75,7 @@ def test_ask_approve_and_freeze(bare, provider, browser, receiver):
         request, link = asked["id"], asked["url"]
 
         refusal = alice.remit("approvals", "approve", request, status=1).stderr
-        assert "own request" in refusal
+        assert "is your own" in refusal
 
         assert carol.remit("approvals", "--json").stdout == ""
         assert "(404)" in carol.remit("approvals", request, status=1).stderr

@@ -264,8 +264,9 @@ def test_a_login_enrols_and_the_packages_use_it(world, service, provider, alice)
     admit(service, provider, "laptops", "verifier", "eng", audience="laptops")
     service.set_policy("eng", {"users": ["*"], "allow": "*", "audiences": ["laptops"]}).expect(200)
     assert "until it is enrolled" in alice.log_in("--client", "eng")
-    for command in (("agent", "true"), ("task", "--read", ".", "--", "true")):
-        assert "until it is enrolled" in alice.remit(*command, status=None).stderr
+    for command, status in (("agent", 125), ("task", 2)):
+        refusal = alice.remit(command, "--read", ".", "--", "true", status=status).stderr
+        assert "until it is enrolled" in refusal
     assert "audience laptops" in alice.remit("enroll").stdout
     alice.remit("sync", "--once")
     alice.remit("task", "--task", "cli", "--read", ".", "--", "true")
