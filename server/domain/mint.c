@@ -146,8 +146,11 @@ static remit_status parse_request(struct mint *mint, struct body_fields *parsed,
         json_object_del(parsed->document, "renews");
         return request_parse_grant(parsed->document, &parsed->request, err);
     }
-    TRY(renewal_complete(mint->service, &mint->grant, parsed->policy, parsed->document,
-                         &parsed->completed, err));
+    const json_t *identity = document_field(parsed->policy, "identity");
+    const bool is_isolated =
+        parsed->bearer != NULL || json_is_true(document_field(identity, "isolate_users"));
+    TRY(renewal_complete(mint->service, &mint->grant, is_isolated ? mint->grant.user_name : NULL,
+                         parsed->policy, parsed->document, &parsed->completed, err));
     TRY(assign_id(&mint->grant, mint->grant.renews, err));
     mint->is_renewal = true;
     return request_parse_grant(parsed->completed, &parsed->request, err);

@@ -77,14 +77,14 @@ static remit_status inherit_scope(json_t *body, const json_t *earlier, remit_err
 }
 
 remit_status renewal_complete(const struct service *service, const struct grant *renewal,
-                              const json_t *policy, json_t *body, json_t **out, remit_error *err)
+                              const char *owner, const json_t *policy, json_t *body, json_t **out,
+                              remit_error *err)
 {
     SCOPED(grant) earlier = {.id = renewal->renews};
     TRY(store_read(service->store, find_grant, &earlier, err));
     /* Another client's grant gets the same answer as none, and so does another person's. */
     if (!ROW_FOUND(&earlier) || earlier.refusal != NULL ||
-        (renewal->user_name != NULL &&
-         !string_equal(text_or_empty(earlier.user_name), renewal->user_name)) ||
+        (owner != NULL && !string_equal(text_or_empty(earlier.user_name), owner)) ||
         !string_equal(earlier.client_id, renewal->client_id))
         return FAIL(err, REMIT_DENIED, "this harness has no grant %s to renew", renewal->renews);
 

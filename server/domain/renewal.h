@@ -14,12 +14,12 @@ enum {
 
 /*
  * Gives the request that `body` makes of the grant that `renewal->renews` names: what it leaves out
- * is as in that grant. REMIT_DENIED if the client may not renew it so. `renewal->user_name` is
- * the proven user, or NULL.
+ * is as in that grant. REMIT_DENIED if the client may not renew it so. `owner` is
+ * the only user whose grants the caller may know of, or NULL.
  */
 MUST_CHECK remit_status renewal_complete(const struct service *service, const struct grant *renewal,
-                                         const json_t *policy, json_t *body, json_t **out,
-                                         remit_error *err);
+                                         const char *owner, const json_t *policy, json_t *body,
+                                         json_t **out, remit_error *err);
 
 /* REMIT_DENIED if the line of grant `id` was revoked. Call it in the change that relies on it. */
 MUST_CHECK remit_status renewal_check_line(struct sql *sql, const char *id, remit_error *err);

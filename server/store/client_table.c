@@ -97,3 +97,17 @@ remit_status client_row_is_removed(struct sql *sql, const char *id, bool *out, r
     *out = count > 0;
     return REMIT_OK;
 }
+
+remit_status client_row_is_rotated(struct sql *sql, const struct client *client, bool *out,
+                                   remit_error *err)
+{
+    int64_t count = 0;
+    TRY(sql_number(
+        sql,
+        "SELECT count(*) FROM clients WHERE id = $1"
+        " AND (key_hash <> $2 OR coalesce(identity, '') <> $3)",
+        json_pack("[s,s,s]", client->id, client->key_hash, text_or_empty(client->identity)), &count,
+        err));
+    *out = count > 0;
+    return REMIT_OK;
+}

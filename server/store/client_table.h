@@ -56,4 +56,8 @@ MUST_CHECK remit_status client_rows_all(struct sql *sql, struct client_list *out
 MUST_CHECK remit_status client_row_is_removed(struct sql *sql, const char *id, bool *out,
                                               remit_error *err);
 
+/* Has `sql` this client with another API key, or other keys for its issuer? */
+MUST_CHECK remit_status client_row_is_rotated(struct sql *sql, const struct client *client,
+                                              bool *out, remit_error *err);
+
 #endif

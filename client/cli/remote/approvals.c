@@ -4,6 +4,7 @@
 #include "cli/common/request_flags.h"
 #include "cli/remote/grants.h"
 #include "cli/remote/remote.h"
+#include "cli/remote/subject_token.h"
 #include "service/pages.h"
 
 static const struct flag filter_flags[] = {
@@ -94,6 +95,7 @@ static remit_status list_approvals(const struct options *options, remit_error *e
     struct approval_printer printer = {options_has(options, "json")};
     SCOPED(remote) remote = {0};
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     if (options_has(options, "status") &&
         !string_equal(options_value(options, "status"), "pending"))
         remote_check_for_archives(remote.service);
@@ -127,6 +129,7 @@ static remit_status show_or_decide(const struct options *options, const char *id
     TRY(request_set_text(body, "decision", decision, err));
     TRY(request_set_text(body, "reason", options_value(options, "reason"), err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     if (decision != NULL)
         TRY(service_post(remote.service, target.data, json_incref(body), &approval, err));
     else
@@ -159,7 +162,7 @@ const struct command approvals_command = {
         "Shows the requests that wait for a person, newest first and in full, and answers them.\n"
         "An approved token's time starts at once. With --json it prints one object a line.",
     .example = "remit approvals refuse 5f0c1d2e3a4b5c6d7e8f901a2b3c4d5e --reason 'not on a Friday'",
-    .flags = {filter_flags, decision_flags},
+    .flags = {filter_flags, decision_flags, subject_token_flags},
     .operands_max = 2,
     .run = approvals_main,
 };

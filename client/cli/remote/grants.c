@@ -6,6 +6,7 @@
 #include "cli/common/request_flags.h"
 #include "cli/remote/grant_tree.h"
 #include "cli/remote/remote.h"
+#include "cli/remote/subject_token.h"
 #include "service/pages.h"
 
 enum {
@@ -152,6 +153,7 @@ static remit_status list_grants(const struct options *options, remit_error *err)
     SCOPED(remote) remote = {0};
     TRY(make_filter(options, filter, err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     const int64_t wanted = printer.left;
     TRY(read_grants(remote.service, filter, &printer, err));
     if (printer.left == wanted)
@@ -278,6 +280,7 @@ static remit_status show_grant(const struct options *options, const char *id, re
     SCOPED(remote) remote = {0};
     json_auto_t *grant = NULL;
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     TRY(remote_get_grant(remote.service, id, &grant, err));
     if (options_has(options, "json"))
         return output_json(grant, err);
@@ -298,7 +301,7 @@ const struct command grants_command = {
         "Lists the grants that the service made, newest first, or shows one with its delegations.\n"
         "With --json it prints one object a line.",
     .example = "remit grants --user alice --since 2h",
-    .flags = {flags},
+    .flags = {flags, subject_token_flags},
     .operands_max = 1,
     .run = grants_main,
 };

@@ -7,7 +7,7 @@
 #include "cli/common/request_flags.h"
 #include "cli/common/token_io.h"
 #include "cli/remote/remote.h"
-#include "policy/identity.h"
+#include "cli/remote/subject_token.h"
 #include "sandbox/run.h"
 #include "scope/request.h"
 #include "verify/state/key_set.h"
@@ -48,7 +48,8 @@ bool mint_home_is_enrolled(const char *home)
     return home_path(home, HOME_SYNC_URL, &path, NULL) == REMIT_OK && access(path, F_OK) == 0;
 }
 
-remit_status mint_connect(const struct options *options, struct remote *out, remit_error *err)
+static remit_status connect_as_harness(const struct options *options, struct remote *out,
+                                       remit_error *err)
 {
     SCOPED_STRING home = NULL;
     if (home_setting("REMIT_URL") != NULL ||
@@ -63,6 +64,14 @@ remit_status mint_connect(const struct options *options, struct remote *out, rem
     return service_connect(home, buffer_text(&url), NULL, HOME_HARNESS_KEY, &out->service, err);
 }
 
+remit_status mint_connect(const struct options *options, struct remote *out, remit_error *err)
+{
+    TRY(connect_as_harness(options, out, err));
+    /* Revoking needs it too, where the policy isolates users. */
+    subject_token_refresh(options, out->service);
+    return REMIT_OK;
+}
+
 remit_status mint_default_audience(const struct options *options, json_t *body, remit_error *err)
 {
     SCOPED_STRING home = NULL;
@@ -73,31 +82,6 @@ remit_status mint_default_audience(const struct options *options, json_t *body, 
         string_equal(keys.audience, AUDIENCE_DEFAULT))
         return REMIT_OK;
     return document_set(body, "audience", json_string(keys.audience), err);
-}
-
-static remit_status read_subject_token(const char *typed, json_t *body, remit_error *err)
-{
-    SCOPED(buffer) path = {0};
-    SCOPED(buffer) text = {0};
-    /* An error would quote it. */
-    if (string_starts(typed, "eyJ") && access(typed, F_OK) != 0)
-        return FAIL_INPUT(err, "give the name of a file, not the token itself");
-    TRY(home_input_path(typed, &path, err));
-    TRY(file_read(path.data, 2 * (size_t)SUBJECT_TOKEN_MAX, &text, err));
-    TRY(text_refuse_utf16(buffer_span(&text), err));
-
-    /* A mail program or a terminal may have wrapped it. */
-    SCOPED(buffer) token = {0};
-    struct span rest = text_trim(buffer_span(&text));
-    span_skip(&rest, "Bearer ");
-    for (size_t i = 0; i < rest.len; i++)
-        if (rest.data[i] == '\0' || strchr(TEXT_SPACE, rest.data[i]) == NULL)
-            buffer_add(&token, &rest.data[i], 1);
-    TRY(buffer_check(&token, err));
-    if (token.len == 0 || strspn(token.data, TEXT_ALNUM "-_.") != token.len)
-        return FAIL_INPUT(err, "%.512s: expected only the token, three parts joined by dots",
-                          path.data);
-    return document_set(body, "subject_token", json_string(token.data), err);
 }
 
 /* Validates locally first, so that a malformed request is not sent and logged. */
@@ -132,17 +116,17 @@ static remit_status check_first_grant(json_t *body, bool is_proven, remit_error 
     return REMIT_OK;
 }
 
-static remit_status complete_body(const struct options *options, json_t *given, char **out,
-                                  remit_error *err)
+static remit_status complete_body(const struct options *options, remit_service *service,
+                                  json_t *given, char **out, remit_error *err)
 {
-    const char *proof_file = options_value(options, "subject-token-file");
+    SCOPED_STRING proof = NULL;
     json_auto_t *body = json_copy(given);
+    TRY(subject_token_use(options, service, &proof, err));
     if (document_field(given, "renews") != NULL)
         TRY(check_renewal(body, err));
     else
-        TRY(check_first_grant(body, proof_file != NULL, err));
-    if (proof_file != NULL)
-        TRY_AT(read_subject_token(proof_file, body, err), err, "--subject-token-file");
+        TRY(check_first_grant(body, proof != NULL || service_proves_user(service), err));
+    TRY(document_set_text(body, "subject_token", proof, err));
     TRY(request_set_text(body, "reason", options_value(options, "reason"), err));
     return document_to_string(body, out, err);
 }
@@ -166,11 +150,13 @@ static remit_status fail_pending(const char *id, remit_error *err)
 }
 
 /* The request outlives a restart of the service, so the wait does too. */
-static remit_status wait_for_token(remit_service *service, const char *id, char **token,
-                                   remit_error *err)
+static remit_status wait_for_token(const struct options *options, remit_service *service,
+                                   const char *id, char **token, remit_error *err)
 {
     output_note("waiting for the answer to request %s", id);
     for (int failures = 0; *token == NULL;) {
+        /* The wait may outlast a subject token. */
+        subject_token_refresh(options, service);
         remit_status status = remit_service_collect(service, id, POLL_SECONDS, token, err);
         failures = status == REMIT_UNAVAILABLE ? failures + 1 : 0;
         if (failures == 0 || failures > RETRIES_MAX)
@@ -190,7 +176,7 @@ remit_status mint_request(const struct options *options, remit_service *service,
     SCOPED_STRING id = NULL;
     SCOPED_STRING text = NULL;
     json_auto_t *answer = NULL;
-    TRY(complete_body(options, body, &request, err));
+    TRY(complete_body(options, service, body, &request, err));
     TRY(remit_service_request(service, request, token, &id, &text, err));
     TRY(document_parse_object(span_of(text), &answer, err));
     remote_warn(answer);
@@ -198,7 +184,7 @@ remit_status mint_request(const struct options *options, remit_service *service,
         return REMIT_OK;
     print_approval_reasons(answer);
     if (wait)
-        return wait_for_token(service, id, token, err);
+        return wait_for_token(options, service, id, token, err);
     if (options_has(options, "json"))
         TRY(output_json(answer, err));
     return fail_pending(id, err);
@@ -208,18 +194,20 @@ static remit_status collect(const struct options *options, remit_service *servic
                             remit_error *err)
 {
     const char *id = options_value(options, "collect");
+    TRY(subject_token_use(options, service, NULL, err));
     TRY(remit_service_collect(service, id, 0, token, err));
     if (*token != NULL)
         return REMIT_OK;
     if (options_has(options, "wait"))
-        return wait_for_token(service, id, token, err);
+        return wait_for_token(options, service, id, token, err);
     return fail_pending(id, err);
 }
 
 /* An approved request cannot be changed, so any other flag would be silently ignored. */
 static remit_status refuse_request_flags(const struct options *options, remit_error *err)
 {
-    static const char *const allowed[] = {"collect", "wait", "output", "home", "json", NULL};
+    static const char *const allowed[] = {
+        "collect", "wait", "output", "home", "json", "subject-token-file", NULL};
     for (size_t i = 0; i < options->given_count; i++)
         if (!string_among(options->given[i].flag->name, allowed))
             return FAIL_INPUT(err,

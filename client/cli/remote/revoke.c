@@ -2,6 +2,7 @@
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
 #include "cli/remote/remote.h"
+#include "cli/remote/subject_token.h"
 #include "sandbox/state/holders.h"
 #include "service/pages.h"
 #include "token/prefix.h"
@@ -69,6 +70,7 @@ static remit_status send_revocation(const struct options *options, const json_t 
 {
     SCOPED(remote) remote = {0};
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     remit_status status = REMIT_NOT_FOUND;
     for (size_t i = 0; i < json_array_size(requests) && status == REMIT_NOT_FOUND; i++)
         status = service_post(remote.service, "/v1/revocations",
@@ -164,7 +166,7 @@ const struct command revoke_command = {
         "their sync has heard.\n"
         "Even if the service cannot record it, the token's sandboxes on this host are ended.",
     .example = "remit revoke --user alice --task fix-1234 --reason 'task ended'",
-    .flags = {flags},
+    .flags = {flags, subject_token_flags},
     .operands_max = 1,
     .run = revoke_main,
 };
