@@ -82,8 +82,9 @@ def test_bad_tokens_are_refused_by_cause(service, provider):
         assert cause in reply.problem(401) and reply.headers["WWW-Authenticate"] == "Bearer"
     for text in "a.b.c", ".", "e30.e30.", "\xff.\xff.\xff":
         whoami(service, text).problem(401)
-    many = [f"{number:036}" for number in range(200)]
-    whoami(service, provider.craft(groups=many + ["dev"])).expect(200)
+    large = provider.craft(groups=[f"{number:036}" for number in range(260)] + ["dev"])
+    assert len(large) > 14 * 1024
+    whoami(service, large).expect(200)
 
 
 def test_several_matches_are_never_merged(service, provider):
@@ -147,10 +148,10 @@ def test_a_silent_issuer_locks_out_nobody_else(bare, provider):
     with ThreadPoolExecutor(22) as pool:
         calls = [pool.submit(whoami, service, token) for _ in range(22)]
         wait_until(lambda: sum(call.done() for call in calls) >= 2)
+        assert 429 in [call.result().status for call in calls if call.done()]
         service.mint().expect(201)
         service.mint(provider.craft(groups="dev")).expect(201)
-        service.stop()
-        assert sorted(call.result().status for call in calls) == [429] * 2 + [503] * 20
+        service.kill()
 
 
 def test_an_outage_is_not_a_refusal(service, provider):

@@ -1,4 +1,4 @@
-"""What is a person's own: on a client that people prove, and on a shared key with subject tokens."""
+"""What is a person's own, on a client that people prove and on a shared key."""
 
 import json
 import time
