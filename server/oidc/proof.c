@@ -171,17 +171,44 @@ void proof_clear(struct proof *proof)
     *proof = (struct proof){0};
 }
 
+/* An issuer may give each audience its own "sub" for one person. These stay the same. */
+static const char *const alias_claims[] = {"email", "preferred_username", "upn", "oid"};
+
+remit_status proof_mark_bearer(struct proof *proof, remit_error *err)
+{
+    TRY(document_set(proof->facts, "is_bearer", json_true(), err));
+    TRY(document_set(proof->facts, "aliases", json_array(), err));
+    for (size_t i = 0; i < COUNT(alias_claims); i++) {
+        const char *alias = document_text(proof->claims, alias_claims[i]);
+        if (alias[0] != '\0')
+            TRY(document_append(document_field(proof->facts, "aliases"),
+                                document_safe_string(alias, LABEL_MAX), err));
+    }
+    return REMIT_OK;
+}
+
+static bool has_name(const struct proof *proof, const char *name)
+{
+    bool has = strcasecmp(proof->user, name) == 0 ||
+               strcasecmp(document_text(proof->claims, "sub"), name) == 0;
+    for (size_t i = 0; i < COUNT(alias_claims); i++)
+        has |= strcasecmp(document_text(proof->claims, alias_claims[i]), name) == 0;
+    return has;
+}
+
 bool proof_is_of(const struct proof *proof, const char *user, const json_t *facts)
 {
-    /* An issuer may give each audience its own "sub" for one person, so names count too. */
-    const char *const names[] = {"sub", "email", "preferred_username", "upn",
-                                 document_text(facts, "user_claim")};
+    const json_t *aliases = document_field(facts, "aliases");
     if (proof->user == NULL)
         return false;
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (strcasecmp(document_text(proof->claims, names[i]), user) == 0)
+    for (size_t i = 0; i < json_array_size(aliases); i++) {
+        const char *alias = json_string_value(json_array_get(aliases, i));
+        if (alias != NULL && has_name(proof, alias))
             return true;
-    return strcasecmp(proof->user, user) == 0 ||
+    }
+    return has_name(proof, user) ||
+           strcasecmp(document_text(proof->claims, document_text(facts, "user_claim")), user) ==
+               0 ||
            (json_equal(document_field(facts, "issuer"), document_field(proof->facts, "issuer")) &&
             json_equal(document_field(facts, "subject"), document_field(proof->facts, "subject")));
 }

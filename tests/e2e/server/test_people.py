@@ -196,7 +196,7 @@ def test_nobody_approves_their_own_request(world, service, issuer):
     issuer.add_client(service, "root", "admin")
     shared = service.add_client("shared", "harness", policy=shared_policy(issuer))
     plain = service.add_client("plain", "harness", policy=POLICY)
-    own = issuer.craft(sub="u1", login="al", groups="dev")
+    own = issuer.craft(sub="u1", login="al", oid="o1", groups="dev")
 
     def ask(key, user=None, **fields):
         return service.mint(key, user=user, allow=DEPLOY, **fields).expect(202)["id"]
@@ -204,6 +204,7 @@ def test_nobody_approves_their_own_request(world, service, issuer):
     for held, claims in [
         (ask(own), {"sub": "u1"}),
         (ask(own), {"login": "al"}),
+        (ask(own), {"oid": "o1"}),
         (ask(shared, subject_token=issuer.craft(sub="u1")), {"sub": "u1"}),
         (ask(plain, "Alice@a.test"), {"email": "alice@a.test"}),
         (ask(plain, "alice"), {"preferred_username": "alice"}),
