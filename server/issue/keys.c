@@ -59,6 +59,19 @@ void log_tag_derive(const unsigned char master[KEY_SIZE], const char *hash,
     sodium_bin2hex(out, 2 * KEY_SIZE + 1, tag, sizeof tag);
 }
 
+void webhook_key_derive(const unsigned char master[KEY_SIZE], unsigned char out[KEY_SIZE])
+{
+    derive(master, "remit webhook key v1", "", 0, out);
+}
+
+void webhook_id_derive(const unsigned char master[KEY_SIZE], const char *url,
+                       char out[KEY_ID_LEN + 1])
+{
+    unsigned char hash[KEY_SIZE];
+    derive(master, "remit webhook id v1", url, 0, hash);
+    sodium_bin2hex(out, KEY_ID_LEN + 1, hash, KEY_ID_LEN / 2);
+}
+
 void mint_keys_clear(struct mint_keys *keys)
 {
     sodium_memzero(keys, sizeof *keys);

@@ -78,6 +78,14 @@ remit_status approval_row_count(struct sql *sql, const char *client_id, const ch
     return row_decode(columns, row, out, err);
 }
 
+remit_status approval_row_count_pending(struct sql *sql, int64_t now, int64_t *count,
+                                        remit_error *err)
+{
+    return sql_number(sql,
+                      "SELECT count(*) FROM approvals WHERE state = 'pending' AND deadline > $1",
+                      json_pack("[I]", (json_int_t)now), count, err);
+}
+
 remit_status approval_rows(struct sql *sql, const struct approval_filter *filter,
                            struct approval_list *out, remit_error *err)
 {
