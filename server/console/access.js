@@ -1,15 +1,16 @@
 // Who could reach a path in a period, and who did.
 
-import { aside, code, h, label } from "./dom.js";
+import { aside, code, h, joined, label } from "./dom.js";
 import { gather } from "./evidence.js";
-import { filterForm, PERIOD } from "./filters.js";
+import { filterForm, PERIOD, periodProblem, pick } from "./filters.js";
 import { count, moment, number } from "./format.js";
 import { GRANT_COLUMNS, grantCells } from "./grants.js";
 import { hostTable } from "./hosts.js";
 import { deed, grantLink, outcome } from "./records.js";
-import { archiveNotice, badge, card, empty, heading, load, notice, table } from "./widgets.js";
+import { archiveNotice, badge, card, empty, heading, notice, table, tile } from "./widgets.js";
 
 /** @typedef {import("./api.js").LogRecord} LogRecord */
+/** @typedef {import("./api.js").Client} Client */
 /** @typedef {Awaited<ReturnType<typeof gather>>} Evidence */
 
 /** @type {import("./filters.js").Field[]} */
@@ -46,24 +47,21 @@ function coverage({ hosts, behind, isCut, archived }, until) {
 
 /** @param {Evidence} evidence */
 function totals({ grants, receipts }) {
-  /** @param {string} title @param {number} value @param {string} meaning */
-  const tile = (title, value, meaning) =>
-    h("div", {}, h("dt", {}, title), h("dd", {}, h("strong", {}, number(value)), aside(meaning)));
   const allowed = receipts.filter(({ verdict }) => verdict === "allowed");
   const uses = (/** @type {string} */ kind) => allowed.filter(({ use }) => use === kind).length;
   return h(
     "dl",
     { class: "card facts totals" },
-    tile("Could", grants.length, "Grants that covered it"),
-    tile("Opened or changed", uses("opened") + uses("changed"), "Remit performed it"),
-    tile("Only checked", uses("checked"), "The tool may have gone on"),
-    tile("Ran with access", uses("ran"), "Its use was not observed"),
-    tile("Denied", receipts.length - allowed.length, "Attempts that were stopped"),
+    tile("Could", number(grants.length), "Grants that covered it"),
+    tile("Opened or changed", number(uses("opened") + uses("changed")), "Remit performed it"),
+    tile("Only checked", number(uses("checked")), "The tool may have gone on"),
+    tile("Ran with access", number(uses("ran")), "Its use was not observed"),
+    tile("Denied", number(receipts.length - allowed.length), "Attempts that were stopped"),
   );
 }
 
-/** @param {LogRecord[]} receipts */
-function didTable(receipts) {
+/** @param {LogRecord[]} receipts @param {Client} client */
+function didTable(receipts, client) {
   if (receipts.length === 0) {
     return empty(
       "No receipt on record",
@@ -79,24 +77,30 @@ function didTable(receipts) {
   return table(
     ["Task", "Outcome", "What", "Agent", "Last (UTC)"],
     [...groups.values()].map(([last, ...others]) => [
-      grantLink(last),
+      grantLink(last, client),
       outcome(last),
       deed(last),
       [label(last.agent), aside("on ", label(last.host))],
       [moment(last.time), aside(count(others.length + 1, "time"))],
     ]),
+    [...groups.keys()],
   );
 }
 
-/** @param {import("./api.js").Grant[]} grants */
-function couldTable(grants) {
+/** @param {import("./api.js").Grant} grant */
+function reachWords({ could, except }) {
+  if (except) return [badge("warn", "all but"), " ", ...joined(except.map(code))];
+  return could === "part" ? badge("info", "only below it") : badge("warn", "the path itself");
+}
+
+/** @param {import("./api.js").Grant[]} grants @param {Client} client */
+function couldTable(grants, client) {
   if (grants.length === 0)
     return empty("No grant covered it", "Denies, expiry and revocation are applied.");
-  const reach = (/** @type {string | undefined} */ could) =>
-    could === "part" ? badge("info", "only below it") : badge("warn", "the path itself");
   return table(
     [...GRANT_COLUMNS, "Reach"],
-    grants.map((grant) => [...grantCells(grant), reach(grant.could)]),
+    grants.map((grant) => [...grantCells(grant, client), reachWords(grant)]),
+    grants.map(({ id }) => id),
   );
 }
 
@@ -106,8 +110,9 @@ function canonical(path) {
   return path.startsWith("/") && !names.includes("..") ? `/${names.join("/")}` : null;
 }
 
-/** @param {import("./route.js").View} view */
-function answer({ query: { action = "write", path: typed, since, until }, signal }) {
+/** @param {import("./route.js").View} view @returns {import("./visit.js").Page[number]} */
+function answer({ query, client }) {
+  const { action = "write", path: typed, since, until } = pick(FIELDS, query);
   if (!typed) {
     const hint = "Give its real path, without symbolic links. An empty period means all time.";
     return h("div", { class: "card" }, empty("Ask about a file or directory", hint));
@@ -122,28 +127,29 @@ function answer({ query: { action = "write", path: typed, since, until }, signal
       " and has no ",
       code(".."),
     );
-  if (Date.parse(since ?? "") > Date.parse(until ?? ""))
-    return notice("bad", "The period ends before it starts");
-  return load(async () => {
-    const evidence = await gather({ action, path, since, until }, signal);
-    return [
-      evidence.isCut &&
-        notice(
-          "bad",
-          "This answer is cut short",
-          "There is more on record. Ask about a shorter period.",
-        ),
-      archiveNotice(evidence.archived),
-      coverage(evidence, until),
-      totals(evidence),
-      card("could", "Who could", couldTable(evidence.grants)),
-      card("did", "Who did", didTable(evidence.receipts)),
-      card("hosts", "Tool hosts", hostTable(evidence.hosts)),
-    ];
-  });
+  return (
+    periodProblem({ since, until }) ??
+    (async (signal) => {
+      const evidence = await gather({ action, path, since, until }, signal);
+      return [
+        evidence.isCut &&
+          notice(
+            "bad",
+            "This answer is cut short",
+            "There is more on record. Ask about a shorter period.",
+          ),
+        archiveNotice(evidence.archived),
+        coverage(evidence, until),
+        totals(evidence),
+        card("could", "Who could", couldTable(evidence.grants, client)),
+        card("did", "Who did", didTable(evidence.receipts, client)),
+        card("hosts", "Tool hosts", hostTable(evidence.hosts)),
+      ];
+    })
+  );
 }
 
-/** @param {import("./route.js").View} view */
+/** @param {import("./route.js").View} view @returns {import("./visit.js").Page} */
 export const accessPage = (view) => [
   heading("Who could, who did", "The grants that covered a path, and the receipts that touch it."),
   filterForm("access", FIELDS, view.query, "Ask"),

@@ -2,8 +2,9 @@
 
 import { activityChart } from "./chart.js";
 import { h } from "./dom.js";
-import { filterForm, PERIOD, pick } from "./filters.js";
-import { DAY, HOUR } from "./format.js";
+import { filterForm, PERIOD, periodProblem, pick } from "./filters.js";
+import { DAY, HOUR, now, rfc3339 } from "./format.js";
+import { respeller } from "./names.js";
 import { timeline } from "./records.js";
 import { href } from "./route.js";
 import { card, empty, heading } from "./widgets.js";
@@ -39,6 +40,7 @@ const FIELDS = [
       "hop",
       "revocation",
       "closure",
+      "freeze",
       "client",
       "key",
       "store",
@@ -66,26 +68,47 @@ const FIELDS = [
   ...PERIOD,
 ];
 
-/** @param {import("./route.js").View} view */
-export function activityPage({ query, signal }) {
-  const range = RANGES.find(({ name }) => name === query.range) ?? RANGES[1];
+/** A start that was typed overrides the range, until a range is chosen. @param {import("./api.js").Query} query @param {AbortSignal} signal @param {import("./api.js").Query} typed */
+async function chartCard(query, signal, typed) {
+  const chosen = RANGES.find(({ name }) => name === typed.range) ?? RANGES[1];
   const links = RANGES.map(({ name, title }) =>
     h(
       "a",
       {
         id: `range-${name}`,
-        href: href("activity", { ...query, range: name }),
-        "aria-current": String(name === range.name),
+        href: href("activity", { ...typed, since: "", range: name }),
+        "aria-current": String(!query.since && name === chosen.name),
       },
       title,
     ),
   );
-  const chart = activityChart({ since: Date.now() - range.span, until: Date.now() }, signal);
-  const none = empty("No record matches", "A host may not have sent its receipts yet.");
+  const until = query.until ? Date.parse(query.until) : now();
+  const since = query.since ? Date.parse(query.since) : until - chosen.span;
+  const chart = await activityChart({ since: rfc3339(since), ...query }, { since, until }, signal);
+  const title = Object.keys(query).length > 0 ? "Matching actions" : "All actions";
+  return card("chart", title, chart, h("div", { class: "segments" }, links));
+}
+
+/** @param {import("./route.js").View} view @returns {import("./visit.js").Page} */
+export function activityPage({ query: typed, client }) {
+  const filters = pick(FIELDS, typed);
+  const respell = respeller("activity", filters, client);
+  const none = () => empty("No record matches", "A host may not have sent its receipts yet.");
+  const log = timeline(client, { showsTask: true, none });
+  const problem = periodProblem(filters);
+  // Two parts, so that a costly chart does not slow the log.
   return [
     heading("Activity", "Every decision, grant, approval, revocation and admin change."),
-    card("chart", "All actions", chart, h("div", { class: "segments" }, links)),
-    filterForm("activity", FIELDS, query, "Filter"),
-    card("timeline", "Log", timeline(pick(FIELDS, query), { showsTask: true, none, signal })),
+    filterForm("activity", FIELDS, typed, "Filter"),
+    problem ??
+      (async (signal) => {
+        const { query, notes } = await respell(signal);
+        return [...notes, await chartCard(query, signal, typed)];
+      }),
+    !problem &&
+      (async (signal) => {
+        const { query } = await respell(signal);
+        return card("timeline", "Log", await log({ ...query, order: "desc" }, signal));
+      }),
   ];
 }

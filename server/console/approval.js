@@ -1,8 +1,10 @@
 // One request that needs a person: all that is asked, for whom and why, and the answer.
 
+import { may, post } from "./api.js";
 import { confirmChange } from "./confirm.js";
 import { aside, button, code, h, label, muted } from "./dom.js";
 import { duration, moment, relative, shortId } from "./format.js";
+import { taskLink } from "./records.js";
 import { grantHref, href } from "./route.js";
 import { grantRules, provenBy, rule } from "./scope.js";
 import { badge, notice } from "./widgets.js";
@@ -13,14 +15,18 @@ import { badge, notice } from "./widgets.js";
 /** @type {Record<string, import("./widgets.js").Tone>} */
 const TONES = { pending: "warn", approved: "good", collected: "good", refused: "bad" };
 
-export const approvalBadge = (/** @type {Approval} */ { status }) =>
-  badge(TONES[status] ?? "plain", status === "expired" ? "timed out" : status);
+/** @param {Approval} approval */
+export const approvalBadge = ({ status, grant_status }) => [
+  badge(TONES[status] ?? "plain", status === "expired" ? "timed out" : status),
+  grant_status === "revoked" && badge("bad", "grant revoked"),
+  grant_status === "expired" && badge("plain", "grant expired"),
+];
 
 export const approvalLink = (/** @type {Approval} */ { id, task }) =>
   h("a", { href: href(`approvals/${id}`) }, label(task));
 
-/** @param {Approval} approval @param {boolean} approves */
-const confirmAnswer = (approval, approves) =>
+/** @param {Approval} approval @param {boolean} approves @param {() => void} answered */
+const confirmAnswer = (approval, approves, answered) =>
   confirmChange({
     title: approves ? "Approve this request?" : "Refuse this request?",
     subject: [
@@ -36,8 +42,11 @@ const confirmAnswer = (approval, approves) =>
     style: approves ? "primary" : "danger solid",
     reasonFor: approves ? "the log" : "the requester and the log",
     failed: "The answer was not confirmed",
-    path: `/v1/approvals/${approval.id}`,
-    body: { decision: approves ? "approve" : "refuse" },
+    send: (reason) =>
+      post(`/v1/approvals/${approval.id}`, {
+        decision: approves ? "approve" : "refuse",
+        reason,
+      }).then(answered),
   });
 
 /** @param {Approval} approval */
@@ -90,25 +99,35 @@ function outcome(approval, client) {
     wasApproved &&
       aside(
         collected_at ? ["Collected at ", moment(collected_at)] : "Not collected",
-        client.role !== "approver" && [
-          " · ",
-          h("a", { href: grantHref(approval.id) }, "The grant"),
-        ],
+        may(client, "list") && [" · ", h("a", { href: grantHref(approval.id) }, "The grant")],
       ),
   );
 }
 
+/** @param {Approval} approval @param {Client} client @param {() => void} answered */
+function answers(approval, client, answered) {
+  if (approval.status !== "pending") return null;
+  const isOwn = client.user === approval.user;
+  const why = isOwn && muted("This request is your own, so someone else must approve it.");
+  if (!may(client, "answer")) return why;
+  return [
+    why,
+    button("Refuse", () => confirmAnswer(approval, false, answered), "danger"),
+    !isOwn && button("Approve", () => confirmAnswer(approval, true, answered), "primary"),
+  ];
+}
+
 /** @param {Approval} approval @param {Client} client */
-export function approvalCard(approval, client) {
-  const mayAnswer = approval.status === "pending" && client.role !== "auditor";
+export function approvalCard(approval, client, answered = () => {}) {
+  const task = taskLink(approval, client);
   return h(
     "section",
-    { class: "card request" },
+    { class: "card request", "data-key": approval.id },
     h(
       "header",
       {},
       h("h2", {}, approvalLink(approval), approvalBadge(approval)),
-      muted(code(approval.id)),
+      muted(code(approval.id), task && [" · ", task]),
     ),
     facts(approval),
     h(
@@ -118,14 +137,6 @@ export function approvalCard(approval, client) {
       grounds(approval),
     ),
     approval.warnings.map((warning) => notice("warn", "Warning", label(warning))),
-    h(
-      "footer",
-      {},
-      outcome(approval, client),
-      mayAnswer && [
-        button("Refuse", () => confirmAnswer(approval, false), "danger"),
-        button("Approve", () => confirmAnswer(approval, true), "primary"),
-      ],
-    ),
+    h("footer", {}, outcome(approval, client), answers(approval, client, answered)),
   );
 }

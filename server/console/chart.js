@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { DAY, HOUR, MINUTE, number, plainTime, rfc3339 } from "./format.js";
-import { archiveNotice, empty, load, notice } from "./widgets.js";
+import { archiveNotice, empty, notice } from "./widgets.js";
 
 /** @typedef {{time: string, allowed: number, denied: number}} Bucket */
 
@@ -82,22 +82,24 @@ function draw(bars) {
 
 /**
  * The chart runs past `until` if actions do: a dead token is still tried.
- * @param {{grant?: string, since: number, until: number}} period
+ * @param {import("./api.js").Query} filters
+ * @param {{since: number, until: number}} period
  * @param {AbortSignal} signal
  */
-export const activityChart = ({ grant, since, until }, signal) =>
-  load(async () => {
-    const [bucket, size] = bucketFor(until - since);
-    // A grant's receipts all count, even from a host whose clock is behind.
-    const query = grant ? { grant, bucket } : { since: rfc3339(since), bucket };
-    /** @type {{buckets: Bucket[], truncated?: boolean, archived?: {seq: number}}} */
-    const { buckets, truncated, archived } = await get("/v1/audit/activity", query, signal);
-    const last = buckets.findLast((each) => each.allowed + each.denied > 0);
-    return [
-      !grant && archiveNotice(archived),
-      truncated && notice("warn", "The chart is cut short", "Later actions are not counted."),
-      last
-        ? draw(spread(buckets, since, Math.max(until, Date.parse(last.time)), size))
-        : empty("No actions on record", "They appear as tool hosts send their receipts."),
-    ];
-  });
+export async function activityChart(filters, { since, until }, signal) {
+  const [bucket, size] = bucketFor(until - since);
+  /** @type {{buckets: Bucket[], truncated?: boolean, archived?: {seq: number}}} */
+  const { buckets, truncated, archived } = await get(
+    "/v1/audit/activity",
+    { ...filters, bucket },
+    signal,
+  );
+  const last = buckets.findLast((each) => each.allowed + each.denied > 0);
+  return [
+    !filters.grant && archiveNotice(archived),
+    truncated && notice("warn", "The chart is cut short", "Later actions are not counted."),
+    last
+      ? draw(spread(buckets, since, Math.max(until, Date.parse(last.time)), size))
+      : empty("No actions on record", "They appear as tool hosts send their receipts."),
+  ];
+}

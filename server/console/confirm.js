@@ -1,51 +1,62 @@
 // What cannot be undone is confirmed first, with a reason for the log.
 
-import { post } from "./api.js";
+import { ApiError, messageOf } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { refresh } from "./route.js";
-import { messageOf, notice } from "./widgets.js";
+import { notice } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
+/** Only a refusal by the service shows that nothing changed. @param {unknown} error */
+const isUncertain = (error) =>
+  error instanceof ApiError && (error.status < 400 || error.status >= 500);
+
 /**
- * Posts `body` and the reason to `path`, and then draws the page again.
- * @param {{title: string, subject: Child, effect: Child, verb: string, style: string,
- *   reasonFor: string, failed: string, path: string, body: object}} question
+ * Calls `send` with the reason, which is asked for if there is a `reasonFor`, and updates the page.
+ * @param {{title: string, subject: Child, effect: Child, warning?: Child, verb: string,
+ *   style: string, reasonFor?: string, failed: string,
+ *   send: (reason: string | undefined) => Promise<unknown>}} question
  */
-export function confirmChange({ title, subject, effect, verb, style, ...request }) {
+export function confirmChange({ title, subject, effect, warning, verb, style, ...request }) {
   const reason = h("input", { name: "reason", autocomplete: "off", autofocus: true });
   const failure = h("div");
   const submit = h("button", { class: style }, verb);
+  const cancel = button("Cancel", () => dialog.close());
   const form = h(
     "form",
     {},
     h("h2", { id: "confirm-title" }, title),
     h("div", { class: "subject" }, subject),
     h("p", {}, effect),
-    h("label", {}, `Reason, for ${request.reasonFor} (optional)`, reason),
+    warning,
+    request.reasonFor && h("label", {}, `Reason, for ${request.reasonFor} (optional)`, reason),
     failure,
-    h(
-      "footer",
-      {},
-      button("Cancel", () => dialog.close()),
-      submit,
-    ),
+    h("footer", {}, cancel, submit),
   );
   const dialog = h("dialog", { "aria-labelledby": "confirm-title" }, form);
-  dialog.addEventListener("close", () => dialog.remove());
-  form.addEventListener("submit", async (event) => {
+  dialog.onclose = () => dialog.remove();
+  form.onsubmit = async (event) => {
     event.preventDefault();
     submit.disabled = true;
+    // What was sent cannot be called back.
+    fill(cancel, "Close");
+    fill(failure);
     try {
-      await post(request.path, { ...request.body, reason: reason.value || undefined });
+      await request.send(reason.value || undefined);
       dialog.close();
       refresh();
     } catch (error) {
-      fill(failure, notice("bad", request.failed, messageOf(error)));
+      const doubt = "The request may have gone through. It is safe to send it again.";
+      const words = [h("p", {}, messageOf(error)), isUncertain(error) && h("p", {}, doubt)];
+      fill(failure, notice("bad", request.failed, words));
       submit.disabled = false;
+      // A failure must be seen, even by a reader who did not wait for it.
+      if (!dialog.open && document.querySelector("nav")) open();
     }
-  });
-  // Inside the page, so that it goes when the page does.
-  document.querySelector("main")?.append(dialog);
-  dialog.showModal();
+  };
+  function open() {
+    document.body.append(dialog);
+    dialog.showModal();
+  }
+  open();
 }

@@ -20,7 +20,7 @@ function toNodes(child) {
 }
 
 /** @param {Element} parent @param {Child[]} children */
-export function append(parent, ...children) {
+function append(parent, ...children) {
   for (const node of children.flat().flatMap(toNodes)) parent.append(node);
 }
 
@@ -59,9 +59,13 @@ export const muted = (/** @type {Child[]} */ ...children) =>
 export const aside = (/** @type {Child[]} */ ...children) =>
   h("div", { class: "aside" }, ...children);
 
+/** @param {Leaf[]} items @returns {Leaf[]} */
+export const joined = (items) => items.flatMap((item, at) => [at > 0 && ", ", item]);
+
 /** @param {string} text @param {() => void} action @param {string} [style] */
 export function button(text, action, style) {
   const element = h("button", { type: "button", class: style }, text);
-  element.addEventListener("click", action);
+  // A property, which patch() can carry over.
+  element.onclick = action;
   return element;
 }

@@ -30,8 +30,13 @@ export async function gather({ action, path, since, until }, signal) {
     read("grants", { could: action, target: path, since, until }),
     read("records", { type: "receipt", action, path, since, until, order: "desc" }),
   ]);
+  // A removed host holds no receipts if it never reported, or was gone before the period.
+  const wasGone = (/** @type {import("./api.js").Host} */ host) =>
+    host.removed_at &&
+    (!host.seen_at ||
+      Date.parse(host.removed_at) + 1000 * host.stale_after < Date.parse(since ?? ""));
   const behind = hosts.filter(
-    (host) => !(Date.parse(host.complete_until ?? "") > Date.parse(until ?? "")),
+    (host) => !wasGone(host) && !(Date.parse(host.complete_until ?? "") > Date.parse(until ?? "")),
   );
   return { hosts, behind, grants, receipts, isCut, archived };
 }

@@ -8,6 +8,19 @@ export const DAY = 24 * HOUR;
 
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 
+/** A smaller difference may be only the time that an answer took. */
+const SKEW_MIN = 5000;
+let skew = 0;
+
+/** By the service's clock, which decides what has expired. */
+export const now = () => Date.now() + skew;
+
+/** @param {number} time NaN if an answer did not say */
+export function setServiceTime(time) {
+  const difference = time - Date.now();
+  if (!Number.isNaN(difference)) skew = Math.abs(difference) < SKEW_MIN ? 0 : difference;
+}
+
 export const rfc3339 = (/** @type {number} */ time) =>
   new Date(time).toISOString().replace(/\.\d+Z$/, "Z");
 
@@ -15,7 +28,7 @@ export const plainTime = (/** @type {string} */ time) => time.replace("T", " ").
 
 /** @param {string} time */
 export function relative(time) {
-  const distance = Date.parse(time) - Date.now();
+  const distance = Date.parse(time) - now();
   const size = Math.abs(distance);
   if (!(size >= MINUTE)) return distance > 0 ? "within a minute" : "just now";
   if (size < 2 * HOUR) return RELATIVE.format(Math.round(distance / MINUTE), "minute");

@@ -1,22 +1,25 @@
 // One grant: its facts, its tree and what was done with it.
 
-import { get } from "./api.js";
+import { get, may } from "./api.js";
 import { activityChart } from "./chart.js";
 import { aside, code, h, label, muted } from "./dom.js";
-import { count, moment, number } from "./format.js";
+import { count, moment, now, number } from "./format.js";
 import { statusBadge } from "./grants.js";
 import { hostTable } from "./hosts.js";
 import { idLink, timeline } from "./records.js";
 import { revokeButton } from "./revoke.js";
-import { href } from "./route.js";
+import { href, taskHref } from "./route.js";
 import { grantRules, provenBy, rule } from "./scope.js";
 import { delegationTree } from "./tree.js";
-import { card, empty, heading, load, notice, table } from "./widgets.js";
+import { card, empty, heading, notice, table } from "./widgets.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
 
-/** @param {Detail} grant */
-const facts = (grant) =>
+/** @param {boolean} isAllowed @param {string} target @param {Node | string} text */
+const linkIf = (isAllowed, target, text) => (isAllowed ? h("a", { href: target }, text) : text);
+
+/** @param {Detail} grant @param {boolean} readsLog */
+const facts = (grant, readsLog) =>
   h(
     "dl",
     { class: "card facts" },
@@ -25,7 +28,7 @@ const facts = (grant) =>
       grant.proof && grant.status !== "refused" && provenBy(grant.proof),
     ]),
     rule("Harness", [
-      label(grant.client),
+      linkIf(readsLog, href(`clients/${encodeURIComponent(grant.client)}`), label(grant.client)),
       grant.policy_version !== null && aside(`policy version ${grant.policy_version}`),
     ]),
     grant.approved_by &&
@@ -41,9 +44,9 @@ const facts = (grant) =>
     grant.revoked_at && rule("Revoked (UTC)", moment(grant.revoked_at)),
     grant.changed.paths > 0 &&
       rule("Changed", [
-        h(
-          "a",
-          { href: href("activity", { grant: grant.id, action: "write", verdict: "allowed" }) },
+        linkIf(
+          readsLog,
+          href("activity", { grant: grant.id, action: "write", verdict: "allowed" }),
           `${grant.changed.is_complete ? "" : "at least "}${count(grant.changed.paths, "path")}`,
         ),
         grant.changed.guarded.length > 0 && aside(`${grant.changed.guarded.length} guarded`),
@@ -61,8 +64,9 @@ const refusal = (grant) => [
 /**
  * The newest grant of its line, this one, and those under which something was done.
  * @param {Detail} grant
+ * @param {boolean} readsLog
  */
-function lineCard({ id, line, line_grants: all }) {
+function lineCard({ id, line, line_grants: all }, readsLog) {
   if (!line || !all) return null;
   const shown = all.filter(
     (other, at) => at === 0 || other.id === id || other.allowed + other.denied + other.hops > 0,
@@ -76,54 +80,60 @@ function lineCard({ id, line, line_grants: all }) {
   return card(
     "line",
     "In this line",
-    table(["Grant", "Status", "Issued (UTC)", "Allowed", "Denied", "Hops"], rows),
+    table(
+      ["Grant", "Status", "Issued (UTC)", "Allowed", "Denied", "Hops"],
+      rows,
+      shown.map((other) => other.id),
+    ),
     h(
       "span",
       {},
       h("a", { href: href("grants", { line }) }, `All ${count(all.length, "grant")}`),
-      " · ",
-      h("a", { href: href("activity", { line }) }, "All records"),
+      readsLog && [" · ", h("a", { href: href("activity", { line }) }, "All records")],
     ),
   );
 }
 
-/** @param {Detail} grant @param {import("./route.js").View} view */
-function history(grant, { client, signal }) {
-  const until = Math.min(Date.now(), Date.parse(grant.expires_at ?? grant.created_at));
-  const period = { grant: grant.id, since: Date.parse(grant.created_at), until };
-  const none = empty("Nothing on record", "The log holds nothing about this grant.");
-  const filter = h("a", { href: href("activity", { grant: grant.id }) }, "Filter");
-  return [
-    card(
-      "tree",
-      "Delegation tree",
-      delegationTree(grant, client),
-      muted("A hop appears once it is used"),
-    ),
-    lineCard(grant),
-    card("chart", "Actions over time", activityChart(period, signal)),
-    card(
-      "timeline",
-      "Timeline",
-      timeline({ grant: grant.id }, { showsTask: false, none, signal }),
-      filter,
-    ),
-    card("hosts", "Tool hosts", hostTable(grant.hosts)),
-  ];
+/** @param {Detail} grant @param {ReturnType<typeof timeline>} log @param {AbortSignal} signal */
+async function records({ id, created_at, expires_at }, log, signal) {
+  const until = Math.min(now(), Date.parse(expires_at ?? created_at));
+  // All its receipts count, even from a host whose clock is behind.
+  const [chart, rows] = await Promise.all([
+    activityChart({ grant: id }, { since: Date.parse(created_at), until }, signal),
+    log({ grant: id, order: "desc" }, signal),
+  ]);
+  const filter = h("a", { href: href("activity", { grant: id }) }, "Filter");
+  return [card("chart", "Actions over time", chart), card("timeline", "Timeline", rows, filter)];
 }
 
-/** @param {import("./route.js").View} view */
-export const grantPage = (view) =>
-  load(async () => {
-    /** @type {Detail} */
-    const grant = await get(`/v1/grants/${encodeURIComponent(view.id)}`, {}, view.signal);
-    return [
-      heading(
-        [label(grant.task), statusBadge(grant)],
-        ["Grant ", code(grant.id)],
-        revokeButton(view.client, grant),
-      ),
-      facts(grant),
-      ...(grant.status === "refused" ? refusal(grant) : history(grant, view)),
-    ];
-  });
+/** @param {import("./route.js").View} view @returns {import("./visit.js").Page} */
+export function grantPage({ id, client }) {
+  const readsLog = may(client, "audit");
+  const none = () => empty("Nothing on record", "The log holds nothing about this grant.");
+  const log = timeline(client, { showsTask: false, none });
+  return [
+    async (signal) => {
+      /** @type {Detail} */
+      const grant = await get(`/v1/grants/${encodeURIComponent(id)}`, {}, signal);
+      const actions = h(
+        "div",
+        { class: "actions" },
+        readsLog && grant.task && h("a", { class: "button", href: taskHref(grant) }, "Whole task"),
+        revokeButton(client, grant),
+      );
+      const top = [
+        heading([label(grant.task), statusBadge(grant)], ["Grant ", code(grant.id)], actions),
+        facts(grant, readsLog),
+      ];
+      if (grant.status === "refused") return [...top, ...refusal(grant)];
+      const hint = muted("A hop appears once it is used");
+      return [
+        ...top,
+        card("tree", "Delegation tree", delegationTree(grant, client), hint),
+        lineCard(grant, readsLog),
+        ...(readsLog ? await records(grant, log, signal) : []),
+        card("hosts", "Tool hosts", hostTable(grant.hosts)),
+      ];
+    },
+  ];
+}

@@ -1,18 +1,20 @@
 // The list of delegations.
 
 import { aside, code, h, label } from "./dom.js";
-import { filterForm, pick } from "./filters.js";
+import { filterForm, PERIOD, periodProblem, pick } from "./filters.js";
 import { count, moment, relative } from "./format.js";
-import { grantLink } from "./records.js";
+import { pagedTable } from "./list.js";
+import { respeller } from "./names.js";
+import { grantLink, idLink } from "./records.js";
 import { href } from "./route.js";
 import { scopeSummary } from "./scope.js";
-import { badge, empty, heading, pagedTable } from "./widgets.js";
+import { badge, empty, heading } from "./widgets.js";
 
 /** @typedef {import("./api.js").Grant} Grant */
 
 /** @type {import("./filters.js").Field[]} */
 const FIELDS = [
-  { name: "q", title: "Search", hint: "Task, user, agent or path", wide: true },
+  { name: "q", title: "Search", hint: "Task, user, agent, path or day", wide: true },
   { name: "user", title: "User" },
   { name: "line", title: "Line" },
   {
@@ -27,6 +29,7 @@ const FIELDS = [
       all: "All, with refused",
     },
   },
+  ...PERIOD,
 ];
 
 /** @type {Record<string, import("./widgets.js").Tone>} */
@@ -44,11 +47,11 @@ function renewalNote({ renews, renewals, line }) {
 
 export const GRANT_COLUMNS = ["Task", "Status", "Agent", "Scope", "Issued (UTC)"];
 
-/** @param {Grant} grant */
-export function grantCells(grant) {
+/** @param {Grant} grant @param {import("./api.js").Client} client */
+export function grantCells(grant, client, namesTask = true) {
   const end = grant.revoked_at ?? grant.expires_at;
   return [
-    grantLink({ ...grant, grant: grant.id }),
+    namesTask ? grantLink({ ...grant, grant: grant.id }, client) : idLink(grant.id),
     [statusBadge(grant), end && aside(grant.status === "active" && "ends ", relative(end))],
     [label(grant.agent), aside(label(grant.audience))],
     grant.status === "refused" ? aside(label(grant.reason)) : scopeSummary(grant.allow),
@@ -56,26 +59,31 @@ export function grantCells(grant) {
   ];
 }
 
-/** @param {import("./route.js").View} view */
-export function grantsPage({ query, signal }) {
+/** @param {import("./route.js").View} view @returns {import("./visit.js").Page} */
+export function grantsPage({ query, client }) {
   const filters = pick(FIELDS, query);
-  const none =
+  const none = () =>
     Object.keys(filters).length > 0
       ? empty("No delegation matches", "Try a shorter search, or another status.")
       : empty("No delegations yet", "Make one with ", code("remit mint --task demo --read ."));
   // A search is about the past too, so it shows each renewal.
-  const folds = !filters.q && !filters.line && (filters.status ?? "active") === "active";
+  const isSearch = filters.q || filters.line || filters.since || filters.until;
+  const fold = !isSearch && (filters.status ?? "active") === "active" ? "true" : undefined;
+  const respell = respeller("grants", filters, client);
   const list = pagedTable({
     list: "grants",
-    query: { ...filters, fold: folds ? "true" : undefined },
-    signal,
     columns: GRANT_COLUMNS,
-    cells: grantCells,
+    cells: (/** @type {Grant} */ grant) => grantCells(grant, client),
     none,
   });
   return [
     heading("Delegations", "The authority that agents hold now, and held before."),
     filterForm("grants", FIELDS, query, "Search"),
-    h("section", { class: "card", id: "grants" }, list),
+    periodProblem(filters) ??
+      (async (signal) => {
+        const { query, notes } = await respell(signal);
+        const rows = await list({ ...query, fold }, signal);
+        return [...notes, h("section", { class: "card", id: "grants" }, rows)];
+      }),
   ];
 }

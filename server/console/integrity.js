@@ -2,10 +2,10 @@
 
 import { get } from "./api.js";
 import { button, code, fill, h, label } from "./dom.js";
-import { count, moment, number, rfc3339 } from "./format.js";
+import { count, moment, now, number, rfc3339 } from "./format.js";
 import { fetchHosts, hostTable } from "./hosts.js";
 import { refresh } from "./route.js";
-import { badge, card, heading, load, notice, table } from "./widgets.js";
+import { badge, card, heading, notice, table } from "./widgets.js";
 
 /** @typedef {{seq: number | null, problem: string}} Problem */
 
@@ -29,7 +29,14 @@ async function verify(progress, signal) {
   /** @type {string[]} */
   const unchecked = page.unchecked ?? [];
   const isWhole = page.next === null;
-  return { problems, unchecked, total: page.total - archived, archived, isWhole };
+  return {
+    problems,
+    unchecked,
+    total: page.total - archived,
+    archived,
+    isWhole,
+    time: rfc3339(now()),
+  };
 }
 
 /** @param {string[]} unchecked */
@@ -41,68 +48,68 @@ const gaps = (unchecked) =>
     unchecked.map((text) => h("p", {}, label(text))),
   );
 
-/** @param {AbortSignal} signal */
-function verification(signal) {
-  const progress = h("progress", { "aria-label": "Records checked" });
-  const result = load(async () => {
-    progress.hidden = false;
-    fill(logState, badge("plain", "unchecked"));
-    const verdict = await verify(progress, signal).finally(() => {
-      progress.hidden = true;
-    });
-    const { problems, unchecked, total, archived, isWhole } = verdict;
-    if (problems.length === 0) {
-      const isPartial = unchecked.length > 0;
-      fill(logState, isPartial ? badge("warn", "in part") : badge("good", "verified"));
-      const now = moment(rfc3339(Date.now()));
-      const summary = notice(
-        "good",
-        "The log verifies",
-        `${count(total, "record")}, checked at `,
-        now,
-        " UTC.",
-        !isPartial && " Clients, keys and hosts agree with it.",
-        archived > 0 && ` Not checked: ${count(archived, "earlier record")} in archives.`,
-      );
-      return [summary, gaps(unchecked)];
-    }
-    fill(logState, badge("bad", "broken"));
-    return [
-      notice(
-        "bad",
-        "The log does not verify",
-        !isWhole && "At least ",
-        `${count(problems.length, "problem")} found.`,
-      ),
-      table(
-        ["Record", "Problem"],
-        problems.map(({ seq, problem }) => [seq ? number(seq) : "—", label(problem)]),
-      ),
-      gaps(unchecked),
-    ];
-  });
-  const limit = h(
+/** @param {Awaited<ReturnType<typeof verify>>} verdict */
+function report({ problems, unchecked, total, archived, isWhole, time }) {
+  if (problems.length === 0) {
+    const isPartial = unchecked.length > 0;
+    fill(logState, isPartial ? badge("warn", "in part") : badge("good", "verified"));
+    const summary = notice(
+      "good",
+      "The log verifies",
+      `${count(total, "record")}, checked at `,
+      moment(time),
+      " UTC.",
+      !isPartial && " Clients, keys and hosts agree with it.",
+      archived > 0 && ` Not checked: ${count(archived, "earlier record")} in archives.`,
+    );
+    return [summary, gaps(unchecked)];
+  }
+  fill(logState, badge("bad", "broken"));
+  return [
+    notice(
+      "bad",
+      "The log does not verify",
+      !isWhole && "At least ",
+      `${count(problems.length, "problem")} found.`,
+    ),
+    table(
+      ["Record", "Problem"],
+      problems.map(({ seq, problem }) => [seq ? number(seq) : "—", label(problem)]),
+    ),
+    gaps(unchecked),
+  ];
+}
+
+const footnote = () =>
+  h(
     "p",
     { class: "footnote" },
     "This is the service checking itself. To detect a cut tail or a dishonest service, run ",
     code("remit audit verify"),
     " against a checkpoint that is kept elsewhere.",
   );
-  return [progress, result, limit];
-}
 
-/** @param {import("./route.js").View} view */
-export const integrityPage = ({ signal }) => [
-  heading("Integrity", "Whether the record is intact, and how much of it has arrived."),
-  card(
-    "verification",
-    "Hash chain",
-    verification(signal),
-    button("Verify again", refresh, "small"),
-  ),
-  card(
-    "hosts",
-    "Tool hosts",
-    load(async () => hostTable(await fetchHosts(signal))),
-  ),
-];
+/** @returns {import("./visit.js").Page} */
+export function integrityPage() {
+  const progress = h("progress", { "aria-label": "Records checked" });
+  /** Kept, since an update must not read the whole log again. @type {Awaited<ReturnType<typeof verify>> | null} */
+  let verdict = null;
+  function verifyAgain() {
+    verdict = null;
+    refresh();
+  }
+  return [
+    heading("Integrity", "Whether the record is intact, and how much of it has arrived."),
+    progress,
+    async (signal) => {
+      if (!verdict) {
+        progress.hidden = false;
+        fill(logState, badge("plain", "unchecked"));
+        verdict = await verify(progress, signal).finally(() => (progress.hidden = !signal.aborted));
+      }
+      const again = button("Verify again", verifyAgain, "small");
+      return card("verification", "Hash chain", [...report(verdict), footnote()], again);
+    },
+    async (signal) => card("hosts", "Tool hosts", hostTable(await fetchHosts(signal))),
+  ];
+}

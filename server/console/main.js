@@ -1,25 +1,32 @@
-// The frame around the pages, and the choice among them.
+// The choice among the pages.
 
 import { accessPage } from "./access.js";
 import { activityPage } from "./activity.js";
+import { may } from "./api.js";
 import { approvalPage, approvalsPage } from "./approvals.js";
-import { aside, button, fill, h, label } from "./dom.js";
+import { clientsPage } from "./clients.js";
+import { Frame } from "./frame.js";
+import { freezesPage } from "./freezes.js";
 import { grantPage } from "./grant.js";
 import { grantsPage } from "./grants.js";
-import { integrityPage, logState } from "./integrity.js";
-import { currentRoute, href } from "./route.js";
+import { integrityPage } from "./integrity.js";
+import { currentRoute } from "./route.js";
 import { forgetSession, sessionEvents } from "./session.js";
-import { brand, POWERS, resumeSession, showSignIn } from "./signin.js";
+import { resumeSession, showSignIn } from "./signin.js";
+import { taskPage } from "./task.js";
+import { Visit } from "./visit.js";
 import { empty } from "./widgets.js";
 
-/** @typedef {import("./api.js").Client} Client */
-/** @typedef {import("./route.js").View} View */
-
-/** @type {{name: string, title: string, draw: (view: View) => import("./dom.js").Child}[]} */
+/**
+ * A page that is `under` another is not in the menu.
+ * @type {{name: string, title: string, needs?: import("./api.js").Power, under?: string,
+ *   draw: (view: import("./route.js").View) => import("./visit.js").Page}[]}
+ */
 const PAGES = [
   {
     name: "grants",
     title: "Delegations",
+    needs: "list",
     draw: (view) => (view.id ? grantPage : grantsPage)(view),
   },
   {
@@ -27,67 +34,74 @@ const PAGES = [
     title: "Approvals",
     draw: (view) => (view.id ? approvalPage : approvalsPage)(view),
   },
-  { name: "activity", title: "Activity", draw: activityPage },
-  { name: "access", title: "Who could, who did", draw: accessPage },
-  { name: "integrity", title: "Integrity", draw: integrityPage },
+  { name: "task", title: "Task", needs: "audit", under: "grants", draw: taskPage },
+  { name: "activity", title: "Activity", needs: "audit", draw: activityPage },
+  { name: "access", title: "Who could, who did", needs: "audit", draw: accessPage },
+  { name: "clients", title: "Clients", needs: "audit", draw: clientsPage },
+  { name: "freezes", title: "Freezes", needs: "audit", draw: freezesPage },
+  { name: "integrity", title: "Integrity", needs: "audit", draw: integrityPage },
 ];
 
-let visit = new AbortController();
+/** How many pages Back and Forward find as they were left. */
+const VISITS_KEPT = 20;
+
+let session = new AbortController();
 
 /** @param {string} [problem] */
 function signOut(problem) {
-  visit.abort();
-  window.onhashchange = null;
+  session.abort();
   forgetSession();
   showSignIn(enter, problem);
 }
 
-/** @param {Client} client */
-function enter(client) {
-  const main = h("main", { tabindex: "-1" });
-  const pages = PAGES.filter(({ name }) => client.role !== "approver" || name === "approvals");
-  const links = pages.map(({ name, title }) =>
-    h("a", { href: href(name) }, title, name === "integrity" && logState),
-  );
-  const account = h(
-    "div",
-    { class: "account" },
-    h("div", {}, label(client.name), aside(POWERS[client.role])),
-    button("Sign out", () => signOut(), "small"),
-  );
-  fill(
-    document.body,
-    button("Skip to content", () => main.focus(), "skip"),
-    h("header", { class: "top" }, brand(), h("nav", {}, links), account),
-    main,
-  );
-
-  let shown = "";
-  function draw() {
-    visit.abort();
-    visit = new AbortController();
-    const { page: name, id, query } = currentRoute();
-    const page = name ? pages.find((each) => each.name === name) : pages[0];
-    const focused = document.activeElement?.id ?? "";
-    links.forEach((link, at) => (link.ariaCurrent = pages[at] === page ? "page" : null));
-    document.title = `${page?.title ?? "Not found"} · Remit`;
-    fill(
-      main,
-      page?.draw({ id, query, client, signal: visit.signal }) ??
-        empty("There is no such page", "Choose one above."),
-    );
-
-    // A new filter keeps the reader's place; a new page starts at its top.
-    const isSamePage = shown === `${name}/${id}`;
-    shown = `${name}/${id}`;
-    ((isSamePage && document.getElementById(focused)) || main).focus({ preventScroll: true });
-    if (!isSamePage) window.scrollTo(0, 0);
-  }
-  window.onhashchange = draw;
-  draw();
+/** Tells this entry of the history from others with the same address. */
+function historyKey() {
+  if (!history.state?.key) history.replaceState({ key: Math.random() }, "");
+  return `${history.state.key}${location.hash}`;
 }
 
-sessionEvents.addEventListener("refused", () => signOut("The service no longer accepts that key."));
+/** @param {import("./api.js").Client} client */
+function enter(client) {
+  session.abort();
+  const { signal } = (session = new AbortController());
+  const pages = PAGES.filter(({ needs }) => !needs || may(client, needs));
+  const menu = pages.filter(({ under }) => !under);
+  const frame = new Frame(client, menu, () => signOut());
+  /** @type {Map<string, Visit>} */
+  const visits = new Map();
+  /** @type {Visit | undefined} */
+  let shown;
+
+  function navigate() {
+    const { page: name, id, query } = currentRoute();
+    const page = name ? pages.find((each) => each.name === name) : pages[0];
+    const key = historyKey();
+    shown?.leave();
+    let visit = visits.get(key);
+    if (!visit) {
+      const missing = [empty("There is no such page", "Choose one above.")];
+      const subject = `${name}/${page?.under ? location.hash : id}`;
+      visit = new Visit(subject, page?.draw({ id, query, client }) ?? missing);
+      if (shown?.subject === subject) visit.takePlaceOf(shown);
+    }
+    visits.delete(key);
+    visits.set(key, visit);
+    if (visits.size > VISITS_KEPT) visits.delete([...visits.keys()][0]);
+    shown = visit;
+    visit.show(frame.main);
+    frame.follow(page?.under ?? page?.name ?? "", page?.title ?? "Not found", visit.parts);
+  }
+  signal.addEventListener("abort", () => frame.stop());
+  window.addEventListener("hashchange", navigate, { signal });
+  for (const event of ["refresh", "online"])
+    window.addEventListener(event, () => frame.refresh(), { signal });
+  document.addEventListener("visibilitychange", () => document.hidden || frame.refresh(), {
+    signal,
+  });
+  navigate();
+}
+
+sessionEvents.addEventListener("refused", () => signOut("The service no longer accepts that key or sign-in."));
 
 document.addEventListener("keydown", (event) => {
   const field = document.querySelector(".filters input");
@@ -97,4 +111,5 @@ document.addEventListener("keydown", (event) => {
   field.select();
 });
 
+history.scrollRestoration = "manual";
 resumeSession(enter);

@@ -1,9 +1,11 @@
 // Log records as rows of a timeline.
 
+import { may } from "./api.js";
 import { aside, code, h, label, muted } from "./dom.js";
 import { count, moment, shortId } from "./format.js";
-import { grantHref, href } from "./route.js";
-import { badge, pagedTable } from "./widgets.js";
+import { pagedTable } from "./list.js";
+import { grantHref, href, taskHref } from "./route.js";
+import { badge } from "./widgets.js";
 
 /** @typedef {import("./api.js").LogRecord} LogRecord */
 
@@ -43,7 +45,7 @@ export const deed = ({ action, target, operation = "open" }) =>
   h("span", {}, muted(`${operation === "open" ? action : operation} `), target && code(target));
 
 /** @param {LogRecord} record */
-const details = (record) => [
+export const details = (record) => [
   record.arguments && aside("with ", code(record.arguments)),
   record.inspected && aside("each request is checked"),
   record.credential && aside("with the credential ", label(record.credential)),
@@ -51,6 +53,8 @@ const details = (record) => [
     aside(
       `${count(record.sent ?? 0, "byte")} sent, ${count(record.received ?? 0, "byte")} received`,
     ),
+  record.reason && aside(label(record.reason)),
+  record.exemption && aside("guarded: ", label(record.exemption)),
 ];
 
 export const idLink = (/** @type {string} */ id) =>
@@ -70,6 +74,11 @@ function describe(record) {
       return [badge("plain", "granted"), "A token was issued"];
     case "closure":
       return [badge("bad", "closed"), [count(record.lines ?? 0, "expired line"), " closed", by]];
+    case "freeze": {
+      const who = record.target === "all" ? "Everyone" : label(record.user);
+      if (record.action === "thaw") return [badge("plain", "thawed"), [who, " was thawed", by]];
+      return [badge("bad", "frozen"), [who, " was frozen", by]];
+    }
     case "refusal":
       return [badge("bad", "refused"), "A token was asked for"];
     case "approval": {
@@ -89,23 +98,34 @@ function describe(record) {
   }
 }
 
-/** @param {{grant?: string, task?: string | null, user?: string | null, type?: string}} record */
-export function grantLink({ grant, task, user, type }) {
-  if (!grant) return muted("no grant");
+/** @param {{user?: string | null, task?: string | null}} owner @param {import("./api.js").Client} client */
+export const taskLink = (owner, client) =>
+  may(client, "audit") && owner.task
+    ? h("a", { class: "task", href: taskHref(owner) }, "whole task")
+    : null;
+
+/** The user, and the way to all that the task did. @param {{user?: string | null, task?: string | null}} owner @param {import("./api.js").Client} client */
+export function ownerNote(owner, client) {
+  const link = taskLink(owner, client);
+  return aside(label(owner.user), link && [" · ", link]);
+}
+
+/** @param {{grant?: string, task?: string | null, user?: string | null, type?: string}} record @param {import("./api.js").Client} client */
+export function grantLink(record, client) {
+  const { grant, task, type } = record;
+  if (!grant) return task ? [label(task), ownerNote(record, client)] : muted("no grant");
   const target = type === "approval" ? href(`approvals/${grant}`) : grantHref(grant);
-  return [h("a", { href: target }, label(task || shortId(grant))), aside(label(user))];
+  return [h("a", { href: target }, label(task || shortId(grant))), ownerNote(record, client)];
 }
 
 /**
- * Newest first. A grant's own timeline needs no column for the task.
- * @param {import("./api.js").Query} query
- * @param {{showsTask: boolean, none: HTMLElement, signal: AbortSignal}} options
+ * Ask it for `order: "desc"`. A grant's own timeline needs no column for the task.
+ * @param {import("./api.js").Client} client
+ * @param {{showsTask: boolean, none: () => HTMLElement}} options
  */
-export const timeline = (query, { showsTask, none, signal }) =>
+export const timeline = (client, { showsTask, none }) =>
   pagedTable({
     list: "records",
-    query: { ...query, order: "desc" },
-    signal,
     none,
     columns: ["Time (UTC)", "Outcome", "What", "Agent", "Host", ...(showsTask ? ["Task"] : [])],
     cells(/** @type {LogRecord} */ record) {
@@ -113,15 +133,10 @@ export const timeline = (query, { showsTask, none, signal }) =>
       return [
         moment(record.time),
         result,
-        [
-          h("div", {}, what),
-          ...details(record),
-          record.reason && aside(label(record.reason)),
-          record.exemption && aside("guarded: ", label(record.exemption)),
-        ],
+        [h("div", {}, what), ...details(record)],
         label(record.agent),
         label(record.host),
-        ...(showsTask ? [grantLink(record)] : []),
+        ...(showsTask ? [grantLink(record, client)] : []),
       ];
     },
   });

@@ -1,10 +1,12 @@
 // Revocation cannot be undone, so it is confirmed first.
 
+import { may, post } from "./api.js";
 import { confirmChange } from "./confirm.js";
 import { button, code, h, label } from "./dom.js";
 import { shortId } from "./format.js";
+import { silenceWarning } from "./hosts.js";
 
-/** @param {import("./api.js").Grant} grant @param {import("./api.js").Hop} [hop] */
+/** @param {import("./api.js").Detail} grant @param {import("./api.js").Hop} [hop] */
 const confirmRevocation = (grant, hop) =>
   confirmChange({
     title: hop ? "Revoke this hop?" : "Revoke this grant?",
@@ -19,12 +21,12 @@ const confirmRevocation = (grant, hop) =>
       hop ? "Its parent and siblings keep working. " : "Its renewals end too, and none follows. ",
       "This cannot be undone.",
     ],
+    warning: silenceWarning(grant.hosts),
     verb: "Revoke",
     style: "danger solid",
     reasonFor: "the log",
     failed: "The revocation was not confirmed",
-    path: "/v1/revocations",
-    body: { grant: grant.id, hop: hop?.id },
+    send: (reason) => post("/v1/revocations", { grant: grant.id, hop: hop?.id, reason }),
   });
 
 /**
@@ -33,7 +35,7 @@ const confirmRevocation = (grant, hop) =>
  * @param {import("./api.js").Hop} [hop]
  */
 export const revokeButton = (client, grant, hop) =>
-  client.role === "admin" &&
+  may(client, "revoke") &&
   (grant.line_grants?.every(({ status }) => status !== "revoked") ?? grant.status === "active") &&
   button(
     hop ? "Revoke hop" : "Revoke grant",

@@ -63,7 +63,7 @@ export const provenBy = (proof) =>
   proof ? aside("proven by ", label(proof.issuer)) : aside("as the harness says");
 
 /** @param {Scope | undefined} scope @param {"allow" | "deny"} effect */
-function scopeRules(scope, effect) {
+export function scopeRules(scope, effect) {
   const rules = Object.entries(scope ?? {})
     .filter(([, entries]) => entries.length > 0)
     .map(([kind, entries]) => {

@@ -1,7 +1,7 @@
 // A grant and the hops below it, each with what it was granted beside what it used.
 
-import { code, h, label, muted } from "./dom.js";
-import { moment, number, plainTime, shortId } from "./format.js";
+import { code, h, joined, label, muted } from "./dom.js";
+import { moment, now, number, plainTime, shortId } from "./format.js";
 import { deed, outcome } from "./records.js";
 import { revokeButton } from "./revoke.js";
 import { grantRules, hopRules } from "./scope.js";
@@ -13,8 +13,8 @@ import { badge, notice } from "./widgets.js";
 
 const USES_SHOWN = 6;
 
-/** Deeper hops are no longer indented, which would leave them no room. */
-const DEPTH_MAX = 6;
+/** Deeper hops are no longer indented, which would leave them no room. Each names its parent. */
+const DEPTH_MAX = 8;
 
 /** @param {Use[]} uses */
 const useList = (uses) =>
@@ -24,7 +24,10 @@ const useList = (uses) =>
     uses.map((use) =>
       h(
         "li",
-        { title: `Last at ${plainTime(use.last)} UTC` },
+        {
+          title: `Last at ${plainTime(use.last)} UTC`,
+          "data-key": [use.action, use.target, use.use, use.verdict].join(),
+        },
         h("span", {}, deed(use), use.count > 1 && muted(` ×${number(use.count)}`)),
         outcome(use),
       ),
@@ -51,7 +54,7 @@ const gaps = ({ used_is_complete: isComplete, totals, awaited_hosts: awaited }) 
       "info",
       "Receipts may be missing",
       "More may come from ",
-      awaited.flatMap((name, at) => [at > 0 && ", ", label(name)]),
+      joined(awaited.map(label)),
       ".",
     ),
 ];
@@ -83,6 +86,10 @@ const node = (title, granted, used) =>
     h("div", { class: "used" }, h("h3", {}, "Used"), used),
   );
 
+/** @param {Hop} hop */
+const hasExpired = ({ caveats }) =>
+  caveats.some((caveat) => Date.parse(/^time-before (.*)$/.exec(caveat)?.[1] ?? "") <= now());
+
 /** @param {import("./api.js").Detail} grant @param {import("./api.js").Client} client */
 export function delegationTree(grant, client) {
   // A receipt or hop whose parent never arrived is shown under the grant, not dropped.
@@ -98,35 +105,51 @@ export function delegationTree(grant, client) {
   const usedBy = (/** @type {string} */ prefix) =>
     usage(uses.get(prefix) ?? [], explainNoUses(grant));
 
-  /** @param {Hop} hop @param {boolean} isCutOff */
-  function hopTitle(hop, isCutOff) {
-    const title = [
+  /** @param {Hop} hop @param {Hop[]} above its ancestors */
+  function hopState(hop, above) {
+    if (hop.revoked_at) return badge("bad", "revoked");
+    if (grant.status === "revoked" || above.some((other) => other.revoked_at))
+      return badge("bad", "revoked above");
+    if ([hop, ...above].some(hasExpired)) return badge("plain", "expired");
+    // Revoking a hop of an expired grant still ends it under the renewals.
+    return [
+      grant.status === "expired" && badge("plain", "expired"),
+      revokeButton(client, grant, hop),
+    ];
+  }
+
+  /** @param {Hop} hop @param {Hop[]} above */
+  function hopTitle(hop, above) {
+    const parent = above.at(-1);
+    return [
       h("strong", {}, label(hop.agent || "Unnamed holder")),
       muted(
         hop.agent && "its own claim · ",
-        "hop ",
-        code(shortId(hop.id)),
-        " · first seen ",
-        moment(hop.time),
+        ["hop ", code(shortId(hop.id))],
+        parent && [
+          ` · level ${above.length + 1}, from `,
+          label(parent.agent || shortId(parent.id)),
+        ],
+        [" · first seen ", moment(hop.time)],
       ),
+      h("span", { class: "actions" }, hopState(hop, above)),
     ];
-    if (hop.revoked_at) return [...title, badge("bad", "revoked")];
-    return [...title, isCutOff ? badge("bad", "revoked above") : revokeButton(client, grant, hop)];
   }
 
-  /** @param {string} prefix @param {boolean} isCutOff @param {number} depth @returns {Child} */
-  function branches(prefix, isCutOff, depth) {
+  /** @param {Hop[]} above @returns {HTMLElement | undefined} */
+  function branches(above) {
     const items = children
-      .get(prefix)
+      .get(above.at(-1)?.prefix ?? "")
       ?.map((hop) =>
         h(
           "li",
-          {},
-          node(hopTitle(hop, isCutOff), hopRules(hop.caveats), usedBy(hop.prefix)),
-          branches(hop.prefix, isCutOff || Boolean(hop.revoked_at), depth + 1),
+          { "data-key": hop.prefix },
+          node(hopTitle(hop, above), hopRules(hop.caveats), usedBy(hop.prefix)),
+          branches([...above, hop]),
         ),
       );
-    return items && h("ul", { class: depth < DEPTH_MAX ? "branches" : "branches deep" }, items);
+    const style = above.length < DEPTH_MAX ? "branches" : "branches deep";
+    return items && h("ul", { class: style }, items);
   }
 
   const title = [
@@ -138,6 +161,6 @@ export function delegationTree(grant, client) {
     { class: "tree" },
     gaps(grant),
     node(title, grantRules(grant), usedBy("")),
-    branches("", grant.status === "revoked", 0),
+    branches([]),
   );
 }

@@ -1,12 +1,11 @@
-// The parts that pages share: cards, tables, and the loading, empty and failed states.
+// The parts that pages share: cards, tables, notices and empty states.
 
-import { collect } from "./api.js";
-import { append, button, fill, h } from "./dom.js";
+import { aside, h } from "./dom.js";
+
+export { messageOf } from "./api.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {"good" | "bad" | "warn" | "info" | "plain"} Tone */
-
-const PAGE_SIZE = 50;
 
 /** @param {Tone} tone @param {string} text */
 export const badge = (tone, text) => h("span", { class: `badge ${tone}` }, text);
@@ -41,16 +40,23 @@ export const heading = (title, summary, action) =>
 export const card = (id, title, body, action) =>
   h("section", { class: "card", id }, h("header", {}, h("h2", {}, title), action), body);
 
-/** Each cell carries its column's name, which narrow windows show in place of the header. */
-const row = (/** @type {string[]} */ columns, /** @type {Child[]} */ cells) =>
+/** One figure of a list of totals. @param {string} title @param {string} value @param {string} meaning */
+export const tile = (title, value, meaning) =>
+  h("div", {}, h("dt", {}, title), h("dd", {}, h("strong", {}, value), aside(meaning)));
+
+/**
+ * Each cell carries its column's name, which narrow windows show in place of the header.
+ * @param {string[]} columns @param {Child[]} cells @param {string | undefined} key
+ */
+const row = (columns, cells, key) =>
   h(
     "tr",
-    {},
+    { "data-key": key },
     cells.map((cell, at) => h("td", { "data-column": columns[at] }, h("div", {}, cell))),
   );
 
-/** @param {string[]} columns @param {Child[][]} rows */
-export const table = (columns, rows) =>
+/** By its key, a row stays itself when others come and go. @param {string[]} columns @param {Child[][]} rows @param {string[]} [keys] */
+export const table = (columns, rows, keys) =>
   h(
     "table",
     {},
@@ -66,66 +72,6 @@ export const table = (columns, rows) =>
     h(
       "tbody",
       {},
-      rows.map((cells) => row(columns, cells)),
+      rows.map((cells, at) => row(columns, cells, keys?.[at])),
     ),
   );
-
-export const messageOf = (/** @type {unknown} */ error) =>
-  error instanceof Error ? error.message : String(error);
-
-/**
- * Stands in for what `produce` returns, and offers another try if that fails.
- * @param {() => Promise<Child>} produce
- */
-export function load(produce) {
-  const slot = h("div", { class: "slot" });
-  async function attempt() {
-    slot.ariaBusy = "true";
-    fill(slot, h("div", { class: "loading", role: "status" }, "Loading…"));
-    try {
-      fill(slot, await produce());
-    } catch (error) {
-      const retry = button("Try again", attempt);
-      fill(slot, notice("bad", "This could not be loaded", h("p", {}, messageOf(error)), retry));
-    }
-    slot.ariaBusy = null;
-  }
-  attempt();
-  return slot;
-}
-
-/**
- * A table that grows by a page on request.
- * @template Item
- * @param {{list: "grants" | "approvals" | "records", query: import("./api.js").Query,
- *   signal: AbortSignal, columns: string[], cells: (item: Item) => Child[], none: Child}} source
- */
-export function pagedTable({ list, query, signal, columns, cells, none }) {
-  const grid = table(columns, []);
-  const rows = grid.tBodies[0];
-  const gaps = h("div", { class: "slot" });
-
-  /** @param {string} [cursor] @returns {Promise<Child>} */
-  async function extend(cursor) {
-    const page = await collect(list, { ...query, cursor }, PAGE_SIZE, signal);
-    const { items, next } = page;
-    const warnings = page.warnings.map((warning) => h("p", {}, warning));
-    append(
-      gaps,
-      !cursor && archiveNotice(page.archived),
-      warnings.length > 0 && notice("warn", "This list may be incomplete", warnings),
-    );
-    const added = items.map((item) => row(columns, cells(item)));
-    append(rows, added);
-    // The button that had the focus is gone.
-    if (cursor) added[0]?.querySelector("a")?.focus({ preventScroll: true });
-    if (next === null) return null;
-    const more = button("Show more", () => more.replaceWith(load(() => extend(next))), "more");
-    return more;
-  }
-
-  return load(async () => {
-    const more = await extend();
-    return h("div", {}, gaps, rows.children.length > 0 ? h("div", {}, grid, more) : none);
-  });
-}

@@ -38,6 +38,28 @@ remit_status reach_deny_pinned(const json_t *pins, struct scope *deny, remit_err
     return REMIT_OK;
 }
 
+remit_status reach_describe_exceptions(json_t *grant, const struct entry *wanted, remit_error *err)
+{
+    SCOPED(scope) allow = {0};
+    SCOPED(scope) deny = {0};
+    json_auto_t *except = json_array();
+    const struct action action = action_of_entry(wanted);
+    if (!kind_is_path(wanted->kind))
+        return REMIT_OK;
+    TRY(scope_parse(json_object_get(grant, "allow"), EFFECT_ALLOW, &allow, err));
+    TRY(scope_parse(json_object_get(grant, "deny"), EFFECT_DENY, &deny, err));
+    TRY(reach_deny_pinned(json_object_get(grant, "pin"), &deny, err));
+    if (!scope_allows(&allow, &action, NULL) || scope_denier(&deny, &action) != NULL)
+        return REMIT_OK;
+    SCOPE_FOREACH(entry, &deny)
+        if (entry_overlaps(entry, wanted) ||
+            (path_is_pattern(entry->name) && kind_implies(wanted->kind, entry->kind)))
+            TRY(document_append(except, json_string(entry->name), err));
+    if (json_array_size(except) == 0)
+        return REMIT_OK;
+    return document_set(grant, "except", json_incref(except), err);
+}
+
 /* A deny that does not parse, as when the log truncated it, excludes nothing. */
 static remit_status add_denies(struct rules *rules, const json_t *scope, const json_t *pins,
                                remit_error *err)

@@ -28,6 +28,13 @@ MUST_CHECK remit_status reach_excludes(struct reach *reach, const json_t *record
 /* Is the action denied, with no exception anywhere below its path? */
 bool reach_is_wholly_denied(const struct scope *deny, const struct action *action);
 
+/*
+ * If a grant allows the path `wanted` itself but denies something inside it, sets `except` in its
+ * description to those paths and patterns.
+ */
+MUST_CHECK remit_status reach_describe_exceptions(json_t *grant, const struct entry *wanted,
+                                                  remit_error *err);
+
 /* Adds a write deny for each file in a grant's `pin`, since a pinned file cannot be written. */
 MUST_CHECK remit_status reach_deny_pinned(const json_t *pins, struct scope *deny, remit_error *err);
 

@@ -1,7 +1,7 @@
 #include "store/grant_table.h"
 
 #include "store/closure_table.h"
-#include "store/query.h"
+#include "store/grant_search.h"
 
 #define REVOKED_AT "(SELECT revoked_at FROM feed WHERE grant_id = g.id AND hop_id = '')"
 #define GRANTS                                                                                     \
@@ -56,21 +56,6 @@ remit_status grant_row_by_id(struct sql *sql, const char *id, struct grant *out,
 {
     TRY(sql_find(sql, GRANTS "id = $1", json_pack("[s]", id), &out->storage, err));
     return ROW_DECODE(grant_columns, out, err);
-}
-
-static void add_search(struct query *query, const char *text)
-{
-    SCOPED(buffer) pattern = {0};
-    buffer_add_byte(&pattern, '%');
-    for (; *text != '\0'; text++) {
-        buffer_add_string(&pattern, strchr("%_!", *text) != NULL ? "!" : "");
-        buffer_add(&pattern, text, 1);
-    }
-    buffer_add_byte(&pattern, '%');
-    query_add(query,
-              " AND lower(id || ' ' || coalesce(user_name, '') || ' ' || coalesce(task, '') || ' ' "
-              "|| request) LIKE lower(?) ESCAPE '!'",
-              pattern.failed ? NULL : json_string(pattern.data));
 }
 
 /*
@@ -132,7 +117,7 @@ remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, stru
     add_owners(&query, filter);
     query_add_text(&query, " AND audience = ?", filter->audience);
     if (filter->text != NULL)
-        add_search(&query, filter->text);
+        grant_search_add(&query, filter->text, filter->now);
     query_add_number(&query, " AND created_at >= ?", filter->since);
     query_add_number(&query, " AND created_at <= ?", filter->until);
     query_add_number(&query, " AND expires_at > ? AND coalesce(" REVOKED_AT ", expires_at) >= ?",

@@ -47,7 +47,7 @@ struct grant_filter {
     const char *user;
     const char *task;
     const char *audience; /* it goes with `audience_generation` */
-    const char *text;     /* anywhere in the id or the request, in any case */
+    const char *text;     /* see grant_search.h */
     enum grant_status status;
     int64_t now;
     int64_t since; /* of its creation, as `until` is */

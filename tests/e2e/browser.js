@@ -33,6 +33,20 @@ const steps = {
   },
   goto: (target) => page.goto(target).then(() => null),
   reload: () => page.reload().then(() => null),
+  back: () => page.goBack().then(() => null),
+  gone: (selector) => page.waitForSelector(selector, { state: "detached" }).then(() => null),
+  until: (expression) => page.waitForFunction(expression).then(() => null),
+  hover: (selector) => page.locator(selector).hover(),
+  top: async (selector) => Math.round((await page.locator(selector).boundingBox()).y),
+  // Call it before a page loads. Its clock then runs as usual, and `skip` moves it on.
+  ownClock: () => page.clock.install(),
+  skip: (seconds) => page.clock.fastForward(seconds * 1000),
+  // Answers in the service's place, or with null lets it answer again.
+  stub: (path, response) =>
+    (response ? page.route(path, (route) => route.fulfill(response)) : page.unroute(path)).then(
+      () => null,
+    ),
+  screenshot: (path, fullPage) => page.screenshot({ path, fullPage }).then(() => null),
   wait: (selector) => page.waitForSelector(selector).then(() => null),
   click: (selector) => page.locator(selector).click(),
   fill: (selector, text) => page.locator(selector).fill(text),

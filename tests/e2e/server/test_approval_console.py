@@ -36,7 +36,8 @@ def test_denied_asked_approved_run_once_and_audited(world, service, harness, tab
     with world.background("remit", "mint", "--wait", *flags, env=env) as mint:
         wait_until(service.approvals)
         tab.sign_in(service.add_client("lead", "approver"), "")
-        assert tab.texts("nav a") == ["Approvals"]
+        tab.ask("wait", "#waiting .badge")
+        assert tab.texts("nav a") == ["Approvals 1"]
         assert tab.text(".request h2") == "release pending"
         assert tab.texts(".request .facts dd")[:5] == [
             "alice as the harness says",
@@ -72,7 +73,7 @@ def test_denied_asked_approved_run_once_and_audited(world, service, harness, tab
     outcomes += ["dry run", "opened", "ended", "denied"]
     assert sorted(tab.texts("#timeline .badge")) == sorted(outcomes)
     assert "by lead checked the diff" in tab.text("#timeline tr:has-text('was approved')")
-    tab.do("click", "#timeline tr:has-text('was approved') a")
+    tab.do("click", "#timeline tr:has-text('was approved') a:not(.task)")
     assert tab.text(".request h2") == "release collected"
     tab.do("click", "text=The grant")
     assert "Approved by lead" in tab.text(".facts") and "ship the fix" in tab.text(".facts")
@@ -89,9 +90,9 @@ def test_a_refusal_and_an_answer_that_comes_too_late(world, service, harness, ta
     assert "not today" in service.collect(request, key).problem(403)
 
     request = service.mint(key, allow=DEPLOY).expect(202)["id"]
-    tab.do("click", "text=Refresh")
+    tab.do("click", ".request button:text-is('Approve')")
     world.remit("revoke", request)
-    answer(tab, "Approve")
+    tab.ask("click", "dialog button:text-is('Approve')")
     tab.ask("wait", "dialog [role=alert]:has-text('was cancelled by admin')")
     expect_failed_requests(tab, "409")
     assert service.grants() == []

@@ -11,7 +11,7 @@ from hosts_support import SQLITE_ONLY
 from support import next_second, wait_until
 
 MARKUP = '<img src=x onerror=alert(1)><b id="planted">'
-TASKS = "#grants td:first-child a"
+TASKS = "#grants td:first-child a:not(.task)"
 
 
 @pytest.fixture
@@ -86,7 +86,6 @@ def test_the_key_stays_in_the_tab_until_sign_out(world, tab):
 def test_a_removed_key_is_signed_out(world, service, tab):
     tab.sign_in(service.add_client("audit", "auditor"))
     assert service.call("DELETE", "/v1/clients/audit", key=world.key()).status == 204
-    tab.ask("click", "nav >> text=Activity")
     tab.ask("wait", "#key")
     assert "no longer accepts" in tab.text("[role=alert]")
     expect_failed_requests(tab, "401")

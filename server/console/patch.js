@@ -1,0 +1,65 @@
+// Updates the page in place. A node that stays keeps its focus, selection, typed text and position.
+
+import { h } from "./dom.js";
+
+/** The reader sets these, so new content has no say in them. */
+const READERS_ATTRIBUTES = ["open", "tabindex"];
+
+/** Siblings with the same key are matched in order. @param {Node} node */
+const keyOf = (node) =>
+  node instanceof HTMLElement
+    ? [node.tagName, node.id, node.className, node.dataset.key].join()
+    : "text";
+
+/** @param {Node} node @param {Node} wanted */
+function patchNode(node, wanted) {
+  if (!(node instanceof HTMLElement && wanted instanceof HTMLElement)) {
+    if (node.nodeValue !== wanted.nodeValue) node.nodeValue = wanted.nodeValue;
+    return;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    const value = wanted.getAttribute(name);
+    if (READERS_ATTRIBUTES.includes(name) || value === node.getAttribute(name)) continue;
+    if (value === null) node.removeAttribute(name);
+    // The content security policy forbids setting this one as an attribute.
+    else if (name === "style") node.style.cssText = value;
+    else node.setAttribute(name, value);
+  }
+  node.onclick = wanted.onclick;
+  patchChildren(node, wanted);
+}
+
+/** @param {Node} parent @param {Node} wanted */
+function patchChildren(parent, wanted) {
+  const unused = Map.groupBy(parent.childNodes, keyOf);
+  const children = [...wanted.childNodes].map((child) => {
+    const match = unused.get(keyOf(child))?.shift();
+    if (match) patchNode(match, child);
+    return match ?? child;
+  });
+  for (const node of [...unused.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = child.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+/** @param {Element | null} element @returns {HTMLElement[]} */
+const ancestry = (element) =>
+  element instanceof HTMLElement ? [element, ...ancestry(element.parentElement)] : [];
+
+/** Makes `children` the content of `parent`. @param {Element} parent @param {import("./dom.js").Child[]} children */
+export function patch(parent, ...children) {
+  const focused = ancestry(document.activeElement);
+  const aimedAt = document.querySelector("main :is(.request, a, button):hover");
+  const top = aimedAt?.getBoundingClientRect().top ?? 0;
+  patchChildren(parent, h("div", {}, ...children));
+
+  // What is under the pointer stays there, so that a click cannot land on its neighbour.
+  if (aimedAt?.isConnected) window.scrollBy(0, aimedAt.getBoundingClientRect().top - top);
+  const heir = focused.find((element) => element.isConnected);
+  if (!heir || heir === document.activeElement) return;
+  if (heir.tabIndex < 0) heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
+}
