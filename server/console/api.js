@@ -52,6 +52,10 @@ const PAGE_MAX = 1000;
 const TIMEOUT = 15_000;
 const SEARCH_TIMEOUT = 60_000;
 
+/** A 429 had no effect, so a short one is waited out, so many times. */
+const RETRIES = 2;
+const RETRY_SECONDS_MAX = 5;
+
 /** The service decides. This only keeps the console from offering what it would refuse. */
 const ROLES = {
   list: ["admin", "auditor", "harness"],
@@ -109,11 +113,15 @@ function parse(text) {
 
 /**
  * @param {string} target
- * @param {RequestInit & {timeout?: number}} options
+ * @param {RequestInit & {timeout?: number, retries?: number}} options
  * @param {Record<string, string>} [credentials] headers in place of the session's
  * @returns {Promise<any>}
  */
-export async function call(target, { timeout = TIMEOUT, ...options }, credentials) {
+export async function call(
+  target,
+  { timeout = TIMEOUT, retries = RETRIES, ...options },
+  credentials,
+) {
   const proof = credentials ?? (await sessionHeaders());
   const headers = { ...proof, "Content-Type": "application/json" };
   const { response, text } = await exchange(target, { ...options, headers }, timeout);
@@ -122,6 +130,10 @@ export async function call(target, { timeout = TIMEOUT, ...options }, credential
   if (response.ok && body !== null) return body;
   const pause = Number(response.headers.get("Retry-After"));
   if (pause > 0) pausedUntil = Math.max(pausedUntil, performance.now() + 1000 * pause);
+  if (response.status === 429 && retries > 0 && pause > 0 && pause <= RETRY_SECONDS_MAX) {
+    await new Promise((done) => setTimeout(done, 1000 * pause));
+    return call(target, { ...options, timeout, retries: retries - 1 }, credentials);
+  }
   if (response.status === 401 && !credentials) reportRefusal(proof);
   const message = body?.detail ?? `The service's answer (${response.status}) cannot be read.`;
   throw new ApiError(message, response.status, body);

@@ -82,7 +82,7 @@ const clientDetail = ({ name, role, audience, created_at, identity, policy, poli
   ),
   h(
     "dl",
-    { class: "card facts" },
+    { class: "card facts few" },
     rule("Proved by", identity ? "OpenID Connect" : "API key"),
     audience && rule("Audience", label(audience)),
     rule("Added (UTC)", moment(created_at)),

@@ -89,7 +89,9 @@ export function filterForm(page, fields, query, verb) {
   const form = h(
     "form",
     { class: "filters", role: "search", autocomplete: "off" },
-    fields.map(({ title, wide }, at) => h("label", { class: wide && "wide" }, title, controls[at])),
+    fields.map(({ title, wide, time }, at) =>
+      h("label", { class: wide ? "wide" : time && "time" }, title, controls[at]),
+    ),
     h("button", { id: "filter-submit", class: "primary" }, verb),
     Object.keys(filters).length > 0 && clear,
   );

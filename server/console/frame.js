@@ -59,6 +59,9 @@ export class Frame {
   /** @param {string} section of the menu @param {string} title @param {import("./live.js").LivePart[]} parts */
   follow(section, title, parts) {
     for (const link of this.#links) link.ariaCurrent = link.hash === href(section) ? "page" : null;
+    // A narrow window shows only part of the menu.
+    const current = this.#links.find((link) => link.ariaCurrent);
+    current?.parentElement?.scrollTo(current.offsetLeft - innerWidth / 3, 0);
     this.#title = title;
     this.#parts = parts;
     this.#draw();
@@ -115,7 +118,7 @@ export class Frame {
         notice(
           "warn",
           "Updates have stopped",
-          [problem, " This page is as of ", moment(rfc3339(since)), " UTC."],
+          ["This page is as of ", moment(rfc3339(since)), " UTC. ", problem],
           button("Retry now", refresh, "small"),
         ),
     );

@@ -103,7 +103,7 @@ const freezeCard = (freeze, action) =>
     h("header", {}, h("h2", {}, who(freeze)), action),
     h(
       "dl",
-      { class: "facts" },
+      { class: "facts few" },
       rule("Frozen (UTC)", moment(freeze.frozen_at)),
       rule("By", label(freeze.frozen_by)),
       rule("Reason", label(freeze.reason)),
@@ -113,7 +113,7 @@ const freezeCard = (freeze, action) =>
       : [
           notice(
             "warn",
-            `${count(freeze.unheard.length, "host")} not yet heard from`,
+            `Not yet heard by ${count(freeze.unheard.length, "host")}`,
             "A host accepts the revoked tokens until it hears, or until its list is stale.",
           ),
           hostTable(freeze.unheard),

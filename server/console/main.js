@@ -34,11 +34,11 @@ const PAGES = [
     title: "Approvals",
     draw: (view) => (view.id ? approvalPage : approvalsPage)(view),
   },
+  { name: "freezes", title: "Freezes", needs: "audit", draw: freezesPage },
   { name: "task", title: "Task", needs: "audit", under: "grants", draw: taskPage },
   { name: "activity", title: "Activity", needs: "audit", draw: activityPage },
   { name: "access", title: "Who could, who did", needs: "audit", draw: accessPage },
   { name: "clients", title: "Clients", needs: "audit", draw: clientsPage },
-  { name: "freezes", title: "Freezes", needs: "audit", draw: freezesPage },
   { name: "integrity", title: "Integrity", needs: "audit", draw: integrityPage },
 ];
 
@@ -101,7 +101,9 @@ function enter(client) {
   navigate();
 }
 
-sessionEvents.addEventListener("refused", () => signOut("The service no longer accepts that key or sign-in."));
+sessionEvents.addEventListener("refused", () =>
+  signOut("The service no longer accepts that key or sign-in."),
+);
 
 document.addEventListener("keydown", (event) => {
   const field = document.querySelector(".filters input");

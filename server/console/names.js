@@ -54,10 +54,14 @@ export function respeller(page, filters, client) {
 
   /** @param {string} field @param {string} typed @param {AbortSignal} signal */
   async function lookUp(field, typed, signal) {
-    // An exact name is found by its index, however old it is.
+    // An exact name wins, however old it is.
     if (field === "user" || field === "task") {
       const exact = await get("/v1/grants", { [field]: typed, status: "all", limit: "1" }, signal);
       if (exact.grants.length > 0) return [typed];
+    }
+    if (field === "agent") {
+      const exact = await get("/v1/audit", { agent: typed, order: "desc", limit: "1" }, signal);
+      if (exact.records.length > 0) return [typed];
     }
     return may(client, "audit") || field === "user" ? spellings(field, typed, signal) : [];
   }

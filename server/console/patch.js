@@ -49,15 +49,22 @@ function patchChildren(parent, wanted) {
 const ancestry = (element) =>
   element instanceof HTMLElement ? [element, ...ancestry(element.parentElement)] : [];
 
+/** What must not move: what a click would land on, or else what is being read. */
+function findAnchor() {
+  const aimedAt = document.querySelector("main :is(.request, a, button):hover");
+  if (aimedAt || scrollY === 0) return aimedAt;
+  return document.elementFromPoint(innerWidth / 2, innerHeight / 2)?.closest("tr, .node, .request");
+}
+
 /** Makes `children` the content of `parent`. @param {Element} parent @param {import("./dom.js").Child[]} children */
 export function patch(parent, ...children) {
   const focused = ancestry(document.activeElement);
-  const aimedAt = document.querySelector("main :is(.request, a, button):hover");
-  const top = aimedAt?.getBoundingClientRect().top ?? 0;
+  const anchor = findAnchor();
+  const top = anchor?.getBoundingClientRect().top ?? 0;
   patchChildren(parent, h("div", {}, ...children));
 
-  // What is under the pointer stays there, so that a click cannot land on its neighbour.
-  if (aimedAt?.isConnected) window.scrollBy(0, aimedAt.getBoundingClientRect().top - top);
+  const shift = anchor?.isConnected ? anchor.getBoundingClientRect().top - top : 0;
+  if (shift !== 0) window.scrollBy(0, shift);
   const heir = focused.find((element) => element.isConnected);
   if (!heir || heir === document.activeElement) return;
   if (heir.tabIndex < 0) heir.tabIndex = -1;

@@ -3,13 +3,14 @@ const readline = require("node:readline");
 const { chromium } = require("playwright-core");
 
 const [executablePath, patience] = process.argv.slice(2);
-let browser, page, complaints, requests;
+let browser, page, complaints, expected, requests, underWay;
 
 const steps = {
   async start(origin, options) {
     const context = await browser.newContext({ baseURL: origin, ...options });
     context.setDefaultTimeout(patience * 1000);
     complaints = [];
+    expected = [];
     requests = [];
     await context.route("**/*", (route) => {
       const url = route.request().url();
@@ -19,12 +20,22 @@ const steps = {
       return route.abort();
     });
     page = await context.newPage();
+    underWay = new Set();
+    page.on("request", (request) => underWay.add(request));
+    for (const end of ["requestfinished", "requestfailed"])
+      page.on(end, (request) => underWay.delete(request));
+    page.on("domcontentloaded", () => underWay.clear());
     // Chromium reports a violation of the content security policy as a console error.
     page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
     page.on("pageerror", (error) => complaints.push(error.message));
   },
   stop: () => page.context().close(),
-  complaints: () => complaints.splice(0),
+  // Those with `cause` are left out of later answers, unless it is named again.
+  complaints(cause) {
+    const hidden = expected.filter((each) => each !== cause);
+    if (cause) expected.push(cause);
+    return complaints.splice(0).filter((text) => !hidden.some((each) => text.includes(each)));
+  },
   requests: () => requests,
   // The page is drawn on hashchange, which comes a task after the address changes.
   async settle() {
@@ -41,11 +52,14 @@ const steps = {
   // Call it before a page loads. Its clock then runs as usual, and `skip` moves it on.
   ownClock: () => page.clock.install(),
   skip: (seconds) => page.clock.fastForward(seconds * 1000),
+  // Only between requests, so that none times out for it.
+  hurry: () => (underWay.size === 0 ? page.clock.fastForward(2000) : null),
   // Answers in the service's place, or with null lets it answer again.
-  stub: (path, response) =>
-    (response ? page.route(path, (route) => route.fulfill(response)) : page.unroute(path)).then(
-      () => null,
-    ),
+  stub: (path, response, times) =>
+    (response
+      ? page.route(path, (route) => route.fulfill(response), { times })
+      : page.unroute(path)
+    ).then(() => null),
   screenshot: (path, fullPage) => page.screenshot({ path, fullPage }).then(() => null),
   wait: (selector) => page.waitForSelector(selector).then(() => null),
   click: (selector) => page.locator(selector).click(),

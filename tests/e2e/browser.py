@@ -18,7 +18,6 @@ class Browser:
             stdout=subprocess.PIPE,
             encoding="utf-8",
         )
-        self.expected_failures = []
 
     def close(self):
         self.process.communicate(timeout=PATIENCE)
@@ -61,19 +60,13 @@ def open_tab(browser, service):
     """Fails on a console error, a policy violation or a request to another origin."""
     # Not UTC, so that a time which is read as local shows.
     browser.ask("start", service.url, {"timezoneId": "Asia/Kolkata"})
-    browser.expected_failures = []
     yield browser
     complaints = browser.ask("complaints")
     browser.ask("stop")
-    assert unexpected(browser, complaints) == []
-
-
-def unexpected(tab, complaints):
-    return [text for text in complaints if not any(c in text for c in tab.expected_failures)]
+    assert complaints == []
 
 
 def expect_failed_requests(tab, cause):
     """Some have failed so, and since pages keep asking, more may."""
-    tab.expected_failures.append(cause)
-    complaints = tab.ask("complaints")
-    assert complaints and unexpected(tab, complaints) == []
+    complaints = tab.ask("complaints", cause)
+    assert complaints and all(cause in complaint for complaint in complaints), complaints

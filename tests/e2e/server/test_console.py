@@ -252,6 +252,7 @@ def test_markup_stays_text(world, tab):
         "grants?q=" + quote(MARKUP): TASKS,
         "activity?verdict=denied": "#timeline code",
         "access?path=" + quote(path): "#did code",
+        "task?user=alice&task=" + quote(MARKUP): "#denied code",
         "grants/" + grant_id(world, MARKUP): ".branches .rules",
     }.items():
         tab.visit(route)
@@ -351,7 +352,8 @@ def test_narrow_and_dark_windows(world, family, tab):
     tab.ask("scheme", "dark")
     assert tab.ask("evaluate", background) != light
     grant = "grants/" + grant_id(world, "t")
-    for route in "grants", grant, "activity", "access?path=/srv&action=read", "integrity":
+    routes = ["grants", grant, "activity", "access?path=/srv&action=read", "integrity"]
+    for route in [*routes, "task?user=alice&task=t", "clients/harness", "freezes"]:
         tab.visit(route)
         for width in 360, 800:
             tab.ask("resize", width, 700)

@@ -8,7 +8,10 @@ from urllib.parse import quote, urlencode
 
 import pytest
 from browser import expect_failed_requests
+from provider import provider, running
 from support import check_schema, rfc3339, wait_until
+
+__all__ = ["provider", "running"]
 
 POLICY = {"users": ["*"], "allow": {"read": ["/w"]}, "approve": {"net": ["deploy.a.test"]}}
 DEPLOY = {"net": ["deploy.a.test"]}
@@ -65,7 +68,7 @@ def shows(tab, selector):
     """Waits for the page to update itself, with its clock hurried along."""
 
     def has_come():
-        tab.ask("skip", 0.25)
+        tab.ask("hurry")
         return tab.texts(selector) != []
 
     wait_until(has_come)
@@ -174,7 +177,7 @@ def test_a_hidden_or_quiet_page_asks_for_little(world, service, ask, tab):
     set_hidden(tab, False)
     tab.do("wait", TASKS)
     before = len(asked())
-    wait_until(lambda: tab.ask("skip", 0.25) or asked()[before:].count("freezes") >= 6)
+    wait_until(lambda: tab.ask("hurry") or asked()[before:].count("freezes") >= 10)
     assert asked()[before:].count("grants") < asked()[before:].count("freezes") - 1
 
 
@@ -207,15 +210,25 @@ def test_retry_after_is_obeyed(world, tab):
     expect_failed_requests(tab, "429")
 
 
+def test_a_short_429_is_waited_out(world, service, tab):
+    tab.sign_in(world.key(), "grants/" + mint(service))
+    refusal = {"status": 429, "headers": {"Retry-After": "1"}, "json": {"detail": "too many"}}
+    tab.ask("stub", "**/v1/revocations", refusal, 1)
+    tab.do("click", "text=Revoke grant")
+    tab.ask("press", "Enter")
+    tab.do("wait", "h1 :text('revoked')")
+    expect_failed_requests(tab, "429")
+
+
 def test_a_service_that_hangs_during_a_revocation(world, service, tab):
     tab.sign_in(world.key(), "grants/" + mint(service))
     tab.do("click", "text=Revoke grant")
     service.process.send_signal(signal.SIGSTOP)
     try:
         tab.ask("click", "dialog button:text-is('Revoke')")
-        shows(tab, "dialog [role=alert]:has-text('did not answer')")
+        wait_until(lambda: tab.ask("skip", 5) or tab.texts("#stopped :text('did not answer')"))
+        wait_until(lambda: tab.ask("skip", 5) or tab.texts("dialog [role=alert]"))
         assert "may have gone through" in tab.text("dialog [role=alert]")
-        shows(tab, "#stopped :text('did not answer')")
     finally:
         service.process.send_signal(signal.SIGCONT)
     tab.ask("click", "dialog button:text-is('Revoke')")
@@ -367,15 +380,20 @@ def test_silent_and_removed_hosts(world, service, far, tab):
     assert tab.text("dialog .notice li").startswith("far has been silent since")
 
 
-def test_expired_hops_and_a_deep_chain(world, service, tab):
+def test_expired_hops_and_a_deep_chain(world, service, far, tab):
     root = token = world.mint("--read", "/w")
     for level in range(1, 11):
         token = world.attenuate(token, "--agent", f"agent-{level:02}")
     assert world.verdict(token, "read", "/w/a") == "ok"
-    brief = world.attenuate(root, "--agent", "brief", "--ttl", "2s")
-    world.verdict(world.attenuate(brief, "--agent", "heir"), "read", "/w/a")
-    tab.sign_in(world.key(), "grants/" + world.inspect(root)["id"])
-    shows(tab, node("heir") + " .badge:text('expired')")
+    grant = world.inspect(root)["id"]
+    ended = ["time-before 2020-01-01T00:00:00Z"]
+    far.file(
+        grant,
+        dict(type="hop", id="1" * 32, target="a" * 32, agent="brief", caveats=ended),
+        dict(type="hop", id="2" * 32, target="b" * 32, agent="heir", parent="1" * 32),
+    )
+    tab.sign_in(world.key(), f"grants/{grant}")
+    assert tab.text(node("heir") + " > header .actions") == "expired"
     assert tab.text(node("brief") + " > header .actions") == "expired"
     assert "level 6, from agent-05" in tab.text(node("agent-06") + " > header")
     assert "level 10, from agent-09" in tab.text(node("agent-10") + " > header")
@@ -479,3 +497,36 @@ def test_clients_and_policies(world, service, ask, tab):
     service.set_policy("ci", {**POLICY, "deny": {"read": ["**/.env"]}}).expect(200)
     shows(tab, "#policy .deny")
     assert "version 2" in tab.text("#policy header") and tab.texts("main button, main input") == []
+
+
+def test_people_get_only_what_they_can_use(world, service, provider, tab):
+    provider.add_client(service, "eng", "harness", policy=POLICY)
+    provider.add_client(service, "leads", "approver")
+    alice, bob = (provider.craft(sub=name, groups=["eng"]) for name in ("alice", "bob"))
+    for user, proof in ("alice", alice), ("bob", bob):
+        first = mint(service, key=proof, user=user, task=f"by {user}")
+        mint(service, key=proof, user=user, task=f"by {user}", renews=first)
+        service.mint(proof, user=user, task=f"for {user}", allow=DEPLOY).expect(202)
+
+    tab.sign_in(alice, "grants?user=ALICE")
+    shows(tab, "#waiting :text-is('1')")
+    assert tab.texts("nav a") == ["Delegations", "Approvals 1"]
+    assert tab.text(".account").startswith("alice eng") and tab.texts(TASKS) == ["by alice"]
+    tab.do("click", TASKS)
+    links = tab.ask("evaluate", "[...document.querySelectorAll('main a')].map((a) => a.hash)")
+    assert links and all(link.startswith("#/grants") for link in links)
+    tab.do("click", "text=Revoke grant")
+    tab.ask("press", "Enter")
+    tab.do("wait", "h1 :text('revoked')")
+    tab.do("click", "nav >> text=Approvals")
+    assert "your own" in tab.text(".request footer") and tab.texts("main button") == []
+
+    tab.do("click", "text=Sign out")
+    tab.sign_in(provider.craft(sub="alice", groups=["leads"]), "approvals")
+    assert tab.texts(request("for alice") + " button") == ["Refuse"]
+    assert "someone else must approve" in tab.text(request("for alice") + " footer")
+    assert tab.texts(request("for bob") + " button") == ["Refuse", "Approve"]
+
+    tab.do("click", "text=Sign out")
+    tab.sign_in(world.key(), "clients/eng")
+    assert tab.texts("#identity dd")[:3] == [provider.url, "remit", "groups=eng"]
