@@ -1,5 +1,5 @@
 remit_add_module(
-  SOURCES background.c
-  PRIVATE_HEADERS background.h
-  USES sandbox/state transport
+  SOURCES background.c census.c
+  PRIVATE_HEADERS background.h census.h
+  USES sandbox/state webhook
   PROGRAM remitd remitd main.c)

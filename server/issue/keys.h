@@ -28,6 +28,13 @@ void service_key_derive(const unsigned char master[KEY_SIZE], struct key *public
 void log_tag_derive(const unsigned char master[KEY_SIZE], const char *hash,
                     char out[2 * KEY_SIZE + 1]);
 
+/* The key that signs webhooks, unless the admin supplies one. */
+void webhook_key_derive(const unsigned char master[KEY_SIZE], unsigned char out[KEY_SIZE]);
+
+/* Stands for a receiver's URL in the store, and reveals nothing about it. */
+void webhook_id_derive(const unsigned char master[KEY_SIZE], const char *url,
+                       char out[KEY_ID_LEN + 1]);
+
 /* Tells master secrets apart, and reveals nothing about them. */
 void master_fingerprint(const unsigned char master[KEY_SIZE], char out[KEY_ID_LEN + 1]);
 
