@@ -6,7 +6,7 @@ const [executablePath, patience] = process.argv.slice(2);
 let browser, page, complaints, expected, requests, underWay;
 
 const steps = {
-  async start(origin, options) {
+  async start(origin, { otherOrigins = [], ...options }) {
     const context = await browser.newContext({ baseURL: origin, ...options });
     context.setDefaultTimeout(patience * 1000);
     complaints = [];
@@ -15,7 +15,7 @@ const steps = {
     await context.route("**/*", (route) => {
       const url = route.request().url();
       requests.push(url);
-      if (url.startsWith(`${origin}/`)) return route.continue();
+      if ([origin, ...otherOrigins].includes(new URL(url).origin)) return route.continue();
       complaints.push(`a request to another origin: ${url}`);
       return route.abort();
     });

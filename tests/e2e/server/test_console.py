@@ -326,7 +326,7 @@ def test_an_edited_record_is_reported(world, family, tab):
     assert tab.text("#log-state") == "verified"
     (denial,) = get(world, "/v1/audit?verdict=denied")["records"]
     with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
-        edit = "UPDATE log SET record = replace(record, 'denied', 'allowed') WHERE seq = ?"
+        edit = "UPDATE log SET verdict = 'allowed' WHERE seq = ?"
         assert database.execute(edit, [denial["seq"]]).rowcount == 1
     tab.do("click", "#verification button")
     assert tab.text("#log-state") == "broken"

@@ -449,6 +449,14 @@ def test_the_chart_follows_the_filters_and_keeps_the_place(world, service, far, 
     assert tab.ask("evaluate", "document.forms[0].user.value") == ""
 
 
+def test_the_chart_of_a_large_grant_follows_the_filters(world, service, far):
+    grant = mint(service)
+    far.file(grant, *[{}] * 6000, dict(action="exec", target="ls"))
+    for more, count in ("", 6001), ("&action=exec", 1), ("&path=/w", 6000):
+        answer = service.call("GET", f"/v1/audit/activity?grant={grant}{more}", key=world.key())
+        assert sum(bucket["allowed"] for bucket in answer.expect(200)["buckets"]) == count
+
+
 def test_freezing_and_thawing(world, service, far, ask, tab):
     mint(service), ask("waits")
     far.report()
