@@ -27,9 +27,10 @@ remit_status receive_receipts(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     json_auto_t *counts = NULL;
-    const struct host host = {.id = exchange->client.id,
-                              .name = exchange->client.name,
-                              .audience = exchange->client.audience};
+    char id[HOST_ID_SIZE];
+    host_make_id(&exchange->client, client_actor(&exchange->client), id);
+    const struct host host = {
+        .id = id, .name = client_actor(&exchange->client), .audience = exchange->client.audience};
     TRY(host_record_report(sql, exchange->service, &host, exchange->request, &counts, err));
     return reply_json(&exchange->reply, MHD_HTTP_OK, json_incref(counts), err);
 }

@@ -34,7 +34,7 @@ static const struct flag flags[] = {
     {"db", "URL", .help = "sqlite:PATH or postgresql://… (default " HOME_DATABASE " in the home)"},
     {"home", "DIR", .help = "where state is kept (default REMIT_HOME, else $XDG_STATE_HOME/remit)"},
     {"stale-after", "[AUDIENCE=]DURATION", .repeatable = true,
-     .help = "how long a host may go without news before it denies (default 5m)"},
+     .help = "how long a host may go without news (default 5m)"},
     {"approval-timeout", "DURATION", .help = "how long a request waits for a person (default 1h)"},
     {"tls-cert", "FILE", .help = "serve HTTPS with this PEM chain; read again when it changes"},
     {"tls-key", "FILE", .help = "the certificate's private key, in PEM form"},

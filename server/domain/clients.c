@@ -61,8 +61,7 @@ bool client_restrict(const struct client *caller, const char **client_id, const 
     return !names_another;
 }
 
-static remit_status check_identity(const json_t *document, unsigned role, json_t *warnings,
-                                   remit_error *err)
+static remit_status check_identity(const json_t *document, json_t *warnings, remit_error *err)
 {
     struct identity identity;
     SCOPED_STRING text = NULL;
@@ -76,19 +75,11 @@ static remit_status check_identity(const json_t *document, unsigned role, json_t
     json_object_foreach((json_t *)identity.require, claim, pattern)
         admits_all &= text_is_made_of(document_text(identity.require, claim), "*") ||
                       string_among(claim, (const char *[]){"iss", "aud", "email_verified", NULL});
-    if (admits_all)
-        TRY(document_append(
-            warnings,
-            json_string("everyone whom the issuer signs in can be this client; at a "
-                        "public issuer, that is anyone"),
-            err));
-    const char *host = document_text(identity.require, identity.user_claim);
-    if (role != ROLE_VERIFIER || (host[0] != '\0' && strchr(host, '*') == NULL))
+    if (!admits_all)
         return REMIT_OK;
     return document_append(warnings,
-                           json_sprintf("a verifier is one host, and machines that share it hide "
-                                        "each other's silence; require one exact %s",
-                                        identity.user_claim),
+                           json_string("everyone whom the issuer signs in can be this client; at a "
+                                       "public issuer, that is anyone"),
                            err);
 }
 
@@ -110,7 +101,7 @@ static remit_status check_request(const json_t *request, json_t *warnings, remit
         TRY_AT(policy_accept(policy, warnings, err), err, "policy");
     const json_t *identity = document_field(request, "identity");
     if (identity != NULL)
-        TRY_AT(check_identity(identity, role, warnings, err), err, "identity");
+        TRY_AT(check_identity(identity, warnings, err), err, "identity");
 
     if (document_field(request, "audience") == NULL)
         return REMIT_OK;
@@ -302,7 +293,7 @@ static remit_status replace_issuer_keys(const json_t *request, struct client *cl
                     client->name);
     TRY(column_parse(client->identity, "identity", &identity, err));
     TRY(document_set(identity, "keys", json_incref(keys), err));
-    TRY(check_identity(identity, client_role(client), warnings, err));
+    TRY(check_identity(identity, warnings, err));
     return set_identity(client, identity, err);
 }
 

@@ -1,6 +1,7 @@
 #include "domain/hosts.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/secret.h"
 #include "base/text.h"
 #include "domain/changes.h"
@@ -15,6 +16,8 @@
 #include "token/macaroon.h"
 #include "verify/state/change_list.h"
 #include "verify/state/feed.h"
+
+#include <stdio.h>
 
 enum {
     FEED_PAGE = 20000,
@@ -220,6 +223,14 @@ static remit_status record_items(struct report_batch *batch, const struct servic
     TRY(log_drop_repeats(batch->sql, batch->records, batch->fresh, err));
     TRY(log_append_all(batch->sql, service, batch->fresh, err));
     return log_summary_update(batch->sql, service, batch->fresh, err);
+}
+
+void host_make_id(const struct client *client, const char *name, char out[HOST_ID_SIZE])
+{
+    char hash[HASH_HEX_SIZE] = "";
+    if (client->identity != NULL)
+        hash_hex(span_of(name), hash);
+    (void)snprintf(out, HOST_ID_SIZE, "%.32s%s%.16s", client->id, hash[0] != '\0' ? "/" : "", hash);
 }
 
 remit_status host_is_marked(struct sql *sql, const struct service *service, const char *id,

@@ -3,12 +3,23 @@
 #define DOMAIN_HOSTS_H
 
 #include "domain/service.h"
+#include "store/client_table.h"
 #include "store/host_table.h"
 
 /* The signed page of an audience's feed that follows `after`. *seq gets how far it reaches. */
 MUST_CHECK remit_status host_make_feed(struct sql *sql, const struct service *service,
                                        const char *audience, int64_t after, json_t **out,
                                        int64_t *seq, remit_error *err);
+
+enum {
+    HOST_ID_SIZE = ID_SIZE + 17
+};
+
+/*
+ * The id of the host that is called `name` and reports as `client`. Each person whom an identity
+ * admits is a host of their own, or one could hide another's silence.
+ */
+void host_make_id(const struct client *client, const char *name, char out[HOST_ID_SIZE]);
 
 /*
  * Takes the body of POST /v1/receipts from `host`, of which it uses the id, name and audience.

@@ -295,15 +295,18 @@ static bool matches_local_host(const struct check *check, const struct host *row
 
 static bool matches_client(const struct host *row, const struct client *client)
 {
-    return client_role(client) == ROLE_VERIFIER && row->retired_at == 0 &&
-           string_equal(row->name, client->name) &&
-           string_equal(row->audience, text_or_empty(client->audience));
+    char id[HOST_ID_SIZE];
+    host_make_id(client, row->name, id);
+    return client_role(client) == ROLE_VERIFIER && string_equal(row->id, id) &&
+           string_equal(row->audience, text_or_empty(client->audience)) &&
+           (client->identity != NULL ||
+            (row->retired_at == 0 && string_equal(row->name, client->name)));
 }
 
 static const struct client *find_client(const struct check *check, const char *id)
 {
     for (size_t i = check->clients.count; i-- > 0;)
-        if (string_equal(check->clients.items[i].id, id))
+        if (strncmp(check->clients.items[i].id, id, ID_SIZE - 1) == 0)
             return &check->clients.items[i];
     return NULL;
 }

@@ -60,9 +60,9 @@ static const struct command {
      "Writes the log's oldest records to a new file, which remit audit verify --file checks, and\n"
      "removes them and their grants from the store. The service may be running.",
      "--older-than 90d /var/backups/remit-log-001.jsonl", archive_flags, run_archive},
-    {"retire", "NAME", "stop waiting for a replica that is gone",
-     "Marks a replica's home, by its name in remit audit hosts, as removed. New keys then do not\n"
-     "wait for it. If it starts again, it counts again.",
+    {"retire", "NAME", "stop waiting for a host that is gone",
+     "Marks a replica's home or a person's host, by its name in remit audit hosts, as removed.\n"
+     "New keys and freezes then do not wait for it. If it reports again, it counts again.",
      "--db postgresql://remit@db.example.com/remit web-2/5f0c91aa", no_flags, run_retire},
 };
 

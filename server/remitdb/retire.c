@@ -1,4 +1,4 @@
-/* Taking a replica that is gone off the hosts that are waited for. */
+/* Taking a replica or a person's host that is gone off the hosts that are waited for. */
 #include "remitdb/remitdb.h"
 
 #include "base/clock.h"
@@ -15,7 +15,8 @@ remit_status run_retire(struct job *job, remit_error *err)
     if (text_is_printable(job->operand))
         TRY(host_row_retire(sql, job->operand, clock_now(), &found, err));
     if (!found)
-        return FAIL(err, REMIT_NOT_FOUND, "no replica is named \"%.100s\"; see remit audit hosts",
+        return FAIL(err, REMIT_NOT_FOUND,
+                    "no replica and no person's host is named \"%.100s\"; see remit audit hosts",
                     job->operand);
     TRY(job_record(job, sql, "retire", json_pack("{s:s+}", "target", ROSTER_RETIRED, job->operand),
                    err));

@@ -69,10 +69,10 @@ remit_status host_rows(struct sql *sql, const char *audience, struct host_status
     query =
         query_start("SELECT * FROM (SELECT h.name, h.audience, feed_seq, seen_at, complete_until, "
                     "coalesce(removed_at, retired_at) AS removed_at"
-                    " FROM hosts h LEFT JOIN clients c ON c.id = h.id"
+                    " FROM hosts h LEFT JOIN clients c ON c.id = " HOST_CLIENT_ID
                     " UNION ALL SELECT name, audience, 0, 0, 0, removed_at FROM clients"
-                    " WHERE role = 'verifier' AND id NOT IN (SELECT id "
-                    "FROM hosts)) AS every_host");
+                    " WHERE role = 'verifier' AND id NOT IN"
+                    " (SELECT " HOST_CLIENT_ID " FROM hosts h)) AS every_host");
     query_add_text(&query, " WHERE audience = ?", audience);
     buffer_add_string(&query.text, " ORDER BY name");
     TRY(query_run(sql, &query, &out->rows, err));

@@ -4,6 +4,9 @@
 
 #include "store/row.h"
 
+/* For a host `h`. The id of a person's host goes on after that of their verifier. */
+#define HOST_CLIENT_ID "substr(h.id, 1, 32)"
+
 /* A row of the table. */
 struct host {
     json_t *storage;
@@ -45,7 +48,7 @@ MUST_CHECK remit_status host_row_save(struct sql *sql, const struct host *host, 
 /* Gives a lone service's home the id that it has as a replica. */
 MUST_CHECK remit_status host_row_rename_local(struct sql *sql, const char *id, remit_error *err);
 
-/* Marks a replica's home as gone, until it reports again. */
+/* Marks a replica's home or a person's host as gone, until it reports again. */
 MUST_CHECK remit_status host_row_retire(struct sql *sql, const char *name, int64_t now, bool *found,
                                         remit_error *err);
 

@@ -1,6 +1,7 @@
 #include "store/key_table.h"
 
 #include "store/feed_table.h"
+#include "store/host_table.h"
 #include "store/query.h"
 
 #define CURRENT(ring)                                                                              \
@@ -118,6 +119,7 @@ remit_status key_rows_activate(struct sql *sql, const char *ring, int64_t overdu
                      " AND (created_at < $1 OR NOT EXISTS"
                      " (SELECT 1 FROM hosts h WHERE ring IN ('', h.audience)"
                      " AND h.feed_seq < ring_keys.feed_seq AND h.retired_at IS NULL"
-                     " AND h.id NOT IN (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
+                     " AND " HOST_CLIENT_ID " NOT IN"
+                     " (SELECT id FROM clients WHERE removed_at IS NOT NULL)))",
                      json_pack("[I,s]", (json_int_t)overdue, ring), NULL, err);
 }

@@ -115,8 +115,8 @@ def test_an_identity_is_checked_when_it_is_added(world, service, provider):
     assert "isolate_users" in add(isolate_users=True).problem(400)
     assert "private" in add(keys=[{**provider.rsa, "d": "AQAB"}]).problem(400)
     assert "API key" in add(require={"g": world.key()}).problem(400)
-    everyone, one_host = add().expect(201)["warnings"]
-    assert "everyone" in everyone and "one host" in one_host
+    (warning,) = add().expect(201)["warnings"]
+    assert "everyone" in warning
 
     command = ["client", "add", "d", "--role", "auditor", "--issuer", provider.url]
     command += ["--oidc-audience", "remit"]
@@ -271,3 +271,36 @@ def test_an_edited_identity_is_found(world, service, provider, name, change, pro
     result = world.remit("audit", "verify", status=1)
     assert problem in result.stdout + result.stderr
     world.remit("client", "remove", name)
+
+
+def test_each_person_on_a_verifier_is_a_host(world, service, provider):
+    def report(user):
+        token = provider.craft(groups="laptops", sub=user)
+        seq = json.loads(service.call("GET", "/v1/feed", key=token).expect(200)["payload"])["seq"]
+        service.call("POST", "/v1/receipts", {"feed_seq": seq}, key=token).expect(200)
+
+    def ask(route):
+        return service.call("GET", f"/v1/{route}", key=world.key()).expect(200)[route]
+
+    def seal_is_pending():
+        return any(key["status"] == "pending" for key in ask("keys"))
+
+    provider.add_client(service, "laptops", "verifier")
+    for user in "alice", "bob", "carol":
+        report(user)
+    service.call("POST", "/v1/freezes", {"all": True}, key=world.key()).expect(201)
+    world.remit("keys", "rotate", "--seal")
+    report("alice")
+    unheard = [host["name"] for host in ask("freezes")[0]["unheard"]]
+    assert unheard == ["bob via laptops", "carol via laptops"] and seal_is_pending()
+    assert "laptops" not in [host["name"] for host in ask("hosts")]
+
+    store = ["--db", world.database] if world.database else []
+    world.run("remitdb", "retire", *store, "carol via laptops")
+    world.remit("client", "remove", "laptops")
+    assert sum(host["removed_at"] is not None for host in ask("hosts")) == 3
+    wait_until(lambda: ask("hosts") and not seal_is_pending())
+    world.remit("audit", "verify")
+    world.sql("UPDATE hosts SET name = 'dave via laptops' WHERE name = 'bob via laptops'")
+    result = world.remit("audit", "verify", status=1)
+    assert "disagrees with its client" in result.stdout + result.stderr
