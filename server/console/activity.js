@@ -68,7 +68,12 @@ const FIELDS = [
   ...PERIOD,
 ];
 
-/** A start that was typed overrides the range, until a range is chosen. @param {import("./api.js").Query} query @param {AbortSignal} signal @param {import("./api.js").Query} typed */
+/**
+ * A start that was typed overrides the range, until a range is chosen.
+ * @param {import("./api.js").Query} query
+ * @param {AbortSignal} signal
+ * @param {import("./api.js").Query} typed
+ */
 async function chartCard(query, signal, typed) {
   const chosen = RANGES.find(({ name }) => name === typed.range) ?? RANGES[1];
   const links = RANGES.map(({ name, title }) =>

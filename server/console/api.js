@@ -68,9 +68,6 @@ const ROLES = {
 export const may = (/** @type {Client} */ client, /** @type {Power} */ power) =>
   ROLES[power].includes(client.role);
 
-export const messageOf = (/** @type {unknown} */ error) =>
-  error instanceof Error ? error.message : String(error);
-
 let pausedUntil = 0;
 
 /** For how many more milliseconds the service has asked to be left alone. */

@@ -1,9 +1,9 @@
 // What cannot be undone is confirmed first, with a reason for the log.
 
-import { ApiError, messageOf } from "./api.js";
+import { ApiError } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { refresh } from "./route.js";
-import { notice } from "./widgets.js";
+import { messageOf, notice } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 

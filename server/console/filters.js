@@ -20,7 +20,10 @@ export const PERIOD = [
 
 const BLANK = /[\s\p{Default_Ignorable_Code_Point}]/u;
 
-/** Removes what pasting brings along: spaces, and characters that draw as nothing. @param {string} text */
+/**
+ * Removes what pasting brings along: spaces, and characters that draw as nothing.
+ * @param {string} text
+ */
 export function trim(text) {
   const characters = [...text];
   const isSeen = (/** @type {string} */ character) => !BLANK.test(character);
@@ -69,7 +72,10 @@ export function periodProblem({ since, until }) {
   return since && until && since > until ? notice("bad", "The period ends before it starts") : null;
 }
 
-/** Copies what was typed in the page's form, and not yet sent, to the form among `nodes`. @param {Node[]} nodes */
+/**
+ * Copies what was typed in the page's form, and not yet sent, to the form among `nodes`.
+ * @param {Node[]} nodes
+ */
 export function carryTypedText(nodes) {
   for (const field of nodes.find((node) => node instanceof HTMLFormElement)?.elements ?? []) {
     const old = document.getElementById(field.id);

@@ -1,6 +1,6 @@
 // The menu and banners around the page, which it keeps up to date.
 
-import { may, messageOf, pauseLeft } from "./api.js";
+import { may, pauseLeft } from "./api.js";
 import { aside, button, fill, h, label } from "./dom.js";
 import { moment, now, rfc3339 } from "./format.js";
 import { freezeBanner } from "./freezes.js";
@@ -9,7 +9,7 @@ import { patch } from "./patch.js";
 import { readPulse } from "./pulse.js";
 import { href, refresh } from "./route.js";
 import { brand, POWERS } from "./signin.js";
-import { badge, notice } from "./widgets.js";
+import { badge, messageOf, notice } from "./widgets.js";
 
 const PERIOD = 2000;
 const HIDDEN_PERIOD = 10_000;
@@ -40,7 +40,11 @@ export class Frame {
   #beating = new AbortController();
   #timer = 0;
 
-  /** @param {import("./api.js").Client} client @param {{name: string, title: string}[]} menu @param {() => void} signOut */
+  /**
+   * @param {import("./api.js").Client} client
+   * @param {{name: string, title: string}[]} menu
+   * @param {() => void} signOut
+   */
   constructor(client, menu, signOut) {
     this.#client = client;
     /** @type {Record<string, HTMLElement>} */
@@ -56,7 +60,11 @@ export class Frame {
     );
   }
 
-  /** @param {string} section of the menu @param {string} title @param {import("./live.js").LivePart[]} parts */
+  /**
+   * @param {string} section of the menu
+   * @param {string} title
+   * @param {import("./live.js").LivePart[]} parts
+   */
   follow(section, title, parts) {
     for (const link of this.#links) link.ariaCurrent = link.hash === href(section) ? "page" : null;
     // A narrow window shows only part of the menu.

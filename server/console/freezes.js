@@ -51,7 +51,10 @@ async function doubtName(user) {
   return notice("warn", "No grant has this user", "Names are matched exactly.", hint);
 }
 
-/** @param {string | null} user @param {(answer: {revoked: unknown[], cancelled?: unknown[]}) => void} report */
+/**
+ * @param {string | null} user
+ * @param {(answer: {revoked: unknown[], cancelled?: unknown[]}) => void} report
+ */
 function confirmFreeze(user, report) {
   const warning = h("div");
   confirmChange({

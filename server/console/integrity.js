@@ -11,7 +11,9 @@ import { badge, card, heading, notice, table } from "./widgets.js";
 
 const PROBLEMS_MAX = 200;
 
-/** The last result, beside the page's link. Verifying reads the whole log, so it waits for a visit. */
+/**
+ * The last result, beside the page's link. Verifying reads the whole log, so it waits for a visit.
+ */
 export const logState = h("span", { id: "log-state" }, badge("plain", "unchecked"));
 
 /** @param {HTMLProgressElement} progress @param {AbortSignal} signal */
@@ -92,7 +94,10 @@ const footnote = () =>
 /** @returns {import("./visit.js").Page} */
 export function integrityPage() {
   const progress = h("progress", { "aria-label": "Records checked" });
-  /** Kept, since an update must not read the whole log again. @type {Awaited<ReturnType<typeof verify>> | null} */
+  /**
+   * Kept, since an update must not read the whole log again.
+   * @type {Awaited<ReturnType<typeof verify>> | null}
+   */
   let verdict = null;
   function verifyAgain() {
     verdict = null;

@@ -11,7 +11,10 @@ const PAGE_SIZE = 50;
 const BURST_MAX = 200;
 const GROWTH_MAX = 1000;
 
-/** A record with a list of changes gives a row for each. @param {{id?: string, seq?: number}} item */
+/**
+ * A record with a list of changes gives a row for each.
+ * @param {{id?: string, seq?: number}} item
+ */
 const keyOf = ({ id, seq }) => `${seq}:${id}`;
 
 /** @param {HTMLElement | null} list */

@@ -1,18 +1,19 @@
 // The parts of a page that are loaded from the service, and loaded again while the page is open.
 
-import { messageOf } from "./api.js";
 import { button, h } from "./dom.js";
 import { now } from "./format.js";
 import { patch } from "./patch.js";
 import { refresh } from "./route.js";
-import { notice } from "./widgets.js";
+import { messageOf, notice } from "./widgets.js";
 
 /** @typedef {(signal: AbortSignal) => Promise<import("./dom.js").Child>} Producer */
 
 /** Expiry and silence write no record, so a part is loaded at this age even if nothing happened. */
 const AGE_MAX = 10_000;
 
-/** A part rests this many times as long as it took to load, so a costly one is loaded less often. */
+/**
+ * A part rests this many times as long as it took to load, so a costly one is loaded less often.
+ */
 const REST_FACTOR = 4;
 const REST_MAX = 30_000;
 

@@ -16,7 +16,12 @@ const TREES_READ = 3;
 /** @param {string} text */
 const fold = (text) => trim(text).normalize().toLowerCase();
 
-/** @param {string} field @param {string} typed @param {AbortSignal} signal @returns {Promise<(string | null | undefined)[]>} */
+/**
+ * @param {string} field
+ * @param {string} typed
+ * @param {AbortSignal} signal
+ * @returns {Promise<(string | null | undefined)[]>}
+ */
 async function candidates(field, typed, signal) {
   if (field === "host") return (await fetchHosts(signal)).map(({ name }) => name);
   const search = { q: typed, status: "all", limit: GRANTS_READ };
@@ -33,7 +38,12 @@ async function candidates(field, typed, signal) {
   return names;
 }
 
-/** The names on record that differ at most in case or outer spaces, and the ids that start so. @param {string} field @param {string} typed @param {AbortSignal} signal */
+/**
+ * The names on record that differ at most in case or outer spaces, and the ids that start so.
+ * @param {string} field
+ * @param {string} typed
+ * @param {AbortSignal} signal
+ */
 export async function spellings(field, typed, signal) {
   const wanted = fold(typed);
   const isId = field === "grant" || field === "line";

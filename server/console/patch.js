@@ -56,7 +56,11 @@ function findAnchor() {
   return document.elementFromPoint(innerWidth / 2, innerHeight / 2)?.closest("tr, .node, .request");
 }
 
-/** Makes `children` the content of `parent`. @param {Element} parent @param {import("./dom.js").Child[]} children */
+/**
+ * Makes `children` the content of `parent`.
+ * @param {Element} parent
+ * @param {import("./dom.js").Child[]} children
+ */
 export function patch(parent, ...children) {
   const focused = ancestry(document.activeElement);
   const anchor = findAnchor();

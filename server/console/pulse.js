@@ -10,7 +10,12 @@ import { get, may } from "./api.js";
 const COUNTED_MAX = 100;
 const TIMEOUT = 10_000;
 
-/** A hidden tab asks only for the count in its title. @param {import("./api.js").Client} client @param {AbortSignal} signal @returns {Promise<Pulse>} */
+/**
+ * A hidden tab asks only for the count in its title.
+ * @param {import("./api.js").Client} client
+ * @param {AbortSignal} signal
+ * @returns {Promise<Pulse>}
+ */
 export async function readPulse(client, signal) {
   const readsLog = may(client, "audit") && !document.hidden;
   const [{ approvals, next }, log, frozen] = await Promise.all([

@@ -98,19 +98,29 @@ function describe(record) {
   }
 }
 
-/** @param {{user?: string | null, task?: string | null}} owner @param {import("./api.js").Client} client */
+/**
+ * @param {{user?: string | null, task?: string | null}} owner
+ * @param {import("./api.js").Client} client
+ */
 export const taskLink = (owner, client) =>
   may(client, "audit") && owner.task
     ? h("a", { class: "task", href: taskHref(owner) }, "whole task")
     : null;
 
-/** The user, and the way to all that the task did. @param {{user?: string | null, task?: string | null}} owner @param {import("./api.js").Client} client */
+/**
+ * The user, and the way to all that the task did.
+ * @param {{user?: string | null, task?: string | null}} owner
+ * @param {import("./api.js").Client} client
+ */
 export function ownerNote(owner, client) {
   const link = taskLink(owner, client);
   return aside(label(owner.user), link && [" · ", link]);
 }
 
-/** @param {{grant?: string, task?: string | null, user?: string | null, type?: string}} record @param {import("./api.js").Client} client */
+/**
+ * @param {{grant?: string, task?: string | null, user?: string | null, type?: string}} record
+ * @param {import("./api.js").Client} client
+ */
 export function grantLink(record, client) {
   const { grant, task, type } = record;
   if (!grant) return task ? [label(task), ownerNote(record, client)] : muted("no grant");

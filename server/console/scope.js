@@ -5,7 +5,10 @@ import { count } from "./format.js";
 
 /** @typedef {import("./api.js").Scope} Scope */
 
-/** What each kind lets a holder do, and what denying it forbids. @type {Record<string, string[]>} */
+/**
+ * What each kind lets a holder do, and what denying it forbids.
+ * @type {Record<string, string[]>}
+ */
 const VERBS = {
   read: ["Read", "Never see"],
   write: ["Read and write", "Never change"],
@@ -58,7 +61,10 @@ function entryWords(kind, entry) {
 export const rule = (verb, what, style) =>
   h("div", { class: style }, h("dt", {}, verb), h("dd", {}, what));
 
-/** On whose word the user is who the request says. @param {import("./api.js").Proof | null} proof */
+/**
+ * On whose word the user is who the request says.
+ * @param {import("./api.js").Proof | null} proof
+ */
 export const provenBy = (proof) =>
   proof ? aside("proven by ", label(proof.issuer)) : aside("as the harness says");
 

@@ -10,7 +10,10 @@ import { get } from "./api.js";
  *   received?: number}} Group
  */
 
-/** Each is a search of its own, so that no kind of receipt can crowd out another. @type {[Section, import("./api.js").Query][]} */
+/**
+ * Each is a search of its own, so that no kind of receipt can crowd out another.
+ * @type {[Section, import("./api.js").Query][]}
+ */
 const SEARCHES = [
   ["denied", { verdict: "denied" }],
   ["changed", { action: "write", verdict: "allowed" }],
@@ -27,7 +30,10 @@ const SEARCHES = [
 /** How many receipts one search reads before it must be asked to go on. */
 const BUDGET = 20_000;
 
-/** A dry run did nothing, and what was handed on or observed has receipts of its own. @param {LogRecord} receipt */
+/**
+ * A dry run did nothing, and what was handed on or observed has receipts of its own.
+ * @param {LogRecord} receipt
+ */
 const isNoAction = ({ verdict, use, action, observed }) =>
   verdict === "allowed" &&
   (use === "asked" || use === "handed" || (use === "ran" && action === "write" && observed));
@@ -59,7 +65,11 @@ export class Tally {
     for (const search of this.#searches) if (search.section === section) search.budget = BUDGET;
   }
 
-  /** @param {AbortSignal} signal @returns {Promise<{records: LogRecord[], warnings?: string[], archived?: {seq: number}}>} the task's newest record, and what its receipts may lack */
+  /**
+   * @param {AbortSignal} signal
+   * @returns {Promise<{records: LogRecord[], warnings?: string[], archived?: {seq: number}}>} the
+   *   task's newest record, and what its receipts may lack
+   */
   async update(signal) {
     const newest = await get("/v1/audit", { ...this.#task, order: "desc", limit: "1" }, signal);
     const head = newest.records[0]?.seq ?? 0;

@@ -25,7 +25,10 @@ const SECTIONS = [
   { name: "denied", title: "Denied", meaning: "Attempts" },
 ];
 
-/** A command could write this tree, and what it wrote there is not on record. @param {Group} group */
+/**
+ * A command could write this tree, and what it wrote there is not on record.
+ * @param {Group} group
+ */
 const isUnobserved = ({ last }) => last.action === "write" && last.use === "ran";
 
 /** @param {Tally} tally @param {Section} name */
@@ -55,7 +58,11 @@ function cells(tally, { last, count: times, agents, sent, received }) {
   ];
 }
 
-/** @param {Tally} tally @param {(typeof SECTIONS)[number]} section @param {Record<string, number>} limits */
+/**
+ * @param {Tally} tally
+ * @param {(typeof SECTIONS)[number]} section
+ * @param {Record<string, number>} limits
+ */
 function sectionCard(tally, { name, title }, limits) {
   const rank = (/** @type {Group} */ group) =>
     Number(isUnobserved(group) || !!group.last.exemption);

@@ -32,7 +32,11 @@ function parse(text, isEnd) {
   return startOf(day) + Date.parse(`1970-01-01T${time}${zone}`);
 }
 
-/** RFC 3339, or null. A day alone means its start, or its end. @param {string} text @param {boolean} isEnd */
+/**
+ * RFC 3339, or null. A day alone means its start, or its end.
+ * @param {string} text
+ * @param {boolean} isEnd
+ */
 export function parseTime(text, isEnd) {
   const time = parse(text.toLowerCase().replace(/\s+/g, " "), isEnd);
   return Number.isNaN(time) ? null : rfc3339(time);

@@ -4,7 +4,10 @@ import { fill, h } from "./dom.js";
 import { carryTypedText } from "./filters.js";
 import { LivePart } from "./live.js";
 
-/** What is fixed, and a function for each live part. @typedef {(import("./dom.js").Leaf | import("./live.js").Producer)[]} Page */
+/**
+ * What is fixed, and a function for each live part.
+ * @typedef {(import("./dom.js").Leaf | import("./live.js").Producer)[]} Page
+ */
 
 export class Visit {
   /** @type {LivePart[]} */
@@ -33,7 +36,10 @@ export class Visit {
     this.#focused = document.activeElement;
   }
 
-  /** A new filter keeps the reader's place, and the old answer holds it until the new one comes. @param {Visit} previous */
+  /**
+   * A new filter keeps the reader's place, and the old answer holds it until the new one comes.
+   * @param {Visit} previous
+   */
   takePlaceOf(previous) {
     this.parts.forEach(({ slot }, at) => {
       const old = previous.parts[at]?.slot;

@@ -2,10 +2,11 @@
 
 import { aside, h } from "./dom.js";
 
-export { messageOf } from "./api.js";
-
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {"good" | "bad" | "warn" | "info" | "plain"} Tone */
+
+export const messageOf = (/** @type {unknown} */ error) =>
+  error instanceof Error ? error.message : String(error);
 
 /** @param {Tone} tone @param {string} text */
 export const badge = (tone, text) => h("span", { class: `badge ${tone}` }, text);
@@ -40,7 +41,12 @@ export const heading = (title, summary, action) =>
 export const card = (id, title, body, action) =>
   h("section", { class: "card", id }, h("header", {}, h("h2", {}, title), action), body);
 
-/** One figure of a list of totals. @param {string} title @param {string} value @param {string} meaning */
+/**
+ * One figure of a list of totals.
+ * @param {string} title
+ * @param {string} value
+ * @param {string} meaning
+ */
 export const tile = (title, value, meaning) =>
   h("div", {}, h("dt", {}, title), h("dd", {}, h("strong", {}, value), aside(meaning)));
 
@@ -55,7 +61,12 @@ const row = (columns, cells, key) =>
     cells.map((cell, at) => h("td", { "data-column": columns[at] }, h("div", {}, cell))),
   );
 
-/** By its key, a row stays itself when others come and go. @param {string[]} columns @param {Child[][]} rows @param {string[]} [keys] */
+/**
+ * By its key, a row stays itself when others come and go.
+ * @param {string[]} columns
+ * @param {Child[][]} rows
+ * @param {string[]} [keys]
+ */
 export const table = (columns, rows, keys) =>
   h(
     "table",

@@ -1,5 +1,6 @@
 // Drives headless Chromium for browser.py: one JSON request a line in, one answer a line out.
 const readline = require("node:readline");
+const { URL } = require("node:url");
 const { chromium } = require("playwright-core");
 
 const [executablePath, patience] = process.argv.slice(2);
@@ -60,7 +61,6 @@ const steps = {
       ? page.route(path, (route) => route.fulfill(response), { times })
       : page.unroute(path)
     ).then(() => null),
-  screenshot: (path, fullPage) => page.screenshot({ path, fullPage }).then(() => null),
   wait: (selector) => page.waitForSelector(selector).then(() => null),
   click: (selector) => page.locator(selector).click(),
   fill: (selector, text) => page.locator(selector).fill(text),

@@ -319,7 +319,7 @@ def test_a_search_forgives(world, service, searchable, tab):
     day = int(time.time()) // 86400 * 86400
     old = f"created_at = {day - 9000}, expires_at = {day - 8000}"
     world.sql(f"UPDATE grants SET {old} WHERE user_name = 'bob'")
-    assert found("login " + rfc3339(day - 9000)[:10]) == ["bob"]
+    assert found("bob " + rfc3339(day - 9000)[:10]) == ["bob"]
     if time.time() < day + 86400 - 600:
         assert "bob" in found("Yesterday") and "bob" not in found("today")
         assert "bob" in world.remit("grants", "--until", "yesterday").stdout
