@@ -125,6 +125,12 @@ static remit_status read_escape(struct json_reader *in, bool allows_nul, struct 
 static struct span take_plain(struct span *rest)
 {
     const char *start = rest->data;
+    /* Most text is ASCII, which needs no decoding. */
+    size_t ascii = 0;
+    while (ascii < rest->len && (signed char)start[ascii] >= ' ' && start[ascii] != '"' &&
+           start[ascii] != '\\')
+        ascii++;
+    *rest = (struct span){start + ascii, rest->len - ascii};
     for (struct span next = *rest; next.len > 0; *rest = next) {
         const int32_t point = text_next(&next);
         if (point < ' ' || point == '"' || point == '\\')

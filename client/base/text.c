@@ -50,6 +50,8 @@ static bool is_printable(int32_t point)
 
 bool text_is_utf8(struct span text)
 {
+    for (; text.len > 0 && (signed char)text.data[0] > 0; text.len--)
+        text.data++;
     while (text.len > 0)
         if (text_next(&text) <= 0)
             return false;

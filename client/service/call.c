@@ -13,7 +13,8 @@ enum {
     HANDSHAKE_SECONDS = 25, /* libcurl counts TLS, and reading the authorities, as connecting */
     CALL_SECONDS = 30,
     TRIES_MAX = 3,
-    WAIT_SECONDS_MAX = 5,       /* within one call */
+    SUBJECT_HEADER_MAX = 14 * 1024, /* remitd takes a longer one only in a body */
+    WAIT_SECONDS_MAX = 5,           /* within one call */
     PAUSE_SECONDS_MAX = MINUTE, /* between polls, so that one bad answer cannot silence a host */
     ANSWER_MAX = 128 * 1024 * 1024
 };
@@ -137,6 +138,9 @@ static remit_status perform(const remit_service *service, const char *method, co
         TRY(add_header(&headers, "Authorization: Bearer ", service->key, err));
     if (client != NULL)
         TRY(add_header(&headers, "Remit-Client: ", client, err));
+    if (service->subject_token != NULL && !service_proves_user(service) &&
+        strlen(service->subject_token) <= SUBJECT_HEADER_MAX)
+        TRY(add_header(&headers, "Remit-Subject-Token: ", service->subject_token, err));
     CURL *curl = service->curl;
     curl_easy_reset(curl);
     if (body != NULL) {

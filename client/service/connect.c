@@ -350,5 +350,11 @@ void remit_service_free(remit_service *service)
     json_decref(service->clients);
     buffer_clear(&service->ca_certificates);
     string_clear(&service->key);
+    string_clear(&service->subject_token);
+    const char *id = NULL;
+    json_t *token = NULL;
+    json_object_foreach(service->requesters, id, token)
+        document_wipe_string(token);
+    json_decref(service->requesters);
     free(service);
 }

@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
+#include "base/text.h"
+#include "service/handle.h"
 #include "verify/state/home.h"
 
 #include <inttypes.h>
@@ -15,6 +17,31 @@ remit_status remit_service_open(const char *home, const char *url, const char *k
                                 remit_service **out, remit_error *err)
 {
     return service_connect(home, url, key_file, HOME_HARNESS_KEY, out, err);
+}
+
+remit_status remit_service_set_subject_token(remit_service *service, const char *token,
+                                             remit_error *err)
+{
+    if (service == NULL)
+        return FAIL_NULL(err);
+    string_clear(&service->subject_token);
+    /* It goes into a header. */
+    if (token != NULL && !text_is_made_of(token, TEXT_ALNUM "-_."))
+        return FAIL_INPUT(err, "a subject token is three parts of base64url, joined by dots");
+    return token != NULL ? string_copy(token, &service->subject_token, err) : REMIT_OK;
+}
+
+/* Collecting needs the same user's proof, and one handle may serve many users. */
+static remit_status keep_requester(remit_service *service, const char *id, const char *request_json,
+                                   remit_error *err)
+{
+    json_auto_t *request = NULL;
+    TRY(document_parse_object(span_of(request_json), &request, err));
+    json_t *token = document_field(request, "subject_token");
+    if (service->requesters == NULL)
+        service->requesters = json_object();
+    return token != NULL ? document_set(service->requesters, id, json_incref(token), err)
+                         : REMIT_OK;
 }
 
 static bool is_pending(const json_t *answer)
@@ -60,6 +87,8 @@ remit_status remit_service_request(remit_service *service, const char *request_j
     TRY(take_token(answer, &new_token, err));
     TRY(string_copy(document_text(answer, "id"), &new_id, err));
     TRY(document_to_string(answer, &rest, err));
+    if (new_token == NULL)
+        TRY(keep_requester(service, new_id, request_json, err));
     move_string(&new_token, token);
     move_string(&new_id, id);
     move_string(&rest, answer_json);
@@ -114,6 +143,26 @@ static remit_status wait_for_decision(remit_service *service, const char *id, in
     return REMIT_OK;
 }
 
+static remit_status collect(remit_service *service, const char *id, unsigned wait_seconds,
+                            char **token, remit_error *err)
+{
+    bool is_answered = false;
+    TRY(wait_for_decision(service, id, clock_now() + wait_seconds, &is_answered, err));
+    if (!is_answered)
+        return REMIT_OK;
+
+    SCOPED(buffer) target = {0};
+    SCOPED(buffer) body = {0};
+    json_auto_t *answer = NULL;
+    buffer_printf(&target, "/v1/approvals/%s/token", id);
+    if (service->subject_token != NULL)
+        buffer_printf(&body, "{\"subject_token\":\"%s\"}", service->subject_token);
+    TRY(buffer_check(&target, err));
+    TRY(buffer_check(&body, err));
+    TRY(service_call(service, "POST", target.data, buffer_text(&body), &answer, err));
+    return take_token(answer, token, err);
+}
+
 remit_status remit_service_collect(remit_service *service, const char *id, unsigned wait_seconds,
                                    char **token, remit_error *err)
 {
@@ -123,17 +172,18 @@ remit_status remit_service_collect(remit_service *service, const char *id, unsig
         return FAIL_NULL(err);
     if (!secret_is_id(id))
         return FAIL_INPUT(err, "a request's id is %d hex digits", ID_SIZE - 1);
-    bool is_answered = false;
-    TRY(wait_for_decision(service, id, clock_now() + wait_seconds, &is_answered, err));
-    if (!is_answered)
-        return REMIT_OK;
-
-    SCOPED(buffer) target = {0};
-    json_auto_t *answer = NULL;
-    buffer_printf(&target, "/v1/approvals/%s/token", id);
-    TRY(buffer_check(&target, err));
-    TRY(service_call(service, "POST", target.data, "", &answer, err));
-    return take_token(answer, token, err);
+    json_t *kept = json_object_get(service->requesters, id);
+    const bool uses_kept = kept != NULL && service->subject_token == NULL;
+    if (uses_kept)
+        TRY(remit_service_set_subject_token(service, json_string_value(kept), err));
+    const remit_status status = collect(service, id, wait_seconds, token, err);
+    if (uses_kept)
+        string_clear(&service->subject_token);
+    if (*token != NULL || status == REMIT_DENIED) {
+        document_wipe_string(kept);
+        json_object_del(service->requesters, id);
+    }
+    return status;
 }
 
 struct grant_callback {

@@ -25,6 +25,8 @@ struct remit_service {
     char *client;         /* which a JWT acts as, if it was named */
     json_t *clients;      /* those that it matches, once the service has asked for a choice */
     const char *roles[2]; /* the one role that the handle is for, if there is one, and NULL */
+    char *subject_token;
+    json_t *requesters; /* by the id of a pending request, the subject token that it came with */
     bool is_local;
     bool is_cleartext;             /* plain HTTP beyond loopback */
     struct buffer ca_certificates; /* empty: the system's */

@@ -113,7 +113,7 @@ static void start_line(struct buffer *line, const struct audit_event *event,
                        const remit_error *refusal)
 {
     char id[ID_SIZE];
-    secret_random_id(id);
+    spool_make_id(id);
     buffer_extend(line, USUAL_LINE_SIZE);
     buffer_truncate(line, 0);
     buffer_add_string(line, "\n{\"type\":\"receipt\"");

@@ -3,7 +3,11 @@
 
 #include "base/secret.h"
 #include "verify/resolve.h"
+#include "verify/state/api_key.h"
 #include "verify/state/home.h"
+
+#include <libgen.h>
+#include <limits.h>
 
 remit_status reserved_add(struct scope *reserved, const char *path, remit_error *err)
 {
@@ -17,6 +21,34 @@ remit_status reserved_add(struct scope *reserved, const char *path, remit_error 
     for (char **alias = resolved.aliases; *alias != NULL; alias++)
         TRY(scope_add_path(reserved, *alias, err));
     return scope_add_path(reserved, resolved.path, err);
+}
+
+/* Kubernetes puts each new JWT in a new directory of its volume, and turns the link ..data. */
+static remit_status reserve_key_file(struct scope *reserved, const char *path, remit_error *err)
+{
+    char target[sizeof "..data/"] = "";
+    SCOPED_STRING key = NULL;
+    SCOPED_STRING copy = NULL;
+    TRY(reserved_add(reserved, path, err));
+    if (path == NULL || readlink(path, target, sizeof target - 1) < 0 ||
+        !string_equal(target, "..data/") ||
+        (api_key_load(path, &key, NULL) == REMIT_OK && !api_key_is_jwt(key)))
+        return REMIT_OK;
+    TRY(string_copy(path, &copy, err));
+    return reserved_add(reserved, dirname(copy), err);
+}
+
+/* A host that was enrolled with a JWT has a link to its file, which not every user can follow. */
+static remit_status reserve_host_jwt(remit_verifier *verifier, remit_error *err)
+{
+    SCOPED_STRING link = NULL;
+    char target[PATH_MAX];
+    TRY(home_path(verifier->home, HOME_SYNC_KEY, &link, err));
+    const ssize_t len = readlink(link, target, sizeof target - 1);
+    if (len <= 0 || target[0] != '/' || (access(link, F_OK) != 0 && errno == EACCES))
+        return REMIT_OK;
+    target[len] = '\0';
+    return reserve_key_file(&verifier->reserved, target, err);
 }
 
 static remit_status load_verifier(remit_verifier *verifier, const char *given, remit_error *err)
@@ -35,8 +67,9 @@ static remit_status load_verifier(remit_verifier *verifier, const char *given, r
     TRY(home_path(verifier->home, HOME_REVOCATIONS, &verifier->revocations_path, err));
     /* The keys may be a link to somewhere outside the home. */
     TRY(reserved_add(&verifier->reserved, named_keys, err));
+    TRY(reserve_host_jwt(verifier, err));
     TRY(reserved_add(&verifier->reserved, home_setting("REMIT_TOKEN_FILE"), err));
-    return reserved_add(&verifier->reserved, home_setting("REMIT_KEY_FILE"), err);
+    return reserve_key_file(&verifier->reserved, home_setting("REMIT_KEY_FILE"), err);
 }
 
 remit_status remit_verifier_open(const char *home, remit_verifier **out, remit_error *err)

@@ -87,6 +87,15 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_service_request(remit_service *ser
                                                               char **answer_json, remit_error *err);
 
 /*
+ * Sets the OpenID Connect token that proves the user in later calls, where the policy has an
+ * `identity`. NULL clears it. Without one, remit_service_collect() sends the "subject_token" with
+ * which this handle made the request.
+ */
+REMIT_API REMIT_MUST_CHECK remit_status remit_service_set_subject_token(remit_service *service,
+                                                                        const char *token,
+                                                                        remit_error *err);
+
+/*
  * Waits for approval and collects the token. `id` comes from remit_service_request(). If the
  * request is still pending after `wait_seconds`, the call succeeds and *token is NULL. A token can
  * be collected only once. Free it with remit_string_free().

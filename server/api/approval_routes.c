@@ -4,6 +4,7 @@
 #include "api/paging.h"
 #include "base/clock.h"
 #include "domain/approvals.h"
+#include "domain/grants.h"
 #include "store/fields.h"
 
 static remit_status read_status(const json_t *query, enum approval_status *out, remit_error *err)
@@ -15,6 +16,19 @@ static remit_status read_status(const json_t *query, enum approval_status *out, 
         if (text == NULL || string_equal(text, names[*out]))
             return REMIT_OK;
     return FAIL_INPUT(err, "status: expected pending, closed or all");
+}
+
+/* An approver cannot read grants, so a request says what became of its own. */
+static remit_status describe(struct sql *sql, const struct approval *approval, json_t **out,
+                             remit_error *err)
+{
+    SCOPED(grant) grant = {0};
+    *out = approval_describe(approval);
+    if (approval->decided_at != 0)
+        TRY(grant_row_by_id(sql, approval->id, &grant, err));
+    if (!ROW_FOUND(&grant))
+        return REMIT_OK;
+    return document_set_text(*out, "grant_status", grant_status_at(&grant, clock_now()), err);
 }
 
 remit_status list_approvals(struct sql *sql, void *context, remit_error *err)
@@ -33,8 +47,11 @@ remit_status list_approvals(struct sql *sql, void *context, remit_error *err)
     json_auto_t *approvals = json_array();
     if (client_restrict(&exchange->client, &filter.client_id, &filter.user))
         TRY(approval_rows(sql, &filter, &rows, err));
-    for (size_t i = 0; i < (size_t)paging.limit && i < rows.count; i++)
-        TRY(document_append(approvals, approval_describe(&rows.items[i]), err));
+    for (size_t i = 0; i < (size_t)paging.limit && i < rows.count; i++) {
+        json_auto_t *approval = NULL;
+        TRY(describe(sql, &rows.items[i], &approval, err));
+        TRY(document_append(approvals, json_incref(approval), err));
+    }
     return reply_json(
         &exchange->reply, MHD_HTTP_OK,
         json_pack("{s:O,s:o}", "approvals", approvals, "next", PAGING_NEXT(&paging, &rows)), err);
@@ -50,7 +67,9 @@ remit_status show_approval(struct sql *sql, void *context, remit_error *err)
         exchange->wait_until = approval.deadline;
     if (approval_is_pending(&approval) && clock_now() < exchange->wait_until)
         return REMIT_OK;
-    return reply_json(&exchange->reply, MHD_HTTP_OK, approval_describe(&approval), err);
+    json_auto_t *description = NULL;
+    TRY(describe(sql, &approval, &description, err));
+    return reply_json(&exchange->reply, MHD_HTTP_OK, json_incref(description), err);
 }
 
 static remit_status refuse_own_request(const struct proof *approver,

@@ -102,7 +102,7 @@ remit_status remove_freeze(struct sql *sql, void *context, remit_error *err)
     const bool is_all = string_equal(document_text(exchange->query, "all"), "true");
     const char *user = NULL;
     TRY(read_target(exchange->query, is_all, &user, err));
-    TRY(freeze_end(sql, exchange->service, user, exchange->client.name, err));
+    TRY(freeze_end(sql, exchange->service, user, client_actor(&exchange->client), err));
     return reply_json(&exchange->reply, MHD_HTTP_OK,
                       json_pack("{s:s?,s:b}", "user", is_all ? NULL : user, "all", is_all), err);
 }

@@ -7,6 +7,7 @@
 #include "domain/clients.h"
 #include "domain/grants.h"
 #include "domain/log.h"
+#include "domain/reach.h"
 #include "domain/renewal.h"
 #include "domain/usage.h"
 #include "store/fields.h"
@@ -68,6 +69,7 @@ static remit_status add_grant(struct sql *sql, json_t *grants, const struct gran
         if (coverage == NULL)
             return REMIT_OK;
         TRY(document_set(grant, "could", json_string(coverage), err));
+        TRY(reach_describe_exceptions(grant, wanted->entries, err));
     }
     return document_append(grants, json_incref(grant), err);
 }

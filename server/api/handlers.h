@@ -17,8 +17,8 @@ store_work list_grants, show_grant;
 store_work list_approvals, show_approval, decide_approval;
 
 /* client_routes.c */
-route_handler prepare_client, prepare_policy;
-store_work add_client, list_clients, remove_client, replace_policy;
+route_handler show_caller, prepare_client, prepare_policy;
+store_work add_client, list_clients, remove_client, replace_policy, rotate_client;
 
 /* audit_routes.c */
 store_work list_records, show_activity, verify_records, show_checkpoint;

@@ -77,6 +77,6 @@ remit_status rotate_key(struct sql *sql, void *context, remit_error *err)
         (audience[0] == '\0' && !json_is_true(json_object_get(exchange->request, "seal"))))
         return FAIL_INPUT(err, "expected {\"audience\":NAME} or {\"seal\":true}");
     TRY(keyring_rotate(sql, exchange->service, audience[0] != '\0' ? audience : SEAL_RING,
-                       exchange->client.name, err));
+                       client_actor(&exchange->client), err));
     return reply_json(&exchange->reply, MHD_HTTP_CREATED, json_incref(exchange->request), err);
 }

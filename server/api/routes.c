@@ -2,6 +2,7 @@
 
 #include "api/access.h"
 #include "api/handlers.h"
+#include "api/login_routes.h"
 #include "api/metrics.h"
 #include "base/text.h"
 #include "domain/local_host.h"
@@ -84,7 +85,9 @@ static const char *const grant_query[] = {"user",   "task",  "status", "q",     
 static const char *const audit_query[] = {"type",  "user",   "task",   "agent",   "grant", "hop",
                                           "host",  "action", "path",   "verdict", "since", "until",
                                           "order", "limit",  "cursor", "line",    "after", NULL};
-static const char *const activity_query[] = {"grant", "since", "until", "bucket", NULL};
+static const char *const activity_query[] = {"grant",   "since", "until", "bucket", "type",
+                                             "user",    "task",  "agent", "host",   "action",
+                                             "verdict", "path",  "line",  NULL};
 static const char *const cursor_query[] = {"cursor", NULL};
 static const char *const feed_query[] = {"after", "wait", NULL};
 static const char *const approval_query[] = {"status", "user", "task", "limit", "cursor", NULL};
@@ -93,11 +96,12 @@ static const char *const thaw_query[] = {"user", "all", NULL};
 static const char *const removal_query[] = {"revoke", NULL};
 
 const struct route routes[] = {
-    {"GET", "/", 0, no_query, show_console},
+    {"GET", "/", 0, NULL, show_console},
     {"GET", "/console/{file}", 0, no_query, show_console},
     {"GET", "/healthz", 0, no_query, .read = check_health},
     {"GET", "/readyz", 0, no_query, check_readiness},
     {"GET", "/metrics", 0, no_query, show_metrics},
+    {"GET", "/v1/login", 0, no_query, .read = show_login},
     {"GET", "/v1/whoami", ANY_ROLE, no_query, show_caller},
     {"POST", "/v1/grants", ROLE_HARNESS, no_query, prepare_mint, .change = record_mint},
     {"GET", "/v1/grants", GRANT_READERS, grant_query, .read = list_grants},
@@ -188,7 +192,8 @@ void route_request(struct exchange *exchange, const char *method, const char *pa
         return;
     /* A misspelt filter that was ignored would show more than was asked for. */
     remit_error error;
-    if (document_check_fields(exchange->query, exchange->route->query, &error) != REMIT_OK) {
+    if (exchange->route->query != NULL &&
+        document_check_fields(exchange->query, exchange->route->query, &error) != REMIT_OK) {
         error_locate(&error, "the query");
         reply_error(&exchange->reply, &error);
     }

@@ -10,9 +10,9 @@
  */
 struct route {
     const char *method;
-    const char *path; /* it may hold one {parameter} */
-    unsigned roles;   /* 0: anyone, with no key */
-    const char *const *query;
+    const char *path;         /* it may hold one {parameter} */
+    unsigned roles;           /* 0: anyone, with no key */
+    const char *const *query; /* NULL: any, as a provider's redirect may add what it likes */
     remit_status (*prepare)(struct exchange *exchange, remit_error *err);
     store_work *read;   /* its context is the exchange */
     store_work *change; /* the same; the reply waits until the change is durable */

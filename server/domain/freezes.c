@@ -1,6 +1,7 @@
 #include "domain/freezes.h"
 
 #include "base/clock.h"
+#include "domain/clients.h"
 #include "domain/hosts.h"
 #include "domain/log.h"
 #include "domain/staleness.h"
@@ -32,7 +33,7 @@ remit_status freeze_begin(struct revoke_context *context, const char *user, stru
     json_auto_t *reason = document_safe_string(context->reason, REASON_MAX);
     struct freeze freeze = {.user_name = user,
                             .frozen_at = clock_now(),
-                            .frozen_by = context->client->name,
+                            .frozen_by = client_actor(context->client),
                             .reason = json_string_value(reason)};
     /* The harness reads why its request was cancelled, and the admin's reason is for the log. */
     context->reason = "frozen";

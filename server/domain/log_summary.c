@@ -183,6 +183,16 @@ remit_status log_summary_totals(struct sql *sql, const struct service *service, 
     return *totals == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
+/* A summary counts all of a grant's receipts, so it cannot answer a narrower question. */
+static bool filters_only_by_grant(const struct log_filter *filter)
+{
+    for (const struct log_column *column = log_columns; column->field != NULL; column++)
+        if (!string_equal(column->field, "grant") &&
+            field_text(filter->equal, column->field) != NULL)
+            return false;
+    return filter->path == NULL && filter->line == NULL;
+}
+
 remit_status log_summary_activity(struct sql *sql, const struct service *service,
                                   const struct log_filter *filter, int64_t time_len, json_t **rows,
                                   remit_error *err)
@@ -190,7 +200,7 @@ remit_status log_summary_activity(struct sql *sql, const struct service *service
     const char *grant = field_text(filter->equal, "grant");
     SCOPED(log_tally) tally = {0};
     int64_t seq = 0;
-    if (grant != NULL)
+    if (grant != NULL && filters_only_by_grant(filter))
         TRY(summary_row_seq(sql, grant, &seq, err));
     if (seq != 0) {
         TRY(log_summary_read(sql, service, grant, &tally, err));

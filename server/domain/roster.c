@@ -255,16 +255,8 @@ static remit_status read_verified_record(struct sql *sql, const struct service *
                                          int64_t seq, json_t **record, remit_error *err)
 {
     SCOPED(log_row) row = {0};
-    SCOPED(log_position) previous = {0};
-    json_auto_t *problem = NULL;
     TRY(admin_record_row(sql, seq, &row, err));
-    TRY(log_row_last(sql, seq - 1, &previous, err));
-    if (!ROW_FOUND(&previous))
-        TRY(log_read_mark(sql, service, LOG_REMOVED, &previous, err));
-    TRY(log_check_row(sql, service, &previous, &row, &problem, err));
-    if (problem != NULL)
-        return REMIT_OK;
-    return column_parse(row.record, "record", record, err);
+    return log_read_verified(sql, service, &row, record, err);
 }
 
 /* Finds the record of an archive that covers `start`, preferring the newest that has a roster. */

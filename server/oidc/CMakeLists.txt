@@ -1,6 +1,6 @@
 remit_add_module(
-  SOURCES discovery.c issuers.c jwt.c proof.c
-  HEADERS issuers.h jwt.h proof.h
+  SOURCES claims.c discovery.c issuers.c jwt.c proof.c
+  HEADERS claims.h issuers.h jwt.h proof.h
   PRIVATE_HEADERS discovery.h
   USES policy
   LINKS PkgConfig::SERVER PkgConfig::CURL Threads::Threads)

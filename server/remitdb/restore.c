@@ -89,6 +89,25 @@ static remit_status repeat_freezes(struct job *job, struct sql *sql, struct sql 
     return REMIT_OK;
 }
 
+/* The backup's key may be the one that leaked. A store of an older version has no rotations. */
+static remit_status repeat_rotation(struct job *job, struct sql *sql, struct sql *old,
+                                    const struct client *client, remit_error *err)
+{
+    bool is_rotated = false;
+    SCOPED(new_client) unused = {0};
+    json_auto_t *request = json_object();
+    if (client_row_is_rotated(old, client, &is_rotated, NULL) != REMIT_OK || !is_rotated)
+        return REMIT_OK;
+    buffer_printf(&job->output, "the client %s was rotated after the backup, so it is %s\n",
+                  client->name,
+                  client->identity != NULL ? "removed: add it again"
+                                           : "without a key: use remit client rotate, or for the "
+                                             "admin remitd --reset-admin-key");
+    if (client->identity != NULL)
+        return client_mark_removed(sql, &job->service, client, "remitdb", err);
+    return client_rotate(sql, &job->service, client->name, request, "remitdb", &unused, err);
+}
+
 /*
  * The store that is replaced may still be readable, and know of clients that were removed since.
  * It may be the reason for the restore too, so nothing is taken from it that would let anyone in.
@@ -105,8 +124,10 @@ static remit_status repeat_removals(struct job *job, struct sql *sql, remit_erro
         const struct client *client = &clients.items[i];
         bool removed = false;
         is_readable &= client_row_is_removed(old, client->id, &removed, NULL) == REMIT_OK;
-        if (!removed)
+        if (!removed) {
+            TRY(repeat_rotation(job, sql, old, client, err));
             continue;
+        }
         TRY(client_mark_removed(sql, &job->service, client, "remitdb", err));
         buffer_printf(&job->output, "removed the client %s again\n", client->name);
     }

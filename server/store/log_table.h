@@ -92,6 +92,9 @@ static inline struct log_position log_row_position(const struct log_row *row)
     return (struct log_position){row->storage, row->seq, row->hash, row->tag};
 }
 
+/* A subquery: the `grant_id` and `agent` of every hop. */
+#define LOG_HOP_AGENTS "SELECT grant_id, agent FROM log WHERE type = 'hop'"
+
 struct log_filter {
     const json_t *equal; /* values by the fields of log_columns; other keys are ignored */
     const char *path;    /* clean and absolute */

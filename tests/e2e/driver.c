@@ -6,7 +6,7 @@
  *   driver discharge ID KEY REQUEST driver bind DISCHARGE
  *   driver run LINE OUTPUT_FILE     driver request REQUEST
  *   driver collect ID SECONDS       driver renew ID SECONDS
- *   driver sandbox update|stop
+ *   driver sandbox update|stop      driver wait REQUEST
  */
 #define _POSIX_C_SOURCE 200809L /* test_install.py builds this as strict C99 */
 
@@ -25,6 +25,15 @@ static int print_grant(const char *grant, void *last)
     return strstr(grant, last) != NULL;
 }
 
+static remit_status request_and_wait(remit_service *service, const char *request, char **out,
+                                     char **id, remit_error *err)
+{
+    remit_status status = remit_service_request(service, request, out, id, NULL, err);
+    while (status == REMIT_OK && *out == NULL)
+        status = remit_service_collect(service, *id, 10, out, err);
+    return status;
+}
+
 static remit_status call_service(char *const words[], char **out, remit_error *err)
 {
     remit_service *service = NULL;
@@ -34,6 +43,8 @@ static remit_status call_service(char *const words[], char **out, remit_error *e
         status = remit_service_list(service, words[1], print_grant, words[2], err);
     else if (status == REMIT_OK && strcmp(words[0], "request") == 0)
         status = remit_service_request(service, words[1], out, NULL, &id, err);
+    else if (status == REMIT_OK && strcmp(words[0], "wait") == 0)
+        status = request_and_wait(service, words[1], out, &id, err);
     else if (status == REMIT_OK && strcmp(words[0], "collect") == 0)
         status = remit_service_collect(service, words[1], (unsigned)strtoul(words[2], NULL, 10),
                                        out, err);

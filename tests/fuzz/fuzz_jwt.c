@@ -5,6 +5,7 @@
 #include "fuzz.h"
 
 #include "base/base64.h"
+#include "oidc/claims.h"
 #include "oidc/jwt.h"
 
 #include <cjose/cjose.h>
@@ -38,6 +39,13 @@ static void try_text(const char *text, const json_t *keys)
         REQUIRE(!string_equal(text, genuine));
         return;
     }
+    /* The header stands in for a client's identity. */
+    struct identity client;
+    json_auto_t *document = json_pack("{s:s,s:s,s:O}", "issuer", "https://a.test", "audience", "a",
+                                      "require", jwt.header);
+    if (passes(identity_parse_client(document, &client, &error)) &&
+        claims_meet(jwt.claims, client.require))
+        REQUIRE(json_object_size(jwt.claims) > 0);
     const struct algorithm *algorithm =
         identity_algorithm(&defaults, document_text(jwt.header, "alg"));
     const json_t *signer = algorithm != NULL ? jwt_find_signer(&jwt, algorithm, keys) : NULL;

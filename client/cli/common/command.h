@@ -41,6 +41,9 @@ struct command {
     LOCAL(credential, "register a secret that is added to an agent's HTTP requests")               \
     LOCAL(changes, "list the files that a task changed, or show how")                              \
     LOCAL(undo, "put back what a task changed")                                                    \
+    GROUP("For teams")                                                                             \
+    REMOTE(login, "sign in to a team's service with its OpenID Connect provider")                  \
+    REMOTE(logout, "delete that login")                                                            \
     GROUP("For harnesses")                                                                         \
     REMOTE(mint, "get a token for a task from the service")                                        \
     LOCAL(attenuate, "narrow a token for a sub-agent, offline")                                    \

@@ -16,6 +16,8 @@ enum {
 static const struct flag flags[] = {
     {"user", "NAME", .help = "only this user's"},
     {"task", "ID", .help = "only this task's"},
+    {"search", "WORDS",
+     .help = "only those with each word in a name or path, or alive on that day"},
     {"line", "ID", .help = "each grant of this line, or of this grant's line"},
     {"status", "STATUS",
      .help = "active, expired, revoked, refused or all (default all but refused)"},
@@ -60,7 +62,7 @@ static remit_status add_could_filter(const struct options *options, json_t *filt
 /* A question about the past, or a program's, gets every grant. */
 static bool shows_each_renewal(const struct options *options)
 {
-    static const char *const exact[] = {"json", "line", "could", "since", "until"};
+    static const char *const exact[] = {"json", "line", "could", "since", "until", "search"};
     for (size_t i = 0; i < COUNT(exact); i++)
         if (options_has(options, exact[i]))
             return true;
@@ -73,10 +75,22 @@ static remit_status make_filter(const struct options *options, json_t *filter, r
     static const char *const passed[] = {"user", "task", "status", "line"};
     for (size_t i = 0; i < COUNT(passed); i++)
         TRY(request_set_text(filter, passed[i], options_value(options, passed[i]), err));
+    TRY(request_set_text(filter, "q", options_value(options, "search"), err));
     if (options_has(options, "could"))
         TRY_AT(add_could_filter(options, filter, err), err, "--could");
     TRY(remote_set_period(filter, options, err));
     return shows_each_renewal(options) ? REMIT_OK : request_set_text(filter, "fold", "true", err);
+}
+
+static void describe_reach(const json_t *grant, struct buffer *out)
+{
+    const json_t *except = json_object_get(grant, "except");
+    if (!string_equal(document_text(grant, "could"), "part") && except == NULL)
+        return;
+    buffer_add_string(out, "(in part");
+    for (size_t i = 0; i < json_array_size(except); i++)
+        buffer_printf(out, "%s%s", i == 0 ? ": all but " : ", ", remote_text_at(except, i));
+    buffer_add_string(out, ") ");
 }
 
 static void describe_renewal(const json_t *grant, struct buffer *out)
@@ -107,8 +121,9 @@ static remit_status add_row(struct table *table, const json_t *grant, remit_erro
     table_add_time(table, document_text(grant, "expires_at"), false);
     SCOPED(buffer) renewal = {0};
     describe_renewal(grant, &renewal);
-    table_add(table, "%s%s%s", buffer_text(&renewal),
-              string_equal(document_text(grant, "could"), "part") ? "(in part) " : "",
+    SCOPED(buffer) reach = {0};
+    describe_reach(grant, &reach);
+    table_add(table, "%s%s%s", buffer_text(&renewal), buffer_text(&reach),
               summary.len > 0 ? summary.data : "nothing");
     return REMIT_OK;
 }
