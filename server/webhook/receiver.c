@@ -22,7 +22,7 @@ enum {
 
 const struct flag receiver_flags[] = {
     {"webhook", "URL", .repeatable = true,
-     .help = "post approvals, freezes and stale hosts there, signed with " HOME_WEBHOOK_SECRET},
+     .help = "post approvals, freezes and stale hosts; see " HOME_WEBHOOK_SECRET},
     {"webhook-file", "FILE", .repeatable = true,
      .help = "the same, for a URL in a file; further lines may hold secrets of its own"},
     {"webhook-ca-file", "FILE", .help = "trust only these authorities for webhooks"},

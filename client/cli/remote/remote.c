@@ -54,16 +54,16 @@ static remit_status set_time(json_t *filter, const struct options *options, cons
     const char *typed = options_value(options, name);
     if (typed == NULL)
         return REMIT_OK;
+    SCOPED(buffer) text = {0};
     int64_t time = 0;
-    if (day_parse(span_of(typed), clock_now(), &time))
-        time += string_equal(name, "until") ? DAY - 1 : 0;
-    else if (duration_parse(typed, &time, NULL) == REMIT_OK)
+    buffer_add_string(&text, typed);
+    if (text.len == strlen("2026-01-31") && typed[4] == '-')
+        buffer_add_string(&text, string_equal(name, "until") ? "T23:59:59Z" : "T00:00:00Z");
+    if (duration_parse(typed, &time, NULL) == REMIT_OK)
         time = clock_now() - time;
-    else if (time_parse(typed, &time, NULL) != REMIT_OK)
-        return FAIL_INPUT(err,
-                          "--%s %.100s: expected 2h, 2026-01-31 or 2026-01-31T12:00:00Z, or today "
-                          "or yesterday",
-                          name, typed);
+    else if (time_parse(buffer_text(&text), &time, NULL) != REMIT_OK)
+        return FAIL_INPUT(err, "--%s %.100s: expected 2h, 2026-01-31 or 2026-01-31T12:00:00Z", name,
+                          typed);
     return document_set(filter, name, json_string(time_format(time).text), err);
 }
 

@@ -322,7 +322,6 @@ def test_a_search_forgives(world, service, searchable, tab):
     assert found("bob " + rfc3339(day - 9000)[:10]) == ["bob"]
     if time.time() < day + 86400 - 600:
         assert "bob" in found("Yesterday") and "bob" not in found("today")
-        assert "bob" in world.remit("grants", "--until", "yesterday").stdout
     shown = world.remit("grants", "--search", "alice login").stdout
     assert "Fix-Login" in shown and "bob" not in shown
 
