@@ -67,5 +67,6 @@ def open_tab(browser, service):
 
 
 def expect_failed_requests(tab, cause):
-    complaints = tab.ask("complaints")
+    """Some have failed so, and since pages keep asking, more may."""
+    complaints = tab.ask("complaints", cause)
     assert complaints and all(cause in complaint for complaint in complaints), complaints

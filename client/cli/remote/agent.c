@@ -235,6 +235,7 @@ static remit_status create_task(struct agent *agent, struct remote *remote, remi
     TRY(agent_scope_build(options, agent->home, scope, err));
     drop_key_variables(&scope->profile);
     TRY(task_name_request(options, scope->request, err));
+    TRY(task_check_login(agent->home, err));
     TRY(task_connect(options, agent->home, remote, err));
     task_sweep(agent->home, remote->service);
     json_auto_t *details = json_pack("{s:O,s:o,s:s}", "request", scope->request, "program",
@@ -251,7 +252,7 @@ static remit_status run_agent(const struct options *options, int *wait_status, r
     notices_open(&agent.notices);
     const remit_status status = run_task(&agent, remote.service, wait_status, err);
     launch_block_signals();
-    renewer_stop(agent.renewer);
+    renewer_stop(agent.home, agent.renewer);
     notices_clear(&agent.notices);
     remit_error error;
     if (task_finish(options, agent.home, &agent.task, &error) == REMIT_OK)
