@@ -21,7 +21,8 @@
 
 enum {
     FEED_PAGE = 20000,
-    FIELD_MAX = 8192
+    FIELD_MAX = 8192,
+    RECORDS_AT_ONCE = 128 /* few enough to stay in the CPU's cache from step to step */
 };
 
 static remit_status sign_feed(const struct service *service, json_t *payload, json_t **out,
@@ -166,8 +167,9 @@ struct report_batch {
     const struct host *host;
     struct grant grant; /* the row of the last item, which the next most likely shares */
     json_t *context;    /* the fields that the service adds for that grant */
-    json_t *records;    /* those that are acceptable */
-    json_t *fresh;      /* those of them that are no repeats */
+    json_t *records;    /* acceptable ones that are not yet logged */
+    json_t *logged;
+    json_int_t acceptable;
 };
 
 static void report_batch_clear(struct report_batch *batch)
@@ -175,7 +177,7 @@ static void report_batch_clear(struct report_batch *batch)
     grant_clear(&batch->grant);
     json_decref(batch->context);
     json_decref(batch->records);
-    json_decref(batch->fresh);
+    json_decref(batch->logged);
 }
 
 /* `id` may be NULL. */
@@ -215,14 +217,28 @@ static remit_status read_item(struct report_batch *batch, json_t *record, remit_
     return document_append(batch->records, json_incref(record), err);
 }
 
+/* Logs the acceptable records that are no repeats. */
+static remit_status log_records(struct report_batch *batch, const struct service *service,
+                                remit_error *err)
+{
+    json_auto_t *fresh = json_array();
+    TRY(log_drop_repeats(batch->sql, batch->records, fresh, err));
+    TRY(log_append_all(batch->sql, service, fresh, err));
+    batch->acceptable += (json_int_t)json_array_size(batch->records);
+    json_array_clear(batch->records);
+    return json_array_extend(batch->logged, fresh) == 0 ? REMIT_OK : FAIL_MEMORY(err);
+}
+
 static remit_status record_items(struct report_batch *batch, const struct service *service,
                                  const json_t *items, remit_error *err)
 {
-    for (size_t i = 0; i < json_array_size(items); i++)
+    for (size_t i = 0; i < json_array_size(items); i++) {
         TRY(read_item(batch, json_array_get(items, i), err));
-    TRY(log_drop_repeats(batch->sql, batch->records, batch->fresh, err));
-    TRY(log_append_all(batch->sql, service, batch->fresh, err));
-    return log_summary_update(batch->sql, service, batch->fresh, err);
+        if (json_array_size(batch->records) == RECORDS_AT_ONCE)
+            TRY(log_records(batch, service, err));
+    }
+    TRY(log_records(batch, service, err));
+    return log_summary_update(batch->sql, service, batch->logged, err);
 }
 
 void host_make_id(const struct client *client, const char *name, char out[HOST_ID_SIZE])
@@ -277,10 +293,9 @@ remit_status host_record_report(struct sql *sql, const struct service *service,
         return FAIL_INPUT(err, "receipts: expected an array");
     TRY(feed_last_seq(sql, &last_seq, err));
 
-    SCOPED(report_batch) batch = {sql, host, .records = json_array(), .fresh = json_array()};
+    SCOPED(report_batch) batch = {sql, host, .records = json_array(), .logged = json_array()};
     TRY(record_items(&batch, service, items, err));
-    const json_int_t acceptable = (json_int_t)json_array_size(batch.records);
-    const json_int_t accepted = (json_int_t)json_array_size(batch.fresh);
+    const json_int_t accepted = (json_int_t)json_array_size(batch.logged);
     /*
      * Times are clamped to now. A host that is ahead of the feed follows another one, so it lacks
      * our keys.
@@ -293,9 +308,9 @@ remit_status host_record_report(struct sql *sql, const struct service *service,
     TRY(host_row_save(sql, &reported, err));
     TRY(host_mark(sql, service, host->id, err));
     if (counts != NULL)
-        *counts =
-            json_pack("{s:I,s:I,s:I}", "accepted", accepted, "repeated", acceptable - accepted,
-                      "rejected", (json_int_t)json_array_size(items) - acceptable);
+        *counts = json_pack("{s:I,s:I,s:I}", "accepted", accepted, "repeated",
+                            batch.acceptable - accepted, "rejected",
+                            (json_int_t)json_array_size(items) - batch.acceptable);
     return keyring_activate(sql, service, err);
 }
 

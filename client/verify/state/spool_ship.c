@@ -23,6 +23,8 @@ enum {
     /* Together these keep a batch below the service's limit on a body. */
     BATCH_BYTES = 400 * 1024,
     LINE_BYTES_MAX = 500 * 1024,
+    /* A queue has no body. Larger batches share a commit, but keep other writers waiting. */
+    QUEUED_BATCH_BYTES = 3 * BATCH_BYTES,
     /* How long, and up to what size, a file that gains changes may be left to fill. */
     SETTLE_SECONDS = 5,
     SETTLE_BYTES = 4 * 1024 * 1024
@@ -69,7 +71,8 @@ static remit_status send_batch(const struct shipment *shipment, struct packer *p
 
 static remit_status send_if_full(const struct shipment *shipment, struct packer *packer)
 {
-    return packer->batch_bytes < BATCH_BYTES ? REMIT_OK : send_batch(shipment, packer);
+    const size_t limit = shipment->finish != NULL ? QUEUED_BATCH_BYTES : BATCH_BYTES;
+    return packer->batch_bytes < limit ? REMIT_OK : send_batch(shipment, packer);
 }
 
 static remit_status finish_changes(const struct shipment *shipment, struct packer *packer,

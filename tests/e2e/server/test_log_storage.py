@@ -94,7 +94,7 @@ def test_a_receipt_reads_back_as_it_was_sent_and_is_stored_once(world, service):
     # An id repeats only within a grant, whatever else the receipt says.
     other = {**host.filed[0], "grant": service.mint().expect(201)["id"]}
     again = [other, other, {**other, "run": RUN}, {**other, "time": rfc3339(START + 1)}]
-    assert host.send(again) == {"accepted": 1, "repeated": 3, "rejected": 0}
+    assert host.send([*again * 100, {}]) == {"accepted": 1, "repeated": 399, "rejected": 1}
     assert problems(world) == []
     key = world.remit("audit", "key").stdout.strip()
     export = world.remit("audit", "export").stdout
@@ -254,7 +254,7 @@ def test_a_spool_is_kept_until_its_last_batch_is_stored(world, service, size):
     grant = service.mint().expect(201)["id"]
     base = dict(type="receipt", grant=grant, time=rfc3339(START), verdict="allowed", action="read")
     ids = [f"{number:032x}" for number in range(size)]
-    lines = [json.dumps({**base, "id": id, "target": id}) for id in ids]
+    lines = [json.dumps({**base, "id": id, "target": id, "reason": "x" * 300}) for id in ids]
     world.sql(
         f"CREATE TRIGGER fails BEFORE INSERT ON log WHEN NEW.target = '{ids[-1]}'"
         " BEGIN SELECT RAISE(ABORT, 'no'); END"
