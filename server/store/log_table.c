@@ -334,6 +334,22 @@ remit_status log_count_hops(struct sql *sql, const char *grant_id, int64_t *coun
                       json_pack("[s]", grant_id), count, err);
 }
 
+/* What lets an index find rows of either form, in no order. */
+static void add_index_keys(struct query *query, const struct log_filter *filter)
+{
+    const char *task = field_text(filter->equal, "task");
+    query_add_text(query, " AND grant_id IN (?, " LOG_GRANT_KEY("?") ")",
+                   field_text(filter->equal, "grant"));
+    query_add_text(query,
+                   " AND grant_id IN (" LINE_KEYS
+                   " UNION ALL SELECT id FROM grants WHERE " LINE_OF_ID " = ?)",
+                   filter->line);
+    if (task == NULL)
+        return;
+    query_add_text(query, " AND task IN (?", task);
+    query_add(query, ", ?)", log_task_key(task));
+}
+
 remit_status log_activity(struct sql *sql, const struct log_filter *filter, int64_t time_len,
                           json_t **rows, remit_error *err)
 {
@@ -345,8 +361,7 @@ remit_status log_activity(struct sql *sql, const struct log_filter *filter, int6
               " WHERE type = 'receipt' AND action NOT IN ('exit', 'close')"
               " AND coalesce(use_kind, '') NOT IN ('ran', 'changed')",
               json_integer(time_len));
-    query_add_text(&query, " AND grant_id IN (?, " LOG_GRANT_KEY("?") ")",
-                   field_text(filter->equal, "grant"));
+    add_index_keys(&query, filter);
     add_filter(&query, filter, false);
     query_add(&query, " GROUP BY 1 ORDER BY 1 LIMIT ?", json_integer(filter->limit));
     return query_run(sql, &query, rows, err);

@@ -114,6 +114,8 @@ def test_pages_of_a_grant_a_line_and_a_task_merge_both_forms(world, service):
             while found.extend(page["records"]) or page["next"]:
                 page = host.get(f"{query}&cursor={page['next']}")
             assert found == expected
+        (bucket,) = host.get(f"/v1/audit/activity?{name}={value}")["buckets"]
+        assert bucket["allowed"] == 210
 
 
 def test_an_edit_of_any_column_is_found(world, service):
