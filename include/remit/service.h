@@ -88,7 +88,7 @@ REMIT_API REMIT_MUST_CHECK remit_status remit_service_request(remit_service *ser
 
 /*
  * Sets the OpenID Connect token that proves the user in later calls, where the policy has an
- * `identity`. NULL clears it. Without one, remit_service_collect() sends the "subject_token" with
+ * identity. NULL clears it. Without one, remit_service_collect() sends the "subject_token" with
  * which this handle made the request.
  */
 REMIT_API REMIT_MUST_CHECK remit_status remit_service_set_subject_token(remit_service *service,

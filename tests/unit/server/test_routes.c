@@ -36,7 +36,7 @@ static void compare_query(const struct route *route, const json_t *parameters)
         if (string_equal(document_text(parameter, "in"), "query"))
             json_object_set_new(documented, document_text(parameter, "name"), json_true());
     }
-    for (const char *const *name = route->query; *name != NULL; name++)
+    for (const char *const *name = route->query; name != NULL && *name != NULL; name++)
         json_object_set_new(accepted, *name, json_true());
     ck_assert_msg(json_equal(documented, accepted), "%s %s: the query parameters differ",
                   route->method, route->path);
