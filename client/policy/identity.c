@@ -141,7 +141,6 @@ remit_status identity_parse(const json_t *document, struct identity *out, remit_
     const json_t *isolates = document_field(document, "isolate_users");
     if (isolates != NULL && !json_is_boolean(isolates))
         return FAIL_INPUT(err, "isolate_users: expected true or false");
-    out->isolates_users = json_is_true(isolates);
     return REMIT_OK;
 }
 

@@ -19,7 +19,6 @@ struct identity {
     int64_t keys_max_age;
     const json_t *keys;    /* an array of JWKs. NULL: they are fetched from the issuer */
     const json_t *require; /* a client's: by claim, a pattern, or an array that must all match */
-    bool isolates_users;   /* a policy's: listing and revoking need the user's proof too */
 };
 
 /* A signature algorithm that Remit can accept: never HMAC, and never "none". */

@@ -4,6 +4,7 @@
 #include "api/paging.h"
 #include "base/clock.h"
 #include "domain/approvals.h"
+#include "domain/freezes.h"
 #include "domain/grants.h"
 #include "store/fields.h"
 
@@ -72,8 +73,8 @@ remit_status show_approval(struct sql *sql, void *context, remit_error *err)
     return reply_json(&exchange->reply, MHD_HTTP_OK, json_incref(description), err);
 }
 
-static remit_status refuse_own_request(const struct proof *approver,
-                                       const struct approval *approval, remit_error *err)
+static remit_status check_approver(struct sql *sql, const struct proof *approver,
+                                   const struct approval *approval, remit_error *err)
 {
     json_auto_t *facts = NULL;
     if (approval->proof != NULL)
@@ -81,6 +82,8 @@ static remit_status refuse_own_request(const struct proof *approver,
     if (proof_is_of(approver, approval->user_name, facts))
         return FAIL(err, REMIT_DENIED, "request %s is your own, so someone else must approve it",
                     approval->id);
+    if (approver->user != NULL && approval_is_pending(approval))
+        TRY_AT(freeze_check(sql, approver->user, err), err, "the approver");
     return REMIT_OK;
 }
 
@@ -98,7 +101,7 @@ remit_status decide_approval(struct sql *sql, void *context, remit_error *err)
     SCOPED(approval) approval = {0};
     TRY(approval_find(sql, &exchange->client, exchange->subject, &approval, err));
     if (string_equal(decision, "approve"))
-        TRY(refuse_own_request(&exchange->auth.proof, &approval, err));
+        TRY(check_approver(sql, &exchange->auth.proof, &approval, err));
     TRY(approval_decide(&actor, &approval, string_equal(decision, "approve"), err));
     return reply_json(&exchange->reply, MHD_HTTP_OK, approval_describe(&approval), err);
 }

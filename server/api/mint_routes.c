@@ -17,13 +17,7 @@ remit_status hash_idempotency_key(struct exchange *exchange, remit_error *err)
     if (key[0] == '\0' || strlen(key) > IDEMPOTENCY_KEY_MAX)
         return FAIL_INPUT(err, "Idempotency-Key: expected 1 to %d bytes", IDEMPOTENCY_KEY_MAX);
     char hash[HASH_HEX_SIZE];
-    SCOPED(buffer) text = {0};
-    /* Each person of an identity has keys of their own. A header cannot hold a line break. */
-    if (exchange->client.identity != NULL)
-        buffer_printf(&text, "%s\n", exchange->client.user);
-    buffer_add_string(&text, key);
-    TRY(buffer_check(&text, err));
-    hash_hex(buffer_span(&text), hash);
+    hash_hex(span_of(key), hash);
     return string_copy(hash, &exchange->key_hash, err);
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "domain/clients.h"
+#include "domain/freezes.h"
 #include "domain/grants.h"
 #include "domain/log.h"
 #include "domain/renewal.h"
@@ -167,10 +168,11 @@ static remit_status approve(const struct approval_actor *actor, struct approval 
                           .body_hash = approval->body_hash};
     if (grant.audience == NULL)
         return FAIL(err, REMIT_SYSTEM, "the stored request is damaged: it has no audience");
-    if (grant.renews != NULL) {
-        const remit_status status = renewal_check_line(actor->sql, grant.renews, err);
-        TRY(status == REMIT_DENIED ? error_recast(status, REMIT_CONFLICT, err) : status);
-    }
+    /* A freeze cancels nothing that its replica's clock shows as expired, and ours may differ. */
+    remit_status status = freeze_check(actor->sql, grant.user_name, err);
+    if (status == REMIT_OK && grant.renews != NULL)
+        status = renewal_check_line(actor->sql, grant.renews, err);
+    TRY(status == REMIT_DENIED ? error_recast(status, REMIT_CONFLICT, err) : status);
     TRY(close_request(actor, approval, "approve", "approved", err));
     return grant_issue(actor->sql, actor->service, &grant, NULL, err);
 }
@@ -251,6 +253,17 @@ remit_status approvals_expire(struct service *service, remit_error *err)
     return store_write(service->store, close_overdue, service, err);
 }
 
+static bool is_repeat(const struct approval *approval, const char *key_hash)
+{
+    char of_user[HASH_HEX_SIZE];
+    const char *asked = text_or_empty(approval->idempotency_hash);
+    if (key_hash == NULL)
+        return false;
+    grant_hash_user_key(approval->user_name, key_hash, of_user);
+    return string_equal(key_hash, text_or_empty(approval->collection_hash)) ||
+           string_equal(key_hash, asked) || string_equal(of_user, asked);
+}
+
 static remit_status check_collectable(const struct approval *approval, const struct grant *grant,
                                       const char *key_hash, remit_error *err)
 {
@@ -260,11 +273,8 @@ static remit_status check_collectable(const struct approval *approval, const str
         return FAIL(err, REMIT_DENIED, "request %s was approved, but its grant %s at %s", id,
                     is_revoked ? "was revoked" : "expired",
                     time_format(is_revoked ? grant->revoked_at : grant->expires_at).text);
-    const bool is_repeat =
-        key_hash != NULL && (string_equal(key_hash, text_or_empty(approval->collection_hash)) ||
-                             string_equal(key_hash, text_or_empty(approval->idempotency_hash)));
     /* Otherwise the harness's API key alone could fetch every token ever approved. */
-    if (approval->collected_at != 0 && !is_repeat)
+    if (approval->collected_at != 0 && !is_repeat(approval, key_hash))
         return FAIL(err, REMIT_CONFLICT,
                     "the token of request %s was collected at %s, and is given only once; if that "
                     "was not you, revoke it",

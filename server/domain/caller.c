@@ -86,7 +86,7 @@ static remit_status try_client(struct search *search, struct client *client,
     search->first_match = client;
     auth->proof = proof;
     proof = (struct proof){0};
-    return proof_mark_bearer(&auth->proof, err);
+    return document_set(auth->proof.facts, "is_bearer", json_true(), err);
 }
 
 /* The token only selects among stored identities, so it cannot choose what is fetched. */

@@ -8,6 +8,8 @@
 #include "store/key_table.h"
 #include "token/claims.h"
 
+#include <stdio.h>
+
 remit_status grant_seal_request(const struct service *service, const struct grant *grant,
                                 const struct request *request, char **token, remit_error *err)
 {
@@ -48,6 +50,13 @@ remit_status grant_issue(struct sql *sql, const struct service *service, struct 
     if (grant->renews != NULL)
         TRY(renewal_extend_revocations(sql, grant, err));
     return log_append(sql, service, grant_make_record(grant), err);
+}
+
+void grant_hash_user_key(const char *user, const char *key_hash, char out[HASH_HEX_SIZE])
+{
+    char text[HASH_HEX_SIZE + LABEL_MAX + 1];
+    (void)snprintf(text, sizeof text, "%s\n%s", key_hash, user);
+    hash_hex(span_of(text), out);
 }
 
 /* The policy version, reason, proof, approver and line behind a grant. */

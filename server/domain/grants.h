@@ -2,6 +2,7 @@
 #ifndef DOMAIN_GRANTS_H
 #define DOMAIN_GRANTS_H
 
+#include "base/hash.h"
 #include "domain/service.h"
 #include "scope/request.h"
 #include "store/grant_table.h"
@@ -31,5 +32,8 @@ const char *grant_status_at(const struct grant *grant, int64_t now);
 /* A row as the API shows it. */
 MUST_CHECK remit_status grant_describe(const struct grant *grant, int64_t now, json_t **out,
                                        remit_error *err);
+
+/* What is stored for an idempotency key's hash where each user has keys of their own. */
+void grant_hash_user_key(const char *user, const char *key_hash, char out[HASH_HEX_SIZE]);
 
 #endif

@@ -18,6 +18,7 @@ struct body_fields {
     json_t *document;  /* without the reason and the subject token */
     json_t *completed; /* for a renewal: with what it takes from the earlier grant */
     json_t *policy;
+    json_t *facts;            /* of the user's proof, or NULL */
     const char *bearer;       /* the JWT that proved the client, or NULL */
     const char *header_token; /* a subject token that came as a header, or NULL */
     struct request request;
@@ -30,6 +31,7 @@ static void body_fields_clear(struct body_fields *parsed)
     json_decref(parsed->document);
     json_decref(parsed->completed);
     json_decref(parsed->policy);
+    json_decref(parsed->facts);
 }
 
 /* `bearer` and `header` are the request's other tokens, or NULL. */
@@ -70,12 +72,23 @@ static remit_status extract_reason(json_t *document, struct grant *grant, remit_
 }
 
 /* Even a refusal is then recorded under this user, whoever the body names. */
-static remit_status record_proof(struct grant *grant, const struct proof *proof, remit_error *err)
+static remit_status accept_proof(struct grant *grant, struct body_fields *parsed,
+                                 const struct proof *proof, remit_error *err)
 {
-    SCOPED_STRING facts = NULL;
-    TRY(document_to_string(proof->facts, &facts, err));
-    TRY(ROW_SET_TEXT(grant, proof, facts, err));
+    parsed->facts = json_copy(proof->facts);
+    if (parsed->facts == NULL)
+        return FAIL_MEMORY(err);
     return ROW_SET_TEXT(grant, user_name, proof->user, err);
+}
+
+static remit_status record_proof(struct mint *mint, json_t *facts, remit_error *err)
+{
+    SCOPED_STRING text = NULL;
+    /* A person's other names serve only to stop them from approving. */
+    if (mint->outcome != MINT_PENDING)
+        json_object_del(facts, "aliases");
+    TRY(document_to_string(facts, &text, err));
+    return ROW_SET_TEXT(&mint->grant, proof, text, err);
 }
 
 static remit_status check_user(const char *claimed, const char *proven, remit_error *err)
@@ -86,8 +99,8 @@ static remit_status check_user(const char *claimed, const char *proven, remit_er
     return REMIT_OK;
 }
 
-static remit_status verify_subject(struct mint *mint, const json_t *identity, const char *token,
-                                   remit_error *err)
+static remit_status verify_subject(struct mint *mint, struct body_fields *parsed,
+                                   const json_t *identity, const char *token, remit_error *err)
 {
     SCOPED(proof) proof = {0};
     const remit_status status = caller_prove_user(mint->service, identity, token, &proof, err);
@@ -96,7 +109,7 @@ static remit_status verify_subject(struct mint *mint, const json_t *identity, co
     TRY(status);
     if (mint->grant.user_name != NULL)
         return check_user(proof.user, mint->grant.user_name, err);
-    return record_proof(&mint->grant, &proof, err);
+    return accept_proof(&mint->grant, parsed, &proof, err);
 }
 
 /* A policy's `identity` binds an identity client too, whose bearer token may meet it. */
@@ -110,7 +123,7 @@ static remit_status prove_user(struct mint *mint, struct body_fields *parsed, co
     if (token == NULL)
         token = parsed->header_token != NULL ? parsed->header_token : parsed->bearer;
     if (identity != NULL)
-        TRY(verify_subject(mint, identity, token, err));
+        TRY(verify_subject(mint, parsed, identity, token, err));
     const char *proven = mint->grant.user_name;
     const char *claimed = proven;
     if (proven == NULL)
@@ -140,17 +153,23 @@ static remit_status assign_id(struct grant *grant, const char *renewed, remit_er
     return ROW_SET_TEXT(grant, id, id, err);
 }
 
+/* The proven user, if they may reach only what is their own. Otherwise NULL. */
+static const char *isolated_user(const struct mint *mint, const struct body_fields *parsed)
+{
+    const json_t *identity = document_field(parsed->policy, "identity");
+    const bool is_isolated =
+        parsed->bearer != NULL || json_is_true(document_field(identity, "isolate_users"));
+    return is_isolated ? mint->grant.user_name : NULL;
+}
+
 static remit_status parse_request(struct mint *mint, struct body_fields *parsed, remit_error *err)
 {
     if (mint->grant.renews == NULL) {
         json_object_del(parsed->document, "renews");
         return request_parse_grant(parsed->document, &parsed->request, err);
     }
-    const json_t *identity = document_field(parsed->policy, "identity");
-    const bool is_isolated =
-        parsed->bearer != NULL || json_is_true(document_field(identity, "isolate_users"));
-    TRY(renewal_complete(mint->service, &mint->grant, is_isolated ? mint->grant.user_name : NULL,
-                         parsed->policy, parsed->document, &parsed->completed, err));
+    TRY(renewal_complete(mint->service, &mint->grant, isolated_user(mint, parsed), parsed->policy,
+                         parsed->document, &parsed->completed, err));
     TRY(assign_id(&mint->grant, mint->grant.renews, err));
     mint->is_renewal = true;
     return request_parse_grant(parsed->completed, &parsed->request, err);
@@ -257,14 +276,17 @@ static remit_status hash_body(const struct grant *grant, const json_t *document,
     return buffer_check(&body, err);
 }
 
-static remit_status record_hashes(struct mint *mint, const json_t *document, const char *key_hash,
-                                  remit_error *err)
+static remit_status record_hashes(struct mint *mint, const struct body_fields *parsed,
+                                  const char *key_hash, remit_error *err)
 {
     char hash[HASH_HEX_SIZE];
-    TRY(hash_body(&mint->grant, document, 0, hash, err));
-    TRY(hash_body(&mint->grant, document, DOCUMENT_17_DIGITS, mint->old_body_hash, err));
+    TRY(hash_body(&mint->grant, parsed->document, 0, hash, err));
+    TRY(hash_body(&mint->grant, parsed->document, DOCUMENT_17_DIGITS, mint->old_body_hash, err));
     TRY(ROW_SET_TEXT(&mint->grant, body_hash, hash, err));
-    return ROW_SET_TEXT(&mint->grant, idempotency_hash, key_hash, err);
+    const char *user = isolated_user(mint, parsed);
+    if (user != NULL)
+        grant_hash_user_key(user, key_hash, hash);
+    return ROW_SET_TEXT(&mint->grant, idempotency_hash, user != NULL ? hash : key_hash, err);
 }
 
 remit_status mint_prepare(const struct service *service, const struct client *harness,
@@ -279,10 +301,10 @@ remit_status mint_prepare(const struct service *service, const struct client *ha
     TRY(assign_id(&out->grant, NULL, err));
     TRY(ROW_SET_TEXT(&out->grant, client_id, harness->id, err));
     TRY(ROW_SET_TEXT(&out->grant, client, harness->name, err));
-    if (harness->user != NULL)
-        TRY(record_proof(&out->grant, &auth->proof, err));
 
     SCOPED(body_fields) parsed = {.bearer = auth->token.data, .header_token = subject_token};
+    if (harness->user != NULL)
+        TRY(accept_proof(&out->grant, &parsed, &auth->proof, err));
     TRY(column_parse(harness->policy, "policy", &parsed.policy, err));
     remit_status status = read_body(out, body, &parsed, &out->refusal);
     if (out->outcome != MINT_REFUSED)
@@ -294,8 +316,10 @@ remit_status mint_prepare(const struct service *service, const struct client *ha
             *err = out->refusal;
         return status;
     }
+    if (parsed.facts != NULL)
+        TRY(record_proof(out, parsed.facts, err));
     if (parsed.is_valid && key_hash != NULL)
-        TRY(record_hashes(out, parsed.document, key_hash, err));
+        TRY(record_hashes(out, &parsed, key_hash, err));
     return record_request(&out->grant, &parsed, out->outcome == MINT_REFUSED, err);
 }
 

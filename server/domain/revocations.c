@@ -259,8 +259,8 @@ static remit_status revoke_by_label(struct revoke_context *context, struct grant
 
 remit_status revoke_all(struct revoke_context *context, const char *user, remit_error *err)
 {
-    const struct approval_actor actor = {context->sql, context->service, context->client->name,
-                                         context->reason};
+    const struct approval_actor actor = {context->sql, context->service,
+                                         client_actor(context->client), context->reason};
     const struct grant_filter filter = {.user = user};
     TRY(approvals_cancel(&actor, (struct approval_filter){.user = user}, context->cancelled, err));
     TRY(revoke_matching(context, filter, err));

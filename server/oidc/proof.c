@@ -140,6 +140,20 @@ static remit_status read_user(const json_t *claims, const char *claim, struct pr
     return string_copy(document_text(claims, claim), &proof->user, err);
 }
 
+/* An issuer may give each audience its own "sub" for one person. These stay the same. */
+static const char *const alias_claims[] = {"email", "preferred_username", "upn", "oid"};
+
+static remit_status read_aliases(const json_t *claims, struct proof *proof, remit_error *err)
+{
+    json_auto_t *aliases = json_array();
+    for (size_t i = 0; i < COUNT(alias_claims); i++) {
+        const char *alias = document_text(claims, alias_claims[i]);
+        if (alias[0] != '\0')
+            TRY(document_append(aliases, document_safe_string(alias, LABEL_MAX), err));
+    }
+    return document_set(proof->facts, "aliases", json_incref(aliases), err);
+}
+
 remit_status proof_verify(struct issuers *issuers, const struct identity *identity,
                           const char *token, struct proof *out, remit_error *err)
 {
@@ -160,6 +174,7 @@ remit_status proof_verify(struct issuers *issuers, const struct identity *identi
     TRY(check_audience(&jwt, identity->audience, err));
     TRY(check_times(jwt.claims, out, err));
     out->claims = json_incref(jwt.claims);
+    TRY(read_aliases(jwt.claims, out, err));
     return read_user(jwt.claims, identity->user_claim, out, err);
 }
 
@@ -169,22 +184,6 @@ void proof_clear(struct proof *proof)
     json_decref(proof->facts);
     json_decref(proof->claims);
     *proof = (struct proof){0};
-}
-
-/* An issuer may give each audience its own "sub" for one person. These stay the same. */
-static const char *const alias_claims[] = {"email", "preferred_username", "upn", "oid"};
-
-remit_status proof_mark_bearer(struct proof *proof, remit_error *err)
-{
-    TRY(document_set(proof->facts, "is_bearer", json_true(), err));
-    TRY(document_set(proof->facts, "aliases", json_array(), err));
-    for (size_t i = 0; i < COUNT(alias_claims); i++) {
-        const char *alias = document_text(proof->claims, alias_claims[i]);
-        if (alias[0] != '\0')
-            TRY(document_append(document_field(proof->facts, "aliases"),
-                                document_safe_string(alias, LABEL_MAX), err));
-    }
-    return REMIT_OK;
 }
 
 static bool has_name(const struct proof *proof, const char *name)

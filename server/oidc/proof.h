@@ -20,9 +20,6 @@ MUST_CHECK remit_status proof_verify(struct issuers *issuers, const struct ident
                                      const char *token, struct proof *out, remit_error *err);
 void proof_clear(struct proof *proof);
 
-/* Adds to its facts that the token proved a client too, and the person's other names. */
-MUST_CHECK remit_status proof_mark_bearer(struct proof *proof, remit_error *err);
-
 /*
  * May this be the person whom a request names as `user`? `facts` are those of that request's proof,
  * or NULL. It errs towards yes.

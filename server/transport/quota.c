@@ -3,12 +3,10 @@
 #include "api/metrics.h"
 #include "api/routes.h"
 #include "base/clock.h"
-#include "scope/request.h"
 #include "transport/head.h"
 
 #include <inttypes.h>
 #include <sodium.h>
-#include <stdio.h>
 
 enum {
     BUCKETS = 4096,
@@ -25,6 +23,7 @@ enum table {
     TABLE_BAD_KEYS,
     TABLE_BODIES,
     TABLE_WAITS,
+    TABLE_WAITS_OF_PERSON,
     TABLE_COUNT
 };
 
@@ -84,6 +83,13 @@ static struct span client_of(const struct exchange *exchange)
     return span_of(exchange->client.id);
 }
 
+/* Each person of an identity counts apart, so that one cannot use up what is the team's. */
+static struct span caller_of(const struct exchange *exchange)
+{
+    const struct client *client = &exchange->client;
+    return client->identity != NULL ? span_of(client_actor(client)) : client_of(exchange);
+}
+
 /* The generic cell rate algorithm. Gives 0, or the seconds until a request would be taken. */
 static int64_t spend(struct quota *quota, enum table table, struct span name,
                      const struct rate *rate)
@@ -100,16 +106,6 @@ static int64_t spend(struct quota *quota, enum table table, struct span name,
     return early <= 0 ? 0 : (early + NANOSECONDS - 1) / NANOSECONDS;
 }
 
-/* Each person has a rate of their own, so that one cannot use up the team's. */
-static int64_t spend_as_caller(struct quota *quota, const struct exchange *exchange)
-{
-    char name[ID_SIZE + LABEL_MAX + 1];
-    (void)snprintf(name, sizeof name, "%s %s", exchange->client.id,
-                   text_or_empty(exchange->client.user));
-    return spend(quota, route_is_urgent(exchange->route) ? TABLE_URGENT : TABLE_REQUESTS,
-                 span_of(name), &quota->limits.client_rate);
-}
-
 bool quota_admit(struct quota *quota, struct exchange *exchange, struct span network)
 {
     const bool has_key = ROW_FOUND(&exchange->client);
@@ -122,7 +118,8 @@ bool quota_admit(struct quota *quota, struct exchange *exchange, struct span net
     if (!has_key)
         wait = spend(quota, TABLE_BAD_KEYS, network, rate);
     else
-        wait = spend_as_caller(quota, exchange);
+        wait = spend(quota, route_is_urgent(exchange->route) ? TABLE_URGENT : TABLE_REQUESTS,
+                     caller_of(exchange), rate);
     if (wait == 0)
         return true;
     reply_problem(&exchange->reply, MHD_HTTP_TOO_MANY_REQUESTS,
@@ -140,7 +137,7 @@ bool quota_hold_body(struct quota *quota, struct exchange *exchange, size_t len,
         return true;
     const int64_t more = (int64_t)len - reservation->body_bytes;
     pthread_mutex_lock(&quota->lock);
-    int64_t *level = find_level(quota, TABLE_BODIES, client_of(exchange));
+    int64_t *level = find_level(quota, TABLE_BODIES, caller_of(exchange));
     const bool is_within_share = *level + more <= BODIES_OF_CLIENT;
     const bool fits = is_within_share && quota->body_bytes + more <= BODIES_OF_ALL;
     if (fits) {
@@ -167,10 +164,14 @@ bool quota_hold_wait(struct quota *quota, struct exchange *exchange,
     if (reservation->is_waiting)
         return true;
     const bool is_known = ROW_FOUND(&exchange->client);
+    const int64_t share = quota->limits.connections / (is_known ? 4 : 8);
     pthread_mutex_lock(&quota->lock);
     int64_t *level = find_level(quota, TABLE_WAITS, client_of(exchange));
-    reservation->is_waiting = *level < quota->limits.connections / (is_known ? 4 : 8);
+    int64_t *own = find_level(quota, TABLE_WAITS_OF_PERSON, caller_of(exchange));
+    reservation->is_waiting =
+        *level < share && (exchange->client.identity == NULL || *own * 4 < share);
     *level += reservation->is_waiting;
+    *own += reservation->is_waiting;
     metrics_add(METRIC_WAITING, reservation->is_waiting);
     pthread_mutex_unlock(&quota->lock);
     if (reservation->is_waiting)
@@ -196,8 +197,9 @@ void quota_release(struct quota *quota, const struct exchange *exchange,
     if (reservation->body_bytes == 0 && !reservation->is_waiting)
         return;
     pthread_mutex_lock(&quota->lock);
-    release(quota, TABLE_BODIES, client_of(exchange), reservation->body_bytes);
+    release(quota, TABLE_BODIES, caller_of(exchange), reservation->body_bytes);
     release(quota, TABLE_WAITS, client_of(exchange), reservation->is_waiting);
+    release(quota, TABLE_WAITS_OF_PERSON, caller_of(exchange), reservation->is_waiting);
     quota->body_bytes -= reservation->body_bytes;
     pthread_mutex_unlock(&quota->lock);
     metrics_add(METRIC_BODY_BYTES, -reservation->body_bytes);

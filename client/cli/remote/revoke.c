@@ -4,6 +4,7 @@
 #include "cli/remote/remote.h"
 #include "cli/remote/subject_token.h"
 #include "sandbox/state/holders.h"
+#include "service/login.h"
 #include "service/pages.h"
 #include "token/prefix.h"
 #include "verify/verifier.h"
@@ -134,16 +135,19 @@ static remit_status revoke_main(const struct options *options, remit_error *err)
     TRY(list_requests(options, requests, err));
     TRY(home_find(options_value(options, "home"), &home, err));
 
-    /* The home's admin need not wait for the service. Another key may reach only some grants. */
-    const bool is_admin = home_setting("REMIT_KEY_FILE") == NULL;
+    /* The home's admin need not wait for the service, but a person may be refused. Another key may
+     * reach only some grants. */
+    const bool is_owner = home_setting("REMIT_KEY_FILE") == NULL;
+    const bool is_admin = is_owner && !login_exists(home);
     if (is_admin)
         end_sandboxes(home, requests, ended);
     const remit_status status = send_revocation(options, requests, &answer, err);
     if (is_refusal(status) && json_array_size(ended) == 0)
         return status;
     if (!is_admin)
-        end_sandboxes(home, status == REMIT_OK ? json_object_get(answer, "revoked") : requests,
-                      ended);
+        end_sandboxes(
+            home, status == REMIT_OK && !is_owner ? json_object_get(answer, "revoked") : requests,
+            ended);
     if (status != REMIT_OK)
         return report_unrecorded(options, ended, status, err);
     note_unlisted(answer, ended);

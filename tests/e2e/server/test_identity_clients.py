@@ -220,7 +220,7 @@ def test_a_long_poll_ends_with_its_client(world, service, provider):
     target = f"/v1/approvals/{held.expect(202)['id']}?wait=10"
     with ThreadPoolExecutor() as pool:
         poll = pool.submit(service.call, "GET", target, key=provider.craft(groups="ops"))
-        wait_until(lambda: b"waiting 1\n" in service.call("GET", "/metrics").body)
+        wait_until(lambda: b"requests_waiting 1\n" in service.call("GET", "/metrics").body)
         service.call("DELETE", "/v1/clients/ops", key=world.key())
         assert "removed" in poll.result().problem(401)
     world.remit("audit", "verify")

@@ -1,11 +1,14 @@
 """What is a person's own, on a client that people prove and on a shared key."""
 
 import json
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import provider as openid
 import pytest
-from support import BUILD, check_schema, grant_request, json_lines, wait_until
+from support import BUILD, PATIENCE, check_schema, grant_request, json_lines, wait_until
 
 running = openid.running
 
@@ -130,11 +133,50 @@ def test_the_library_collects_with_the_proof_that_it_asked_with(world, service, 
         assert world.inspect(waiting.communicate()[0].split()[-1])["user"] == "alice"
 
 
-def test_idempotency_keys_are_each_persons_own(world, issuer):
-    alice, bob = make_people(world, issuer, "identity")
-    once = {"Idempotency-Key": "a"}
+@pytest.mark.parametrize("kind", ["identity", "isolated"])
+def test_idempotency_keys_are_each_persons_own(world, service, issuer, kind):
+    alice, bob = make_people(world, issuer, kind)
+    once, again = {"Idempotency-Key": "a"}, {"Idempotency-Key": "b"}
     first, second = (person.mint(once).expect(201) for person in (alice, bob))
     assert first["id"] != second["id"] and alice.mint(once).expect(201) == first
+
+    held = alice.mint(again, allow=DEPLOY).expect(202)["id"]
+    service.decide(held, "approve").expect(200)
+    target = f"/v1/approvals/{held}/token"
+    collected = alice.call("POST", target).expect(201)
+    alice.call("POST", target, headers=once).problem(409)
+    assert alice.call("POST", target, headers=again).expect(201) == collected
+    assert alice.mint(again, allow=DEPLOY).expect(201) == collected
+
+
+def test_one_person_cannot_take_all_the_long_polls_of_a_client(bare, issuer):
+    service = bare.start("--max-connections", 64)
+    alice, bob = make_people(bare, issuer, "identity")
+    hers, his = (person.mint(allow=DEPLOY).expect(202)["id"] for person in (alice, bob))
+    with ThreadPoolExecutor(17) as pool:
+        target = f"/v1/approvals/{hers}?wait=25"
+        polls = [pool.submit(alice.call, "GET", target) for _ in range(17)]
+        wait_until(lambda: any(poll.done() and poll.result().status == 429 for poll in polls))
+        answer = bob.call("GET", f"/v1/approvals/{his}?wait=2")
+        service.decide(hers, "refuse").expect(200)
+    answer.expect(200)
+    alice.call("GET", f"/v1/approvals/{alice.mint(allow=DEPLOY).json['id']}?wait=1").expect(200)
+
+
+def test_one_persons_large_bodies_hold_up_no_other(world, service, issuer):
+    alice, bob = make_people(world, issuer, "identity")
+    size = 1024 * 1024
+    head = f"POST /v1/grants HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {alice.token}\r\n"
+    unfinished = f"{head}Content-Length: {size}\r\n\r\n".encode() + b" " * (size - 1)
+    held = f"large_body_bytes {4 * (size - 1)}\n".encode()
+    padded = json.dumps(grant_request(user=None)).encode() + b" " * 10000
+    with ExitStack() as stack:
+        for _ in range(4):
+            connection = socket.create_connection(("127.0.0.1", service.port), PATIENCE)
+            stack.enter_context(connection).sendall(unfinished)
+        wait_until(lambda: held in service.call("GET", "/metrics").body)
+        alice.call("POST", "/v1/grants", padded).problem(429)
+        bob.call("POST", "/v1/grants", padded).expect(201)
 
 
 def test_collecting_on_a_shared_key_needs_the_same_users_proof(world, service, issuer):
@@ -206,6 +248,7 @@ def test_nobody_approves_their_own_request(world, service, issuer):
         (ask(own), {"login": "al"}),
         (ask(own), {"oid": "o1"}),
         (ask(shared, subject_token=issuer.craft(sub="u1")), {"sub": "u1"}),
+        (ask(shared, subject_token=issuer.craft(sub="u1", oid="o1")), {"oid": "o1"}),
         (ask(plain, "Alice@a.test"), {"email": "alice@a.test"}),
         (ask(plain, "alice"), {"preferred_username": "alice"}),
     ]:
@@ -218,11 +261,30 @@ def test_nobody_approves_their_own_request(world, service, issuer):
     service.decide(held, "refuse", token).expect(200)
 
 
+def test_only_a_request_for_approval_records_a_persons_other_names(world, service, issuer):
+    issuer.add_client(service, "dev", "harness", policy=POLICY)
+    token = issuer.craft(groups="dev", email="al@a.test")
+    service.mint(token).expect(201)
+    assert "al@a.test" not in str(service.records())
+    assert service.mint(token, allow=DEPLOY).expect(202)["proof"]["aliases"] == ["al@a.test"]
+
+
+def test_a_frozen_person_approves_nothing(world, service, issuer):
+    alice, _ = make_people(world, issuer, "identity")
+    issuer.add_client(service, "ops", "approver")
+    held, carol = alice.mint(allow=DEPLOY).expect(202)["id"], issuer.craft(sub="c", groups="ops")
+    world.remit("freeze", "--user", "c")
+    assert "frozen" in service.decide(held, "approve", carol).problem(403)
+    world.remit("thaw", "--user", "c")
+    service.decide(held, "approve", carol).expect(200)
+
+
 def test_the_log_names_the_person_and_never_holds_the_token(world, service, issuer):
     """The world looks for tokens in the database and the journal when it closes."""
-    alice, _ = make_people(world, issuer, "identity")
+    alice, bob = make_people(world, issuer, "identity")
     issuer.add_client(service, "root", "admin")
     carol = issuer.craft(sub="carol", groups="root")
+    bob.mint(allow=DEPLOY).expect(202)
     start = len(service.records())
     held = alice.mint(allow=DEPLOY).expect(202)
     decided = service.decide(held["id"], "approve", carol, reason=carol).expect(200)
@@ -244,6 +306,6 @@ def test_the_log_names_the_person_and_never_holds_the_token(world, service, issu
     records = service.records()[start:]
     check_schema("Record", *records)
     actors = [record["by"] for record in records if "by" in record]
-    assert actors == ["alice via dev", "carol via root", "alice via dev"] + ["carol via root"] * 8
+    assert actors == ["alice via dev", "carol via root", "alice via dev"] + ["carol via root"] * 9
     assert carol.split(".")[2] not in str(records)
     world.remit("audit", "verify")

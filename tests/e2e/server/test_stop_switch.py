@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from agent_support import Session, box
 from hosts_support import REVOKED, SQLITE_ONLY, Home, keys, mint, records
+from login_support import Laptop, admit, provider, running
 from support import check_schema, json_lines, next_second, postgres, wait_until
 
-__all__ = ["box"]
+__all__ = ["box", "provider", "running"]
 
 POLICY = {
     "users": ["*"],
@@ -73,6 +74,16 @@ def test_a_freeze_revokes_cancels_and_refuses_until_the_thaw(world, service, tar
         ("thaw", "admin", None),
     ]
     world.remit("audit", "verify")
+
+
+def test_a_request_that_a_freeze_missed_is_not_approved(world, service):
+    """A replica whose clock is ahead takes it for expired, and so does not cancel it."""
+    key = service.add_client("ci", "harness", policy=POLICY)
+    held = service.mint(key, allow=DEPLOY).expect(202)["id"]
+    freeze(world, "--user", "alice")
+    world.sql("UPDATE approvals SET state = 'pending'")
+    assert "frozen" in service.decide(held, "approve").problem(409)
+    assert service.grants() == []
 
 
 def test_freezes_are_separate_and_outlast_a_restart(world, service):
@@ -149,6 +160,20 @@ def test_a_freeze_ends_a_running_agent(box, service_is_down):
     said = box.remit("freeze", "--all", status=2 if service_is_down else 0).stderr
     assert ("ended 1 sandbox" in said and "run this again" in said) == service_is_down
     session.end(126)
+
+
+def test_a_person_who_is_refused_ends_no_sandbox(box, provider):
+    session = Session(box)
+    user = box.service.grants()[0]["user"]
+    admit(box.service, provider, "eng", "harness", "eng")
+    carol = Laptop(box, "carol")
+    carol.env["REMIT_HOME"] = box.home
+    carol.log_in()
+    for command in "revoke", "freeze":
+        assert "(403)" in carol.remit(command, "--user", user, status=1).stderr
+        session.run("true")
+    carol.remit("logout")
+    session.end()
 
 
 @SQLITE_ONLY
