@@ -173,17 +173,36 @@ static void warn_about_remaining(remit_service *service, const json_t *thawed)
     }
 }
 
+/* Without a flag, the freeze that is meant must be the only one. *user is NULL for everyone. */
+static remit_status find_only_freeze(remit_service *service, char **user, remit_error *err)
+{
+    json_auto_t *answer = NULL;
+    TRY(service_get(service, "/v1/freezes", NULL, &answer, err));
+    const json_t *freezes = json_object_get(answer, "freezes");
+    if (json_array_size(freezes) == 0)
+        return FAIL(err, REMIT_NOT_FOUND, "nobody is frozen");
+    if (json_array_size(freezes) > 1)
+        return FAIL_INPUT(err, "there are several freezes, so give either --user NAME or --all");
+    const json_t *name = document_field(json_array_get(freezes, 0), "user");
+    return name != NULL ? string_copy(json_string_value(name), user, err) : REMIT_OK;
+}
+
 static remit_status thaw_main(const struct options *options, remit_error *err)
 {
     SCOPED(remote) remote = {0};
     SCOPED(buffer) target = {0};
+    SCOPED_STRING only = NULL;
     json_auto_t *answer = NULL;
-    TRY(check_target(options, err));
-    buffer_printf(&target, "/v1/freezes?%s", options_has(options, "all") ? "all=true" : "user=");
-    if (options_has(options, "user"))
-        service_escape(&target, options_value(options, "user"));
-    TRY(buffer_check(&target, err));
+    const bool is_named = options_has(options, "user") || options_has(options, "all");
+    if (is_named)
+        TRY(check_target(options, err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    if (!is_named)
+        TRY(find_only_freeze(remote.service, &only, err));
+    const char *user = is_named ? options_value(options, "user") : only;
+    buffer_printf(&target, "/v1/freezes?%s", user == NULL ? "all=true" : "user=");
+    service_escape(&target, user != NULL ? user : "");
+    TRY(buffer_check(&target, err));
     TRY(service_call(remote.service, "DELETE", target.data, NULL, &answer, err));
     warn_about_remaining(remote.service, answer);
     if (options_has(options, "json"))
@@ -205,9 +224,11 @@ const struct command freeze_command = {
 
 const struct command thaw_command = {
     .name = "thaw",
-    .usage = "--user NAME | --all",
-    .about = "Ends one freeze, so that tokens can be minted again. What it revoked stays revoked.\n"
-             "--all ends the freeze of everyone, and leaves those of single users.",
+    .usage = "[--user NAME | --all]",
+    .about =
+        "Ends one freeze, so that tokens can be minted again. What it revoked stays revoked.\n"
+        "--all ends the freeze of everyone, and leaves those of single users. If there is just\n"
+        "one freeze, no flag is needed.",
     .example = "remit thaw --user alice",
     .flags = {target_flags},
     .run = thaw_main,

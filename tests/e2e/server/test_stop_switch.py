@@ -96,10 +96,15 @@ def test_freezes_are_separate_and_outlast_a_restart(world, service):
     listed = world.remit("freeze").stdout
     assert "everyone is frozen" in listed and "\x1b" not in listed
     assert "no freeze of the user" in world.remit("thaw", "--user", "bob", status=None).stderr
+    assert "several freezes" in world.remit("thaw", status=2).stderr
     assert "a&b=c" in world.remit("thaw", "--all").stderr
     assert (service.mint().status, service.mint(user=first["user"]).status) == (201, 403)
     freeze(world, "--all")
     assert "everyone is still frozen" in world.remit("thaw", "--user", first["user"]).stderr
+    assert "thawed everyone" in world.remit("thaw").stdout
+    freeze(world, "--user", first["user"])
+    assert "thawed a&b=c" in world.remit("thaw").stdout
+    assert "nobody is frozen" in world.remit("thaw", status=1).stderr
 
 
 def test_a_slip_freezes_and_thaws_nobody(world, service):
