@@ -1,6 +1,7 @@
 /* What proves the caller: an API key, a JWT in a file, or a login. */
 #include "service/call.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "service/handle.h"
 #include "service/login.h"
@@ -62,6 +63,10 @@ remit_status bearer_update(remit_service *service, bool was_refused, bool *is_ne
 {
     SCOPED_STRING key = NULL;
     *is_new = false;
+    /* A person whom the service no longer knows is refused with every new token too. */
+    was_refused = was_refused && clock_uptime_ms() >= service->next_refresh_ms;
+    if (was_refused)
+        service->next_refresh_ms = clock_uptime_ms() + 1000 * (int64_t)MINUTE;
     if (service->login_home != NULL)
         TRY(login_get_token(service->login_home, service->url, was_refused ? service->key : NULL,
                             &key, err));
@@ -76,9 +81,12 @@ remit_status bearer_update(remit_service *service, bool was_refused, bool *is_ne
 static const char *const *roles_for(const remit_service *service, const char *target)
 {
     static const char *const approvals[] = {"approver", "admin", "auditor", "harness", NULL};
+    static const char *const revocations[] = {"admin", "harness", NULL};
     static const char *const others[] = {"admin", "auditor", "harness", NULL};
     if (service->roles[0] != NULL)
         return service->roles;
+    if (string_starts(target, "/v1/revocations"))
+        return revocations;
     return string_starts(target, "/v1/approvals") ? approvals : others;
 }
 

@@ -18,13 +18,14 @@ struct backoff {
 
 struct remit_service {
     CURL *curl;
-    char *url;            /* without a final slash */
-    char *key;            /* or a JWT; NULL sends none */
-    char *key_path;       /* of a JWT's file, which is read again for each call */
-    char *login_home;     /* if the key comes from that home's login */
-    char *client;         /* which a JWT acts as, if it was named */
-    json_t *clients;      /* those that it matches, once the service has asked for a choice */
-    const char *roles[2]; /* the one role that the handle is for, if there is one, and NULL */
+    char *url;               /* without a final slash */
+    char *key;               /* or a JWT; NULL sends none */
+    char *key_path;          /* of a JWT's file, which is read again for each call */
+    char *login_home;        /* if the key comes from that home's login */
+    char *client;            /* which a JWT acts as, if it was named */
+    json_t *clients;         /* those that it matches, once the service has asked for a choice */
+    const char *roles[2];    /* the one role that the handle is for, if there is one, and NULL */
+    int64_t next_refresh_ms; /* until then, a refusal does not refresh the login again */
     char *subject_token;
     json_t *requesters; /* by the id of a pending request, the subject token that it came with */
     bool is_local;

@@ -3,7 +3,7 @@
 import { collect } from "./api.js";
 import { button, h } from "./dom.js";
 import { refresh } from "./route.js";
-import { archiveNotice, notice, table } from "./widgets.js";
+import { archiveNotice, gapNotice, table } from "./widgets.js";
 
 const PAGE_SIZE = 50;
 
@@ -68,12 +68,7 @@ export function pagedTable({ list, columns, cells, none }) {
       "div",
       { id },
       archiveNotice(archived),
-      warnings.length > 0 &&
-        notice(
-          "warn",
-          "This list may be incomplete",
-          warnings.map((warning) => h("p", {}, warning)),
-        ),
+      gapNotice("This list may be incomplete", warnings),
       shown.length > 0 ? table(columns, shown.map(cells), shown.map(keyOf)) : none(),
       hasMore && button("Show more", showMore, "more"),
       isHeld && button("Paused while you read. Show the newest", showNewest, "primary newest"),

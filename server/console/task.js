@@ -8,7 +8,7 @@ import { pagedTable } from "./list.js";
 import { deed, details, outcome } from "./records.js";
 import { href, refresh, taskHref } from "./route.js";
 import { Tally } from "./tally.js";
-import { archiveNotice, card, empty, heading, notice, table, tile } from "./widgets.js";
+import { archiveNotice, card, empty, gapNotice, heading, notice, table, tile } from "./widgets.js";
 
 /** @typedef {import("./tally.js").Section} Section */
 /** @typedef {import("./tally.js").Group} Group */
@@ -138,15 +138,7 @@ export function taskPage({ query: { user, task }, client }) {
     ),
     async (signal) => {
       const { records, warnings = [], archived } = await tally.update(signal);
-      const gaps = [
-        archiveNotice(archived),
-        warnings.length > 0 &&
-          notice(
-            "warn",
-            "This page may be incomplete",
-            warnings.map((text) => h("p", {}, text)),
-          ),
-      ];
+      const gaps = [archiveNotice(archived), gapNotice("This page may be incomplete", warnings)];
       if (records.length === 0)
         return [
           ...gaps,

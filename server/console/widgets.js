@@ -5,6 +5,8 @@ import { aside, h } from "./dom.js";
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {"good" | "bad" | "warn" | "info" | "plain"} Tone */
 
+const WARNINGS_SHOWN = 3;
+
 export const messageOf = (/** @type {unknown} */ error) =>
   error instanceof Error ? error.message : String(error);
 
@@ -28,6 +30,14 @@ export const archiveNotice = (archived) =>
     "Archives were not searched",
     `Records 1 to ${archived.seq}, and their grants, have left the database.`,
   );
+
+/** A team may have a warning for each laptop. @param {string} title @param {string[]} warnings */
+export function gapNotice(title, warnings) {
+  const lines = warnings.map((warning) => h("p", {}, warning));
+  const rest = lines.splice(WARNINGS_SHOWN);
+  const more = rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), rest);
+  return lines.length > 0 && notice("warn", title, lines, more);
+}
 
 /** @param {string} title @param {Child[]} body */
 export const empty = (title, ...body) =>

@@ -77,14 +77,19 @@ static remit_status save_flags(const struct agent *agent, remit_error *err)
 }
 
 /* A policy's denies are known only now. */
-static remit_status check_token(const struct agent *agent, const char *token, remit_error *err)
+static remit_status take_denies(struct agent *agent, const char *token, remit_error *err)
 {
     SCOPED(parsed_token) parsed = {0};
     TRY(parsed_token_read(span_of(token), &parsed, err));
     const struct rules *rules = &parsed.claims.rules;
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
-        if (rule->effect == EFFECT_DENY)
-            TRY_AT(agent_scope_check_denies(&agent->scope, &rule->scope, err), err, "the policy");
+    scope_clear(&agent->scope.deny);
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        if (rule->effect != EFFECT_DENY)
+            continue;
+        TRY_AT(agent_scope_check_denies(&agent->scope, &rule->scope, err), err, "the policy");
+        json_auto_t *entries = scope_encode(&rule->scope);
+        TRY(scope_parse(entries, EFFECT_DENY, &agent->scope.deny, err));
+    }
     return REMIT_OK;
 }
 
@@ -92,7 +97,7 @@ static remit_status adopt_token(struct agent *agent, remit_service *service,
                                 const struct task_mint *mint, remit_error *err)
 {
     json_auto_t *grant = NULL;
-    TRY(check_token(agent, mint->token, err));
+    TRY(take_denies(agent, mint->token, err));
     TRY(remote_get_grant(service, mint->grant_id, &grant, err));
     const bool is_renewable = task_grant_is_renewable(grant);
     const int64_t end =

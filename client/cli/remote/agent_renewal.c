@@ -28,6 +28,8 @@ struct renewer {
     int64_t retry_at;
     int64_t checked_at; /* when the local service was last looked for */
     int failures;
+    char request[ID_SIZE]; /* of a renewal that needed approval, so that it is asked for once */
+    bool is_pending;
     int64_t announced_expiry; /* of the token whose failed renewal was announced */
     int64_t announced_end;
 };
@@ -45,6 +47,22 @@ static bool is_due(const struct task *task, int64_t now)
     return now >= task_time(task, "expiry") - lifetime(task) / 2;
 }
 
+/* A request that was cancelled or timed out is made again. One that a person refused is not. */
+static remit_status obtain(struct renewer *renewer, remit_service *service, struct task_mint *mint,
+                           remit_error *err)
+{
+    mint->collects = renewer->request[0] != '\0' ? renewer->request : NULL;
+    const remit_status status = task_mint(renewer->options, service, mint, err);
+    if (status == REMIT_UNAVAILABLE)
+        return status;
+    if (renewer->is_pending != (mint->pending[0] != '\0'))
+        renewer->announced_expiry = 0;
+    renewer->is_pending = mint->pending[0] != '\0';
+    if (status == REMIT_OK || strstr(err->message, "was refused by") == NULL)
+        memcpy(renewer->request, mint->pending, ID_SIZE);
+    return status;
+}
+
 /* The lock keeps `task allow` and `task stop` from coming between the reading and the saving. */
 static remit_status renew(struct renewer *renewer, remit_error *err)
 {
@@ -58,22 +76,23 @@ static remit_status renew(struct renewer *renewer, remit_error *err)
     const bool is_last = left > 0 && left <= lifetime(task) + 1;
     SCOPED(task_mint)
     mint = {json_object_get(task->record, "request"), task_grant(task), is_last ? left : 0, true};
-    TRY(task_mint(renewer->options, remote.service, &mint, err));
+    TRY(obtain(renewer, remote.service, &mint, err));
     TRY(task_check_successor(task, &mint, err));
-    if (is_last && !mint.was_shortened)
+    /* An approved grant cannot be renewed. */
+    if (mint.collects != NULL || (is_last && !mint.was_shortened))
         TRY(document_set(task->record, "end", json_integer(mint.expiry), err));
     return task_save_token(task, mint.request, mint.token, err);
 }
 
 /* Each refusal is a record in the log, so those are retried seldom. A proof may be replaced. */
-static void note_failure(struct renewer *renewer, const remit_error *error)
+static void note_failure(struct renewer *renewer, bool was_pending, const remit_error *error)
 {
     const int64_t now = clock_now();
     const int64_t expiry = task_time(renewer->task, "expiry");
     const bool is_refused = error->status == REMIT_DENIED;
     renewer->failures += renewer->failures < RETRY_MAX;
     renewer->retry_at = now + renewer->failures;
-    if (is_refused)
+    if (is_refused && !was_pending && !renewer->is_pending)
         renewer->retry_at =
             now + ((expiry - now) / 2 > REFUSED_RETRY_MIN ? (expiry - now) / 2 : REFUSED_RETRY_MIN);
     const bool is_urgent = is_refused || renewer->retry_at >= expiry - lifetime(renewer->task) / 4;
@@ -129,10 +148,11 @@ static void look_at_clock(struct renewer *renewer)
     keep_service(renewer, now);
     if (now < renewer->retry_at || !is_due(renewer->task, now))
         return;
+    const bool was_pending = renewer->is_pending;
     if (renew(renewer, &error) == REMIT_OK)
         renewer->failures = 0;
     else if (!stop_if_revoked(renewer, &error))
-        note_failure(renewer, &error);
+        note_failure(renewer, was_pending, &error);
 }
 
 /* What cannot be revoked now is left for the next task's sweep. */
@@ -190,6 +210,7 @@ void renewer_stop(const char *home, pid_t renewer)
 {
     /* Killed in the middle of a refresh, it would lose the login. */
     SCOPED_FD lock = login_lock(home);
+    (void)lock;
     if (renewer > 0 && kill(renewer, SIGKILL) == 0)
         waitpid(renewer, NULL, 0);
 }

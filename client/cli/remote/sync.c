@@ -4,6 +4,7 @@
 #include "cli/common/output.h"
 #include "cli/remote/remote.h"
 #include "sandbox/state/token_directory.h"
+#include "service/login.h"
 #include "verify/state/revocations.h"
 #include "verify/state/spool.h"
 
@@ -108,10 +109,25 @@ static void *shipping_thread(void *context)
     return NULL;
 }
 
-/* Every step can be repeated, so a signal may end the process anywhere. */
-static void exit_on_signal(int signal)
+static sigset_t ending_signals(void)
 {
-    (void)signal;
+    struct sigaction hangup;
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&set, SIGHUP);
+    return set;
+}
+
+/* Every step can be repeated, but for the refresh of a login. */
+static void *exit_on_signal(void *home)
+{
+    const sigset_t signals = ending_signals();
+    int number = 0;
+    sigwait(&signals, &number);
+    login_lock(home);
     _exit(EXIT_SUCCESS);
 }
 
@@ -142,10 +158,11 @@ static remit_status sync_main(const struct options *options, remit_error *err)
         return run_once(&feed, &receipts, err);
 
     (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGTERM, exit_on_signal);
-    (void)signal(SIGINT, exit_on_signal);
+    const sigset_t signals = ending_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
     pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, shipping_thread, &receipts)) != 0)
+    if ((errno = pthread_create(&thread, NULL, exit_on_signal, home)) != 0 ||
+        (errno = pthread_create(&thread, NULL, shipping_thread, &receipts)) != 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
     /* After a start or an outage the list may be stale, so the first answer is not waited for. */
     for (bool long_poll = false;; long_poll = feed.failures == 0)

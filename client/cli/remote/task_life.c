@@ -58,22 +58,43 @@ remit_status task_connect(const struct options *options, const char *home, struc
     return mint_connect(options, out, err);
 }
 
-remit_status task_mint(const struct options *options, remit_service *service,
-                       struct task_mint *mint, remit_error *err)
+static remit_status request_token(const struct options *options, remit_service *service,
+                                  struct task_mint *mint, remit_error *err)
 {
     json_auto_t *body = json_copy(mint->request);
     json_object_del(body, "ttl");
     TRY(document_set_text(body, "renews", mint->renews, err));
     if (mint->ttl > 0)
         TRY(document_set(body, "ttl", json_integer(mint->ttl), err));
-    const remit_status status =
-        mint_request(options, service, body, mint->waits, &mint->token, err);
+    remit_status status = mint_request(options, service, body, mint->waits, &mint->token, err);
     /* A harness cannot read its policy. Without a ttl, the service picks one that fits. */
     mint->was_shortened = status == REMIT_DENIED && mint->may_shorten && mint->ttl > 0 &&
                           strstr(err->message, "max_ttl") != NULL;
     json_object_del(body, "ttl");
-    TRY(mint->was_shortened ? mint_request(options, service, body, mint->waits, &mint->token, err)
-                            : status);
+    if (mint->was_shortened)
+        status = mint_request(options, service, body, mint->waits, &mint->token, err);
+    if (status == REMIT_DENIED)
+        (void)sscanf(err->message, "request %32[0-9a-f] waits for approval", mint->pending);
+    return status;
+}
+
+static remit_status collect_token(remit_service *service, struct task_mint *mint, remit_error *err)
+{
+    TRY(remit_service_collect(service, mint->collects, 0, &mint->token, err));
+    if (mint->token != NULL)
+        return REMIT_OK;
+    memcpy(mint->pending, mint->collects, ID_SIZE);
+    return REMIT_DENIED;
+}
+
+remit_status task_mint(const struct options *options, remit_service *service,
+                       struct task_mint *mint, remit_error *err)
+{
+    const remit_status status = mint->collects != NULL ? collect_token(service, mint, err)
+                                                       : request_token(options, service, mint, err);
+    if (mint->pending[0] != '\0')
+        return FAIL(err, REMIT_DENIED, "request %s waits for approval", mint->pending);
+    TRY(status);
     SCOPED(parsed_token) parsed = {0};
     TRY(parsed_token_read(span_of(mint->token), &parsed, err));
     memcpy(mint->grant_id, parsed.claims.grant_id, ID_SIZE);

@@ -20,12 +20,14 @@ MUST_CHECK remit_status task_connect(const struct options *options, const char *
 /* What a task asks the service for. */
 struct task_mint {
     json_t *request;
-    const char *renews; /* NULL for a new line */
-    int64_t ttl;        /* 0 for the service's choice */
-    bool may_shorten;   /* if the policy refuses `ttl` */
-    bool waits;         /* for approval */
+    const char *renews;   /* NULL for a new line */
+    int64_t ttl;          /* 0 for the service's choice */
+    bool may_shorten;     /* if the policy refuses `ttl` */
+    bool waits;           /* for approval */
+    const char *collects; /* an earlier request that needed approval, in place of a new one */
 
     char *token;
+    char pending[ID_SIZE]; /* with REMIT_DENIED: the request that waits for approval, or "" */
     char grant_id[ID_SIZE];
     int64_t expiry;
     bool was_shortened;

@@ -169,6 +169,30 @@ def test_a_refused_renewal_is_announced_before_expiry(box: Box, clock: Clock) ->
     session.end()
 
 
+@pytest.mark.parametrize("answer", ["approve", "refuse", None])
+def test_a_renewal_that_needs_approval_asks_once(box: Box, clock: Clock, answer: Any) -> None:
+    env = box.add_client("ci", "harness", policy=ANYTHING)[1]
+    session = Session(box, "--net", "a.test", env=env)
+    box.service.set_policy("ci", {**ANYTHING, "approve": {"net": ["a.test"]}}).expect(200)
+    clock.advance(HALF_LIFE)
+    assert "waits for approval" in session.await_notice("was not renewed")
+    (request,) = box.service.approvals()
+    if answer is None:
+        box.service.set_policy("ci", ANYTHING).expect(200)
+    else:
+        box.service.decide(request["id"], answer).expect(200)
+    if answer == "refuse":
+        clock.advance(10)
+        assert "refused" in session.await_notice("was not renewed")
+    else:
+        await_renewal(session, clock, 10)
+    (task,) = tasks(box)
+    assert (task["grant"] == request["id"]) == (answer == "approve")
+    assert task["ends_at"] == (task["expires_at"] if answer == "approve" else None)
+    session.end()
+    assert len(box.service.approvals(status="all")) == 1
+
+
 def test_a_token_that_would_permit_less_is_not_installed(box: Box, clock: Clock) -> None:
     env = box.add_client("ci", "harness", policy=ANYTHING)[1]
     session = Session(box, env=env)
@@ -178,6 +202,12 @@ def test_a_token_that_would_permit_less_is_not_installed(box: Box, clock: Clock)
     assert "less" in session.await_notice("was not renewed")
     session.run("cat README")
     session.end()
+
+
+def test_the_start_shows_the_policys_denies(box: Box) -> None:
+    env = box.add_client("ci", "harness", policy={**ANYTHING, "deny": {"read": ["**/README"]}})[1]
+    said = box.remit("agent", "true", env=env).stderr
+    assert said.count("**/README") == 1 and said.count("'**/.env'") == 1
 
 
 def test_the_proof_of_the_user_is_read_again(box: Box, clock: Clock) -> None:

@@ -29,9 +29,10 @@ def sign_in(tab, user, route="grants"):
     sign_in_at_provider(tab, user)
 
 
-def edit_login(tab, **fields):
-    changed = f"{{...{LOGIN}, ...{json.dumps(fields)}}}"
-    tab.ask("evaluate", f"sessionStorage['remit.login'] = JSON.stringify({changed})")
+def login_edit(**fields):
+    return (
+        f"sessionStorage['remit.login'] = JSON.stringify({{...{LOGIN}, ...{json.dumps(fields)}}})"
+    )
 
 
 def test_sign_in_refresh_and_sign_out(service, provider, tab):
@@ -50,7 +51,7 @@ def test_sign_in_refresh_and_sign_out(service, provider, tab):
 
     # The page's calls share one refresh, as the provider takes each refresh token once.
     first = tab.ask("evaluate", LOGIN)["refreshToken"]
-    edit_login(tab, refreshAt=0)
+    tab.ask("evaluate", login_edit(refreshAt=0))
     module = "(await import('/console/session.js'))"
     tab.ask("evaluate", f"(async () => Promise.all([1, 2, 3].map({module}.sessionHeaders)))()")
     assert [form["refresh_token"] for form in provider.ask("takeForms", "/token")] == [first]
@@ -68,7 +69,9 @@ def test_an_expired_sign_in_returns_to_its_page(service, provider, tab):
     sign_in(tab, "bob", "integrity")
     tab.do("wait", "nav")
     expired = provider.craft(aud="people", sub="bob", groups=["leads"], exp=1)
-    edit_login(tab, token=expired, refreshToken=None, refreshAt=0)
+    # Any sooner, and an update of the open page could meet the refusal first.
+    edit = login_edit(token=expired, refreshToken=None, refreshAt=0)
+    tab.ask("evaluate", f"addEventListener('pagehide', () => {edit})")
     tab.ask("reload")
     tab.do("wait", "[role=alert]")
     assert "expired" in tab.text("[role=alert]")

@@ -380,6 +380,19 @@ def test_silent_and_removed_hosts(world, service, far, tab):
     assert tab.text("dialog .notice li").startswith("far has been silent since")
 
 
+def test_many_silent_hosts_do_not_crowd_a_page_out(world, service, tab):
+    mint(service)
+    for number in range(8):
+        service.add_client(f"laptop-{number}", "verifier")
+    tab.sign_in(world.key())
+    for route in "task?user=alice&task=t", "activity":
+        tab.visit(route)
+        notice = ".notice:has-text('may be incomplete')"
+        assert "laptop-0" in tab.text(notice) and "laptop-7" not in tab.text(notice)
+        tab.do("click", notice + " summary")
+        assert "laptop-7" in tab.text(notice)
+
+
 def test_expired_hops_and_a_deep_chain(world, service, far, tab):
     root = token = world.mint("--read", "/w")
     for level in range(1, 11):

@@ -2,8 +2,12 @@
 
 import json
 import os
+import socket
 import stat
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from agent_support import Session, box
@@ -12,7 +16,7 @@ from login_support import DEVICE, METADATA, Laptop, admit, answer_device
 from login_support import provider, publish, running
 from sandbox_support import cannot_read
 from serving_support import Authority, Server
-from support import SANITIZE, SECRET, SOURCE, check_schema, json_lines, wait_until
+from support import PATIENCE, SANITIZE, SECRET, SOURCE, check_schema, json_lines, wait_until
 
 __all__ = ["box", "provider", "running"]
 
@@ -125,6 +129,10 @@ def test_several_clients(world, service, provider):
     assert dana.mint()["client"] == "eng"
     # A harness may not answer a request at all.
     assert "(404)" in dana.remit("approvals", "approve", "0" * 32, status=1).stderr
+
+    # Nor may an auditor revoke.
+    admit(service, provider, "audit", "auditor", "leads")
+    assert "revoked grant" in dana.remit("revoke", dana.mint()["id"]).stdout
 
     admit(service, provider, "ops", "harness", "leads")
     refusal = dana.remit("mint", "--task", "t", "--read", ".", status=1).stderr
@@ -258,6 +266,45 @@ def test_sync_follows_a_jwt_that_is_replaced(world, service, provider):
     assert [host.check(wide, file).returncode for file in files] == [1, 1, 0]
     job = {"REMIT_KEY_FILE": volume / "token"}
     assert [world.verdict(wide, "read", files[1], env=env) for env in (job, {})] == ["denied", "ok"]
+
+
+@pytest.fixture
+def enrolled(service, provider, alice):
+    admit(service, provider, "laptops", "verifier", "eng", audience="laptops")
+    alice.log_in()
+    alice.remit("enroll")
+    return alice
+
+
+def test_stopping_sync_does_not_lose_a_refresh(world, provider, enrolled):
+    answer = json.dumps({"id_token": job_token(provider), "refresh_token": "next"})
+    with socket.create_server(("127.0.0.1", 0)) as slow:
+        slow.settimeout(PATIENCE)
+        enrolled.edit(token_endpoint=f"http://127.0.0.1:{slow.getsockname()[1]}/", refresh_at=0)
+        with world.background("remit", "sync", env=enrolled.env) as sync, slow.accept()[0] as call:
+            call.recv(65536)
+            sync.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                sync.wait(0.5)
+            call.sendall(
+                f"HTTP/1.1 200 OK\r\nContent-Length: {len(answer)}\r\n\r\n{answer}".encode()
+            )
+            assert sync.wait(PATIENCE) == 0
+    assert enrolled.saved()["refresh_token"] == "next"
+
+
+def test_a_refused_person_does_not_flood_the_provider(world, provider, enrolled):
+    for client in "eng", "laptops":
+        world.remit("client", "remove", client)
+    provider.ask("takeForms", "/token")
+    with world.background("remit", "sync", env=enrolled.env) as sync:
+        started = time.monotonic()
+        assert "401" in sync.stderr.readline()
+        with suppress(subprocess.TimeoutExpired):
+            sync.wait(1.5)
+    # Once a minute, for each of its two connections.
+    minutes = 1 + (time.monotonic() - started) // 60
+    assert 1 <= len(provider.ask("takeForms", "/token")) <= 2 * minutes
 
 
 def test_a_login_enrols_and_the_packages_use_it(world, service, provider, alice):
