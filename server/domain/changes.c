@@ -172,6 +172,9 @@ static remit_status count_grant(struct sql *sql, const char *id, struct tally *t
         }
         if (rows.count < PAGE)
             return REMIT_OK;
+        /* Only an edit numbers a row 0, and that cursor would start again. */
+        if (filter.cursor == 0)
+            break;
     }
     tally->is_cut = true;
     return REMIT_OK;

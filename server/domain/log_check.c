@@ -11,9 +11,10 @@
 
 #include <inttypes.h>
 
+/* To a search, an empty column is not an absent one. */
 static bool same_text(const char *a, const char *b)
 {
-    return string_equal(text_or_empty(a), text_or_empty(b));
+    return a == NULL || b == NULL ? a == b : string_equal(a, b);
 }
 
 static bool columns_agree(struct log_row found, struct log_row expected)

@@ -159,6 +159,9 @@ static remit_status add_row(struct page *page, const struct log_row *row, remit_
     page->seq = row->seq;
     if (page->search->expands && changes_is_list(row))
         return add_list(page, err);
+    /* A cursor inside a record that has no parts is past all of it. */
+    if (page->search->index >= 0 && row->seq == page->search->filter.cursor)
+        return REMIT_OK;
     json_auto_t *record = log_describe(row);
     return add_record(page, record, err);
 }

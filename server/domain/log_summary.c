@@ -165,7 +165,8 @@ remit_status log_summary_read(struct sql *sql, const struct service *service, co
         TRY(log_uses(sql, grant, out->seq, PAGE, &rows, err));
         for (size_t i = 0; i < rows.count; i++)
             TRY(log_tally_add(out, &rows.items[i], err));
-        more = rows.count == PAGE;
+        /* Only an edit numbers a row 0, and that cursor would start again. */
+        more = rows.count == PAGE && out->seq != 0;
     }
     return REMIT_OK;
 }

@@ -17,6 +17,7 @@
 
 #define FROM_LOG " FROM log LEFT JOIN log_sources ON source = source_id"
 #define SOURCE_KEY LOG_GRANT_KEY("source_grant")
+#define ROW_KEY LOG_GRANT_KEY("grant_id")
 #define LINE_KEYS "SELECT " LOG_GRANT_KEY("id") " FROM grants WHERE " LINE_OF_ID " = ?"
 #define GRANT_OF_ROW "coalesce(source_grant, log.grant_id)"
 
@@ -394,9 +395,8 @@ remit_status log_rows_remove(struct sql *sql, int64_t through, remit_error *err)
         " (SELECT grant_id FROM log WHERE seq <= $1 AND type = 'approval' AND action = 'ask')",
         "DELETE FROM feed WHERE grant_id IN (SELECT grant_id FROM log WHERE seq <= $1)"
         " AND grant_id || ':revoked:' || hop_id IN (SELECT once FROM log WHERE seq <= $1)",
-        "DELETE FROM log_summaries WHERE " LOG_GRANT_KEY(
-            "grant_id") " IN"
-                        " (SELECT " LOG_GRANT_KEY("grant_id") " FROM log WHERE seq <= $1)",
+        "DELETE FROM log_summaries WHERE " ROW_KEY " IN"
+        " (SELECT " ROW_KEY " FROM log WHERE seq <= $1)",
         "DELETE FROM log_sources WHERE " SOURCE_KEY " IN (SELECT grant_id FROM log WHERE seq <= $1)"
         " AND NOT EXISTS (SELECT 1 FROM log WHERE grant_id = " SOURCE_KEY
         " AND type = 'receipt' AND seq > $1)",

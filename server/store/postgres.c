@@ -206,8 +206,9 @@ static remit_status prepare(struct postgres_connection *connection, const char *
                             const struct values *values, char name[NUMBER_SIZE], remit_error *err)
 {
     SCOPED(buffer) key = {0};
+    /* Texts and nulls share a statement, or each batch of receipts would need its own. */
     for (int i = 0; i < values->count; i++)
-        buffer_add_byte(&key, (unsigned char)('A' + values->types[i]));
+        buffer_add_byte(&key, values->types[i] == TYPE_INT8 ? 'n' : 't');
     buffer_printf(&key, " %s", text);
     TRY(buffer_check(&key, err));
     (void)snprintf(name, NUMBER_SIZE, "%s", document_text(connection->prepared, key.data));

@@ -2,6 +2,7 @@
 #include "store/sqlite.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "store/row.h"
 #include "store/schema.h"
 
@@ -225,14 +226,17 @@ static int bind(sqlite3_stmt *statement, const json_t *params)
     return result;
 }
 
-/* A blob, or text with a NUL, is equal to no text in a search, so it must not read as any. */
+/* A blob, a NUL or bad UTF-8 is equal to no text in a search, so it must not read as any. */
 static json_t *read_text(sqlite3_stmt *statement, int column, int type)
 {
     const char *text = (const char *)sqlite3_column_text(statement, column);
-    bool is_damaged =
-        text != NULL &&
-        (type == SQLITE_BLOB || strlen(text) != (size_t)sqlite3_column_bytes(statement, column));
-    return json_string(is_damaged ? DAMAGED_TEXT : text);
+    if (text == NULL)
+        return NULL;
+    const size_t len = strlen(text);
+    if (type == SQLITE_BLOB || len != (size_t)sqlite3_column_bytes(statement, column) ||
+        !text_is_utf8((struct span){text, len}))
+        return json_string(DAMAGED_TEXT);
+    return json_stringn_nocheck(text, len);
 }
 
 static json_t *read_row(sqlite3_stmt *statement)

@@ -63,6 +63,8 @@ def test_it_resumes_inside_a_list_of_changes(world, service):
     assert get(service, f"after={seq}.1").expect(200)["records"] == paths[2:]
     (hashed,) = get(service, f"after={seq}").expect(200)["records"]
     assert len(hashed["changes"]) == 3
+    # Any other record has no parts, so none of it is left.
+    assert records(world, "--after", f"{seq - 1}.0") == paths
 
 
 @only("sqlite")

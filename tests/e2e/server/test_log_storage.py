@@ -127,6 +127,7 @@ def test_an_edit_of_any_column_is_found(world, service):
     edits = [("log", name, "'x'") for name in f"{texts} use_kind verdict run record".split()]
     edits += [("log", name, "NULL") for name in ("once", "grant_id", "task", "run", "source")]
     edits += [("log", "received_at", "received_at + 1"), ("log", "source", "1")]
+    edits += [("log", "received_at", f"{sign}9000000000000000000") for sign in "+-"]
     edits += [("log", "record", "' ' || record"), ("log", "once", "once || 'x'")]
     edits += [("log", "record", """replace(record, '{', '{"verdict":"allowed",')""")]
     edits += [
@@ -146,6 +147,56 @@ def test_an_edit_of_any_column_is_found(world, service):
     host.file([KINDS[2]])
     assert service.records(type="receipt")[-1]["user"] == receipt["user"]
     assert [seq for seq, _ in problems(world)] == [receipt["seq"]]
+
+
+def test_an_empty_column_does_not_pass_for_an_absent_one(world, service):
+    body = {"user": "alice"}
+    service.call("POST", "/v1/freezes", body, key=world.key()).expect(201)
+    (freeze,) = service.records(type="freeze")
+    where = f"WHERE seq = {freeze['seq']}"
+    for name in ("once", "task", "use_kind"):
+        world.sql(f"UPDATE log SET {name} = '' {where}")
+        assert [seq for seq, _ in problems(world)] == [freeze["seq"]], name
+        world.sql(f"UPDATE log SET {name} = NULL {where}")
+    # This hides the record from the check of the freezes.
+    world.sql(f"UPDATE log SET grant_id = '' {where}; DELETE FROM freezes")
+    assert [seq for seq, _ in problems(world)] == [freeze["seq"]]
+
+
+@on_sqlite
+def test_bytes_that_are_no_text_are_reported_and_stop_no_receipt(world, service):
+    host, junk = Filer(service), "CAST(x'ff' AS TEXT)"
+    host.file([{}] * 2)
+    first, second = [record["seq"] for record in service.records(type="receipt")]
+    world.sql(f"UPDATE log SET target = {junk} WHERE seq = {first}")
+    host.file([{"agent": "later"}] * 2500)
+    assert [seq for seq, _ in problems(world)] == [first]
+    world.sql(f"UPDATE log_sources SET source_host = {junk} WHERE source_agent IS NULL")
+    host.file([{}])
+    assert [seq for seq, _ in problems(world)] == [first, second]
+    assert host.page()[1]["allowed"] == len(host.filed)
+
+
+@on_sqlite
+@pytest.mark.parametrize("size, fields", [(2500, {}), (50, {"use": "changed"})])
+def test_a_page_of_rows_that_ends_at_number_zero_is_not_read_forever(world, service, size, fields):
+    host = Filer(service)
+    host.file([fields] * size)
+    world.sql(f"UPDATE log SET seq = seq - {count(world, 'log')} WHERE type = 'receipt'")
+    assert host.page()[1]["denied"] == 0 and problems(world)
+
+
+@pytest.mark.parametrize("bare", ["postgres"], indirect=True)
+def test_absent_fields_make_no_new_prepared_statements(world, service):
+    world.sql(
+        "CREATE TABLE seen (statements BIGINT);"
+        " CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO seen"
+        " SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE 'INSERT INTO log (time%';"
+        " RETURN NULL; END $$; CREATE TRIGGER notes AFTER INSERT ON log EXECUTE FUNCTION note()"
+    )
+    host, chance = Filer(service), random.Random(1)
+    host.file([chance.choice([{}, {"use": "opened"}, {"target": "/w"}]) for _ in range(640)])
+    assert count(world, "seen WHERE statements = 1") >= 10 and problems(world) == []
 
 
 def varied(number, spread):
@@ -235,12 +286,11 @@ def test_sources_and_summaries_move_and_leave_with_their_records(world, service)
     host = Filer(service, ttl=1)
     host.file([{"target": "/w"}] * 2500)
     page = host.page()
-    if not world.database:
-        service.stop()
-        world.database = postgres().create()
-        world.run("remitdb", "move", world.database)
-        host.service = service = world.start()
-        assert host.page() == page and host.send(host.filed[:2])["repeated"] == 2
+    service.stop()
+    world.database = postgres().create()
+    world.run("remitdb", "move", world.database)
+    host.service = service = world.start()
+    assert host.page() == page and host.send(host.filed[:2])["repeated"] == 2
     filed = time.time()
     live = Filer(service, "near")
     live.file([{}])
