@@ -18,7 +18,7 @@
 #define FROM_LOG " FROM log LEFT JOIN log_sources ON source = source_id"
 #define SOURCE_KEY LOG_GRANT_KEY("source_grant")
 #define ROW_KEY LOG_GRANT_KEY("grant_id")
-#define LINE_KEYS "SELECT " LOG_GRANT_KEY("id") " FROM grants WHERE " LINE_OF_ID " = ?"
+#define LINE_KEYS "SELECT DISTINCT " LOG_GRANT_KEY("id") " FROM grants WHERE " LINE_OF_ID " = ?"
 #define GRANT_OF_ROW "coalesce(source_grant, log.grant_id)"
 
 /* The receipts of the grant $1, packed or whole. The first may match another grant's. */
@@ -208,10 +208,15 @@ static void add_filter(struct query *query, const struct log_filter *filter, boo
     query_add_text(query, " AND time <= ?", filter->until);
 }
 
-static void add_page(struct query *query, const struct log_filter *filter)
+static void add_range(struct query *query, const struct log_filter *filter)
 {
     query_add_number(query, filter->newest_first ? " AND seq < ?" : " AND seq > ?", filter->cursor);
     query_add_number(query, " AND seq < ?", filter->before);
+}
+
+static void add_page(struct query *query, const struct log_filter *filter)
+{
+    add_range(query, filter);
     query_add(query, filter->newest_first ? " ORDER BY seq DESC LIMIT ?" : " ORDER BY seq LIMIT ?",
               json_integer(filter->limit));
 }
@@ -226,28 +231,55 @@ static void add_select(struct query *query, const char *columns, const struct lo
     add_page(query, filter);
 }
 
-/*
- * An index finds packed rows by a short key, and the filter checks the full value. The inner query
- * has no join, since only then does SQLite read just one page of each of a line's grants.
- */
-static void add_packed_select(struct query *query, const char *columns,
-                              const struct log_filter *filter)
+static bool is_by_grants(const struct log_filter *filter)
+{
+    return field_text(filter->equal, "grant") != NULL || filter->line != NULL;
+}
+
+/* An index finds packed rows by these short keys, and the filter checks the full value. */
+static void add_keys(struct query *query, const struct log_filter *filter)
 {
     const char *grant = field_text(filter->equal, "grant");
-    buffer_printf(&query->text, "SELECT %s" FROM_LOG " WHERE seq IN (SELECT seq FROM log WHERE ",
-                  columns);
     if (grant != NULL)
-        query_add_text(query, "type = 'receipt' AND grant_id = " LOG_GRANT_KEY("?"), grant);
+        query_add_text(query, "(SELECT " LOG_GRANT_KEY("?") ")", grant);
     else if (filter->line != NULL)
-        query_add_text(query, "type = 'receipt' AND grant_id IN (" LINE_KEYS ")", filter->line);
+        query_add_text(query, "(" LINE_KEYS ")", filter->line);
     else
-        query_add(query, "task = ?", log_task_key(field_text(filter->equal, "task")));
-    buffer_add_string(&query->text,
-                      " AND EXISTS (SELECT 1 FROM log_sources WHERE source = source_id");
+        query_add(query, "(SELECT ?)", log_task_key(field_text(filter->equal, "task")));
+}
+
+static void add_packed_filter(struct query *query, const struct log_filter *filter)
+{
+    buffer_printf(&query->text, "%s AND EXISTS (SELECT 1 FROM log_sources WHERE source = source_id",
+                  is_by_grants(filter) ? " AND type = 'receipt'" : "");
     add_filter(query, filter, false);
     buffer_add_byte(&query->text, ')');
-    add_page(query, filter);
-    buffer_add_byte(&query->text, ')');
+}
+
+/* It has no join, since only then does SQLite read just one page for each key. */
+static void add_seqs(struct query *query, const char *key, const struct log_filter *filter)
+{
+    const bool has_many = field_text(filter->equal, "grant") == NULL && filter->line != NULL;
+    buffer_printf(&query->text, "SELECT seq FROM log WHERE %s %s ", key, has_many ? "IN" : "=");
+    add_keys(query, filter);
+    add_packed_filter(query, filter);
+}
+
+/*
+ * PostgreSQL must be led to that. With ANY, only the key's index gives the order, and a limit that
+ * the planner cannot see makes it prefer that index to a sort.
+ */
+static void add_lateral_seqs(struct query *query, const char *key, const struct log_filter *filter)
+{
+    const char *order = filter->newest_first ? " DESC" : "";
+    buffer_add_string(&query->text, "SELECT seq FROM ");
+    add_keys(query, filter);
+    buffer_printf(&query->text,
+                  " AS keys (key), LATERAL (SELECT seq FROM log WHERE %s = ANY (ARRAY[key])", key);
+    add_packed_filter(query, filter);
+    add_range(query, filter);
+    buffer_printf(&query->text, " ORDER BY %s%s, seq%s", key, order, order);
+    query_add(query, " LIMIT (SELECT ?)) AS pages WHERE TRUE", json_integer(filter->limit));
 }
 
 /* A search by grant, line or task takes a page of each form from its index, and merges them. */
@@ -258,16 +290,21 @@ static remit_status select_page(struct sql *sql, const char *columns,
     const bool is_whole = (type != NULL && !string_equal(type, "receipt")) ||
                           string_equal(document_text(filter->equal, "use"), "changed");
     SCOPED(query) query = query_start(SQL_REPLAN);
-    if (is_whole || (field_text(filter->equal, "grant") == NULL && filter->line == NULL &&
-                     field_text(filter->equal, "task") == NULL)) {
+    const char *key = is_by_grants(filter) ? "grant_id" : "task";
+    if (is_whole || (!is_by_grants(filter) && field_text(filter->equal, "task") == NULL)) {
         add_select(&query, columns, filter, is_whole);
         return query_run(sql, &query, rows, err);
     }
     buffer_add_string(&query.text, "SELECT * FROM (SELECT * FROM (");
     add_select(&query, columns, filter, true);
     buffer_add_string(&query.text, ") AS whole UNION ALL ");
-    add_packed_select(&query, columns, filter);
-    buffer_add_string(&query.text, ") AS merged WHERE TRUE");
+    buffer_printf(&query.text, "SELECT %s" FROM_LOG " WHERE seq IN (", columns);
+    if (sql->driver->is_shared)
+        add_lateral_seqs(&query, key, filter);
+    else
+        add_seqs(&query, key, filter);
+    add_page(&query, filter);
+    buffer_add_string(&query.text, ")) AS merged WHERE TRUE");
     add_page(&query, filter);
     return query_run(sql, &query, rows, err);
 }

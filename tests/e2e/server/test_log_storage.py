@@ -49,6 +49,12 @@ class Filer:
     def get(self, target):
         return self.service.call("GET", target, key=self.world.key()).expect(200)
 
+    def search(self, query):
+        found, page = [], self.get(f"/v1/audit?{query}")
+        while found.extend(page["records"]) or page["next"]:
+            page = self.get(f"/v1/audit?{query}&cursor={page['next']}")
+        return found
+
     def page(self):
         page = self.get(f"/v1/grants/{self.grant}")
         return page["used"], page["totals"]
@@ -109,13 +115,19 @@ def test_pages_of_a_grant_a_line_and_a_task_merge_both_forms(world, service):
     whole = [record for record in service.records() if record.get("grant") == host.grant]
     for name, value in (("grant", host.grant), ("line", host.grant), ("task", "t")):
         for order, expected in (("asc", whole), ("desc", whole[::-1])):
-            query, found = f"/v1/audit?{name}={value}&order={order}&limit=50", []
-            page = host.get(query)
-            while found.extend(page["records"]) or page["next"]:
-                page = host.get(f"{query}&cursor={page['next']}")
-            assert found == expected
+            assert host.search(f"{name}={value}&order={order}&limit=50") == expected
         (bucket,) = host.get(f"/v1/audit/activity?{name}={value}")["buckets"]
         assert bucket["allowed"] == 210
+
+
+def test_pages_of_a_line_merge_its_grants(world, service):
+    host = Filer(service, task="t")
+    renewal = service.call("POST", "/v1/grants", {"renews": host.grant}, key=world.key("harness"))
+    grants = [host.grant, renewal.expect(201)["id"]]
+    host.file([{"grant": grants[n // 7 % 2]} for n in range(60)])
+    for order, step in (("asc", 1), ("desc", -1)):
+        found = host.search(f"line={host.grant}&type=receipt&order={order}&limit=10")
+        assert [each["id"] for each in found] == [each["id"] for each in host.filed][::step]
 
 
 def test_an_edit_of_any_column_is_found(world, service):
@@ -191,7 +203,7 @@ def test_absent_fields_make_no_new_prepared_statements(world, service):
     world.sql(
         "CREATE TABLE seen (statements BIGINT);"
         " CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO seen"
-        " SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE 'INSERT INTO log (time%';"
+        " SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE 'INSERT INTO log (t%';"
         " RETURN NULL; END $$; CREATE TRIGGER notes AFTER INSERT ON log EXECUTE FUNCTION note()"
     )
     host, chance = Filer(service), random.Random(1)
