@@ -12,9 +12,9 @@ foreach(module ${modules})
 endforeach()
 
 # The suites that take a few seconds each. With the unit tests, keep them to about a minute.
-set(quick by_name canonical causes compat docs egress_work gates hook hook_install hook_work layers
-  live_policy main_job mcp_protocol nfs odd_names operation pins policy_tools process_paths receipts
-  redaction registered shipped_scopes task upgrade)
+set(quick by_name canonical causes compat docs egress_work gates guides hook hook_install hook_work
+  layers live_policy main_job mcp_protocol nfs odd_names operation pins policy_tools process_paths
+  receipts redaction registered shipped_scopes task upgrade)
 list(TRANSFORM quick PREPEND e2e.)
 set_property(TEST ${quick} APPEND PROPERTY LABELS quick)
 
