@@ -27,9 +27,10 @@ remit_status receive_receipts(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     json_auto_t *counts = NULL;
-    const struct host host = {.id = exchange->client.id,
-                              .name = exchange->client.name,
-                              .audience = exchange->client.audience};
+    char id[HOST_ID_SIZE];
+    host_make_id(&exchange->client, client_actor(&exchange->client), id);
+    const struct host host = {
+        .id = id, .name = client_actor(&exchange->client), .audience = exchange->client.audience};
     TRY(host_record_report(sql, exchange->service, &host, exchange->request, &counts, err));
     return reply_json(&exchange->reply, MHD_HTTP_OK, json_incref(counts), err);
 }
@@ -38,7 +39,7 @@ remit_status list_hosts(struct sql *sql, void *context, remit_error *err)
 {
     struct exchange *exchange = context;
     json_t *hosts = NULL;
-    TRY(hosts_describe(sql, NULL, &hosts, err));
+    TRY(hosts_describe(sql, exchange->service, NULL, &hosts, err));
     return reply_json(&exchange->reply, MHD_HTTP_OK, json_pack("{s:o}", "hosts", hosts), err);
 }
 
@@ -77,6 +78,6 @@ remit_status rotate_key(struct sql *sql, void *context, remit_error *err)
         (audience[0] == '\0' && !json_is_true(json_object_get(exchange->request, "seal"))))
         return FAIL_INPUT(err, "expected {\"audience\":NAME} or {\"seal\":true}");
     TRY(keyring_rotate(sql, exchange->service, audience[0] != '\0' ? audience : SEAL_RING,
-                       exchange->client.name, err));
+                       client_actor(&exchange->client), err));
     return reply_json(&exchange->reply, MHD_HTTP_CREATED, json_incref(exchange->request), err);
 }

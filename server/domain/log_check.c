@@ -11,9 +11,10 @@
 
 #include <inttypes.h>
 
+/* To a search, an empty column is not an absent one. */
 static bool same_text(const char *a, const char *b)
 {
-    return string_equal(text_or_empty(a), text_or_empty(b));
+    return a == NULL || b == NULL ? a == b : string_equal(a, b);
 }
 
 static bool columns_agree(struct log_row found, struct log_row expected)
@@ -124,4 +125,16 @@ remit_status log_check_row(struct sql *sql, const struct service *service,
     else
         return check_tables(sql, record, problem, err);
     return *problem == NULL ? FAIL_MEMORY(err) : REMIT_OK;
+}
+
+remit_status log_read_verified(struct sql *sql, const struct service *service,
+                               const struct log_row *row, json_t **record, remit_error *err)
+{
+    SCOPED(log_position) previous = {0};
+    json_auto_t *problem = NULL;
+    TRY(log_row_last(sql, row->seq - 1, &previous, err));
+    if (!ROW_FOUND(&previous))
+        TRY(log_read_mark(sql, service, LOG_REMOVED, &previous, err));
+    TRY(log_check_row(sql, service, &previous, row, &problem, err));
+    return problem != NULL ? REMIT_OK : column_parse(row->record, "record", record, err);
 }

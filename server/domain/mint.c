@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "domain/approvals.h"
+#include "domain/freezes.h"
 #include "domain/grants.h"
 #include "domain/log.h"
 #include "domain/renewal.h"
 #include "issue/token.h"
-#include "oidc/proof.h"
 #include "policy/policy.h"
 #include "store/fields.h"
 #include "store/key_table.h"
@@ -18,6 +18,9 @@ struct body_fields {
     json_t *document;  /* without the reason and the subject token */
     json_t *completed; /* for a renewal: with what it takes from the earlier grant */
     json_t *policy;
+    json_t *facts;            /* of the user's proof, or NULL */
+    const char *bearer;       /* the JWT that proved the client, or NULL */
+    const char *header_token; /* a subject token that came as a header, or NULL */
     struct request request;
     bool is_valid; /* it parsed, and its user is proven if that is required */
 };
@@ -28,25 +31,30 @@ static void body_fields_clear(struct body_fields *parsed)
     json_decref(parsed->document);
     json_decref(parsed->completed);
     json_decref(parsed->policy);
+    json_decref(parsed->facts);
 }
 
-static remit_status extract_subject_token(json_t *document, char **out, remit_error *err)
+/* `bearer` and `header` are the request's other tokens, or NULL. */
+static remit_status extract_subject_token(json_t *document, const char *bearer, const char *header,
+                                          char **out, remit_error *err)
 {
     const char *token = NULL;
     TRY(document_string(document, "subject_token", &token, err));
     if (token != NULL)
         TRY(string_copy(token, out, err));
     json_object_del(document, "subject_token");
-    if (*out == NULL)
+    if (*out == NULL && bearer == NULL && header == NULL)
         return REMIT_OK;
 
     /* All the rest is recorded, even of a request that is refused. */
     SCOPED_STRING rest = NULL;
     TRY(document_to_string(document, &rest, err));
-    if (!proof_appears_in(rest, *out))
+    const bool holds_subject = proof_appears_in(rest, *out) || proof_appears_in(rest, header);
+    if (!holds_subject && !proof_appears_in(rest, bearer))
         return REMIT_OK;
     json_object_clear(document);
-    return FAIL_INPUT(err, "subject_token: another field holds it too");
+    return FAIL_INPUT(err, "%s: another field holds it too",
+                      holds_subject ? "subject_token" : "the bearer token");
 }
 
 static remit_status extract_reason(json_t *document, struct grant *grant, remit_error *err)
@@ -63,6 +71,48 @@ static remit_status extract_reason(json_t *document, struct grant *grant, remit_
     return REMIT_OK;
 }
 
+/* Even a refusal is then recorded under this user, whoever the body names. */
+static remit_status accept_proof(struct grant *grant, struct body_fields *parsed,
+                                 const struct proof *proof, remit_error *err)
+{
+    parsed->facts = json_copy(proof->facts);
+    if (parsed->facts == NULL)
+        return FAIL_MEMORY(err);
+    return ROW_SET_TEXT(grant, user_name, proof->user, err);
+}
+
+static remit_status record_proof(struct mint *mint, json_t *facts, remit_error *err)
+{
+    SCOPED_STRING text = NULL;
+    /* A person's other names serve only to stop them from approving. */
+    if (mint->outcome != MINT_PENDING)
+        json_object_del(facts, "aliases");
+    TRY(document_to_string(facts, &text, err));
+    return ROW_SET_TEXT(&mint->grant, proof, text, err);
+}
+
+static remit_status check_user(const char *claimed, const char *proven, remit_error *err)
+{
+    if (!string_equal(claimed, proven))
+        return FAIL(err, REMIT_DENIED, "user \"%.256s\" is not the one proven, \"%.256s\"", claimed,
+                    proven);
+    return REMIT_OK;
+}
+
+static remit_status verify_subject(struct mint *mint, struct body_fields *parsed,
+                                   const json_t *identity, const char *token, remit_error *err)
+{
+    SCOPED(proof) proof = {0};
+    const remit_status status = caller_prove_user(mint->service, identity, token, &proof, err);
+    if (status == REMIT_UNAVAILABLE)
+        mint->outcome = proof.is_postponed ? MINT_POSTPONED : MINT_NO_ISSUER;
+    TRY(status);
+    if (mint->grant.user_name != NULL)
+        return check_user(proof.user, mint->grant.user_name, err);
+    return accept_proof(&mint->grant, parsed, &proof, err);
+}
+
+/* A policy's `identity` binds an identity client too, whose bearer token may meet it. */
 static remit_status prove_user(struct mint *mint, struct body_fields *parsed, const char *token,
                                remit_error *err)
 {
@@ -70,28 +120,17 @@ static remit_status prove_user(struct mint *mint, struct body_fields *parsed, co
     if (identity == NULL && token != NULL)
         return FAIL_INPUT(
             err, "subject_token: the harness's policy has no identity, so nothing could verify it");
-    if (identity == NULL)
-        return REMIT_OK;
     if (token == NULL)
-        return FAIL(err, REMIT_DENIED,
-                    "the harness's policy requires proof of the user: send a token from %.300s as "
-                    "subject_token (remit mint --subject-token-file)",
-                    document_text(identity, "issuer"));
-
-    SCOPED(proof) proof = {0};
-    remit_status status = proof_verify(mint->service->issuers, identity, token, &proof, err);
-    if (status == REMIT_UNAVAILABLE)
-        mint->outcome = proof.is_postponed ? MINT_POSTPONED : MINT_NO_ISSUER;
-    TRY_AT(status, err, "subject_token");
-    SCOPED_STRING facts = NULL;
-    TRY(document_to_string(proof.facts, &facts, err));
-    TRY(ROW_SET_TEXT(&mint->grant, proof, facts, err));
-    const char *claimed = proof.user;
+        token = parsed->header_token != NULL ? parsed->header_token : parsed->bearer;
+    if (identity != NULL)
+        TRY(verify_subject(mint, parsed, identity, token, err));
+    const char *proven = mint->grant.user_name;
+    const char *claimed = proven;
+    if (proven == NULL)
+        return REMIT_OK;
     TRY(document_string(parsed->document, "user", &claimed, err));
-    if (!string_equal(claimed, proof.user))
-        return FAIL(err, REMIT_DENIED, "user \"%.256s\" is not the one proven, \"%.256s\"", claimed,
-                    proof.user);
-    return document_set(parsed->document, "user", json_string(proof.user), err);
+    TRY(check_user(claimed, proven, err));
+    return document_set(parsed->document, "user", json_string(proven), err);
 }
 
 static remit_status read_renews(const json_t *document, struct grant *grant, remit_error *err)
@@ -114,14 +153,23 @@ static remit_status assign_id(struct grant *grant, const char *renewed, remit_er
     return ROW_SET_TEXT(grant, id, id, err);
 }
 
+/* The proven user, if they may reach only what is their own. Otherwise NULL. */
+static const char *isolated_user(const struct mint *mint, const struct body_fields *parsed)
+{
+    const json_t *identity = document_field(parsed->policy, "identity");
+    const bool is_isolated =
+        parsed->bearer != NULL || json_is_true(document_field(identity, "isolate_users"));
+    return is_isolated ? mint->grant.user_name : NULL;
+}
+
 static remit_status parse_request(struct mint *mint, struct body_fields *parsed, remit_error *err)
 {
     if (mint->grant.renews == NULL) {
         json_object_del(parsed->document, "renews");
         return request_parse_grant(parsed->document, &parsed->request, err);
     }
-    TRY(renewal_complete(mint->service, &mint->grant, parsed->policy, parsed->document,
-                         &parsed->completed, err));
+    TRY(renewal_complete(mint->service, &mint->grant, isolated_user(mint, parsed), parsed->policy,
+                         parsed->document, &parsed->completed, err));
     TRY(assign_id(&mint->grant, mint->grant.renews, err));
     mint->is_renewal = true;
     return request_parse_grant(parsed->completed, &parsed->request, err);
@@ -132,7 +180,7 @@ static remit_status read_body(struct mint *mint, struct span body, struct body_f
 {
     SCOPED_STRING token = NULL;
     TRY(document_parse_object(body, &parsed->document, err));
-    TRY(extract_subject_token(parsed->document, &token, err));
+    TRY(extract_subject_token(parsed->document, parsed->bearer, parsed->header_token, &token, err));
     TRY(extract_reason(parsed->document, &mint->grant, err));
     TRY(read_renews(parsed->document, &mint->grant, err));
     TRY(prove_user(mint, parsed, token, err));
@@ -199,7 +247,9 @@ static remit_status record_request(struct grant *grant, const struct body_fields
                                    bool is_refused, remit_error *err)
 {
     const json_t *asked = parsed->completed != NULL ? parsed->completed : parsed->document;
-    const struct request labels = {.user = recordable_label(field_text(asked, "user")),
+    json_auto_t *user =
+        json_string(grant->user_name != NULL ? grant->user_name : field_text(asked, "user"));
+    const struct request labels = {.user = recordable_label(json_string_value(user)),
                                    .task = recordable_label(field_text(asked, "task"))};
     json_auto_t *full = parsed->is_valid ? request_encode(&parsed->request) : NULL;
     json_auto_t *labels_only = request_encode(&labels);
@@ -226,19 +276,22 @@ static remit_status hash_body(const struct grant *grant, const json_t *document,
     return buffer_check(&body, err);
 }
 
-static remit_status record_hashes(struct mint *mint, const json_t *document, const char *key_hash,
-                                  remit_error *err)
+static remit_status record_hashes(struct mint *mint, const struct body_fields *parsed,
+                                  const char *key_hash, remit_error *err)
 {
     char hash[HASH_HEX_SIZE];
-    TRY(hash_body(&mint->grant, document, 0, hash, err));
-    TRY(hash_body(&mint->grant, document, DOCUMENT_17_DIGITS, mint->old_body_hash, err));
+    TRY(hash_body(&mint->grant, parsed->document, 0, hash, err));
+    TRY(hash_body(&mint->grant, parsed->document, DOCUMENT_17_DIGITS, mint->old_body_hash, err));
     TRY(ROW_SET_TEXT(&mint->grant, body_hash, hash, err));
-    return ROW_SET_TEXT(&mint->grant, idempotency_hash, key_hash, err);
+    const char *user = isolated_user(mint, parsed);
+    if (user != NULL)
+        grant_hash_user_key(user, key_hash, hash);
+    return ROW_SET_TEXT(&mint->grant, idempotency_hash, user != NULL ? hash : key_hash, err);
 }
 
 remit_status mint_prepare(const struct service *service, const struct client *harness,
-                          struct span body, const char *key_hash, struct mint *out,
-                          remit_error *err)
+                          const struct auth *auth, const char *subject_token, struct span body,
+                          const char *key_hash, struct mint *out, remit_error *err)
 {
     *out = (struct mint){service, MINT_REFUSED, .warnings = json_array()};
     if (out->warnings == NULL)
@@ -249,7 +302,9 @@ remit_status mint_prepare(const struct service *service, const struct client *ha
     TRY(ROW_SET_TEXT(&out->grant, client_id, harness->id, err));
     TRY(ROW_SET_TEXT(&out->grant, client, harness->name, err));
 
-    SCOPED(body_fields) parsed = {0};
+    SCOPED(body_fields) parsed = {.bearer = auth->token.data, .header_token = subject_token};
+    if (harness->user != NULL)
+        TRY(accept_proof(&out->grant, &parsed, &auth->proof, err));
     TRY(column_parse(harness->policy, "policy", &parsed.policy, err));
     remit_status status = read_body(out, body, &parsed, &out->refusal);
     if (out->outcome != MINT_REFUSED)
@@ -261,8 +316,10 @@ remit_status mint_prepare(const struct service *service, const struct client *ha
             *err = out->refusal;
         return status;
     }
+    if (parsed.facts != NULL)
+        TRY(record_proof(out, parsed.facts, err));
     if (parsed.is_valid && key_hash != NULL)
-        TRY(record_hashes(out, parsed.document, key_hash, err));
+        TRY(record_hashes(out, &parsed, key_hash, err));
     return record_request(&out->grant, &parsed, out->outcome == MINT_REFUSED, err);
 }
 
@@ -336,10 +393,18 @@ static remit_status enqueue_approval(struct sql *sql, struct mint *mint, remit_e
     return record_refusal(sql, mint, err);
 }
 
-/* Changes are serial, so no revocation can come between this check and the commit. */
-static remit_status refuse_revoked_line(struct sql *sql, struct mint *mint, remit_error *err)
+static remit_status check_not_stopped(struct sql *sql, const struct mint *mint, remit_error *err)
 {
-    const remit_status status = renewal_check_line(sql, mint->grant.renews, err);
+    /* A request that is refused already gets no token, unless it repeats one that did. */
+    if (mint->outcome != MINT_REFUSED || mint->grant.idempotency_hash != NULL)
+        TRY(freeze_check(sql, text_or_empty(mint->grant.user_name), err));
+    return mint->is_renewal ? renewal_check_line(sql, mint->grant.renews, err) : REMIT_OK;
+}
+
+/* Changes are serial, so no freeze or revocation can come between this check and the commit. */
+static remit_status refuse_if_stopped(struct sql *sql, struct mint *mint, remit_error *err)
+{
+    const remit_status status = check_not_stopped(sql, mint, err);
     if (status != REMIT_DENIED)
         return status;
     mint->outcome = MINT_REFUSED;
@@ -356,8 +421,7 @@ remit_status mint_record(struct sql *sql, const struct client *harness, struct m
         mint->outcome = MINT_POSTPONED;
         return REMIT_OK;
     }
-    if (mint->is_renewal)
-        TRY(refuse_revoked_line(sql, mint, err));
+    TRY(refuse_if_stopped(sql, mint, err));
     bool is_repeat = false;
     if (mint->grant.idempotency_hash != NULL)
         TRY(replay(sql, mint, &is_repeat, err));

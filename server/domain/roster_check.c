@@ -5,6 +5,7 @@
 #include "domain/hosts.h"
 #include "scope/request.h"
 #include "store/fields.h"
+#include "store/freeze_table.h"
 
 #include <inttypes.h>
 
@@ -70,7 +71,8 @@ static remit_status summarize_row(const struct client *client, json_t **out, rem
      */
     json_t *policy = column_object(client->policy);
     json_auto_t *description = json_pack(
-        "{s:s,s:s?,s:o,s:I,s:s}", "role", client->role, "audience", client->audience, "policy",
+        "{s:s,s:o?,s:s?,s:o,s:I,s:s}", "role", client->role, "identity",
+        column_object(client->identity), "audience", client->audience, "policy",
         policy != NULL ? policy : json_object(), "policy_version",
         (json_int_t)client->policy_version, "created_at", time_format(client->created_at).text);
     if (description == NULL)
@@ -92,6 +94,7 @@ static const char *difference(const json_t *logged, const json_t *found)
         const char *text;
     } summary[] = {{"role", "its role was changed"},
                    {"audience", "its audience was changed"},
+                   {"issuer", "its identity was changed"},
                    {"policy", "its policy was changed"},
                    {"policy_version", "its policy's version was changed"},
                    {"created_at", "its time of creation was changed"}};
@@ -107,7 +110,8 @@ static const char *difference(const json_t *logged, const json_t *found)
     }
     if (field_text(logged, "key") != NULL &&
         !string_equal(document_text(logged, "key"), document_text(found, "key")))
-        return "its key or id was changed";
+        return field_text(logged, "issuer") != NULL ? "its identity or id was changed"
+                                                    : "its key or id was changed";
     return NULL;
 }
 
@@ -291,15 +295,18 @@ static bool matches_local_host(const struct check *check, const struct host *row
 
 static bool matches_client(const struct host *row, const struct client *client)
 {
-    return client_role(client) == ROLE_VERIFIER && row->retired_at == 0 &&
-           string_equal(row->name, client->name) &&
-           string_equal(row->audience, text_or_empty(client->audience));
+    char id[HOST_ID_SIZE];
+    host_make_id(client, row->name, id);
+    return client_role(client) == ROLE_VERIFIER && string_equal(row->id, id) &&
+           string_equal(row->audience, text_or_empty(client->audience)) &&
+           (client->identity != NULL ||
+            (row->retired_at == 0 && string_equal(row->name, client->name)));
 }
 
 static const struct client *find_client(const struct check *check, const char *id)
 {
     for (size_t i = check->clients.count; i-- > 0;)
-        if (string_equal(check->clients.items[i].id, id))
+        if (strncmp(check->clients.items[i].id, id, ID_SIZE - 1) == 0)
             return &check->clients.items[i];
     return NULL;
 }
@@ -343,6 +350,32 @@ static remit_status check_hosts(const struct check *check, remit_error *err)
                             check->unmarked_hosts, err);
 }
 
+static remit_status report_freeze(const struct check *check, const char *user, const char *fault,
+                                  remit_error *err)
+{
+    if (string_equal(user, FREEZE_ALL))
+        return add_message(check->problems, err, "the freeze of everyone %s", fault);
+    return add_message(check->problems, err, "the freeze of the user \"%.256s\" %s", user, fault);
+}
+
+static remit_status check_freezes(const struct check *check, remit_error *err)
+{
+    json_t *logged = json_object_get(check->state, "frozen");
+    json_auto_t *missing = logged != NULL ? json_copy(logged) : json_object();
+    SCOPED(freeze_list) rows = {0};
+    if (missing == NULL)
+        return FAIL_MEMORY(err);
+    TRY(freeze_rows(check->sql, &rows, err));
+    for (size_t i = 0; i < rows.count; i++)
+        if (json_object_del(missing, rows.items[i].user_name) != 0)
+            TRY(report_freeze(check, rows.items[i].user_name, "is not in the log", err));
+    const char *user = NULL;
+    json_t *value = NULL;
+    json_object_foreach(missing, user, value)
+        TRY(report_freeze(check, user, "has gone, with no thaw in the log", err));
+    return REMIT_OK;
+}
+
 remit_status roster_check(struct sql *sql, const struct service *service,
                           const struct roster *roster, json_t *problems, json_t *unchecked,
                           remit_error *err)
@@ -361,5 +394,6 @@ remit_status roster_check(struct sql *sql, const struct service *service,
              .unmarked_hosts = json_array()};
     TRY(check_clients(&check, err));
     TRY(check_keys(&check, err));
+    TRY(check_freezes(&check, err));
     return check_hosts(&check, err);
 }

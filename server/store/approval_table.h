@@ -68,6 +68,9 @@ MUST_CHECK remit_status approval_row_count(struct sql *sql, const char *client_i
                                            int64_t now, struct pending_counts *out,
                                            remit_error *err);
 
+MUST_CHECK remit_status approval_row_count_pending(struct sql *sql, int64_t now, int64_t *count,
+                                                   remit_error *err);
+
 /* Newest first. */
 MUST_CHECK remit_status approval_rows(struct sql *sql, const struct approval_filter *filter,
                                       struct approval_list *out, remit_error *err);

@@ -92,6 +92,39 @@ static const struct {
         " task TEXT NOT NULL, line TEXT NOT NULL, last_grant BIGINT NOT NULL,"
         " closed_at BIGINT NOT NULL)"},
     {5, "CREATE INDEX closures_by_task ON closures (task, user_name, line)"},
+
+    /* A client with an identity has no API key. A replaced key works on for a while. */
+    {6, "ALTER TABLE clients ADD COLUMN identity TEXT"},
+    {6, "ALTER TABLE clients ADD COLUMN old_key_hash TEXT"},
+    {6, "ALTER TABLE clients ADD COLUMN old_key_until BIGINT"},
+    /* A row for each receiver, and one for each event that waits to be sent to it. */
+    {6, "CREATE TABLE webhooks ("
+        " id TEXT PRIMARY KEY, version BIGINT NOT NULL, log_seq BIGINT NOT NULL,"
+        " stale_hosts TEXT NOT NULL, used_at BIGINT NOT NULL, busy_until BIGINT NOT NULL,"
+        " sender TEXT)"},
+    {6, "CREATE TABLE webhook_events ("
+        " seq BIGINT PRIMARY KEY, webhook TEXT NOT NULL, id TEXT NOT NULL,"
+        " created_at BIGINT NOT NULL, attempts BIGINT NOT NULL, due_at BIGINT NOT NULL,"
+        " body TEXT NOT NULL)"},
+    {6, "CREATE INDEX webhook_events_by_due ON webhook_events (webhook, due_at, attempts, seq)"},
+    /* The empty name stands for everyone. */
+    {6, "CREATE TABLE freezes ("
+        " user_name TEXT PRIMARY KEY, frozen_at BIGINT NOT NULL, frozen_by TEXT NOT NULL,"
+        " reason TEXT, feed_seq BIGINT NOT NULL)"},
+    /* Packed receipts: see log_pack.h. No step reads or rewrites the rows that are there. */
+    {6, "ALTER TABLE log ADD COLUMN source BIGINT"},
+    {6, "ALTER TABLE log ADD COLUMN run TEXT"},
+    {6, "ALTER TABLE log ADD COLUMN received_at BIGINT"},
+    /* An older replica's searches would miss packed rows. Without this name they fail instead. */
+    {6, "ALTER TABLE log RENAME COLUMN use_made TO use_kind"},
+    {6, "CREATE TABLE log_sources ("
+        " source_id " SERIAL_KEY ", source_grant TEXT, source_user TEXT, source_task TEXT,"
+        " source_agent TEXT, source_host TEXT, source_hop TEXT, source_claimed BIGINT NOT NULL)"},
+    {6, "CREATE INDEX log_sources_by_grant ON log_sources (substr(source_grant, 1, 8))"},
+    {6, "CREATE TABLE log_summaries ("
+        " grant_id TEXT PRIMARY KEY, seq BIGINT NOT NULL, tag TEXT NOT NULL,"
+        " summary TEXT NOT NULL)"},
+    {6, "CREATE INDEX log_summaries_by_seq ON log_summaries (seq)"},
 };
 
 static int64_t newest_version(void)

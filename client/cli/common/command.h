@@ -41,6 +41,9 @@ struct command {
     LOCAL(credential, "register a secret that is added to an agent's HTTP requests")               \
     LOCAL(changes, "list the files that a task changed, or show how")                              \
     LOCAL(undo, "put back what a task changed")                                                    \
+    GROUP("For teams")                                                                             \
+    REMOTE(login, "sign in to a team's service with its OpenID Connect provider")                  \
+    REMOTE(logout, "delete that login")                                                            \
     GROUP("For harnesses")                                                                         \
     REMOTE(mint, "get a token for a task from the service")                                        \
     LOCAL(attenuate, "narrow a token for a sub-agent, offline")                                    \
@@ -55,6 +58,8 @@ struct command {
     REMOTE(approvals, "see, approve and refuse the requests that are held")                        \
     REMOTE(audit, "search and verify the log of what was done")                                    \
     REMOTE(revoke, "take a grant or a delegation back")                                            \
+    REMOTE(freeze, "stop a user or everyone: revoke all, and refuse new tokens")                   \
+    REMOTE(thaw, "end a freeze")                                                                   \
     REMOTE(keys, "list and rotate the service's keys")                                             \
     REMOTE(client, "add, list and remove the holders of API keys")                                 \
     REMOTE(policy, "lint, test, compare and replace the harnesses' policies")                      \

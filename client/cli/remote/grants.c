@@ -6,6 +6,7 @@
 #include "cli/common/request_flags.h"
 #include "cli/remote/grant_tree.h"
 #include "cli/remote/remote.h"
+#include "cli/remote/subject_token.h"
 #include "service/pages.h"
 
 enum {
@@ -15,6 +16,8 @@ enum {
 static const struct flag flags[] = {
     {"user", "NAME", .help = "only this user's"},
     {"task", "ID", .help = "only this task's"},
+    {"search", "WORDS",
+     .help = "only those with each word in a name or path, or alive on that day"},
     {"line", "ID", .help = "each grant of this line, or of this grant's line"},
     {"status", "STATUS",
      .help = "active, expired, revoked, refused or all (default all but refused)"},
@@ -59,7 +62,7 @@ static remit_status add_could_filter(const struct options *options, json_t *filt
 /* A question about the past, or a program's, gets every grant. */
 static bool shows_each_renewal(const struct options *options)
 {
-    static const char *const exact[] = {"json", "line", "could", "since", "until"};
+    static const char *const exact[] = {"json", "line", "could", "since", "until", "search"};
     for (size_t i = 0; i < COUNT(exact); i++)
         if (options_has(options, exact[i]))
             return true;
@@ -72,10 +75,22 @@ static remit_status make_filter(const struct options *options, json_t *filter, r
     static const char *const passed[] = {"user", "task", "status", "line"};
     for (size_t i = 0; i < COUNT(passed); i++)
         TRY(request_set_text(filter, passed[i], options_value(options, passed[i]), err));
+    TRY(request_set_text(filter, "q", options_value(options, "search"), err));
     if (options_has(options, "could"))
         TRY_AT(add_could_filter(options, filter, err), err, "--could");
     TRY(remote_set_period(filter, options, err));
     return shows_each_renewal(options) ? REMIT_OK : request_set_text(filter, "fold", "true", err);
+}
+
+static void describe_reach(const json_t *grant, struct buffer *out)
+{
+    const json_t *except = json_object_get(grant, "except");
+    if (!string_equal(document_text(grant, "could"), "part") && except == NULL)
+        return;
+    buffer_add_string(out, "(in part");
+    for (size_t i = 0; i < json_array_size(except); i++)
+        buffer_printf(out, "%s%s", i == 0 ? ": all but " : ", ", remote_text_at(except, i));
+    buffer_add_string(out, ") ");
 }
 
 static void describe_renewal(const json_t *grant, struct buffer *out)
@@ -106,8 +121,9 @@ static remit_status add_row(struct table *table, const json_t *grant, remit_erro
     table_add_time(table, document_text(grant, "expires_at"), false);
     SCOPED(buffer) renewal = {0};
     describe_renewal(grant, &renewal);
-    table_add(table, "%s%s%s", buffer_text(&renewal),
-              string_equal(document_text(grant, "could"), "part") ? "(in part) " : "",
+    SCOPED(buffer) reach = {0};
+    describe_reach(grant, &reach);
+    table_add(table, "%s%s%s", buffer_text(&renewal), buffer_text(&reach),
               summary.len > 0 ? summary.data : "nothing");
     return REMIT_OK;
 }
@@ -152,6 +168,7 @@ static remit_status list_grants(const struct options *options, remit_error *err)
     SCOPED(remote) remote = {0};
     TRY(make_filter(options, filter, err));
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     const int64_t wanted = printer.left;
     TRY(read_grants(remote.service, filter, &printer, err));
     if (printer.left == wanted)
@@ -278,6 +295,7 @@ static remit_status show_grant(const struct options *options, const char *id, re
     SCOPED(remote) remote = {0};
     json_auto_t *grant = NULL;
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     TRY(remote_get_grant(remote.service, id, &grant, err));
     if (options_has(options, "json"))
         return output_json(grant, err);
@@ -298,7 +316,7 @@ const struct command grants_command = {
         "Lists the grants that the service made, newest first, or shows one with its delegations.\n"
         "With --json it prints one object a line.",
     .example = "remit grants --user alice --since 2h",
-    .flags = {flags},
+    .flags = {flags, subject_token_flags},
     .operands_max = 1,
     .run = grants_main,
 };

@@ -2,7 +2,9 @@
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
 #include "cli/remote/remote.h"
+#include "cli/remote/subject_token.h"
 #include "sandbox/state/holders.h"
+#include "service/login.h"
 #include "service/pages.h"
 #include "token/prefix.h"
 #include "verify/verifier.h"
@@ -69,6 +71,7 @@ static remit_status send_revocation(const struct options *options, const json_t 
 {
     SCOPED(remote) remote = {0};
     TRY(remote_open(options, HOME_ADMIN_KEY, &remote, err));
+    TRY(subject_token_use(options, remote.service, NULL, err));
     remit_status status = REMIT_NOT_FOUND;
     for (size_t i = 0; i < json_array_size(requests) && status == REMIT_NOT_FOUND; i++)
         status = service_post(remote.service, "/v1/revocations",
@@ -132,16 +135,19 @@ static remit_status revoke_main(const struct options *options, remit_error *err)
     TRY(list_requests(options, requests, err));
     TRY(home_find(options_value(options, "home"), &home, err));
 
-    /* The home's admin need not wait for the service. Another key may reach only some grants. */
-    const bool is_admin = home_setting("REMIT_KEY_FILE") == NULL;
+    /* The home's admin need not wait for the service, but a person may be refused. Another key may
+     * reach only some grants. */
+    const bool is_owner = home_setting("REMIT_KEY_FILE") == NULL;
+    const bool is_admin = is_owner && !login_exists(home);
     if (is_admin)
         end_sandboxes(home, requests, ended);
     const remit_status status = send_revocation(options, requests, &answer, err);
     if (is_refusal(status) && json_array_size(ended) == 0)
         return status;
     if (!is_admin)
-        end_sandboxes(home, status == REMIT_OK ? json_object_get(answer, "revoked") : requests,
-                      ended);
+        end_sandboxes(
+            home, status == REMIT_OK && !is_owner ? json_object_get(answer, "revoked") : requests,
+            ended);
     if (status != REMIT_OK)
         return report_unrecorded(options, ended, status, err);
     note_unlisted(answer, ended);
@@ -164,7 +170,7 @@ const struct command revoke_command = {
         "their sync has heard.\n"
         "Even if the service cannot record it, the token's sandboxes on this host are ended.",
     .example = "remit revoke --user alice --task fix-1234 --reason 'task ended'",
-    .flags = {flags},
+    .flags = {flags, subject_token_flags},
     .operands_max = 1,
     .run = revoke_main,
 };

@@ -4,6 +4,8 @@
 #include "cli/common/output.h"
 #include "cli/remote/remote.h"
 #include "sandbox/state/token_directory.h"
+#include "service/login.h"
+#include "verify/state/revocations.h"
 #include "verify/state/spool.h"
 
 #include <inttypes.h>
@@ -76,28 +78,56 @@ static void sweep_home(const char *home, remit_error *last_error)
     *last_error = error;
 }
 
+/* The service takes a host for stale once it has been silent for its audience's limit. */
+static int64_t report_period(const char *home)
+{
+    SCOPED(revocation_list) list = {.fd = -1};
+    if (revocation_list_open(home, &list, NULL) != REMIT_OK)
+        return REPORT_SECONDS;
+    const int64_t quarter = list.mark.stale_after / 4;
+    if (quarter < 1)
+        return 1;
+    return quarter < REPORT_SECONDS ? quarter : REPORT_SECONDS;
+}
+
 /* A thread of its own, so that a backlog of receipts never delays a revocation. */
 static void *shipping_thread(void *context)
 {
     struct sync_job *job = context;
     remit_error last_sweep_error = {REMIT_OK};
-    for (int64_t reported = 0;; usleep(TICK_MICROSECONDS)) {
+    for (int64_t reported = 0, period = 0;; usleep(TICK_MICROSECONDS)) {
         remit_error error;
-        bool is_due = llabs(clock_now() - reported) >= REPORT_SECONDS;
+        bool is_due = llabs(clock_now() - reported) >= period;
         /* After a failure, always send something: only a response shows recovery. */
         log_and_back_off(job, ship(job, is_due || job->failures > 0, &error), &error);
         if (is_due) {
             reported = clock_now();
+            period = report_period(job->home);
             sweep_home(job->home, &last_sweep_error);
         }
     }
     return NULL;
 }
 
-/* Every step can be repeated, so a signal may end the process anywhere. */
-static void exit_on_signal(int signal)
+static sigset_t ending_signals(void)
 {
-    (void)signal;
+    struct sigaction hangup;
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&set, SIGHUP);
+    return set;
+}
+
+/* Every step can be repeated, but for the refresh of a login. */
+static void *exit_on_signal(void *home)
+{
+    const sigset_t signals = ending_signals();
+    int number = 0;
+    sigwait(&signals, &number);
+    login_lock(home);
     _exit(EXIT_SUCCESS);
 }
 
@@ -128,10 +158,11 @@ static remit_status sync_main(const struct options *options, remit_error *err)
         return run_once(&feed, &receipts, err);
 
     (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGTERM, exit_on_signal);
-    (void)signal(SIGINT, exit_on_signal);
+    const sigset_t signals = ending_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
     pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, shipping_thread, &receipts)) != 0)
+    if ((errno = pthread_create(&thread, NULL, exit_on_signal, home)) != 0 ||
+        (errno = pthread_create(&thread, NULL, shipping_thread, &receipts)) != 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
     /* After a start or an outage the list may be stale, so the first answer is not waited for. */
     for (bool long_poll = false;; long_poll = feed.failures == 0)

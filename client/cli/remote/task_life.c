@@ -1,5 +1,6 @@
 #include "cli/remote/task_life.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/common/output.h"
 #include "cli/remote/mint.h"
@@ -7,6 +8,8 @@
 #include "cli/remote/task_summary.h"
 #include "sandbox/state/succession.h"
 #include "sandbox/undo/history.h"
+#include "service/login.h"
+#include "verify/state/address.h"
 #include "verify/verifier.h"
 
 enum {
@@ -24,6 +27,30 @@ remit_status task_name_request(const struct options *options, json_t *request, r
     return mint_default_audience(options, request, err);
 }
 
+remit_status task_check_login(const char *home, remit_error *err)
+{
+    SCOPED(login) login = {0};
+    SCOPED_STRING own_url = NULL;
+    SCOPED_STRING master = NULL;
+    if (home_setting("REMIT_KEY_FILE") != NULL || mint_home_is_enrolled(home))
+        return REMIT_OK;
+    TRY(login_load(home, &login, err));
+    const char *url = login_text(&login, "url");
+    if (login.record == NULL || (address_find(home, &own_url, NULL) == REMIT_OK &&
+                                 (home_setting("REMIT_URL") != NULL || string_equal(own_url, url))))
+        return REMIT_OK;
+    TRY(home_path(home, HOME_MASTER, &master, err));
+    if (file_is_absent(master))
+        return FAIL(err, REMIT_SETUP,
+                    "tasks of %.300s cannot run on this host until it is enrolled: see remit "
+                    "enroll --help",
+                    url);
+    return FAIL(err, REMIT_SETUP,
+                "%.512s has a service of its own, so tasks of %.300s need another home: set "
+                "REMIT_HOME, log in and enrol. For this home's own tasks, run remit logout",
+                home, url);
+}
+
 remit_status task_connect(const struct options *options, const char *home, struct remote *out,
                           remit_error *err)
 {
@@ -31,22 +58,43 @@ remit_status task_connect(const struct options *options, const char *home, struc
     return mint_connect(options, out, err);
 }
 
-remit_status task_mint(const struct options *options, remit_service *service,
-                       struct task_mint *mint, remit_error *err)
+static remit_status request_token(const struct options *options, remit_service *service,
+                                  struct task_mint *mint, remit_error *err)
 {
     json_auto_t *body = json_copy(mint->request);
     json_object_del(body, "ttl");
     TRY(document_set_text(body, "renews", mint->renews, err));
     if (mint->ttl > 0)
         TRY(document_set(body, "ttl", json_integer(mint->ttl), err));
-    const remit_status status =
-        mint_request(options, service, body, mint->waits, &mint->token, err);
+    remit_status status = mint_request(options, service, body, mint->waits, &mint->token, err);
     /* A harness cannot read its policy. Without a ttl, the service picks one that fits. */
     mint->was_shortened = status == REMIT_DENIED && mint->may_shorten && mint->ttl > 0 &&
                           strstr(err->message, "max_ttl") != NULL;
     json_object_del(body, "ttl");
-    TRY(mint->was_shortened ? mint_request(options, service, body, mint->waits, &mint->token, err)
-                            : status);
+    if (mint->was_shortened)
+        status = mint_request(options, service, body, mint->waits, &mint->token, err);
+    if (status == REMIT_DENIED)
+        (void)sscanf(err->message, "request %32[0-9a-f] waits for approval", mint->pending);
+    return status;
+}
+
+static remit_status collect_token(remit_service *service, struct task_mint *mint, remit_error *err)
+{
+    TRY(remit_service_collect(service, mint->collects, 0, &mint->token, err));
+    if (mint->token != NULL)
+        return REMIT_OK;
+    memcpy(mint->pending, mint->collects, ID_SIZE);
+    return REMIT_DENIED;
+}
+
+remit_status task_mint(const struct options *options, remit_service *service,
+                       struct task_mint *mint, remit_error *err)
+{
+    const remit_status status = mint->collects != NULL ? collect_token(service, mint, err)
+                                                       : request_token(options, service, mint, err);
+    if (mint->pending[0] != '\0')
+        return FAIL(err, REMIT_DENIED, "request %s waits for approval", mint->pending);
+    TRY(status);
     SCOPED(parsed_token) parsed = {0};
     TRY(parsed_token_read(span_of(mint->token), &parsed, err));
     memcpy(mint->grant_id, parsed.claims.grant_id, ID_SIZE);

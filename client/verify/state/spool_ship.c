@@ -23,6 +23,8 @@ enum {
     /* Together these keep a batch below the service's limit on a body. */
     BATCH_BYTES = 400 * 1024,
     LINE_BYTES_MAX = 500 * 1024,
+    /* A queue has no body. Larger batches share a commit, but keep other writers waiting. */
+    QUEUED_BATCH_BYTES = 3 * BATCH_BYTES,
     /* How long, and up to what size, a file that gains changes may be left to fill. */
     SETTLE_SECONDS = 5,
     SETTLE_BYTES = 4 * 1024 * 1024
@@ -35,6 +37,7 @@ struct shipment {
     bool *complete;
     remit_error *err;
     bool lets_settle;
+    spool_finisher *finish; /* may be NULL */
 };
 
 static bool is_scalar(const json_t *value)
@@ -68,7 +71,8 @@ static remit_status send_batch(const struct shipment *shipment, struct packer *p
 
 static remit_status send_if_full(const struct shipment *shipment, struct packer *packer)
 {
-    return packer->batch_bytes < BATCH_BYTES ? REMIT_OK : send_batch(shipment, packer);
+    const size_t limit = shipment->finish != NULL ? QUEUED_BATCH_BYTES : BATCH_BYTES;
+    return packer->batch_bytes < limit ? REMIT_OK : send_batch(shipment, packer);
 }
 
 static remit_status finish_changes(const struct shipment *shipment, struct packer *packer,
@@ -113,6 +117,16 @@ static remit_status send_lines(const struct shipment *shipment, struct span text
     }
     TRY(finish_changes(shipment, &packer, NULL));
     return send_batch(shipment, &packer);
+}
+
+static remit_status deliver_lines(const struct shipment *shipment, struct span text)
+{
+    const remit_status status = send_lines(shipment, text);
+    if (shipment->finish == NULL)
+        return status;
+    const remit_status last =
+        shipment->finish(shipment->context, status == REMIT_OK ? shipment->err : NULL);
+    return status != REMIT_OK ? status : last;
 }
 
 /* Is it a grant's directory, before or after the shipper has renamed it? */
@@ -216,7 +230,7 @@ static remit_status ship_lines(const struct shipment *shipment, int directory, b
     TRY(read_lines(fd, &text, shipment->err));
     if (memmem(buffer_text(&text), text.len, (const char[]){'\n', SPOOL_HEADER}, 2) != NULL)
         TRY(seal_changes(fd, &text, shipment->err));
-    TRY(send_lines(shipment, buffer_span(&text)));
+    TRY(deliver_lines(shipment, buffer_span(&text)));
     /* NFS keeps a file that is removed while open, under another name. */
     fd_clear(&fd);
     /* A directory that this user cannot write is left to discard(). */
@@ -289,8 +303,8 @@ static remit_status ship_entry(const struct shipment *shipment, const char *name
         return REMIT_OK;
     bool ignored = true;
     remit_error error;
-    const struct shipment stray = {shipment->spool, shipment->send, shipment->context, &ignored,
-                                   &error};
+    const struct shipment stray = {shipment->spool, shipment->send, shipment->context,
+                                   &ignored,        &error,         .finish = shipment->finish};
     const remit_status status = ship_grant(&stray, name);
     if (status == REMIT_UNAVAILABLE || status == REMIT_NO_MEMORY)
         return FAIL(shipment->err, status, "%s", error.message);
@@ -335,6 +349,13 @@ remit_status spool_ship_settled(const char *home, spool_sender *send, void *cont
                                 remit_error *err)
 {
     return ship_all(home, (struct shipment){-1, send, context, complete, err, true});
+}
+
+remit_status spool_ship_queued(const char *home, const struct spool_queue *queue, bool *complete,
+                               remit_error *err)
+{
+    return ship_all(home, (struct shipment){-1, queue->send, queue->context, complete, err,
+                                            queue->lets_settle, queue->finish});
 }
 
 bool spool_has_unsent(const char *home, const char *grant)

@@ -11,7 +11,7 @@ from hosts_support import SQLITE_ONLY
 from support import next_second, wait_until
 
 MARKUP = '<img src=x onerror=alert(1)><b id="planted">'
-TASKS = "#grants td:first-child a"
+TASKS = "#grants td:first-child a:not(.task)"
 
 
 @pytest.fixture
@@ -86,7 +86,6 @@ def test_the_key_stays_in_the_tab_until_sign_out(world, tab):
 def test_a_removed_key_is_signed_out(world, service, tab):
     tab.sign_in(service.add_client("audit", "auditor"))
     assert service.call("DELETE", "/v1/clients/audit", key=world.key()).status == 204
-    tab.ask("click", "nav >> text=Activity")
     tab.ask("wait", "#key")
     assert "no longer accepts" in tab.text("[role=alert]")
     expect_failed_requests(tab, "401")
@@ -253,6 +252,7 @@ def test_markup_stays_text(world, tab):
         "grants?q=" + quote(MARKUP): TASKS,
         "activity?verdict=denied": "#timeline code",
         "access?path=" + quote(path): "#did code",
+        "task?user=alice&task=" + quote(MARKUP): "#denied code",
         "grants/" + grant_id(world, MARKUP): ".branches .rules",
     }.items():
         tab.visit(route)
@@ -326,7 +326,7 @@ def test_an_edited_record_is_reported(world, family, tab):
     assert tab.text("#log-state") == "verified"
     (denial,) = get(world, "/v1/audit?verdict=denied")["records"]
     with closing(sqlite3.connect(world.home / "service/remit.db")) as database, database:
-        edit = "UPDATE log SET record = replace(record, 'denied', 'allowed') WHERE seq = ?"
+        edit = "UPDATE log SET verdict = 'allowed' WHERE seq = ?"
         assert database.execute(edit, [denial["seq"]]).rowcount == 1
     tab.do("click", "#verification button")
     assert tab.text("#log-state") == "broken"
@@ -352,7 +352,8 @@ def test_narrow_and_dark_windows(world, family, tab):
     tab.ask("scheme", "dark")
     assert tab.ask("evaluate", background) != light
     grant = "grants/" + grant_id(world, "t")
-    for route in "grants", grant, "activity", "access?path=/srv&action=read", "integrity":
+    routes = ["grants", grant, "activity", "access?path=/srv&action=read", "integrity"]
+    for route in [*routes, "task?user=alice&task=t", "clients/harness", "freezes"]:
         tab.visit(route)
         for width in 360, 800:
             tab.ask("resize", width, 700)
