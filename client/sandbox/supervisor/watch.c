@@ -103,15 +103,17 @@ static remit_status check_or_renew(struct watch *watch, remit_error *err)
     const int64_t checked_before = watch->checked_at;
     watch->checked_at = clock_now();
     watch->checked_at_ms = clock_awake_ms();
-    const remit_status status = check_term(watch, err);
+    const bool was_waiting = watch->awaits_renewal;
+    remit_status status = check_term(watch, err);
     if (status != REMIT_EXPIRED)
         return status;
     /* Only now, since the sleep may have begun during the check. */
     const bool has_slept = clock_now() - checked_before > SLEEP_SECONDS;
     const bool is_followed = renewal_catch_up(watch->sandbox);
+    /* A renewal that was being taken when the sleep began has expired too. */
     if (watch->sandbox->term != watch->term)
-        return check_term(watch, err);
-    watch->awaits_renewal = is_followed && (watch->awaits_renewal || has_slept);
+        status = check_term(watch, err);
+    watch->awaits_renewal = status == REMIT_EXPIRED && is_followed && (was_waiting || has_slept);
     return status;
 }
 
