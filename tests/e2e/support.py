@@ -318,6 +318,13 @@ class World:
 
     def leaks(self):
         """The databases, spools, logs and exports that hold a token, a seal or a key."""
+        try:
+            return self.search_for_leaks()
+        except FileNotFoundError:
+            # A remitd that a task started is still ending, and has moved its log into the database.
+            return self.leaks()
+
+    def search_for_leaks(self):
         files = [Path(top, name) for top, _, names in os.walk(self.root) for name in names]
         files = [path for path in files if len(str(path)) < 4096 and os.path.isfile(path)]
         keys = set()
