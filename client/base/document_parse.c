@@ -88,15 +88,6 @@ static int32_t take_utf16_unit(struct json_reader *in)
     return strspn(digits, TEXT_HEX "ABCDEF") == taken.len ? (int32_t)strtol(digits, NULL, 16) : -1;
 }
 
-static void add_code_point(struct buffer *out, int32_t point)
-{
-    static const int32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    buffer_add_byte(out, (unsigned char)(leads[more] | point >> 6 * more));
-    while (more-- > 0)
-        buffer_add_byte(out, (unsigned char)(0x80 | (point >> 6 * more & 0x3f)));
-}
-
 static remit_status read_escape(struct json_reader *in, bool allows_nul, struct buffer *out)
 {
     static const char letters[] = "\"\\/bfnrt";
@@ -117,7 +108,7 @@ static remit_status read_escape(struct json_reader *in, bool allows_nul, struct 
     }
     if (point < 0 || (point == 0 && !allows_nul))
         return fail(in, point < 0 ? "invalid escape" : "a string holds a NUL character");
-    add_code_point(out, point);
+    text_add_point(out, point);
     return REMIT_OK;
 }
 

@@ -48,6 +48,15 @@ static bool is_printable(int32_t point)
     return true;
 }
 
+void text_add_point(struct buffer *out, int32_t point)
+{
+    static const int32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    buffer_add_byte(out, (unsigned char)(leads[more] | point >> 6 * more));
+    while (more-- > 0)
+        buffer_add_byte(out, (unsigned char)(0x80 | (point >> 6 * more & 0x3f)));
+}
+
 bool text_is_utf8(struct span text)
 {
     for (; text.len > 0 && (signed char)text.data[0] > 0; text.len--)

@@ -14,6 +14,9 @@
 /* Takes one code point off the front. For invalid UTF-8 it takes one byte and returns -1. */
 int32_t text_next(struct span *text);
 
+/* Adds a code point as UTF-8. */
+void text_add_point(struct buffer *out, int32_t point);
+
 /* Valid UTF-8 without NUL. */
 bool text_is_utf8(struct span text);
 

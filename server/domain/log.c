@@ -80,9 +80,10 @@ json_t *log_describe(const struct log_row *row)
                                                                             : NULL;
 }
 
-static bool has_tag(const struct log_position *row, const char *tag)
+bool log_tags_equal(const char *stored, const char *derived)
 {
-    return strlen(row->tag) == strlen(tag) && sodium_memcmp(tag, row->tag, strlen(tag)) == 0;
+    return strlen(stored) == strlen(derived) &&
+           sodium_memcmp(derived, stored, strlen(derived)) == 0;
 }
 
 bool log_has_valid_tag(const struct service *service, const struct log_position *row)
@@ -91,7 +92,7 @@ bool log_has_valid_tag(const struct service *service, const struct log_position 
     log_tag_derive(service->master, row->hash, tag);
     if (strlen(row->tag) == LOG_PACKED_TAG_LEN)
         tag[LOG_PACKED_TAG_LEN] = '\0';
-    return has_tag(row, tag);
+    return log_tags_equal(row->tag, tag);
 }
 
 /* A record's hash has no space, so a record's tag cannot be reused as a mark's. */
@@ -120,7 +121,7 @@ remit_status log_read_mark(struct sql *sql, const struct service *service, const
     TRY(log_mark_find(sql, name, &stored, err));
     derive_mark_tag(service, name, &stored, tag);
     *mark = LOG_START;
-    if (has_tag(&stored, tag))
+    if (log_tags_equal(stored.tag, tag))
         *mark = log_position_retain(&stored);
     return REMIT_OK;
 }

@@ -27,6 +27,9 @@ MUST_CHECK remit_status log_index_record(const json_t *record, struct log_row *o
 /* A row as the API shows it: its record, with its `hash`. NULL if memory ran out. */
 json_t *log_describe(const struct log_row *row);
 
+/* In constant time. */
+bool log_tags_equal(const char *stored, const char *derived);
+
 /* Was this row's hash written by the service? */
 bool log_has_valid_tag(const struct service *service, const struct log_position *row);
 

@@ -44,8 +44,7 @@ static remit_status open_row(struct sql *sql, const struct service *service,
     char tag[HASH_HEX_SIZE];
     if (ROW_FOUND(row))
         TRY(derive_tag(sql, service, row, tag, err));
-    if (ROW_FOUND(row) && strlen(row->tag) == strlen(tag) &&
-        sodium_memcmp(tag, row->tag, strlen(tag)) == 0)
+    if (ROW_FOUND(row) && log_tags_equal(row->tag, tag))
         return log_tally_open(row->summary, row->seq, out, err);
     return log_tally_open(NULL, 0, out, err);
 }

@@ -29,16 +29,6 @@ static void word_clear(struct word *word)
     buffer_clear(&word->pattern);
 }
 
-/* As UTF-8, which has two to four bytes for a code point beyond ASCII. */
-static void add_letter(struct buffer *out, wint_t point)
-{
-    static const unsigned char leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int rest = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    buffer_add_byte(out, (unsigned char)(leads[rest] | point >> 6 * rest));
-    while (rest-- > 0)
-        buffer_add_byte(out, (unsigned char)(0x80 | (point >> 6 * rest & 0x3f)));
-}
-
 /* Returns what stands for the letter in the pattern. */
 static wint_t fold_letter(struct word *word, wint_t point, locale_t locale)
 {
@@ -64,7 +54,7 @@ static void word_read(struct word *word, struct span text, locale_t locale)
     for (int32_t point = 0; text.len > 0 && (point = text_next(&text)) >= 0;) {
         if (point == '%' || point == '_' || point == '!')
             buffer_add_byte(&word->pattern, '!');
-        add_letter(&word->pattern, fold_letter(word, (wint_t)point, locale));
+        text_add_point(&word->pattern, (int32_t)fold_letter(word, (wint_t)point, locale));
     }
     buffer_add_byte(&word->pattern, '%');
 }
@@ -72,7 +62,7 @@ static void word_read(struct word *word, struct span text, locale_t locale)
 static json_t *make_letter(wint_t point)
 {
     SCOPED(buffer) text = {0};
-    add_letter(&text, point);
+    text_add_point(&text, (int32_t)point);
     return text.failed ? NULL : json_string(text.data);
 }
 

@@ -3,23 +3,18 @@
 import json
 import re
 import urllib.request
-from contextlib import closing
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
-from provider import Provider
+import provider as openid
 from support import PATIENCE
+
+running = openid.running
 
 GROUPS = {"alice": ["eng"], "carol": ["eng"], "bob": ["leads"], "dana": ["eng", "leads"]}
 ANYTHING = {"users": ["*"], "allow": "*"}
 DEVICE = "/device/auth"
 METADATA = "/.well-known/openid-configuration"
-
-
-@pytest.fixture(scope="module")
-def running():
-    with closing(Provider()) as started:
-        yield started
 
 
 @pytest.fixture
