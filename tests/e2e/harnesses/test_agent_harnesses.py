@@ -117,7 +117,9 @@ def test_a_days_work(rig: Rig) -> None:
     assert text(rig, "new.txt") == "written\n" and not (other / "new").exists()
     assert rig.outside("git log -1 --format='%an %s'").stdout == "Test work\n"
     assert text(rig, "served.txt") == text(rig, "still.txt") == "an app\n"
-    assert re.search(r"\b(1\n2\n3\n|199999\n200000)", large.result)
+    # Each keeps another part, and OpenCode stops reading wherever it is when the command ends.
+    numbers = [int(line) for line in large.result.splitlines() if line.isdigit()][:100]
+    assert numbers[50:] == list(range(numbers[50], numbers[50] + 50))
     assert text(rig, "part.txt").endswith("part\n") and SECRET not in text(rig, "part.txt")
     assert notes.read_text() == "granted\n" and rig.model.saw("not the task's")
     assert text(rig, "found.txt") == "" and not rig.model.saw(KEY)
