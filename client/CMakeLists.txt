@@ -3,8 +3,8 @@ foreach(folder
     base program scope token git verify/state verify credential shell policy policy/lint
     policy/diff policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/inner
     sandbox/plan sandbox/runtime sandbox/changes sandbox/supervisor service adapters adapters/hook
-    adapters/mcp adapters/mcp/http adapters/authorize adapters/profile cli/common cli/remit cli/remote
-    cli/shim cli/binding)
+    adapters/mcp adapters/mcp/http adapters/authorize adapters/profile cli/common cli/remit
+    cli/request cli/task cli/admin cli/remote cli/shim cli/binding)
   add_subdirectory(${folder})
 endforeach()
 add_dependencies(remit_cli remit_remote remit_mcp_http remit_shim remit_supervisor remit_egress)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
-#include "cli/remote/harness_calls.h"
+#include "cli/task/harness_calls.h"
 #include "sandbox/run.h"
 
 #include <limits.h>

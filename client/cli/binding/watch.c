@@ -5,7 +5,7 @@
 #include "cli/binding/binding.h"
 
 #include "cli/common/output.h"
-#include "cli/remote/harness_calls.h"
+#include "cli/task/harness_calls.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
-#include "cli/remote/remote.h"
+#include "cli/request/remote.h"
 #include "service/login.h"
 #include "service/sync.h"
 #include "verify/state/key_set.h"

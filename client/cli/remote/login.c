@@ -3,7 +3,7 @@
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/remote/login_device.h"
-#include "cli/remote/task_life.h"
+#include "cli/task/task_life.h"
 
 static const struct flag flags[] = {
     {"url", "URL", .help = "the service (default REMIT_URL, else the one that this home knows)"},

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/common/output.h"
-#include "cli/remote/remote.h"
+#include "cli/request/remote.h"
 
 #include <sodium.h>
 #include <sys/param.h>

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
-#include "cli/remote/remote.h"
+#include "cli/request/remote.h"
 #include "sandbox/state/token_directory.h"
 #include "service/login.h"
 #include "verify/state/revocations.h"
