@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(remit VERSION 0.1.0 DESCRIPTION "Capability tokens for AI agents" LANGUAGES C)
+project(remit VERSION 0.2.0 DESCRIPTION "Capability tokens for AI agents" LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(REMIT_EXAMPLES "Build the examples" ON)
