@@ -3,16 +3,22 @@
 import json
 import re
 import shutil
+import time
 from contextlib import closing
 from datetime import datetime, timezone
 
 import pytest
+from compat_support import in_project
 from hosts_support import REVOKED, records
+from login_support import Laptop, admit, provider, running
 from mcp_support import Proxy
 from support import BUILD, SOURCE, json_lines, postgres
 
+__all__ = ["provider", "running"]
+
 RELEASES = sorted(path.parent for path in (SOURCE / "tests/compat").glob("*/tokens.json"))
 assert RELEASES
+since_0_2 = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
 
 LAYOUT = """
 _Static_assert(REMIT_DENIED == 1 && REMIT_INVALID_TOKEN == 2 && REMIT_EXPIRED == 3 &&
@@ -101,6 +107,64 @@ def test_what_a_harness_began_can_be_finished(bare, release, tokens):
     service.decide(history["pending"], "approve").expect(200)
     token = service.collect(history["pending"], history["key"]).expect(201)["token"]
     assert bare.verdict(token, "net", "deploy.a.test") == "ok"
+
+
+@since_0_2
+def test_exceptions_http_rules_and_closed_tools_mean_what_they_meant(bare, release, tokens):
+    bare.start()
+    for name, allowed, denied in [
+        ("except", "read /srv/app/.env.example", "read /srv/app/.env.local"),
+        ("http", "http GET https://a.test/repos/a/b", "http POST https://a.test/repos/a/b"),
+        ("http", "credential forge", "credential other"),
+        ("closed", 'tool git/push {"options":{"force":false}}', 'tool git/push {"options":{}}'),
+        ("closed", 'tool git/push {"options":{"force":false}}', 'tool git/push {"all":true}'),
+    ]:
+        assert bare.verdict(tokens[name], *allowed.split()) == "ok"
+        assert bare.verdict(tokens[name], *denied.split()) == "denied"
+    assert re.search(r"forge .*a\.test", bare.remit("credential", "list").stdout)
+
+
+@since_0_2
+def test_lines_freezes_and_identities_last(bare, release, tokens):
+    service, history = bare.start(), json.loads((release / "history.json").read_text())
+    for key in (history["jwt"], history["rotated_key"]):
+        assert service.grants(key)
+    assert "frozen" in service.mint(user="mallory").problem(403)
+    assert bare.verdict(tokens["renewed"], "read", "/srv/app/a") == "ok"
+    bare.remit("revoke", service.grants(task="line")[-1]["id"])
+    for name in ("first_of_line", "renewed"):
+        assert bare.verdict(tokens[name], "read", "/srv/app/a") == "denied"
+
+
+@since_0_2
+def test_a_tasks_changes_are_found_and_undone(bare, release, tokens):
+    shutil.rmtree(bare.app)
+    # With new times, or the journal would have expired.
+    bare.run("tar", "-xmpf", release / "project.tar.gz", "--no-same-owner", cwd=bare.root)
+    bare.start()
+    assert "/srv/app/new.txt" in bare.remit("audit", "--path", "/srv/app/new.txt").stdout
+    assert "saved.test" in in_project(bare, "remit", "task", "saved").stdout
+    changes = json_lines(in_project(bare, "remit", "changes", "--task", "edit", "--json").stdout)
+    assert {row["path"]: row["change"] for row in changes} == {
+        "/srv/app/README": "modified",
+        "/srv/app/new.txt": "added",
+        "/srv/app/src/main.c": "removed",
+    }
+    in_project(bare, "remit", "undo", "--task", "edit", "--force")
+    assert (bare.app / "README").read_text() == "an app\n" and not (bare.app / "new.txt").exists()
+    assert "int main" in (bare.app / "src/main.c").read_text()
+
+
+@since_0_2
+def test_a_login_still_mints(world, service, provider, release):
+    admit(service, provider, "eng", "harness", "eng")
+    text = (release / "login.json").read_text().replace("$SERVICE", service.url)
+    world.write("alice/login/login.json", text.replace("$PROVIDER", provider.url)).chmod(0o600)
+    alice, later = Laptop(world, "alice"), int(time.time()) + 3600
+    # The provider that signed the stored token is gone.
+    token = provider.craft(aud="people", groups=["eng"])
+    alice.edit(token=token, refresh_at=later, expires_at=later)
+    assert alice.mint()["user"] == "alice"
 
 
 def test_every_function_keeps_its_symbol_and_its_type(bare, release):
