@@ -74,6 +74,11 @@ static struct operand decode_operand(const __u64 *arguments, unsigned directory,
                             path != 0 ? arguments[path - 1] : 0, path == 0};
 }
 
+static enum exclusion_level least_exclusion(bool has_source)
+{
+    return has_source ? EXCLUSION_MOVE : EXCLUSION_SHARED;
+}
+
 int call_serve(struct changes *changes, int listener, const struct seccomp_notif *request)
 {
     const struct call_form *form = forms;
@@ -94,7 +99,7 @@ int call_serve(struct changes *changes, int listener, const struct seccomp_notif
                               form->values != 0 ? &arguments[form->values - 1] : NULL};
     /* Without it, call_exclude() refuses each change. */
     if (changes->exclusion.count != NULL &&
-        exclusion_take(changes, EXCLUSION_SHARED, NULL) != REMIT_OK)
+        exclusion_take(changes, least_exclusion(form->source_path != 0), NULL) != REMIT_OK)
         exclusion_release(changes);
     int answer = CALL_RETRY;
     for (int i = 0; i < ATTEMPTS_MAX && answer == CALL_RETRY; i++) {
@@ -140,8 +145,9 @@ int call_exclude(const struct call *call, const struct change *change,
                  const struct verdict *verdict)
 {
     struct changes *changes = call->changes;
-    const enum exclusion_level level =
-        guard_concerns_others(changes->guard, change, verdict) ? EXCLUSION_SOLE : EXCLUSION_SHARED;
+    const enum exclusion_level level = guard_concerns_others(changes->guard, change, verdict)
+                                           ? EXCLUSION_SOLE
+                                           : least_exclusion(change->source.parent >= 0);
     remit_error error;
     if (changes->exclusion.level >= level)
         return 0;

@@ -2,7 +2,8 @@
  * Sandboxes may share a tree, so a change in one can void a decision in another. Each call is
  * served under a shared lock on a file in the home, and a change that could alter a role under an
  * exclusive one. The file counts those changes, which tells the other supervisors to read the tree
- * again.
+ * again. A rename or a hard link is exclusive too: it acts on a name, which another sandbox could
+ * give to a directory or a symbolic link after the decision.
  */
 #include "sandbox/changes/state.h"
 
@@ -39,7 +40,7 @@ remit_status exclusion_take(struct changes *changes, enum exclusion_level level,
     if (exclusion->count == NULL)
         TRY(exclusion_open(changes, err));
     exclusion_release(changes);
-    while (flock(exclusion->file, level == EXCLUSION_SOLE ? LOCK_EX : LOCK_SH) != 0)
+    while (flock(exclusion->file, level == EXCLUSION_SHARED ? LOCK_SH : LOCK_EX) != 0)
         if (errno != EINTR)
             return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot lock the file in Remit's home");
     exclusion->level = level;

@@ -25,7 +25,8 @@ struct stand_in {
 enum exclusion_level {
     EXCLUSION_NONE,
     EXCLUSION_SHARED,
-    EXCLUSION_SOLE
+    EXCLUSION_MOVE, /* exclusive, for a change that alters no role */
+    EXCLUSION_SOLE  /* exclusive, and the other supervisors read the tree again */
 };
 
 /* This supervisor's hold on the lock that all of the account's share. */
