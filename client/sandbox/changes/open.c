@@ -25,6 +25,17 @@ static int create_file(const struct call *call, int directory, const char *name,
     return fd;
 }
 
+/* The kernel clears these bits at a write, but not at one through a mapping. */
+static bool clear_set_id(int fd, mode_t mode)
+{
+    const mode_t bits = S_ISUID | ((mode & S_IXGRP) != 0 ? S_ISGID : 0);
+    struct stat info;
+    if ((mode & bits) == 0)
+        return true;
+    return fstat(fd, &info) == 0 &&
+           ((info.st_mode & bits) == 0 || fchmod(fd, info.st_mode & ALLPERMS & ~bits) == 0);
+}
+
 static int open_permitted(const struct call *call, const struct change *change)
 {
     const struct change_end *end = &change->target;
@@ -39,6 +50,9 @@ static int open_permitted(const struct call *call, const struct change *change)
         if (anchor < 0)
             return CALL_RETRY;
         fd = anchor_reopen(anchor, call->flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW));
+        if (fd >= 0 && !clear_set_id(fd, end->info.st_mode))
+            return call_refuse_privilege(call, end->resolved.path,
+                                         "it would stay another user's set-ID program", EPERM);
     }
     const int answer = call_conclude(call, change, fd);
     return answer != 0 ? answer : call_hand_over(call, &fd, -1);
