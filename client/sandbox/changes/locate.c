@@ -41,7 +41,7 @@ void change_init(struct change *change, enum change_type type)
     change->type = type;
     change->new_type = 0;
     change->link_text = NULL;
-    change->truncates = change->source_is_unnamed = false;
+    change->truncates = change->may_block_reads = change->source_is_unnamed = false;
 }
 
 void change_clear(struct change *change)

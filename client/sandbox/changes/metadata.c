@@ -12,6 +12,11 @@
 /* `path` leads to the file itself through /proc, even if that is a symbolic link. */
 typedef int metadata_setter(const struct call *call, const char *path, const void *value);
 
+struct attribute {
+    char name[XATTR_NAME_MAX + 1];
+    struct buffer value;
+};
+
 static int locate_flags(const struct call *call)
 {
     return ((call->flags & AT_SYMLINK_NOFOLLOW) != 0 ? LOCATE_SLASH : LOCATE_FOLLOW) |
@@ -27,6 +32,7 @@ static int expect_present(const struct location *location, const struct change_e
 
 static int set_mode(const struct call *call, const char *path, const void *value);
 static int set_owner(const struct call *call, const char *path, const void *value);
+static int set_attribute(const struct call *call, const char *path, const void *value);
 
 /* Installers set the mode that a hook has already, and `chown -R` passes over guarded files. */
 static bool changes_nothing(const struct call *call, metadata_setter *set,
@@ -41,12 +47,21 @@ static bool changes_nothing(const struct call *call, metadata_setter *set,
            info->st_uid == geteuid() && change_end_is_granted(call->changes, end);
 }
 
+/* An access list sets the mode too. */
+static bool may_block_reads(const struct call *call, metadata_setter *set, const void *value)
+{
+    if (set == set_attribute)
+        return string_starts(((const struct attribute *)value)->name, "system.");
+    return set == set_mode && (call->values[0] & S_IRUSR) == 0;
+}
+
 static int set_metadata(const struct call *call, metadata_setter *set, const void *value)
 {
     if ((call->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0)
         return CALL_CONTINUE;
     SCOPED(change) change;
     change_init(&change, CHANGE_METADATA);
+    change.may_block_reads = may_block_reads(call, set, value);
     SCOPED(location) location = LOCATION_INIT;
     locate(call, &call->target, locate_flags(call), &location, &change.target);
     int answer = location_answer(call, &location, &change.target);
@@ -167,11 +182,6 @@ int serve_utimensat(const struct call *call)
         return CALL_CONTINUE;
     return serve_times(call, times);
 }
-
-struct attribute {
-    char name[XATTR_NAME_MAX + 1];
-    struct buffer value;
-};
 
 static void attribute_clear(struct attribute *attribute)
 {

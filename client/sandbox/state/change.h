@@ -28,6 +28,7 @@ struct change {
     mode_t new_type;          /* CHANGE_CREATE: the S_IFMT bits */
     const char *link_text;    /* CHANGE_CREATE of a symbolic link */
     bool truncates;           /* CHANGE_WRITE: to nothing */
+    bool may_block_reads;     /* CHANGE_METADATA: by its owner too */
     /* CHANGE_LINK: the source is from O_TMPFILE, so its path only tells the directory. */
     bool source_is_unnamed;
 };

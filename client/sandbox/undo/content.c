@@ -1,6 +1,7 @@
 #include "sandbox/undo/content.h"
 
 #include "base/secret.h"
+#include "verify/anchor.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -54,11 +55,16 @@ bool content_link(const struct store *store, int directory, const char *name,
 int file_open_same(int directory, const char *name, const struct file_state *state, int flags)
 {
     SCOPED_FD fd = openat(directory, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    const bool is_leased = fd < 0 && errno == EWOULDBLOCK;
+    if (is_leased)
+        fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct file_state opened;
     if (fd < 0 || !file_state_read(fd, "", &opened))
         return -1;
     errno = ESTALE;
-    return file_state_same_inode(&opened, state) ? fd_take(&fd) : -1;
+    if (!file_state_same_inode(&opened, state))
+        return -1;
+    return is_leased ? anchor_reopen(fd, flags) : fd_take(&fd);
 }
 
 static bool copy_range(int from, int to, off_t offset, off_t end)

@@ -27,7 +27,7 @@ MUST_CHECK bool content_link(const struct store *store, int directory, const cha
 MUST_CHECK bool content_copy(const struct store *store, int directory, const char *name,
                              const struct file_state *state);
 
-/* Opens `name` only if it is this very regular file. It never blocks. */
+/* Opens `name` only if it is this very regular file. It waits for a lease to end. */
 MUST_CHECK int file_open_same(int directory, const char *name, const struct file_state *state,
                               int flags);
 

@@ -153,7 +153,8 @@ remit_status journal_before_change(struct journal *journal, const struct change 
         note_end(journal, target, RISK_CONTENT);
         break;
     case CHANGE_METADATA:
-        note_end(journal, target, RISK_METADATA);
+        /* What cannot be read any more could not be kept when it is overwritten. */
+        note_end(journal, target, change->may_block_reads ? RISK_CONTENT : RISK_METADATA);
         break;
     case CHANGE_REMOVE:
         note_end(journal, target, RISK_UNLINK);
