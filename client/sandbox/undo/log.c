@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-/* The path and its NUL follow, then the state unless nothing is there, and then the extra. */
+/* The path and its NUL follow, then the state and the extra unless both are empty. */
 struct head {
     uint32_t checksum; /* of all that follows it */
     uint16_t mark;
@@ -27,7 +27,8 @@ static uint32_t checksum_of(const struct store *store, const char *record, size_
 
 void log_encode(const struct store *store, const struct record *record, struct buffer *out)
 {
-    const bool has_state = record->state.mode != 0 || record->state.changed != 0;
+    const bool has_state =
+        record->state.mode != 0 || record->state.changed != 0 || record->extra.len > 0;
     const struct head head = {
         .mark = MARK,
         .type = (uint8_t)record->type,
@@ -41,7 +42,7 @@ void log_encode(const struct store *store, const struct record *record, struct b
     buffer_add(out, record->path, head.path_size);
     if (has_state)
         buffer_add(out, &record->state, sizeof record->state);
-    if (has_state && record->extra.len > 0)
+    if (record->extra.len > 0)
         buffer_add(out, record->extra.data, record->extra.len);
     if (out->failed)
         return;
