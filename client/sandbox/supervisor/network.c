@@ -235,11 +235,12 @@ static void start_forwards(struct network *network)
 
 remit_status network_start(struct network *network, int init, remit_error *err)
 {
+    /* A published port needs these even where no host is granted. */
+    network->init = init;
+    pthread_mutex_init(&network->lock, NULL);
     if (network->proxy_port == 0)
         return REMIT_OK;
-    network->init = init;
     network->started_at_ms = clock_awake_ms();
-    pthread_mutex_init(&network->lock, NULL);
     if (!network_listen(network, "127.0.0.1", network->proxy_port, NULL))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the proxy");
     start_forwards(network);
