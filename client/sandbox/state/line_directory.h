@@ -13,6 +13,9 @@
 #define LASTING_SOCKET "sandbox"
 #define LASTING_LOCK "sandbox.lock"
 
+/* With its process id: where a supervisor keeps its current token for the calls from inside. */
+#define TOKEN_COPY_PREFIX "token-"
+
 /*
  * Its path; it may not exist. A token that a wider one has replaced gets its token_directory,
  * since it must not see what the wider one has left.

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -37,6 +38,7 @@ struct holder {
     int ended;                          /* how many runs were told to end */
     struct pollfd peers[1 + PEERS_MAX]; /* the listener comes first */
     enum role roles[1 + PEERS_MAX];
+    pid_t supervisors[1 + PEERS_MAX]; /* for ROLE_RUN */
     size_t count;
 };
 
@@ -99,12 +101,23 @@ static void end_runs(struct holder *holder, remit_error reason)
     free_space(holder);
 }
 
+/* A supervisor that was killed could not do this itself. */
+static void remove_token_copy(pid_t supervisor)
+{
+    char name[sizeof TOKEN_COPY_PREFIX "-2147483648"];
+    (void)snprintf(name, sizeof name, TOKEN_COPY_PREFIX "%d", supervisor);
+    unlinkat(HOLDER_DIRECTORY_FD, name, 0);
+}
+
 static void drop_peer(struct holder *holder, size_t index)
 {
+    if (holder->roles[index] == ROLE_RUN)
+        remove_token_copy(holder->supervisors[index]);
     close(holder->peers[index].fd);
     holder->count--;
     holder->peers[index] = holder->peers[holder->count];
     holder->roles[index] = holder->roles[holder->count];
+    holder->supervisors[index] = holder->supervisors[holder->count];
 }
 
 /* A peer sends one message, which says what it is. */
@@ -124,6 +137,7 @@ static void serve_peer(struct holder *holder, size_t index)
         drop_peer(holder, index);
     } else {
         holder->roles[index] = ROLE_RUN;
+        holder->supervisors[index] = request.number;
         give_space(holder, peer);
     }
 }

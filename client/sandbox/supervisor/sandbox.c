@@ -80,7 +80,7 @@ static remit_status plan_broker(struct sandbox *sandbox, remit_error *err)
     if (broker->token_text != NULL && (spec->follows != NULL || sandbox_is_lasting(sandbox))) {
         SCOPED(buffer) path = {0};
         char *file = NULL;
-        buffer_printf(&path, "%s/token-%d", sandbox->scratch.path, (int)getpid());
+        buffer_printf(&path, "%s/" TOKEN_COPY_PREFIX "%d", sandbox->scratch.path, (int)getpid());
         TRY(buffer_take(&path, &file, err));
         broker->token_file = file;
     }

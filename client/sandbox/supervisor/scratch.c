@@ -95,7 +95,7 @@ static remit_status receive_mounts(struct scratch *out, remit_error *err)
 {
     int *const mounts[] = {&out->tmp, &out->home};
     struct message answer;
-    channel_send(out->holder, MESSAGE_SCRATCH, 0, -1);
+    channel_send(out->holder, MESSAGE_SCRATCH, getpid(), -1);
     for (size_t i = 0; i < COUNT(mounts) && channel_receive(out->holder, &answer, mounts[i]); i++)
         if (answer.type == MESSAGE_FAILED)
             return message_failure(&answer, err);
