@@ -182,16 +182,22 @@ static bool file_has_moved_on(const struct sandbox *sandbox)
     return read_followed(sandbox, &text, hash) && !string_equal(hash, sandbox->followed);
 }
 
+remit_status renewal_check_not_revoked(const struct term *term, remit_error *err)
+{
+    for (; term != NULL; term = term->earlier)
+        TRY(decide_not_revoked(term->context.token, err));
+    return REMIT_OK;
+}
+
 static remit_status take(struct sandbox *sandbox, struct offer *offer, remit_error *err)
 {
     const remit_token *current = sandbox->term->context.token;
     const remit_status alive = decide_alive(offer->token, err);
     if (!error_is_stale(alive, err))
         TRY(alive);
-    for (const struct term *term = sandbox->term; term != NULL; term = term->earlier)
-        if (decide_not_revoked(term->context.token, err) != REMIT_OK &&
-            !error_is_stale(err->status, err))
-            return err->status;
+    const remit_status earlier = renewal_check_not_revoked(sandbox->term, err);
+    if (!error_is_stale(earlier, err))
+        TRY(earlier);
     if (!token_covers(token_parsed(offer->token), token_parsed(current)))
         return end_as_replaced(sandbox, err);
     /* Another sandbox of the line may be a renewal ahead, which takes nothing from this one. */
@@ -385,8 +391,7 @@ static void *follow_repeatedly(void *context)
 remit_status renewal_start(struct sandbox *sandbox, remit_error *err)
 {
     TRY(share_text(sandbox, sandbox->spec->token_text, err));
-    if ((sandbox->follows != NULL || sandbox_is_lasting(sandbox)) &&
-        !thread_start(follow_repeatedly, sandbox))
+    if (sandbox_may_renew(sandbox) && !thread_start(follow_repeatedly, sandbox))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
     return REMIT_OK;
 }

@@ -77,7 +77,7 @@ static remit_status plan_broker(struct sandbox *sandbox, remit_error *err)
     broker->token_text = spec->shim != NULL ? spec->token_text : NULL;
     broker->flags = spec->flags;
     broker->shim = spec->shim;
-    if (broker->token_text != NULL && (spec->follows != NULL || sandbox_is_lasting(sandbox))) {
+    if (broker->token_text != NULL && sandbox_may_renew(sandbox)) {
         SCOPED(buffer) path = {0};
         char *file = NULL;
         buffer_printf(&path, "%s/" TOKEN_COPY_PREFIX "%d", sandbox->scratch.path, (int)getpid());
@@ -99,7 +99,7 @@ static remit_status plan(struct sandbox *sandbox, remit_error *err)
     TRY(open_scratch(sandbox, token, err));
     sandbox->is_supervised = can_supervise(spec);
     sandbox->network.may_widen = sandbox_is_lasting(sandbox) && sandbox->is_supervised;
-    sandbox->network.may_renew = sandbox_is_lasting(sandbox) || spec->follows != NULL;
+    sandbox->network.may_renew = sandbox_may_renew(sandbox);
     TRY(sandbox_add_extras(sandbox, spec, &(bool){false}, err));
     TRY(network_plan(&sandbox->network, EGRESS_PROGRAM_FD, err));
     TRY(sandbox_plan_view(sandbox, token, NULL, &view, err));

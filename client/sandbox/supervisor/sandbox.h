@@ -67,6 +67,11 @@ static inline bool sandbox_is_lasting(const struct sandbox *sandbox)
     return (sandbox->spec->flags & (REMIT_RUN_KEEP | RUN_OWNS_SANDBOX)) != 0;
 }
 
+static inline bool sandbox_may_renew(const struct sandbox *sandbox)
+{
+    return sandbox_is_lasting(sandbox) || sandbox->spec->follows != NULL;
+}
+
 static inline bool sandbox_is_ending(const struct sandbox *sandbox)
 {
     return poll(&(struct pollfd){sandbox->ending, POLLIN}, 1, 0) > 0;
@@ -119,8 +124,11 @@ MUST_CHECK remit_status renewal_start(struct sandbox *sandbox, remit_error *err)
 MUST_CHECK remit_status renewal_join(struct sandbox *sandbox, const struct sandbox_spec *spec,
                                      remit_error *err);
 
-/* Takes the token in the followed file, if that is new. False if there is no such file. */
+/* Takes the token in the followed file, if that is new. False if there is none. It may block. */
 bool renewal_catch_up(struct sandbox *sandbox);
+
+/* For `term` and all before it, since a revoked hop has another id under a later grant. */
+MUST_CHECK remit_status renewal_check_not_revoked(const struct term *term, remit_error *err);
 
 /* publish.c: connections to these ports of the host's loopback lead to the same inside. */
 MUST_CHECK remit_status publish_ports(struct sandbox *sandbox, struct span ports, remit_error *err);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file_version.h"
+#include "program/thread.h"
 #include "sandbox/supervisor/caller.h"
 #include "verify/receipt.h"
 #include "verify/state/home.h"
@@ -13,8 +14,9 @@
 
 enum {
     FREEZE_SECONDS = 60,
-    SLEEP_SECONDS = 2, /* between two checks, which shows that the machine was asleep */
-    WARNING_SHARE = 4, /* of a term, but at most WARNING_SECONDS */
+    CATCH_UP_MS = 1000, /* that an expired token's command may run while its file is read */
+    SLEEP_SECONDS = 2,  /* between two checks, which shows that the machine was asleep */
+    WARNING_SHARE = 4,  /* of a term, but at most WARNING_SECONDS */
     WARNING_SECONDS = 5 * MINUTE,
     IDLE_SECONDS = MINUTE,
     IDLE_CHECK_MS = 1000
@@ -27,7 +29,8 @@ struct watch {
     char *list_path;
     struct file_version list_version; /* that has none of the earlier tokens */
     bool has_warned;
-    bool awaits_renewal;
+    bool awaits_renewal; /* after a sleep */
+    int catch_up;        /* the channel to a thread that reads the token's file, or -1 */
     bool is_frozen;
     int64_t frozen_at_ms;
     int64_t checked_at_ms;
@@ -40,6 +43,7 @@ struct watch {
 static void watch_clear(struct watch *watch)
 {
     fd_clear(&watch->timer);
+    fd_clear(&watch->catch_up);
     free(watch->list_path);
 }
 
@@ -66,10 +70,10 @@ static remit_status follow_term(struct watch *watch, remit_error *err)
     watch->term = term;
     watch->list_version = (struct file_version){0};
     watch->has_warned = watch->awaits_renewal = false;
+    fd_clear(&watch->catch_up);
     return set_timer(watch, err);
 }
 
-/* A hop that was revoked under an earlier grant has another id under this one. */
 static remit_status check_earlier_tokens(struct watch *watch, remit_error *err)
 {
     if (watch->term->earlier == NULL)
@@ -77,8 +81,7 @@ static remit_status check_earlier_tokens(struct watch *watch, remit_error *err)
     const struct file_version version = file_version_read(watch->list_path);
     if (file_version_equal(&version, &watch->list_version))
         return REMIT_OK;
-    for (const struct term *term = watch->term->earlier; term != NULL; term = term->earlier)
-        TRY(decide_not_revoked(term->context.token, err));
+    TRY(renewal_check_not_revoked(watch->term->earlier, err));
     watch->list_version = version;
     return REMIT_OK;
 }
@@ -97,6 +100,49 @@ static remit_status check_term(struct watch *watch, remit_error *err)
     return check_earlier_tokens(watch, err);
 }
 
+struct catch_up {
+    struct sandbox *sandbox;
+    int channel;
+};
+
+static void *catch_up(void *context)
+{
+    struct catch_up *job = context;
+    channel_send(job->channel, MESSAGE_READY, renewal_catch_up(job->sandbox), -1);
+    close(job->channel);
+    free(job);
+    return NULL;
+}
+
+static bool start_catch_up(struct watch *watch)
+{
+    int ends[2];
+    if (!sandbox_may_renew(watch->sandbox) || channel_open(ends, NULL) != REMIT_OK)
+        return false;
+    watch->catch_up = ends[0];
+    const struct catch_up job = {watch->sandbox, ends[1]};
+    if (!thread_start_with(catch_up, &job, sizeof job))
+        close(ends[1]);
+    return true;
+}
+
+/*
+ * A renewal waits for the change in progress, which a command can prolong, so this thread never
+ * takes one itself. False if no file is followed. `catch_up` stays open until the answer has come.
+ */
+static bool await_catch_up(struct watch *watch)
+{
+    const bool is_new = watch->catch_up < 0;
+    if (is_new && !start_catch_up(watch))
+        return false;
+    if (poll(&(struct pollfd){watch->catch_up, POLLIN}, 1, is_new ? CATCH_UP_MS : 0) <= 0)
+        return true;
+    struct message answer;
+    const bool is_followed = channel_receive(watch->catch_up, &answer, NULL) && answer.number != 0;
+    fd_clear(&watch->catch_up);
+    return is_followed;
+}
+
 /* No token can be renewed during a sleep, so afterwards whoever renews it is given time. */
 static remit_status check_or_renew(struct watch *watch, remit_error *err)
 {
@@ -109,7 +155,7 @@ static remit_status check_or_renew(struct watch *watch, remit_error *err)
         return status;
     /* Only now, since the sleep may have begun during the check. */
     const bool has_slept = clock_now() - checked_before > SLEEP_SECONDS;
-    const bool is_followed = renewal_catch_up(watch->sandbox);
+    const bool is_followed = await_catch_up(watch);
     /* A renewal that was being taken when the sleep began has expired too. */
     if (watch->sandbox->term != watch->term)
         status = check_term(watch, err);
@@ -127,6 +173,9 @@ static void set_frozen(struct watch *watch, bool is_frozen)
     else if (watch->awaits_renewal)
         caller_notify("the token expired during a sleep, so the command is frozen until it is "
                       "renewed, for a minute at most");
+    else if (watch->catch_up >= 0)
+        caller_notify("the token has expired, so the command is frozen while a renewal is looked "
+                      "for, for a minute at most");
     else
         caller_notify("this host has no fresh revocation list, so the command is frozen until one "
                       "comes, for a minute at most");
@@ -148,8 +197,9 @@ static void warn_of_expiry(struct watch *watch)
 static remit_status check_token(struct watch *watch, remit_error *err)
 {
     const remit_status status = check_or_renew(watch, err);
+    const bool may_be_renewed = watch->awaits_renewal || watch->catch_up >= 0;
     const bool may_wait =
-        error_is_stale(status, err) || (status == REMIT_EXPIRED && watch->awaits_renewal);
+        error_is_stale(status, err) || (status == REMIT_EXPIRED && may_be_renewed);
     if (!may_wait)
         TRY(status);
     if (may_wait != watch->is_frozen)
@@ -249,8 +299,11 @@ static remit_status start_and_watch(struct watch *watch, remit_error *err)
 void sandbox_watch(struct sandbox *sandbox)
 {
     SCOPED(watch)
-    watch = {sandbox, .timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
-             .checked_at_ms = clock_awake_ms(), .checked_at = clock_now(),
+    watch = {sandbox,
+             .timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
+             .checked_at_ms = clock_awake_ms(),
+             .checked_at = clock_now(),
+             .catch_up = -1,
              .idle_seconds = IDLE_SECONDS};
     remit_error error;
     if (start_and_watch(&watch, &error) != REMIT_OK)

@@ -1,0 +1,150 @@
+"""The supervisor while another sandbox or a lock is in its way, and what it leaves behind."""
+
+import fcntl
+import os
+import signal
+import socket
+import stat
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from agent_support import Session
+from lasting_support import SERVER, followed_copy, keep, put_token, renew, supervisor_of
+from sandbox_support import descendants, has_ended, one_user, start
+from support import PATIENCE, wait_until
+
+# The supervisor's call has been decided when it gets here. It waits for the file "go".
+PAUSE = r"""
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static void pause_for(const char *name)
+{
+    if (strcmp(name, "x") == 0 && close(creat(ROOT "/paused", 0600)) == 0)
+        while (access(ROOT "/go", F_OK) != 0)
+            usleep(10000);
+}
+int renameat2(int from, const char *source, int to, const char *target, unsigned flags)
+{
+    pause_for(source);
+    return syscall(SYS_renameat2, from, source, to, target, flags);
+}
+int linkat(int from, const char *source, int to, const char *target, int flags)
+{
+    pause_for(source);
+    return syscall(SYS_linkat, from, source, to, target, flags);
+}
+"""
+
+
+def lock_file(box):
+    (path,) = box.home.glob("tokens/.undo-*/.changes")
+    return path
+
+
+def is_awaited(path):
+    locks = Path("/proc/locks").read_text().splitlines()
+    return any("->" in line and f":{path.stat().st_ino} " in line for line in locks)
+
+
+@one_user
+@pytest.mark.parametrize(
+    "move, swap",
+    [("mv x private", "rm x; mkdir x; echo planted > x/key"), ("ln x private", "ln -sf src x")],
+    ids=["rename", "link"],
+)
+def test_another_sandbox_cannot_swap_the_source_of_a_move(box, move, swap):
+    library = box.root / "pause.so"
+    flags = ("-shared", "-fPIC", f'-DROOT="{box.root}"')
+    box.run("cc", *flags, "-o", library, box.write("pause.c", PAUSE))
+    box.write("user/app/x", "a plain file\n")
+    box.write("user/app/src/key", "planted\n")
+    token = box.grant("--write", ".", "--deny-write", box.app / "private/key")
+    preload = {"LD_PRELOAD": f"{box.shim['LD_PRELOAD']} {library}"}
+    other = start(box, token, f"echo ready; read -r; {swap}")
+    mover = start(box, token, f"echo ready; {move}", "--no-undo", env=preload)
+    wait_until((box.root / "paused").exists)
+    other.stdin.write(b"\n")
+    wait_until(lambda: other.poll() is not None or is_awaited(lock_file(box)))
+    box.write("go", "")
+    box.finish(mover)
+    box.finish(other, None)
+    assert not (box.app / "private/key").exists()
+    assert (box.app / "private").read_text() == "a plain file\n"
+
+
+@contextmanager
+def stuck_renewal(box):
+    """A command whose token has expired, while a change that waits for a lock holds up the next."""
+    box.shim["SHIM_CLOCK"] = clock = box.write("clock", "0 0")
+    token = box.grant("--write", ".", "--ttl", "3m")
+    renewed = renew(box, token, "--write", ".", "--ttl", "1h")
+    line = "touch first; echo ready; read -r; touch second"
+    child = start(box, None, line, "--keep", "--token-file", put_token(box, token))
+    with open(lock_file(box)) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        child.stdin.write(b"\n")
+        wait_until(lambda: is_awaited(lock_file(box)))
+        put_token(box, renewed)
+        wait_until(lambda: followed_copy(box).read_text().strip() == renewed)
+        box.write("clock.new", "181 0").rename(clock)
+        assert has_ended(child.stderr) and b"frozen" in child.stderr.readline()
+        yield child
+
+
+@one_user
+def test_a_command_does_not_outrun_its_token_while_a_renewal_is_held_up(box):
+    with stuck_renewal(box) as child:
+        pass
+    assert b"goes on" in child.stderr.readline()
+    box.finish(child)
+    assert (box.app / "second").exists()
+
+
+@one_user
+def test_a_renewal_that_is_held_up_does_not_hold_up_a_revocation(box):
+    with stuck_renewal(box) as child:
+        pids = descendants(supervisor_of(box))
+        (pid,) = (pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "bash\n")
+        command = os.pidfd_open(pid)
+        revoker = box.spawn("remit", "revoke", "--task", "t")
+        assert has_ended(command)
+    assert "revoked" in box.finish(child, 126).stderr
+    box.finish(revoker, None)
+    assert not (box.app / "second").exists()
+
+
+@one_user
+def test_a_killed_supervisor_leaves_no_token_behind(box):
+    keep(box, box.grant(), "touch /tmp/file")
+    copy = followed_copy(box)
+    os.kill(supervisor_of(box), signal.SIGKILL)
+    wait_until(lambda: not copy.exists())
+
+
+@one_user
+def test_a_sandbox_without_a_network_publishes_a_port(box):
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    session = Session(box, "--fixed-view", "--publish", port)
+    server = SERVER.format(port=port).replace(" &\n", " >/dev/null 2>&1 &")
+    session.run(server)
+    with socket.create_connection(("127.0.0.1", port), PATIENCE) as client:
+        client.sendall(b"GET /README HTTP/1.0\r\n\r\n")
+        assert client.makefile("rb").read().endswith(b"an app\n")
+    session.end()
+
+
+@pytest.mark.parametrize("mode", [0o4755, 0o2755], ids=oct)
+def test_a_program_that_is_rewritten_through_a_mapping_is_no_longer_set_id(box, mode):
+    program = box.write("user/app/program", "before")
+    token = box.grant("--write", ".")
+    program.chmod(mode)
+    code = "import mmap, os; mmap.mmap(os.open('program', os.O_RDWR), 0)[:] = b'after!'"
+    box.inside(token, f'python3 -c "{code}"')
+    assert (program.read_text(), stat.S_IMODE(program.stat().st_mode)) == ("after!", 0o755)
+    box.remit("undo", "--task", "t")
+    assert (program.read_text(), stat.S_IMODE(program.stat().st_mode)) == ("before", mode)
