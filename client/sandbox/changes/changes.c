@@ -89,6 +89,7 @@ remit_status changes_start(const struct changes_setup *setup, struct changes **o
         return FAIL_MEMORY(err);
     changes->setup = *setup;
     changes->context = view->context;
+    changes->filler = -1;
     pthread_mutex_init(&changes->lock, NULL);
     crypto_shorthash_keygen(changes->hash_key);
     struct stat home;

@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 enum {
@@ -111,6 +112,30 @@ void stand_ins_settle(struct changes *changes, bool all)
     }
 }
 
+static bool is_same_file(int a, int b)
+{
+    struct stat of_a;
+    struct stat of_b;
+    return fstat(a, &of_a) == 0 && fstat(b, &of_b) == 0 && of_a.st_dev == of_b.st_dev &&
+           of_a.st_ino == of_b.st_ino;
+}
+
+/*
+ * A close that fails here is not made, but no program tries one again. So a filler takes the
+ * descriptor's place, which ends the stand-in and marks the number as free.
+ */
+static int refuse_close(const struct call *call)
+{
+    struct changes *changes = call->changes;
+    if (changes->filler < 0)
+        changes->filler = memfd_create("closed", MFD_CLOEXEC);
+    const struct seccomp_notif_addfd request = {call->request->id, SECCOMP_ADDFD_FLAG_SETFD,
+                                                (unsigned)changes->filler,
+                                                (unsigned)call->values[0], O_CLOEXEC};
+    ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
+    return -EACCES;
+}
+
 int serve_close(const struct call *call)
 {
     SCOPED_FD fd = thread_take_fd(call->thread, (int)call->values[0]);
@@ -118,12 +143,9 @@ int serve_close(const struct call *call)
     /* A shell closes the original before it writes to a copy. */
     if (fd < 0 || fstat(fd, &closed) != 0 || closed.st_size == 0)
         return CALL_CONTINUE;
-    for (struct stand_in *each = call->changes->stand_ins; each != NULL; each = each->next) {
-        struct stat info;
-        if (fstat(each->file, &info) == 0 && info.st_dev == closed.st_dev &&
-            info.st_ino == closed.st_ino)
-            return judge(call->changes, each) ? CALL_CONTINUE : -EACCES;
-    }
+    for (struct stand_in *each = call->changes->stand_ins; each != NULL; each = each->next)
+        if (is_same_file(each->file, fd))
+            return judge(call->changes, each) ? CALL_CONTINUE : refuse_close(call);
     return CALL_CONTINUE;
 }
 
@@ -139,11 +161,11 @@ static bool copy_content(const struct change *change, int to)
 }
 
 /* -1, for any number, if those are all taken. */
-static int free_number(struct thread *thread)
+static int free_number(const struct call *call)
 {
     for (int number = STAND_IN_FIRST_FD; number < STAND_IN_FIRST_FD + STAND_IN_FDS; number++) {
-        SCOPED_FD taken = thread_take_fd(thread, number);
-        if (taken < 0)
+        SCOPED_FD taken = thread_take_fd(call->thread, number);
+        if (taken < 0 || is_same_file(taken, call->changes->filler))
             return number;
     }
     return -1;
@@ -151,7 +173,7 @@ static int free_number(struct thread *thread)
 
 static int hand_over(const struct call *call, const struct stand_in *stand_in, mode_t mode)
 {
-    for (int wanted = free_number(call->thread);; wanted = -1) {
+    for (int wanted = free_number(call);; wanted = -1) {
         fchmod(stand_in->file, S_IRUSR | S_IWUSR);
         SCOPED_FD fd = anchor_reopen(stand_in->file, call->flags & (O_ACCMODE | O_APPEND));
         if (fd < 0 || fchmod(fd, mode & ACCESSPERMS) != 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)

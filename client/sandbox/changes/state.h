@@ -62,6 +62,7 @@ struct changes {
     struct masks *masks;
     struct stand_in *stand_ins;
     atomic_size_t stand_in_count;
+    int filler; /* an empty file that replaces a refused stand-in's descriptor, or -1 */
 };
 
 /* changes.c: a keyed hash of a path within the current run, and of a number that tells its uses

@@ -148,3 +148,28 @@ def test_a_program_that_is_rewritten_through_a_mapping_is_no_longer_set_id(box, 
     assert (program.read_text(), stat.S_IMODE(program.stat().st_mode)) == ("after!", 0o755)
     box.remit("undo", "--task", "t")
     assert (program.read_text(), stat.S_IMODE(program.stat().st_mode)) == ("before", mode)
+
+
+REFUSED_AGAIN = """
+import os
+def write(text):
+    fd = os.open('.git/config', os.O_WRONLY | os.O_TRUNC)
+    os.write(fd, (settings + text).encode())
+    os.close(fd)
+settings, refusals = open('.git/config').read(), 0
+for _ in range(100):
+    try:
+        write('[core] fsmonitor = ./x')
+    except PermissionError:
+        refusals += 1
+write('[user] name = Me')
+print(refusals)
+"""
+
+
+@one_user
+def test_refused_writes_of_a_guarded_file_use_nothing_up(box):
+    box.outside("git init -q")
+    result = box.remit("run", "--", "python3", "-c", REFUSED_AGAIN, token=box.grant("--write", "."))
+    assert result.stdout == "100\n"
+    assert box.outside("git config user.name").stdout == "Me\n"
