@@ -14,6 +14,7 @@ enum {
 static struct {
     pthread_mutex_t lock;
     int channels[CALLERS_MAX];
+    bool has_joined[CALLERS_MAX];
     size_t count;
     remit_error unread[UNREAD_MAX];
     size_t unread_count;
@@ -22,22 +23,34 @@ static struct {
 static _Thread_local int attended = -1;
 static atomic_bool notices_are_optional;
 
-bool caller_add(int channel)
+bool caller_add(int channel, bool has_joined)
 {
     pthread_mutex_lock(&callers.lock);
     const bool has_room = callers.count < CALLERS_MAX;
-    if (has_room)
+    if (has_room) {
+        callers.has_joined[callers.count] = has_joined;
         callers.channels[callers.count++] = channel;
+    }
     pthread_mutex_unlock(&callers.lock);
     return has_room;
+}
+
+void caller_set_joined(int channel)
+{
+    pthread_mutex_lock(&callers.lock);
+    for (size_t i = 0; i < callers.count; i++)
+        callers.has_joined[i] |= callers.channels[i] == channel;
+    pthread_mutex_unlock(&callers.lock);
 }
 
 void caller_remove(int channel)
 {
     pthread_mutex_lock(&callers.lock);
     for (size_t i = 0; i < callers.count; i++)
-        if (callers.channels[i] == channel)
+        if (callers.channels[i] == channel) {
             callers.channels[i] = callers.channels[--callers.count];
+            callers.has_joined[i] = callers.has_joined[callers.count];
+        }
     close(channel);
     pthread_mutex_unlock(&callers.lock);
 }
@@ -90,8 +103,15 @@ void caller_notify(const char *message)
 
 void caller_fail_all(const remit_error *error)
 {
+    remit_error retry = *error;
+    error_locate(&retry, "the token's lasting sandbox has ended, and a new one starts");
+    error_recast(retry.status, REMIT_CONFLICT, &retry);
     pthread_mutex_lock(&callers.lock);
-    for (size_t i = 0; i < callers.count; i++)
-        channel_send_error(callers.channels[i], MESSAGE_FAILED, error);
+    for (size_t i = 0; i < callers.count; i++) {
+        if (!callers.has_joined[i])
+            send_notice(callers.channels[i], &retry);
+        channel_send_error(callers.channels[i], MESSAGE_FAILED,
+                           callers.has_joined[i] ? error : &retry);
+    }
     pthread_mutex_unlock(&callers.lock);
 }

@@ -16,7 +16,8 @@ enum {
 };
 
 /* False if there are too many. Removing one closes it. */
-MUST_CHECK bool caller_add(int channel);
+MUST_CHECK bool caller_add(int channel, bool has_joined);
+void caller_set_joined(int channel);
 void caller_remove(int channel);
 size_t caller_count(void);
 
@@ -26,7 +27,7 @@ void caller_attend(int channel);
 /* Shows the user a line, which must be safe to show. Any thread may call it. */
 void caller_notify(const char *message);
 
-/* Tells every caller why the sandbox has ended. */
+/* Tells every caller why the sandbox has ended, and those that have not joined it to try again. */
 void caller_fail_all(const remit_error *error);
 
 /*

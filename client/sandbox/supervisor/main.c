@@ -25,7 +25,7 @@ static remit_status detach(remit_error *err)
 
 static remit_status serve(remit_error *err)
 {
-    if (!caller_add(CALLER_FD) ||
+    if (!caller_add(CALLER_FD, true) ||
         !channel_receive_fds(CALLER_FD, &create_request.message, &create_request.fds))
         return REMIT_OK;
     TRY(secret_init(err));

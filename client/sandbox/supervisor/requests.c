@@ -62,6 +62,10 @@ static remit_status join(const struct caller *caller, struct incoming *request, 
     TRY(renewal_join(caller->sandbox, &spec, err));
     changes_catch_up(caller->sandbox->changes);
     TRY(publish_ports(caller->sandbox, spec.ports, err));
+    /* Another caller may have ended it, after the token was taken. */
+    if (sandbox_is_ending(caller->sandbox))
+        return FAIL(err, REMIT_CONFLICT, "the sandbox is ending");
+    caller_set_joined(caller->channel);
     send_ready(caller, &spec);
     return REMIT_OK;
 }

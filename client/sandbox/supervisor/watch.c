@@ -217,7 +217,7 @@ static void take_caller(struct watch *watch)
     watch->callers_taken = watch->callers_taken % INT_MAX + 1;
     watch->idle_check_at_ms = clock_awake_ms() + watch->idle_seconds * 1000;
     if (channel >= 0 &&
-        !(caller_add(channel) && sandbox_serve_caller(watch->sandbox, channel, false)))
+        !(caller_add(channel, false) && sandbox_serve_caller(watch->sandbox, channel, false)))
         caller_remove(channel);
 }
 

@@ -14,30 +14,46 @@ from lasting_support import SERVER, followed_copy, keep, put_token, renew, super
 from sandbox_support import descendants, has_ended, one_user, start
 from support import PATIENCE, wait_until
 
-# The supervisor's call has been decided when it gets here. It waits for the file "go".
+# Makes the file "paused", and waits for the file "go": before a move that has been decided, or once
+# an ending supervisor has made way for the next.
 PAUSE = r"""
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-static void pause_for(const char *name)
+static void pause_if(int condition)
 {
-    if (strcmp(name, "x") == 0 && close(creat(ROOT "/paused", 0600)) == 0)
-        while (access(ROOT "/go", F_OK) != 0)
+    if (condition && close(creat(ROOT "/paused", 0600)) == 0)
+        while (access(ROOT "/go", F_OK) != 0 && access(ROOT, F_OK) == 0)
             usleep(10000);
 }
 int renameat2(int from, const char *source, int to, const char *target, unsigned flags)
 {
-    pause_for(source);
+    pause_if(strcmp(source, "x") == 0);
     return syscall(SYS_renameat2, from, source, to, target, flags);
 }
 int linkat(int from, const char *source, int to, const char *target, int flags)
 {
-    pause_for(source);
+    pause_if(strcmp(source, "x") == 0);
     return syscall(SYS_linkat, from, source, to, target, flags);
 }
+int shutdown(int fd, int how)
+{
+    int result = syscall(SYS_shutdown, fd, how);
+    pause_if(how == SHUT_RDWR);
+    return result;
+}
 """
+
+
+def pausing(box):
+    """The environment of a run whose supervisor pauses."""
+    library = box.root / "pause.so"
+    flags = ("-shared", "-fPIC", f'-DROOT="{box.root}"')
+    box.run("cc", *flags, "-o", library, box.write("pause.c", PAUSE))
+    return {"LD_PRELOAD": f"{box.shim['LD_PRELOAD']} {library}"}
 
 
 def lock_file(box):
@@ -57,15 +73,11 @@ def is_awaited(path):
     ids=["rename", "link"],
 )
 def test_another_sandbox_cannot_swap_the_source_of_a_move(box, move, swap):
-    library = box.root / "pause.so"
-    flags = ("-shared", "-fPIC", f'-DROOT="{box.root}"')
-    box.run("cc", *flags, "-o", library, box.write("pause.c", PAUSE))
     box.write("user/app/x", "a plain file\n")
     box.write("user/app/src/key", "planted\n")
     token = box.grant("--write", ".", "--deny-write", box.app / "private/key")
-    preload = {"LD_PRELOAD": f"{box.shim['LD_PRELOAD']} {library}"}
     other = start(box, token, f"echo ready; read -r; {swap}")
-    mover = start(box, token, f"echo ready; {move}", "--no-undo", env=preload)
+    mover = start(box, token, f"echo ready; {move}", "--no-undo", env=pausing(box))
     wait_until((box.root / "paused").exists)
     other.stdin.write(b"\n")
     wait_until(lambda: other.poll() is not None or is_awaited(lock_file(box)))
@@ -74,6 +86,19 @@ def test_another_sandbox_cannot_swap_the_source_of_a_move(box, move, swap):
     box.finish(other, None)
     assert not (box.app / "private/key").exists()
     assert (box.app / "private").read_text() == "a plain file\n"
+
+
+@one_user
+def test_a_call_that_ends_a_sandbox_joins_the_one_that_another_call_starts(box):
+    token = box.grant("--write", ".")
+    keep(box, token, "true", env=pausing(box))
+    narrower = renew(box, token, "--read", ".")
+    first = box.spawn("remit", "run", "--keep", "--", "cat", "/tmp/mark", token=narrower)
+    wait_until((box.root / "paused").exists)
+    keep(box, narrower, "echo second > /tmp/mark")
+    box.write("go", "")
+    result = box.finish(first)
+    assert result.stdout == "second\n" and result.stderr.count("a new one starts") == 1
 
 
 @contextmanager
