@@ -95,6 +95,6 @@ int serve_bind(const struct call *call)
     if (answer != 0 || (answer = call_permit(call, &change)) != 0)
         return answer == -EEXIST ? -EADDRINUSE : answer;
     if (bind_as_spelled(call, socket, path, &change.target))
-        return call_conclude(call, &change, 0);
-    return call_conclude(call, &change, bind_in_parent(call, socket, &change.target));
+        return call_finish(call, &change, 0);
+    return call_finish(call, &change, bind_in_parent(call, socket, &change.target));
 }

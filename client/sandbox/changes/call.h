@@ -54,7 +54,7 @@ int call_exclude(const struct call *call, const struct change *change,
                  const struct verdict *verdict);
 
 /* The answer for a system call's `result`. It completes the change if that has succeeded. */
-MUST_CHECK int call_conclude(const struct call *call, const struct change *change, int result);
+MUST_CHECK int call_finish(const struct call *call, const struct change *change, int result);
 
 /* Would a file with this mode give root's group to whoever runs it? */
 bool mode_hands_out_root(mode_t mode);

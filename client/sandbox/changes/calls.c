@@ -2,8 +2,6 @@
 #include "sandbox/changes/call.h"
 
 #include "base/clock.h"
-#include "base/tree.h"
-#include "scope/path.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -122,18 +120,10 @@ int call_refuse(const struct call *call, const char *path, const remit_error *re
     return -EACCES;
 }
 
-static bool holds_something(const struct change_end *end)
-{
-    SCOPED(listing) listing = {0};
-    return end->resolved.type == S_IFDIR &&
-           listing_open(&listing, end->parent, path_base(end->resolved.path)) &&
-           listing_next(&listing) != NULL;
-}
-
 /* Git tries both of these in passing, and expects that they may fail. */
 static int harmless_failure(const struct change *change)
 {
-    if (change->type == CHANGE_REMOVE && holds_something(&change->target))
+    if (change->type == CHANGE_REMOVE && change_end_has_entries(&change->target))
         return -ENOTEMPTY;
     if (change->type == CHANGE_LINK && strstr(change->source.resolved.path, "/objects/") != NULL &&
         strstr(change->target.resolved.path, "/objects/") != NULL)
@@ -195,7 +185,7 @@ int call_refuse_privilege(const struct call *call, const char *path, const char 
     return -error;
 }
 
-int call_conclude(const struct call *call, const struct change *change, int result)
+int call_finish(const struct call *call, const struct change *change, int result)
 {
     const int error = errno;
     privileges_lower(call->changes->overrides_modes);

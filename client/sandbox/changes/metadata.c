@@ -71,7 +71,7 @@ static int set_metadata(const struct call *call, metadata_setter *set, const voi
     SCOPED_FD anchor = change_end_anchor(&change.target);
     if (anchor < 0)
         return CALL_RETRY;
-    return call_conclude(call, &change, set(call, anchor_link(anchor).path, value));
+    return call_finish(call, &change, set(call, anchor_link(anchor).path, value));
 }
 
 /* The other filter has refused the set-user-ID bit. */

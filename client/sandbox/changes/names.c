@@ -48,7 +48,7 @@ static int make_node(const struct call *call, mode_t type)
     const int made = type == S_IFDIR ? mkdirat(end->parent, name_of(end), mode)
                                      : mknodat(end->parent, name_of(end), type | mode, 0);
     umask(own);
-    return call_conclude(call, &change, made);
+    return call_finish(call, &change, made);
 }
 
 int serve_mkdir(const struct call *call)
@@ -79,8 +79,8 @@ int serve_symlink(const struct call *call)
     const int answer = permit_creation(call, S_IFLNK, &change);
     if (answer != 0)
         return answer;
-    return call_conclude(call, &change,
-                         symlinkat(text, change.target.parent, name_of(&change.target)));
+    return call_finish(call, &change,
+                       symlinkat(text, change.target.parent, name_of(&change.target)));
 }
 
 int serve_unlink(const struct call *call)
@@ -107,7 +107,7 @@ int serve_unlink(const struct call *call)
     }
     if ((answer = call_permit(call, &change)) != 0)
         return answer;
-    return call_conclude(call, &change, unlinkat(end->parent, name_of(end), call->flags));
+    return call_finish(call, &change, unlinkat(end->parent, name_of(end), call->flags));
 }
 
 static int check_rename(const struct call *call, const struct change *change,
@@ -148,10 +148,10 @@ int serve_rename(const struct call *call)
         (answer = check_rename(call, &change, &from, &to)) != 0 ||
         (answer = call_permit(call, &change)) != 0)
         return answer;
-    return call_conclude(call, &change,
-                         renameat2(change.source.parent, name_of(&change.source),
-                                   change.target.parent, name_of(&change.target),
-                                   (unsigned)call->flags));
+    return call_finish(call, &change,
+                       renameat2(change.source.parent, name_of(&change.source),
+                                 change.target.parent, name_of(&change.target),
+                                 (unsigned)call->flags));
 }
 
 /* A file from O_TMPFILE shows as DIRECTORY/#INODE (deleted). No other nameless file can be linked.
@@ -222,10 +222,10 @@ int serve_link(const struct call *call)
         return answer;
     const struct change_end *target = &change.target;
     if (change.source_is_unnamed)
-        return call_conclude(call, &change,
-                             linkat(AT_FDCWD, anchor_link(from.object).path, target->parent,
-                                    name_of(target), AT_SYMLINK_FOLLOW));
-    return call_conclude(
+        return call_finish(call, &change,
+                           linkat(AT_FDCWD, anchor_link(from.object).path, target->parent,
+                                  name_of(target), AT_SYMLINK_FOLLOW));
+    return call_finish(
         call, &change,
         linkat(change.source.parent, name_of(&change.source), target->parent, name_of(target), 0));
 }

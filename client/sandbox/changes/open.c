@@ -54,7 +54,7 @@ static int open_permitted(const struct call *call, const struct change *change)
             return call_refuse_privilege(call, end->resolved.path,
                                          "it would stay another user's set-ID program", EPERM);
     }
-    const int answer = call_conclude(call, change, fd);
+    const int answer = call_finish(call, change, fd);
     return answer != 0 ? answer : call_hand_over(call, &fd, -1);
 }
 
@@ -186,5 +186,5 @@ int serve_truncate(const struct call *call)
     SCOPED_FD anchor = change_end_anchor(&change.target);
     if (anchor < 0)
         return CALL_RETRY;
-    return call_conclude(call, &change, truncate(anchor_link(anchor).path, length));
+    return call_finish(call, &change, truncate(anchor_link(anchor).path, length));
 }

@@ -33,4 +33,7 @@ struct change {
     bool source_is_unnamed;
 };
 
+/* Is it a directory that is known not to be empty? */
+bool change_end_has_entries(const struct change_end *end);
+
 #endif

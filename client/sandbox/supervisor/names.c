@@ -5,6 +5,7 @@
 #include "sandbox/supervisor/network.h"
 
 #include "base/file.h"
+#include "program/thread.h"
 #include "sandbox/plan/baseline.h"
 
 #include <arpa/inet.h>
@@ -217,9 +218,7 @@ remit_status names_start(struct network *network, remit_error *err)
     const int channel =
         network_hand_over(network, &(struct message){MESSAGE_NAME}, fd_take(&socket));
     server = (struct name_server){network, channel, json_object()};
-    pthread_t thread;
-    if (channel < 0 || pthread_create(&thread, NULL, serve_names, &server) != 0)
+    if (channel < 0 || !thread_start(serve_names, &server))
         return FAIL(err, REMIT_SYSTEM, "cannot start the sandbox's name server");
-    pthread_detach(thread);
     return REMIT_OK;
 }

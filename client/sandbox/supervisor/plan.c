@@ -70,9 +70,9 @@ bool sandbox_is_stale(struct sandbox *sandbox)
                 add_if_stale(sandbox, host_root, entry->name, false, &stale);
     char hash[HASH_HEX_SIZE];
     hash_hex(buffer_span(&stale), hash);
-    const bool is_news = !string_equal(hash, sandbox->stale);
+    const bool has_changed = !string_equal(hash, sandbox->stale);
     memcpy(sandbox->stale, hash, sizeof hash);
-    return is_news && stale.len > 0;
+    return has_changed && stale.len > 0;
 }
 
 static remit_status show_extras(const struct extras *extras, struct view *view, remit_error *err)

@@ -189,7 +189,7 @@ remit_status renewal_check_not_revoked(const struct term *term, remit_error *err
     return REMIT_OK;
 }
 
-static remit_status take(struct sandbox *sandbox, struct offer *offer, remit_error *err)
+static remit_status accept_offer(struct sandbox *sandbox, struct offer *offer, remit_error *err)
 {
     const remit_token *current = sandbox->term->context.token;
     const remit_status alive = decide_alive(offer->token, err);
@@ -225,7 +225,7 @@ static bool has_grant(const struct term *term, const remit_token *token)
 }
 
 /* A call may bring an older token than the sandbox has. An update may shorten its life. */
-static bool is_news(const struct sandbox *sandbox, const remit_token *token, bool is_update)
+static bool is_newer(const struct sandbox *sandbox, const remit_token *token, bool is_update)
 {
     const remit_token *current = sandbox->term->context.token;
     if (has_grant(sandbox->term, token))
@@ -288,12 +288,12 @@ static remit_status join(struct sandbox *sandbox, const struct sandbox_spec *spe
         TRY(start_following(sandbox, spec->follows, offer.token, err));
     const bool reserves_more = token_reserves_more(offer.token, sandbox->term->context.token);
     offer.needs_view |= reserves_more && shows_reserved(sandbox->term->view, offer.token);
-    if (!is_news(sandbox, offer.token, is_update)) {
+    if (!is_newer(sandbox, offer.token, is_update)) {
         if (!offer.needs_view && !reserves_more)
             return refresh(sandbox, err);
         TRY(offer_current(sandbox, &offer, err));
     }
-    TRY(take(sandbox, &offer, err));
+    TRY(accept_offer(sandbox, &offer, err));
     return refresh(sandbox, err);
 }
 
@@ -350,9 +350,9 @@ static bool follow(struct sandbox *sandbox)
     if (status != REMIT_OK && status != REMIT_CONFLICT)
         return true;
     memcpy(sandbox->followed, hash, sizeof hash);
-    if (status == REMIT_OK && is_news(sandbox, offer.token, true) &&
+    if (status == REMIT_OK && is_newer(sandbox, offer.token, true) &&
         !string_equal(remit_token_grant_id(offer.token), sandbox->first_followed) &&
-        !was_replaced(sandbox, offer.token) && take(sandbox, &offer, &error) != REMIT_OK &&
+        !was_replaced(sandbox, offer.token) && accept_offer(sandbox, &offer, &error) != REMIT_OK &&
         !sandbox_is_ending(sandbox))
         view_notify(sandbox->term->view, "the renewed token: %s", error.message);
     return true;

@@ -35,7 +35,7 @@ struct sandbox {
     struct broker broker;
     int landlock_version;
     bool is_supervised;
-    pid_t init_pid; /* these two are 0 once they are gone */
+    pid_t init_pid; /* these two are 0 until they are started */
     pid_t broker_pid;
     int requests; /* the supervisor's ends of init's channels */
     int reports;

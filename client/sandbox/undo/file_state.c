@@ -2,6 +2,7 @@
 
 #include "base/tree.h"
 #include "scope/path.h"
+#include "verify/anchor.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -123,9 +124,9 @@ static bool write_attributes(const char *path, struct span extra)
 
 bool file_state_apply(int fd, const struct file_state *state, struct span extra)
 {
-    char path[FD_PATH_SIZE];
+    const struct fd_link link = anchor_link(fd);
+    const char *path = link.path;
     struct stat now;
-    fd_path(fd, path);
     if (fstat(fd, &now) != 0)
         return false;
     mode_t mode = state->mode & ALLPERMS;

@@ -131,16 +131,6 @@ static void note_move(struct journal *journal, const struct change_end *from,
     note_entries(&move, from->parent, path_base(from->resolved.path));
 }
 
-/* So that no tree is copied for nothing. */
-static bool rename_will_fail(const struct change *change)
-{
-    const struct change_end *target = &change->target;
-    SCOPED(listing) listing = {0};
-    return S_ISDIR(target->info.st_mode) &&
-           listing_open(&listing, target->parent, path_base(target->resolved.path)) &&
-           listing_next(&listing) != NULL;
-}
-
 remit_status journal_before_change(struct journal *journal, const struct change *change,
                                    remit_error *err)
 {
@@ -166,7 +156,8 @@ remit_status journal_before_change(struct journal *journal, const struct change 
         note_end(journal, target, RISK_CONTENT);
         break;
     case CHANGE_RENAME:
-        if (rename_will_fail(change))
+        /* It will fail, so no tree is copied for nothing. */
+        if (change_end_has_entries(target))
             break;
         note_end(journal, source, RISK_CONTENT);
         note_move(journal, source, target);

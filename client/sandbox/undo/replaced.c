@@ -24,7 +24,7 @@ static bool open_saved(struct undo *undo)
 }
 
 /* The directory for a path, below the one for this undo. */
-static int open_place(struct undo *undo, const char *path)
+static int open_save_directory(struct undo *undo, const char *path)
 {
     SCOPED_STRING parent = strndup(path + 1, (size_t)(path_base(path) - path) - 1);
     if (parent == NULL || !open_saved(undo))
@@ -44,24 +44,24 @@ static bool save(struct undo *undo, const struct item *item, bool is_unlinked)
 {
     const char *name = path_base(item->path);
     const int parent = cursor_parent(&undo->cursor, item->path);
-    SCOPED_FD place = open_place(undo, item->path);
-    if (place < 0)
+    SCOPED_FD directory = open_save_directory(undo, item->path);
+    if (directory < 0)
         return false;
     if (S_ISLNK(item->now.mode)) {
         char text[PATH_MAX] = "";
         return readlinkat(parent, name, text, sizeof text - 1) > 0 &&
-               symlinkat(text, place, name) == 0;
+               symlinkat(text, directory, name) == 0;
     }
-    if (is_unlinked && item->now.links == 1 && linkat(parent, name, place, name, 0) == 0)
+    if (is_unlinked && item->now.links == 1 && linkat(parent, name, directory, name, 0) == 0)
         return true;
     if (!store_has_room(undo->store, item->now.size))
         return false;
     SCOPED_FD from = file_open_same(parent, name, &item->now, O_RDONLY);
     SCOPED_FD to =
-        from < 0 ? -1 : openat(place, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        from < 0 ? -1 : openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to >= 0 && file_copy(from, to, item->now.size))
         return true;
-    unlinkat(place, name, 0);
+    unlinkat(directory, name, 0);
     return false;
 }
 

@@ -49,8 +49,8 @@ static enum directory_kind find_kind(const struct history *history, struct span 
     return is_one_now ? DIRECTORY_NEW_GIT : DIRECTORY_PLAIN;
 }
 
-static remit_status place_item(const struct history *history, json_t *kinds, struct item *item,
-                               remit_error *err)
+static remit_status find_git_directories(const struct history *history, json_t *kinds,
+                                         struct item *item, remit_error *err)
 {
     SCOPED_STRING path = NULL;
     TRY(string_copy(item->path, &path, err));
@@ -235,7 +235,7 @@ remit_status repositories_examine(struct history *history, remit_error *err)
     json_auto_t *kinds = json_object();
     for (size_t i = 0; i < history->count; i++)
         if (history->items[i].needs_undo)
-            TRY(place_item(history, kinds, &history->items[i], err));
+            TRY(find_git_directories(history, kinds, &history->items[i], err));
     for (size_t i = 0, next = 0; i < history->count; i++) {
         const struct item *item = &history->items[i];
         if (i < next || item->git_len == 0)

@@ -1,6 +1,7 @@
 #include "sandbox/undo/restore.h"
 
 #include "scope/path.h"
+#include "verify/anchor.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -52,9 +53,7 @@ int restore_open(struct undo *undo, const struct item *item)
 
 bool restore_mode(int fd, mode_t mode)
 {
-    char path[FD_PATH_SIZE];
-    fd_path(fd, path);
-    return chmod(path, mode & ALLPERMS) == 0;
+    return chmod(anchor_link(fd).path, mode & ALLPERMS) == 0;
 }
 
 bool restore_remove(struct undo *undo, struct item *item)
@@ -91,11 +90,9 @@ static bool write_content(const struct undo *undo, const struct item *item, int 
 /* `fd` is an O_PATH one. */
 static bool rewrite(const struct undo *undo, const struct item *item, int fd)
 {
-    char path[FD_PATH_SIZE];
-    fd_path(fd, path);
-    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
+    if (faccessat(AT_FDCWD, anchor_link(fd).path, W_OK, AT_EACCESS) != 0)
         restore_mode(fd, S_IRUSR | S_IWUSR);
-    SCOPED_FD file = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    SCOPED_FD file = anchor_reopen(fd, O_WRONLY | O_TRUNC);
     return write_content(undo, item, file);
 }
 
