@@ -133,7 +133,7 @@ def test_a_command_does_not_outrun_its_token_while_a_renewal_is_held_up(box):
 def test_a_renewal_that_is_held_up_does_not_hold_up_a_revocation(box):
     with stuck_renewal(box) as child:
         pids = descendants(supervisor_of(box))
-        (pid,) = (pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "bash\n")
+        pid = next(pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "bash\n")
         command = os.pidfd_open(pid)
         revoker = box.spawn("remit", "revoke", "--task", "t")
         assert has_ended(command)
