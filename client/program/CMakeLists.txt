@@ -1,7 +1,7 @@
 remit_add_module(
-  SOURCES channel.c confine.c helper.c installation.c options.c packet.c process.c
+  SOURCES channel.c child.c confine.c helper.c installation.c options.c packet.c process.c
     thread.c
-  HEADERS channel.h confine.h egress_protocol.h filter_compiler.h helper.h installation.h
+  HEADERS channel.h child.h confine.h egress_protocol.h filter_compiler.h helper.h installation.h
     options.h packet.h process.h
     thread.h
   USES base)

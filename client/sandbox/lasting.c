@@ -38,23 +38,6 @@ static remit_status connect_to_sandbox(struct supervisor *supervisor, const remi
     return REMIT_OK;
 }
 
-/* A sandbox that has ended, for whatever reason, makes way for a new one. */
-static bool has_ended(struct supervisor *supervisor, const remit_token *token)
-{
-    supervisor_clear(supervisor);
-    const bool has_gone =
-        connect_to_sandbox(supervisor, token, NULL) == REMIT_OK && supervisor->channel < 0;
-    fd_clear(&supervisor->channel);
-    return has_gone;
-}
-
-static void tell_of_restart(const remit_run_options *options, remit_error *reason)
-{
-    error_locate(reason, "the token's lasting sandbox has ended, and a new one starts");
-    if (options->notify != NULL)
-        options->notify(reason->message, options->context);
-}
-
 remit_status supervisor_join_sandbox(struct supervisor *supervisor, const remit_token *token,
                                      const struct sandbox_spec *spec, bool may_start,
                                      remit_error *err)
@@ -67,12 +50,10 @@ remit_status supervisor_join_sandbox(struct supervisor *supervisor, const remit_
         const remit_status status = supervisor_create_sandbox(supervisor, spec, err);
         if (status == REMIT_OK)
             return REMIT_OK;
-        const bool is_gone = has_ended(supervisor, token);
-        const bool is_silent = supervisor->was_cut;
-        if (status != REMIT_CONFLICT && !(was_there && (is_gone || is_silent)))
+        /* It waits until a sandbox that is ending has made way for a new one. */
+        supervisor_clear(supervisor);
+        if (status != REMIT_CONFLICT && !(was_there && supervisor->was_cut))
             return status;
-        if (status != REMIT_CONFLICT && !is_silent)
-            tell_of_restart(supervisor->options, err);
         usleep(RETRY_MICROSECONDS);
     }
     return FAIL(err, REMIT_SYSTEM, "the token's lasting sandbox does not answer");

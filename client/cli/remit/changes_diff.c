@@ -6,6 +6,7 @@
 #include "cli/common/output.h"
 #include "program/process.h"
 #include "scope/path.h"
+#include "verify/anchor.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -57,8 +58,8 @@ static const char *read_before(const struct history *history, const struct item 
         SCOPED_FD kept = content_open(&history->store, &item->content);
         return read_text(kept, out);
     }
-    return item->is_kept && item->holder != NULL ? read_now(item->holder, out)
-                                                 : "what was there was not kept";
+    return item->is_kept && item->moved_to != NULL ? read_now(item->moved_to, out)
+                                                   : "what was there was not kept";
 }
 
 static int memory_file(struct span content)
@@ -79,8 +80,8 @@ static remit_status run_diff(struct span before, struct span now, struct buffer 
     SCOPED_FD result = memory_file(span_of(""));
     if (old < 0 || new < 0 || result < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a file in memory");
-    char old_path[FD_PATH_SIZE];
-    fd_path(old, old_path);
+    const struct fd_link link = anchor_link(old);
+    const char *old_path = link.path;
     struct process process;
     TRY(process_fork((const int[]){new, result, STDERR_FILENO}, &process, err));
     if (process.pid == 0) {

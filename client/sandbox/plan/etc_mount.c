@@ -9,8 +9,7 @@
 
 #include "base/file.h"
 #include "base/tree.h"
-#include "program/channel.h"
-#include "program/helper.h"
+#include "program/child.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -124,37 +123,14 @@ static remit_status build(const struct view *view, bool is_overlay, int *out, re
     return *out >= 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SETUP, "cannot mount /etc in the sandbox");
 }
 
-static _Noreturn void build_and_send(const struct view *view, bool is_overlay, int channel)
+static remit_status build_overlay(void *view, int *out, remit_error *err)
 {
-    int tree = -1;
-    remit_error error;
-    if (build(view, is_overlay, &tree, &error) == REMIT_OK)
-        channel_send(channel, MESSAGE_READY, 0, tree);
-    else
-        channel_send_error(channel, MESSAGE_FAILED, &error);
-    _exit(0);
+    return build(view, true, out, err);
 }
 
-static remit_status build_in_child(const struct view *view, bool is_overlay, int *out,
-                                   remit_error *err)
+static remit_status build_copies(void *view, int *out, remit_error *err)
 {
-    int ends[2];
-    TRY(channel_open(ends, err));
-    SCOPED_FD near = ends[0];
-    SCOPED_FD far = ends[1];
-    const pid_t child = fork();
-    if (child < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a process");
-    if (child == 0)
-        build_and_send(view, is_overlay, far);
-    fd_clear(&far);
-    struct message answer;
-    const bool has_answered = channel_receive(near, &answer, out);
-    helper_reap(child);
-    if (has_answered && answer.type == MESSAGE_FAILED)
-        return message_failure(&answer, err);
-    return has_answered && *out > 0 ? REMIT_OK
-                                    : FAIL(err, REMIT_SYSTEM, "cannot prepare the sandbox's /etc");
+    return build(view, false, out, err);
 }
 
 /* Such a grant's mount point must come and go with the file, and an overlay cannot be changed. */
@@ -171,7 +147,7 @@ static bool has_writable_grant(const struct view *view)
 remit_status etc_make_tree(const struct view *view, int *out, remit_error *err)
 {
     if (!has_writable_grant(view) && !may_have_mounts_in_etc() &&
-        build_in_child(view, true, out, err) == REMIT_OK)
+        child_run(build_overlay, (void *)view, out, err) == REMIT_OK)
         return REMIT_OK;
-    return build_in_child(view, false, out, err);
+    return child_run(build_copies, (void *)view, out, err);
 }

@@ -16,7 +16,8 @@ enum {
     FCHMODAT2 = 452, /* these are newer than libseccomp 2.5.4, and the same on every architecture */
     SETXATTRAT = 463,
     REMOVEXATTRAT = 466,
-    IOPRIO_OF_GROUP = 2
+    IOPRIO_OF_GROUP = 2,
+    SET_DELEGATION = 1040 /* F_SETDELEG */
 };
 
 const struct filter_table filter_table = {"sandbox_filters", FILTER_VARIANTS, SCMP_ACT_ALLOW};
@@ -51,6 +52,14 @@ static bool refuse_terminal_tricks(scmp_filter_ctx filter)
     for (size_t i = 0; i < COUNT(requests); i++)
         failed |= seccomp_rule_add(filter, REFUSE, SCMP_SYS(ioctl), 1, ARG_IS(1, requests[i]));
     return failed == 0;
+}
+
+/* A lease makes the supervisor's next open of the file wait, with its locks held. */
+static bool refuse_leases(scmp_filter_ctx filter)
+{
+    const uint32_t action = SCMP_ACT_ERRNO(EACCES);
+    return seccomp_rule_add(filter, action, SCMP_SYS(fcntl), 1, ARG_IS(1, F_SETLEASE)) == 0 &&
+           seccomp_rule_add(filter, action, SCMP_SYS(fcntl), 1, ARG_IS(1, SET_DELEGATION)) == 0;
 }
 
 /* Some families, such as VSOCK, reach out of a network namespace. */
@@ -139,7 +148,7 @@ bool filter_add_rules(scmp_filter_ctx filter, unsigned variant)
 {
     if (variant == FILTER_OF_CHANGES)
         return trap_changes(filter);
-    return refuse_calls(filter) && refuse_terminal_tricks(filter) &&
+    return refuse_calls(filter) && refuse_terminal_tricks(filter) && refuse_leases(filter) &&
            refuse_other_families(filter, SCMP_SYS(socket)) &&
            refuse_other_families(filter, SCMP_SYS(socketpair)) && refuse_set_id(filter, S_ISUID) &&
            ((variant & FILTER_SET_GROUP_ID) == 0 || refuse_set_id(filter, S_ISGID)) &&

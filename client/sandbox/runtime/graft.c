@@ -1,5 +1,6 @@
 #include "sandbox/runtime/graft.h"
 
+#include "program/child.h"
 #include "program/helper.h"
 #include "sandbox/runtime/attach.h"
 #include "sandbox/runtime/namespaces.h"
@@ -227,20 +228,26 @@ static remit_status build(struct grafting *grafting, const struct runtime *wider
     return send_grafts(grafting, wider, err);
 }
 
+struct graft_job {
+    struct grafting *grafting;
+    const struct runtime *wider;
+};
+
 /* After fork(3), which leaves the allocator usable, as a bare clone among threads would not. */
-static _Noreturn void build_in_namespaces(struct grafting *grafting, const struct runtime *wider,
-                                          int result)
+// NOLINTNEXTLINE(readability-non-const-parameter): it is a child_work
+static remit_status build_in_namespaces(void *context, int *fd, remit_error *err)
 {
+    (void)fd;
+    const struct graft_job *job = context;
     const uid_t user = geteuid();
     const gid_t group = getegid();
-    remit_error error = {REMIT_OK};
-    const pid_t child = namespaces_fork(NAMESPACES_OF_SANDBOX, &error);
-    if (child > 0)
-        helper_reap(child);
-    else if (child == 0 && build(grafting, wider, user, group, &error) == REMIT_OK)
-        channel_send(result, MESSAGE_READY, 0, -1);
-    else
-        channel_send_error(result, MESSAGE_FAILED, &error);
+    const pid_t child = namespaces_fork(NAMESPACES_OF_SANDBOX, err);
+    if (child < 0)
+        return REMIT_SETUP;
+    if (child == 0)
+        return build(job->grafting, job->wider, user, group, err);
+    /* That child gives the answer. */
+    helper_reap(child);
     _exit(EXIT_SUCCESS);
 }
 
@@ -270,20 +277,6 @@ remit_status graft_view(int updates, int root, const struct view *old, const str
     json_auto_t *done = json_object();
     if (old_mounts == NULL || new_mounts == NULL || done == NULL)
         return FAIL_MEMORY(err);
-    int ends[2];
-    TRY(channel_open(ends, err));
-    SCOPED_FD near = ends[0];
-    SCOPED_FD far = ends[1];
-    const pid_t child = fork();
-    if (child < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a process");
-    if (child == 0)
-        build_in_namespaces(
-            &(struct grafting){updates, root, old, wider->view, old_mounts, new_mounts, done},
-            wider, far);
-    fd_clear(&far);
-    struct message answer = {MESSAGE_FAILED};
-    const bool has_answered = channel_receive(near, &answer, NULL);
-    helper_reap(child);
-    return has_answered && answer.type == MESSAGE_READY ? REMIT_OK : message_failure(&answer, err);
+    struct grafting grafting = {updates, root, old, wider->view, old_mounts, new_mounts, done};
+    return child_run(build_in_namespaces, &(struct graft_job){&grafting, wider}, NULL, err);
 }

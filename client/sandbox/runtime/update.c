@@ -1,7 +1,7 @@
 #include "sandbox/runtime/update.h"
 
 #include "base/tree.h"
-#include "program/helper.h"
+#include "program/child.h"
 #include "sandbox/runtime/attach.h"
 #include "sandbox/runtime/namespaces.h"
 #include "sandbox/runtime/steps.h"
@@ -51,30 +51,26 @@ remit_status update_mask(int channel, const char *path, remit_error *err)
     return ask_init(channel, MESSAGE_MASK, path, -1, err);
 }
 
+struct host_mount {
+    const char *path;
+    uint64_t attributes;
+};
+
+static remit_status copy_mount(void *context, int *tree, remit_error *err)
+{
+    const struct host_mount *wanted = context;
+    if (unshare(NAMESPACES_OF_HOLDER) != 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot create user and mount namespaces");
+    const int source = tree_open(AT_FDCWD, wanted->path, O_PATH | O_NOFOLLOW);
+    *tree = attach_copy(source, wanted->attributes | MOUNT_ATTR_NODEV);
+    return *tree >= 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy its mount");
+}
+
 /* Init has left the host's mounts behind, so a child with namespaces of its own copies this one. */
 remit_status update_copy_from_host(const char *path, uint64_t attributes, int *tree,
                                    remit_error *err)
 {
-    int ends[2];
-    TRY(channel_open(ends, err));
-    SCOPED_FD near = ends[0];
-    SCOPED_FD far = ends[1];
-    const pid_t child = namespaces_fork(NAMESPACES_OF_HOLDER, err);
-    if (child < 0)
-        return REMIT_SETUP;
-    if (child == 0) {
-        const int source = tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-        const int copy = attach_copy(source, attributes | MOUNT_ATTR_NODEV);
-        channel_send(far, MESSAGE_ATTACH, copy < 0 ? errno : 0, copy);
-        _exit(0);
-    }
-    fd_clear(&far);
-    struct message answer;
-    errno = channel_receive(near, &answer, tree) ? answer.number : EPIPE;
-    const remit_status status =
-        *tree >= 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot copy its mount");
-    helper_reap(child);
-    return status;
+    return child_run(copy_mount, &(struct host_mount){path, attributes}, tree, err);
 }
 
 remit_status update_attach(int channel, const char *path, remit_error *err)

@@ -151,18 +151,18 @@ void item_examine(const struct store *store, struct cursor *cursor, struct item 
 }
 
 /* What was not kept can still be put back if it was only moved. If it has changed, it must stay. */
-static void take_holder(struct item *item, struct item *holder)
+static void note_moved(struct item *item, struct item *moved_to)
 {
-    item->holder = holder;
+    item->moved_to = moved_to;
     if (item->is_kept)
         return;
-    item->is_kept = file_state_same_version(&item->content, &holder->now);
-    if (!item->is_kept && holder->needs_undo && holder->obstacle == OBSTACLE_NONE &&
-        !file_state_same_inode(&holder->before, &holder->now))
-        holder->obstacle = OBSTACLE_ONLY_COPY;
+    item->is_kept = file_state_same_version(&item->content, &moved_to->now);
+    if (!item->is_kept && moved_to->needs_undo && moved_to->obstacle == OBSTACLE_NONE &&
+        !file_state_same_inode(&moved_to->before, &moved_to->now))
+        moved_to->obstacle = OBSTACLE_ONLY_COPY;
 }
 
-static remit_status find_holders(struct history *history, remit_error *err)
+static remit_status find_moved_files(struct history *history, remit_error *err)
 {
     json_auto_t *by_inode = json_object();
     for (size_t i = 0; i < history->count; i++)
@@ -173,7 +173,7 @@ static remit_status find_holders(struct history *history, remit_error *err)
         if (item->needs_undo && item->content.mode != 0 &&
             !file_state_same_inode(&item->content, &item->now) &&
             table_get(by_inode, inode_key(&item->content).text, &at))
-            take_holder(item, &history->items[at]);
+            note_moved(item, &history->items[at]);
     }
     return REMIT_OK;
 }
@@ -183,6 +183,6 @@ remit_status history_examine(struct history *history, remit_error *err)
     SCOPED(cursor) cursor = {.fd = -1};
     for (size_t i = 0; i < history->count; i++)
         item_examine(&history->store, &cursor, &history->items[i]);
-    TRY(find_holders(history, err));
+    TRY(find_moved_files(history, err));
     return repositories_examine(history, err);
 }

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
@@ -209,9 +208,4 @@ void cursor_clear(struct cursor *cursor)
 {
     fd_clear(&cursor->fd);
     cursor->len = 0;
-}
-
-void fd_path(int fd, char out[FD_PATH_SIZE])
-{
-    (void)snprintf(out, FD_PATH_SIZE, "/proc/thread-self/fd/%d", fd);
 }

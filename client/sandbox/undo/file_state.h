@@ -18,8 +18,7 @@ struct file_state {
 };
 
 enum {
-    EXTRA_MAX = 32 * 1024,
-    FD_PATH_SIZE = 32
+    EXTRA_MAX = 32 * 1024
 };
 
 /* An empty `name` means `directory` itself. False, with errno set, if it cannot be told. */
@@ -58,8 +57,5 @@ MUST_CHECK bool cursor_read_state(struct cursor *cursor, const char *path, struc
 
 /* Also after a directory was made or removed. The cursor can be used again. */
 void cursor_clear(struct cursor *cursor);
-
-/* The name under /proc of a descriptor, for the calls that take no O_PATH one. */
-void fd_path(int fd, char out[FD_PATH_SIZE]);
 
 #endif

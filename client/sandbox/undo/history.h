@@ -54,9 +54,9 @@ struct item {
     bool is_kept;
     enum obstacle obstacle;
     int os_error;
-    size_t git_len;      /* of the git directory above it that was there before, or 0 */
-    size_t new_git_len;  /* the same for one that the task made */
-    struct item *holder; /* another path that now has its inode, or NULL */
+    size_t git_len;        /* of the git directory above it that was there before, or 0 */
+    size_t new_git_len;    /* the same for one that the task made */
+    struct item *moved_to; /* another path that now has its inode, or NULL */
 
     /* For undo: */
     bool is_selected;

@@ -141,26 +141,26 @@ static void hold_back_arming(struct undo *undo)
 /* An inode that was moved may be the only copy, or have other hard links. Its new name will go. */
 static void hold_moved_inode(struct undo *undo, struct item *item)
 {
-    struct item *holder = item->holder;
+    struct item *moved_to = item->moved_to;
     const bool goes =
-        is_pending(undo, holder) && !file_state_same_inode(&holder->before, &holder->now);
-    const char *name = path_base(holder->path);
-    const int parent = cursor_parent(&undo->cursor, holder->path);
+        is_pending(undo, moved_to) && !file_state_same_inode(&moved_to->before, &moved_to->now);
+    const char *name = path_base(moved_to->path);
+    const int parent = cursor_parent(&undo->cursor, moved_to->path);
     if (!item->is_kept || (!goes && !is_pending(undo, item)))
         return;
     if (!content_exists(undo->store, &item->content, NULL) &&
-        !(goes && holder->now.links == 1 &&
+        !(goes && moved_to->now.links == 1 &&
           content_link(undo->store, parent, name, &item->content)) &&
         !(store_has_room(undo->store, item->content.size) &&
           content_copy(undo->store, parent, name, &item->content))) {
         item->is_kept = false;
-        if (goes && holder->obstacle == OBSTACLE_NONE)
-            holder->obstacle = OBSTACLE_ONLY_COPY;
+        if (goes && moved_to->obstacle == OBSTACLE_NONE)
+            moved_to->obstacle = OBSTACLE_ONLY_COPY;
         return;
     }
     if (item->before.links > 1 && goes &&
         linkat(parent, name, undo->pins, inode_key(&item->before).text, 0) == 0)
-        holder->now.links++;
+        moved_to->now.links++;
 }
 
 /* From here on, other names of the inode are linked to this one. */
@@ -179,7 +179,7 @@ static remit_status prepare_inodes(struct undo *undo, remit_error *err)
     undo->pins = tree_open(undo->store->directory, STORE_PINS, O_PATH | O_DIRECTORY);
     for (size_t i = 0; i < undo->history->count; i++) {
         struct item *item = &undo->history->items[i];
-        if (item->holder != NULL)
+        if (item->moved_to != NULL)
             hold_moved_inode(undo, item);
         if (!item->needs_undo && item->change == NET_NONE &&
             (item->is_undoing || file_state_same_version(&item->before, &item->now)))
