@@ -2,8 +2,6 @@
 #include "sandbox/changes/call.h"
 
 #include "base/clock.h"
-#include "base/tree.h"
-#include "scope/path.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -74,6 +72,11 @@ static struct operand decode_operand(const __u64 *arguments, unsigned directory,
                             path != 0 ? arguments[path - 1] : 0, path == 0};
 }
 
+static enum exclusion_level least_exclusion(bool has_source)
+{
+    return has_source ? EXCLUSION_MOVE : EXCLUSION_SHARED;
+}
+
 int call_serve(struct changes *changes, int listener, const struct seccomp_notif *request)
 {
     const struct call_form *form = forms;
@@ -94,7 +97,7 @@ int call_serve(struct changes *changes, int listener, const struct seccomp_notif
                               form->values != 0 ? &arguments[form->values - 1] : NULL};
     /* Without it, call_exclude() refuses each change. */
     if (changes->exclusion.count != NULL &&
-        exclusion_take(changes, EXCLUSION_SHARED, NULL) != REMIT_OK)
+        exclusion_take(changes, least_exclusion(form->source_path != 0), NULL) != REMIT_OK)
         exclusion_release(changes);
     int answer = CALL_RETRY;
     for (int i = 0; i < ATTEMPTS_MAX && answer == CALL_RETRY; i++) {
@@ -117,18 +120,10 @@ int call_refuse(const struct call *call, const char *path, const remit_error *re
     return -EACCES;
 }
 
-static bool holds_something(const struct change_end *end)
-{
-    SCOPED(listing) listing = {0};
-    return end->resolved.type == S_IFDIR &&
-           listing_open(&listing, end->parent, path_base(end->resolved.path)) &&
-           listing_next(&listing) != NULL;
-}
-
 /* Git tries both of these in passing, and expects that they may fail. */
 static int harmless_failure(const struct change *change)
 {
-    if (change->type == CHANGE_REMOVE && holds_something(&change->target))
+    if (change->type == CHANGE_REMOVE && change_end_has_entries(&change->target))
         return -ENOTEMPTY;
     if (change->type == CHANGE_LINK && strstr(change->source.resolved.path, "/objects/") != NULL &&
         strstr(change->target.resolved.path, "/objects/") != NULL)
@@ -140,8 +135,9 @@ int call_exclude(const struct call *call, const struct change *change,
                  const struct verdict *verdict)
 {
     struct changes *changes = call->changes;
-    const enum exclusion_level level =
-        guard_concerns_others(changes->guard, change, verdict) ? EXCLUSION_SOLE : EXCLUSION_SHARED;
+    const enum exclusion_level level = guard_concerns_others(changes->guard, change, verdict)
+                                           ? EXCLUSION_SOLE
+                                           : least_exclusion(change->source.parent >= 0);
     remit_error error;
     if (changes->exclusion.level >= level)
         return 0;
@@ -189,7 +185,7 @@ int call_refuse_privilege(const struct call *call, const char *path, const char 
     return -error;
 }
 
-int call_conclude(const struct call *call, const struct change *change, int result)
+int call_finish(const struct call *call, const struct change *change, int result)
 {
     const int error = errno;
     privileges_lower(call->changes->overrides_modes);

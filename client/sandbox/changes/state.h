@@ -25,7 +25,8 @@ struct stand_in {
 enum exclusion_level {
     EXCLUSION_NONE,
     EXCLUSION_SHARED,
-    EXCLUSION_SOLE
+    EXCLUSION_MOVE, /* exclusive, for a change that alters no role */
+    EXCLUSION_SOLE  /* exclusive, and the other supervisors read the tree again */
 };
 
 /* This supervisor's hold on the lock that all of the account's share. */
@@ -61,6 +62,7 @@ struct changes {
     struct masks *masks;
     struct stand_in *stand_ins;
     atomic_size_t stand_in_count;
+    int filler; /* an empty file that replaces a refused stand-in's descriptor, or -1 */
 };
 
 /* changes.c: a keyed hash of a path within the current run, and of a number that tells its uses

@@ -182,16 +182,22 @@ static bool file_has_moved_on(const struct sandbox *sandbox)
     return read_followed(sandbox, &text, hash) && !string_equal(hash, sandbox->followed);
 }
 
-static remit_status take(struct sandbox *sandbox, struct offer *offer, remit_error *err)
+remit_status renewal_check_not_revoked(const struct term *term, remit_error *err)
+{
+    for (; term != NULL; term = term->earlier)
+        TRY(decide_not_revoked(term->context.token, err));
+    return REMIT_OK;
+}
+
+static remit_status accept_offer(struct sandbox *sandbox, struct offer *offer, remit_error *err)
 {
     const remit_token *current = sandbox->term->context.token;
     const remit_status alive = decide_alive(offer->token, err);
     if (!error_is_stale(alive, err))
         TRY(alive);
-    for (const struct term *term = sandbox->term; term != NULL; term = term->earlier)
-        if (decide_not_revoked(term->context.token, err) != REMIT_OK &&
-            !error_is_stale(err->status, err))
-            return err->status;
+    const remit_status earlier = renewal_check_not_revoked(sandbox->term, err);
+    if (!error_is_stale(earlier, err))
+        TRY(earlier);
     if (!token_covers(token_parsed(offer->token), token_parsed(current)))
         return end_as_replaced(sandbox, err);
     /* Another sandbox of the line may be a renewal ahead, which takes nothing from this one. */
@@ -219,7 +225,7 @@ static bool has_grant(const struct term *term, const remit_token *token)
 }
 
 /* A call may bring an older token than the sandbox has. An update may shorten its life. */
-static bool is_news(const struct sandbox *sandbox, const remit_token *token, bool is_update)
+static bool is_newer(const struct sandbox *sandbox, const remit_token *token, bool is_update)
 {
     const remit_token *current = sandbox->term->context.token;
     if (has_grant(sandbox->term, token))
@@ -282,12 +288,12 @@ static remit_status join(struct sandbox *sandbox, const struct sandbox_spec *spe
         TRY(start_following(sandbox, spec->follows, offer.token, err));
     const bool reserves_more = token_reserves_more(offer.token, sandbox->term->context.token);
     offer.needs_view |= reserves_more && shows_reserved(sandbox->term->view, offer.token);
-    if (!is_news(sandbox, offer.token, is_update)) {
+    if (!is_newer(sandbox, offer.token, is_update)) {
         if (!offer.needs_view && !reserves_more)
             return refresh(sandbox, err);
         TRY(offer_current(sandbox, &offer, err));
     }
-    TRY(take(sandbox, &offer, err));
+    TRY(accept_offer(sandbox, &offer, err));
     return refresh(sandbox, err);
 }
 
@@ -344,9 +350,9 @@ static bool follow(struct sandbox *sandbox)
     if (status != REMIT_OK && status != REMIT_CONFLICT)
         return true;
     memcpy(sandbox->followed, hash, sizeof hash);
-    if (status == REMIT_OK && is_news(sandbox, offer.token, true) &&
+    if (status == REMIT_OK && is_newer(sandbox, offer.token, true) &&
         !string_equal(remit_token_grant_id(offer.token), sandbox->first_followed) &&
-        !was_replaced(sandbox, offer.token) && take(sandbox, &offer, &error) != REMIT_OK &&
+        !was_replaced(sandbox, offer.token) && accept_offer(sandbox, &offer, &error) != REMIT_OK &&
         !sandbox_is_ending(sandbox))
         view_notify(sandbox->term->view, "the renewed token: %s", error.message);
     return true;
@@ -385,8 +391,7 @@ static void *follow_repeatedly(void *context)
 remit_status renewal_start(struct sandbox *sandbox, remit_error *err)
 {
     TRY(share_text(sandbox, sandbox->spec->token_text, err));
-    if ((sandbox->follows != NULL || sandbox_is_lasting(sandbox)) &&
-        !thread_start(follow_repeatedly, sandbox))
+    if (sandbox_may_renew(sandbox) && !thread_start(follow_repeatedly, sandbox))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
     return REMIT_OK;
 }

@@ -2,10 +2,10 @@
 
 #include "base/tree.h"
 #include "scope/path.h"
+#include "verify/anchor.h"
 
 #include <fcntl.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
@@ -123,9 +123,9 @@ static bool write_attributes(const char *path, struct span extra)
 
 bool file_state_apply(int fd, const struct file_state *state, struct span extra)
 {
-    char path[FD_PATH_SIZE];
+    const struct fd_link link = anchor_link(fd);
+    const char *path = link.path;
     struct stat now;
-    fd_path(fd, path);
     if (fstat(fd, &now) != 0)
         return false;
     mode_t mode = state->mode & ALLPERMS;
@@ -208,9 +208,4 @@ void cursor_clear(struct cursor *cursor)
 {
     fd_clear(&cursor->fd);
     cursor->len = 0;
-}
-
-void fd_path(int fd, char out[FD_PATH_SIZE])
-{
-    (void)snprintf(out, FD_PATH_SIZE, "/proc/thread-self/fd/%d", fd);
 }
