@@ -11,6 +11,8 @@ struct session {
     struct http_request request;
     struct server_link server;
     bool upgrades;
+    bool has_sender;
+    pthread_t sender;
     struct byte_counts counts;
 };
 
@@ -51,6 +53,13 @@ static void *pass_body(void *context)
     return NULL;
 }
 
+static bool start_sender(struct session *session)
+{
+    if (!session->has_sender)
+        session->has_sender = pthread_create(&session->sender, NULL, pass_body, session) == 0;
+    return session->has_sender;
+}
+
 static bool send_answer(struct session *session, const struct http_head *answer,
                         const char *connection)
 {
@@ -66,6 +75,10 @@ static bool pass_answer(struct session *session)
     struct stream *server = &session->server.socket;
     for (;;) {
         SCOPED(http_head) answer = {0};
+        /* While the client's bytes may be for an upgrade, no sender notices that it leaves. */
+        if (!session->has_sender && !stream_await_before(server, &session->client) &&
+            !stream_fill(&session->client))
+            stream_finish(server);
         if (http_read_answer(server, &answer, NULL) != REMIT_OK)
             return false;
         if (answer.status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
@@ -74,6 +87,8 @@ static bool pass_answer(struct session *session)
             return session->upgrades;
         }
         if (answer.status >= HTTP_STATUS_OK) {
+            if (!start_sender(session))
+                return false;
             /* Whatever the server says, the client must not use this connection again. */
             if (send_answer(session, &answer, "close"))
                 session->counts.received += stream_copy_rest(server, &session->client);
@@ -87,10 +102,8 @@ static bool pass_answer(struct session *session)
 /* The body has a thread of its own, because a server may answer before it has read it all. */
 static remit_status exchange(struct session *session, remit_error *err)
 {
-    pthread_t sender;
-    const bool has_sender = !session->upgrades;
     stream_set_read_timeout(&session->client, 0);
-    if (has_sender && pthread_create(&sender, NULL, pass_body, session) != 0)
+    if (!session->upgrades && !start_sender(session))
         return FAIL_MEMORY(err);
     bool answered = pass_answer(session);
     shutdown(session->server.route.fd, SHUT_RDWR);
@@ -100,8 +113,8 @@ static remit_status exchange(struct session *session, remit_error *err)
         route_refuse(&session->client, &session->server,
                      &(remit_error){REMIT_UNAVAILABLE, 0, "the server gave no HTTP answer"});
     shutdown(session->client.fd, SHUT_RD);
-    if (has_sender)
-        pthread_join(sender, NULL);
+    if (session->has_sender)
+        pthread_join(session->sender, NULL);
     return REMIT_OK;
 }
 

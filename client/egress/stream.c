@@ -125,6 +125,12 @@ void stream_await_end(const struct stream *stream)
     poll(&(struct pollfd){stream->fd, POLLRDHUP}, 1, -1);
 }
 
+bool stream_await_before(const struct stream *stream, const struct stream *other)
+{
+    struct pollfd events[] = {{stream->fd, POLLIN}, {other->fd, POLLIN}};
+    return stream->pending.len > 0 || poll(events, COUNT(events), -1) < 0 || events[0].revents != 0;
+}
+
 struct direction {
     struct stream *from;
     struct stream *to;

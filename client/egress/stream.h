@@ -48,6 +48,9 @@ void stream_hang_up(struct stream *stream);
 /* Waits until the peer has stopped sending, and reads nothing. */
 void stream_await_end(const struct stream *stream);
 
+/* Waits until one of two sockets can be read. False if that is only `other`. */
+bool stream_await_before(const struct stream *stream, const struct stream *other);
+
 struct byte_counts {
     uint64_t sent; /* to the server */
     uint64_t received;

@@ -100,6 +100,17 @@ def test_a_client_that_gives_up_frees_the_server(route, serve):
         wait_until(lambda: server.ended)
 
 
+@pytest.mark.parametrize("reply", [answer(), b""], ids=["declined", "unanswered"])
+def test_a_client_that_leaves_after_asking_for_an_upgrade_frees_the_server(box, serve, reply):
+    """Java's client asks for one in every plain request."""
+    server = serve(lambda seen: reply)
+    with before(box, server) as sandbox:
+        with sandbox.connect() as client:
+            client.sendall(request(f"http://a.test:{server.port}/", "Upgrade: h2c\r\n"))
+            assert not reply or read_reply(client).body == b"hello"
+        wait_until(lambda: server.ended)
+
+
 def test_an_accepted_upgrade_becomes_a_tunnel(box, serve):
     def switch(connection):
         if b"\r\nConnection: Upgrade\r\n" in read_head(connection):
