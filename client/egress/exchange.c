@@ -7,15 +7,22 @@
 void exchange_clear(struct exchange *exchange)
 {
     buffer_clear(&exchange->permit);
+    buffer_clear(&exchange->path);
+    buffer_clear(&exchange->credentials);
     scrub_clear(&exchange->scrub);
     http_copy_clear(&exchange->upload);
 }
 
-/* Takes the request's own headers out, and adds the credentials' to `fields`. */
-static remit_status apply_credentials(struct exchange *exchange, struct span rest,
-                                      struct buffer *fields, remit_error *err)
+remit_status exchange_apply_permit(struct exchange *exchange, remit_error *err)
 {
     struct http_head *head = &exchange->request->head;
+    struct buffer *fields = &exchange->credentials;
+    struct span rest = buffer_span(&exchange->permit);
+    struct span path;
+    if (!span_take_framed(&rest, &path))
+        return FAIL(err, REMIT_SYSTEM, "the supervisor's permit is malformed");
+    buffer_add(&exchange->path, path.data, path.len);
+    TRY(buffer_check(&exchange->path, err));
     for (struct span name, value, secret, encoded; rest.len > 0;) {
         if (!span_take_framed(&rest, &name) || !span_take_framed(&rest, &value) ||
             !span_take_framed(&rest, &secret) || !span_take_framed(&rest, &encoded) ||
@@ -46,18 +53,9 @@ static bool has_unusual_body(const struct http_request *request)
 static remit_status write_head(struct exchange *exchange, struct buffer *out, remit_error *err)
 {
     const struct http_request *request = exchange->request;
-    struct span rest = buffer_span(&exchange->permit);
-    struct span target;
-    SCOPED(buffer) path = {0};
-    SCOPED(buffer) credentials = {0};
-    if (!span_take_framed(&rest, &target))
-        return FAIL(err, REMIT_SYSTEM, "the supervisor's permit is malformed");
-    buffer_add(&path, target.data, target.len);
-    TRY(buffer_check(&path, err));
-    TRY(apply_credentials(exchange, rest, &credentials, err));
-    TRY(route_begin_request(exchange->link, request, buffer_text(&path), out, err));
+    TRY(route_begin_request(exchange->link, request, buffer_text(&exchange->path), out, err));
     http_write_fields(out, &request->head, exchange->upgrades);
-    buffer_add_string(out, buffer_text(&credentials));
+    buffer_add_string(out, buffer_text(&exchange->credentials));
     const char *connection = exchange->keeps_server ? NULL : "close";
     route_end_request(exchange->link, exchange->upgrades ? "Upgrade" : connection, out);
     return buffer_check(out, err);
@@ -102,7 +100,8 @@ static void pass_final_answer(struct exchange *exchange, const struct http_head 
                           answer->status != HTTP_STATUS_NO_CONTENT &&
                           answer->status != HTTP_STATUS_NOT_MODIFIED;
     const bool is_framed = !has_body || answer->is_chunked || answer->has_length;
-    exchange->keeps_client &= is_framed;
+    /* A server that closes may not want the rest of the body, and the client must be told so. */
+    exchange->keeps_client &= is_framed && (!exchange->has_sender || http_keeps_alive(answer));
     exchange->keeps_server &= is_framed && http_keeps_alive(answer);
     SCOPED(http_copy) copy = {exchange->server, exchange->client, &exchange->scrub};
     route_write_answer(answer, exchange->keeps_client ? NULL : "close", &copy.output);
@@ -135,18 +134,25 @@ static remit_status pass_answer(struct exchange *exchange, remit_error *err)
     }
 }
 
-/* A server may answer before it has the whole body, and then neither connection is of use. */
-static void await_upload(struct exchange *exchange, pthread_t sender)
+/* A server may answer before it has the whole body, and still want the rest. */
+static void finish_upload(struct exchange *exchange, pthread_t sender)
+{
+    if (!exchange->keeps_client)
+        stream_finish(exchange->client);
+    pthread_join(sender, NULL);
+}
+
+/* The thread gets a moment to fail by itself, since SHUT_RD may lose the client its answer. */
+static void abort_upload(struct exchange *exchange, pthread_t sender)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec++;
+    shutdown(exchange->server->fd, SHUT_RDWR);
     if (pthread_timedjoin_np(sender, NULL, &deadline) == 0)
         return;
-    shutdown(exchange->server->fd, SHUT_RDWR);
     shutdown(exchange->client->fd, SHUT_RD);
     pthread_join(sender, NULL);
-    exchange->is_uploaded = false;
 }
 
 remit_status exchange_run(struct exchange *exchange, remit_error *err)
@@ -160,6 +166,7 @@ remit_status exchange_run(struct exchange *exchange, remit_error *err)
 
     /* A body that has come with the head is too short to block. */
     const bool has_sender = head->is_chunked || head->length > exchange->client->pending.len;
+    exchange->has_sender = has_sender;
     pthread_t sender;
     if (has_sender) {
         stream_set_read_timeout(exchange->client, 0);
@@ -170,7 +177,10 @@ remit_status exchange_run(struct exchange *exchange, remit_error *err)
     }
     const remit_status status = pass_answer(exchange, err);
     if (has_sender) {
-        await_upload(exchange, sender);
+        if (status == REMIT_OK && !exchange->is_cut)
+            finish_upload(exchange, sender);
+        else
+            abort_upload(exchange, sender);
         stream_set_read_timeout(exchange->client, HEAD_SECONDS);
     }
     exchange->outcome.sent = exchange->upload.count;

@@ -226,6 +226,17 @@ static remit_status split_request_line(struct http_request *request, const struc
     return endpoint_parse(target, false, &request->target, err);
 }
 
+/* Some servers take Transfer_Encoding for the real field, and the body for further requests. */
+static bool has_misspelt_framing(const struct http_head *head)
+{
+    struct span rest = buffer_span(&head->fields);
+    for (struct span name, value; http_next_field(&rest, &name, &value);)
+        if (!is_framing(name) && (http_names_match(name, span_of("Content-Length")) ||
+                                  http_names_match(name, span_of("Transfer-Encoding"))))
+            return true;
+    return false;
+}
+
 static remit_status check_framing(const struct http_request *request, remit_error *err)
 {
     const struct http_head *head = &request->head;
@@ -235,7 +246,8 @@ static remit_status check_framing(const struct http_request *request, remit_erro
     TRY(buffer_check(&framing, err));
     const bool is_plain_chunked = head->is_chunked && is_named(buffer_span(&framing), "chunked") &&
                                   string_equal(request->version, "HTTP/1.1");
-    if (encodings + lengths > 1 || head->length > INT64_MAX || (encodings > 0 && !is_plain_chunked))
+    if (encodings + lengths > 1 || head->length > INT64_MAX ||
+        (encodings > 0 && !is_plain_chunked) || has_misspelt_framing(head))
         return FAIL_INPUT(err, "the body's length is unclear");
     return REMIT_OK;
 }
@@ -245,6 +257,9 @@ remit_status http_read_request(struct stream *from, const struct endpoint *origi
 {
     size_t room = HEAD_MAX;
     TRY(read_line(from, &room, &out->head.start, err));
+    /* RFC 9112, 2.2: some clients send an empty line after a body. */
+    if (out->head.start.len == 0)
+        TRY(read_line(from, &room, &out->head.start, err));
     TRY(split_request_line(out, origin, err));
     /* The parser knows only some methods, and a URL must be read just as the token's hosts are. */
     http_parser_init(&out->head.parser, HTTP_REQUEST);

@@ -15,7 +15,8 @@ struct inspection {
     bool is_proxied; /* the client's next request might be for another host */
     struct server_link link;
     struct stream tls;
-    struct stream *server; /* one of the two above, or NULL */
+    struct stream *server;     /* one of the two above, or NULL */
+    bool may_carry_credential; /* the supervisor made the link for a request that had one */
 };
 
 static void inspection_clear(struct inspection *inspection)
@@ -77,12 +78,17 @@ static remit_status forward(struct inspection *inspection, struct exchange *exch
                             remit_error *err)
 {
     exchange->upgrades = http_asks_upgrade(exchange->request, true);
+    TRY(exchange_apply_permit(exchange, err));
+    const bool has_credential = exchange->credentials.len > 0;
     /* What an idle server sends is the end of its connection, or an answer to nothing. */
-    if (inspection->server != NULL && (exchange->upgrades || stream_is_ready(inspection->server)))
+    exchange->reuses_server = inspection->server != NULL && !exchange->upgrades &&
+                              (inspection->may_carry_credential || !has_credential) &&
+                              !stream_is_ready(inspection->server);
+    if (!exchange->reuses_server) {
         inspection_clear(inspection);
-    exchange->reuses_server = inspection->server != NULL;
-    if (!exchange->reuses_server)
+        inspection->may_carry_credential = has_credential;
         TRY(connect_server(inspection, &exchange->request->target, exchange->upgrades, err));
+    }
     exchange->server = inspection->server;
     return exchange_run(exchange, err);
 }

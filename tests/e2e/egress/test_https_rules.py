@@ -2,10 +2,12 @@
 
 import base64
 import contextlib
+import fcntl
 import json
 import socket
 import ssl
 import threading
+import time
 
 import egress_support
 import https_support
@@ -81,6 +83,8 @@ AMBIGUOUS = [
     request("/open", "Host: api.test:1\r\n"),
     request("/open", "Host: api.test\r\nHost: other.test\r\n"),
     request("/open", "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n", "POST", "0\r\n\r\n"),
+    request("/open", "Content-Length: 5\r\nTransfer_Encoding: chunked\r\n", "POST", "0\r\n\r\n"),
+    request("/open", "Content.Length: 100\r\n", "POST"),
     request("/open", method="TRACE"),
     request("/open", method="get"),
     request("https://other.test/open"),
@@ -109,7 +113,7 @@ def test_a_kept_connection_checks_each_request(site):
     sized = request("/open", "Content-Length: 2\r\n", "PUT", "cd")
     with start(site, site.grant(server, "* /open")) as sandbox:
         with secure(sandbox, server) as connection:
-            connection.sendall(request("/open") + chunked + sized + request("/shut"))
+            connection.sendall(request("/open") + chunked + sized + b"\r\n" + request("/shut"))
             replies = read_all(connection)
     assert replies.count(b"HTTP/1.1 200") == 3 and replies.count(b"HTTP/1.1 403") == 1
     assert [seen.body for seen in server.seen] == [b"", b"ab", b"cd"]
@@ -137,6 +141,49 @@ def test_a_server_that_closes_between_requests_is_dialled_again(site):
             assert read_reply(connection).body == b"hello"
             wait_until(lambda: len(server.ended) == count)
             site.receipts("http", count)
+
+
+def test_a_body_may_go_on_after_the_answer(site):
+    bodies = []
+
+    def accept_early(connection):
+        read_head(connection)
+        connection.sendall(answer(status="202 Accepted"))
+        bodies.append(connection.recv(100))
+
+    server = site.serve(raw=accept_early)
+    with start(site, site.grant(server, "PUT /")) as sandbox, secure(sandbox, server) as connection:
+        connection.sendall(request("/", "Content-Length: 4\r\n", "PUT"))
+        assert read_reply(connection).status == 202
+        # Longer than the proxy waits for a body after a failure.
+        time.sleep(1.5)
+        connection.sendall(b"late")
+        wait_until(lambda: bodies)
+    assert bodies == [b"late"]
+
+
+def test_a_client_is_told_that_the_server_closes_without_its_body(site):
+    def decline(connection):
+        read_head(connection)
+        connection.sendall(answer(status="401 No", fields="Connection: close\r\n"))
+
+    server = site.serve(raw=decline)
+    with start(site, site.grant(server, "PUT /")) as sandbox, secure(sandbox, server) as connection:
+        connection.sendall(request("/", "Content-Length: 4\r\nExpect: 100-continue\r\n", "PUT"))
+        assert b"\r\nConnection: close\r\n" in read_all(connection)
+
+
+def test_a_kept_connection_to_a_published_port_gets_no_credential_later(site):
+    server = site.serve()
+    with start(site, site.grant(server, "GET /")) as sandbox, secure(sandbox, server) as connection:
+        with (site.box.home / "tokens/.published").open("a+") as published:
+            fcntl.lockf(published, fcntl.LOCK_SH, 1, server.port)
+            connection.sendall(request("/"))
+            assert read_reply(connection).status == 200
+            site.register(server)
+            connection.sendall(request("/"))
+            assert b"is published" in read_reply(connection).body
+    assert server.values() == [None]
 
 
 def test_the_credential_replaces_the_header_and_stays_with_its_host(site):
@@ -225,6 +272,28 @@ def test_an_echo_is_overwritten_however_it_is_split(site, form):
     assert base64.b64encode(f"me:{SECRET}".encode()).decode() not in shown
     assert shown.count("*" * len(SECRET)) == 3 and shown.endswith("*" + SECRET[:-1])
     assert "Accept-Encoding: identity" in shown and "gzip" not in shown
+
+
+@pytest.mark.parametrize("secret", [SECRET, "pass: {wörd} !"])
+def test_what_is_held_back_does_not_confirm_a_guess(site, secret):
+    def send_guess(seen):
+        guess = bytes.fromhex(seen.line.split()[1][1:])
+        chunks = [b"line\n" + guess, b"\n", secret[:4].encode(), secret[4:].encode(), b""]
+        body = b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
+        return b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + body
+
+    def chunks_for(guess):
+        with secure(sandbox, server) as connection:
+            connection.sendall(request(f"/{guess.encode().hex()}", "Connection: close\r\n"))
+            read_head(connection)
+            return read_all(connection).split(b"\r\n")
+
+    server = site.serve(send_guess)
+    site.register(server, secret=secret)
+    with start(site, site.grant(server, "GET /")) as sandbox:
+        right, wrong = chunks_for(secret[:3]), chunks_for(secret[:2] + "X")
+    assert right[::2] == wrong[::2]
+    assert b"".join(right[1::2]) == f"line\n{secret[:3]}\n".encode() + b"*" * len(secret.encode())
 
 
 def test_events_and_bodies_stream(site):
