@@ -87,7 +87,8 @@ static remit_status read_output(int output, pid_t shell, struct buffer *out, rem
     SCOPED_FD end = pidfd_open(shell, 0);
     if (end < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot wait for its command");
-    struct pollfd events[] = {{output, POLLIN}, {end, POLLIN}};
+    /* poll() looks in this order, so it cannot see the end and miss what was printed before. */
+    struct pollfd events[] = {{end, POLLIN}, {output, POLLIN}};
     const int64_t deadline = clock_awake_ms() + (int64_t)COMMAND_SECONDS * 1000;
     while (out->len <= CREDENTIAL_SECRET_MAX + READ_STEP) {
         const int64_t left = deadline - clock_awake_ms();
@@ -97,7 +98,7 @@ static remit_status read_output(int output, pid_t shell, struct buffer *out, rem
                         COMMAND_SECONDS);
         if (ready < 0)
             continue;
-        if (events[0].revents == 0)
+        if (events[1].revents == 0)
             return REMIT_OK;
         const size_t len = out->len;
         char *room = buffer_extend(out, READ_STEP);
@@ -105,7 +106,7 @@ static remit_status read_output(int output, pid_t shell, struct buffer *out, rem
         const ssize_t got = read(output, room, READ_STEP);
         buffer_truncate(out, len + (got > 0 ? (size_t)got : 0));
         if (got == 0)
-            events[0].fd = -1;
+            events[1].fd = -1;
     }
     return FAIL(err, REMIT_UNAVAILABLE, "its command printed over 16 KiB");
 }
