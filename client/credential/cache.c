@@ -6,11 +6,11 @@
 #include <pthread.h>
 
 enum {
-    KEPT_MS = 5 * 60 * 1000
+    CACHE_MS = 5 * 60 * 1000
 };
 
-struct kept_secret {
-    struct kept_secret *next;
+struct cached_secret {
+    struct cached_secret *next;
     char *name;
     struct buffer command;
     struct buffer secret;
@@ -21,17 +21,17 @@ struct kept_secret {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t run_ended = PTHREAD_COND_INITIALIZER;
-static struct kept_secret *kept;
+static struct cached_secret *cache;
 
-static struct kept_secret *find(struct span name)
+static struct cached_secret *find(struct span name)
 {
-    struct kept_secret *found = kept;
+    struct cached_secret *found = cache;
     while (found != NULL && !span_equal(span_of(found->name), name))
         found = found->next;
     return found;
 }
 
-static void wipe(struct kept_secret *item)
+static void wipe(struct cached_secret *item)
 {
     buffer_clear(&item->command);
     buffer_clear(&item->secret);
@@ -39,7 +39,7 @@ static void wipe(struct kept_secret *item)
 }
 
 /* The lock is released meanwhile, so that a slow command holds up no other credential. */
-static void run_command(struct kept_secret *item, const struct credential *credential)
+static void run_command(struct cached_secret *item, const struct credential *credential)
 {
     struct buffer secret = {0};
     remit_error failure = {REMIT_OK};
@@ -53,21 +53,21 @@ static void run_command(struct kept_secret *item, const struct credential *crede
     item->failure.status = status;
     buffer_add_string(&item->command, credential->source.data);
     if (status == REMIT_OK)
-        item->good_until_ms = clock_uptime_ms() + KEPT_MS;
+        item->good_until_ms = clock_uptime_ms() + CACHE_MS;
     item->is_running = false;
     pthread_cond_broadcast(&run_ended);
 }
 
-static remit_status get_kept(const char *name, const struct credential *credential,
-                             struct buffer *out, remit_error *err)
+static remit_status get_cached(const char *name, const struct credential *credential,
+                               struct buffer *out, remit_error *err)
 {
-    struct kept_secret *item = find(span_of(name));
+    struct cached_secret *item = find(span_of(name));
     if (item == NULL) {
         SCOPED_STRING copy = strdup(name);
         if (copy == NULL || (item = malloc(sizeof *item)) == NULL)
             return FAIL_MEMORY(err);
-        *item = (struct kept_secret){kept, copy};
-        kept = item;
+        *item = (struct cached_secret){cache, copy};
+        cache = item;
         copy = NULL;
     }
     /* Requests share a run that is under way, even its failure, so a person is asked only once. */
@@ -93,7 +93,7 @@ remit_status credential_cache_get(const char *name, const struct credential *cre
     if (!credential_has_command(credential))
         return credential_fetch(credential, out, err);
     pthread_mutex_lock(&lock);
-    const remit_status status = get_kept(name, credential, out, err);
+    const remit_status status = get_cached(name, credential, out, err);
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -103,7 +103,7 @@ void credential_cache_forget(struct span names)
     pthread_mutex_lock(&lock);
     for (struct span name; names.len > 0;) {
         span_split(&names, ',', &name);
-        struct kept_secret *item = find(name);
+        struct cached_secret *item = find(name);
         if (item != NULL)
             wipe(item);
     }

@@ -36,7 +36,7 @@ remit_status credential_clean_secret(struct span typed, struct buffer *out, remi
 
 /* What password managers need. Others, such as PYTHONPATH, may lead to files that an agent wrote.
  */
-static bool is_kept(const char *variable)
+static bool is_inherited(const char *variable)
 {
     static const char *const kept[] = {"HOME=",          "USER=",      "LOGNAME=",
                                        "LANG=",          "DISPLAY=",   "WAYLAND_DISPLAY=",
@@ -65,7 +65,7 @@ static remit_status start_command(const struct credential *credential, int outpu
     char *variables[VARIABLES_MAX + 1] = {path.data, line.data};
     for (size_t i = 0, count = 2; environ != NULL && environ[i] != NULL && count < VARIABLES_MAX;
          i++)
-        if (is_kept(environ[i]))
+        if (is_inherited(environ[i]))
             variables[count++] = environ[i];
 
     /* Its standard error is dropped, since it may quote the secret. */
@@ -151,8 +151,8 @@ remit_status credential_fetch(const struct credential *credential, struct buffer
 void credential_write_value(const struct credential *credential, struct span secret,
                             struct buffer *out)
 {
-    const char *place = strstr(credential->value, CREDENTIAL_PLACEHOLDER);
-    if (place == NULL) {
+    const char *placeholder = strstr(credential->value, CREDENTIAL_PLACEHOLDER);
+    if (placeholder == NULL) {
         SCOPED(buffer) pair = {0};
         buffer_printf(&pair, "%s:%.*s", credential->basic_user, (int)secret.len, secret.data);
         out->failed |= pair.failed;
@@ -160,9 +160,9 @@ void credential_write_value(const struct credential *credential, struct span sec
         base64_encode_standard(out, buffer_text(&pair), pair.len);
         return;
     }
-    buffer_add(out, credential->value, (size_t)(place - credential->value));
+    buffer_add(out, credential->value, (size_t)(placeholder - credential->value));
     buffer_add(out, secret.data, secret.len);
-    buffer_add_string(out, place + strlen(CREDENTIAL_PLACEHOLDER));
+    buffer_add_string(out, placeholder + strlen(CREDENTIAL_PLACEHOLDER));
 }
 
 bool credential_may_go_to(const struct credential *credential, const char *host, uint16_t port,

@@ -75,14 +75,14 @@ void dns_serve(int socket, dns_lookup *lookup, void *context)
 {
     for (;;) {
         char query[DNS_MESSAGE_MAX];
-        struct sockaddr_in asker;
-        socklen_t len = sizeof asker;
+        struct sockaddr_in client;
+        socklen_t len = sizeof client;
         const ssize_t got =
-            recvfrom(socket, query, sizeof query, 0, (struct sockaddr *)&asker, &len);
+            recvfrom(socket, query, sizeof query, 0, (struct sockaddr *)&client, &len);
         if (got < 0 && errno != EINTR)
             return;
         SCOPED(buffer) reply = {0};
         if (got > 0 && dns_reply((struct span){query, (size_t)got}, lookup, context, &reply))
-            sendto(socket, reply.data, reply.len, MSG_DONTWAIT, (struct sockaddr *)&asker, len);
+            sendto(socket, reply.data, reply.len, MSG_DONTWAIT, (struct sockaddr *)&client, len);
     }
 }

@@ -106,7 +106,7 @@ static void pass_final_answer(struct exchange *exchange, const struct http_head 
     SCOPED(http_copy) copy = {exchange->server, exchange->client, &exchange->scrub};
     route_write_answer(answer, exchange->keeps_client ? NULL : "close", &copy.output);
     scrub_whole(&exchange->scrub, &copy.output);
-    exchange->is_cut = !(has_body ? http_copy_body(&copy, answer) : http_copy_flush(&copy));
+    exchange->is_truncated = !(has_body ? http_copy_body(&copy, answer) : http_copy_flush(&copy));
     exchange->outcome.received = copy.count;
 }
 
@@ -114,7 +114,7 @@ static remit_status pass_answer(struct exchange *exchange, remit_error *err)
 {
     /* The server closed a kept connection just as it was used. Clients know to try again. */
     if (exchange->reuses_server && !stream_fill(exchange->server)) {
-        exchange->is_cut = true;
+        exchange->is_truncated = true;
         return REMIT_OK;
     }
     for (;;) {
@@ -177,14 +177,14 @@ remit_status exchange_run(struct exchange *exchange, remit_error *err)
     }
     const remit_status status = pass_answer(exchange, err);
     if (has_sender) {
-        if (status == REMIT_OK && !exchange->is_cut)
+        if (status == REMIT_OK && !exchange->is_truncated)
             finish_upload(exchange, sender);
         else
             abort_upload(exchange, sender);
         stream_set_read_timeout(exchange->client, HEAD_SECONDS);
     }
     exchange->outcome.sent = exchange->upload.count;
-    exchange->keeps_client &= exchange->is_uploaded && !exchange->is_cut;
+    exchange->keeps_client &= exchange->is_uploaded && !exchange->is_truncated;
     exchange->keeps_server &= exchange->keeps_client;
     return status;
 }

@@ -15,7 +15,7 @@ struct exchange {
     bool keeps_client; /* set it if that may be */
 
     bool keeps_server;
-    bool is_cut; /* the client must not take the end of its connection for the answer's */
+    bool is_truncated; /* the client must not take the end of its connection for the answer's */
     struct egress_outcome outcome;
 
     struct buffer path;        /* these three come from the permit */

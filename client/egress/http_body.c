@@ -78,14 +78,15 @@ static bool copy_bytes(struct http_copy *copy, uint64_t len)
 
 bool http_copy_body(struct http_copy *copy, const struct http_head *head)
 {
-    const bool lasts = head->parser.type == HTTP_RESPONSE && !head->has_length;
+    const bool ends_at_close = head->parser.type == HTTP_RESPONSE && !head->has_length;
     copy->is_chunked = head->is_chunked;
-    const bool is_whole = head->is_chunked ? copy_chunks(copy, head->parser)
-                                           : copy_bytes(copy, lasts ? UINT64_MAX : head->length);
+    const bool is_whole = head->is_chunked
+                              ? copy_chunks(copy, head->parser)
+                              : copy_bytes(copy, ends_at_close ? UINT64_MAX : head->length);
     /* Many servers end TLS without an alert. The client sees the same end, after the same bytes. */
     const bool is_added =
-        (is_whole || (lasts && !head->is_chunked)) && add(copy, span_of(""), true);
+        (is_whole || (ends_at_close && !head->is_chunked)) && add(copy, span_of(""), true);
     if (is_added && head->is_chunked)
         buffer_add_string(&copy->output, "0\r\n\r\n");
-    return http_copy_flush(copy) && is_added && !copy->from->is_cut;
+    return http_copy_flush(copy) && is_added && !copy->from->is_truncated;
 }

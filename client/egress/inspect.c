@@ -6,7 +6,7 @@
 
 enum {
     TLS_HANDSHAKE_RECORD = 22,
-    SILENCE_SECONDS = 5 /* after so long without a byte, is the client still there? */
+    CLIENT_CHECK_SECONDS = 5 /* after so long without a byte, is the client still there? */
 };
 
 struct inspection {
@@ -68,8 +68,8 @@ static remit_status connect_server(struct inspection *inspection, const struct e
         stream_set_read_timeout(&link->socket, HEAD_SECONDS);
         TRY(tls_connect(&link->socket, target->host, &inspection->tls, err));
     }
-    link->socket.asker = inspection->client->fd;
-    stream_set_read_timeout(&link->socket, SILENCE_SECONDS);
+    link->socket.watched_fd = inspection->client->fd;
+    stream_set_read_timeout(&link->socket, CLIENT_CHECK_SECONDS);
     inspection->server = has_tls ? &inspection->tls : &link->socket;
     return REMIT_OK;
 }
@@ -123,7 +123,7 @@ static bool serve_request(struct inspection *inspection, struct http_request *re
     host->finish(host->context, &exchange.outcome);
     if (status != REMIT_OK)
         refuse(inspection, &error);
-    else if (!exchange.keeps_client && !exchange.is_cut)
+    else if (!exchange.keeps_client && !exchange.is_truncated)
         stream_hang_up(inspection->client);
     if (!exchange.keeps_server)
         inspection_clear(inspection);
@@ -144,11 +144,11 @@ static void serve_requests(const struct proxy_host *host, struct stream *client,
     const uint16_t port = endpoint_port(&origin);
     origin.usual_port = client->tls != NULL ? PORT_DEFAULT : PORT_PLAIN;
     origin.port = port != origin.usual_port ? port : 0;
-    for (bool goes_on = true; goes_on && stream_fill(client);) {
+    for (bool is_open = true; is_open && stream_fill(client);) {
         SCOPED(http_request) request = {0};
         remit_error fault;
         const bool is_read = http_read_request(client, &origin, &request, &fault) == REMIT_OK;
-        goes_on = serve_request(&inspection, &request, is_read ? NULL : &fault);
+        is_open = serve_request(&inspection, &request, is_read ? NULL : &fault);
     }
 }
 

@@ -11,8 +11,8 @@
 #include "program/confine.h"
 #include "program/egress_protocol.h"
 #include "program/helper.h"
+#include "program/thread.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -50,17 +50,9 @@ static void *serve_job(void *context)
 /* A connection that finds no room is closed. */
 static void start_job(const struct message *message, struct received_fds *fds)
 {
-    struct job *job = fds->count == SOCKET + 1 ? malloc(sizeof *job) : NULL;
-    if (job == NULL)
-        return;
-    *job = (struct job){*message, *fds};
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, serve_job, job) != 0) {
-        free(job);
-        return;
-    }
-    fds->count = 0;
-    pthread_detach(thread);
+    const struct job job = {*message, *fds};
+    if (fds->count == SOCKET + 1 && thread_start_with(serve_job, &job, sizeof job))
+        fds->count = 0;
 }
 
 static remit_status start_authority(int supervisor, const struct message *message,

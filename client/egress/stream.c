@@ -61,9 +61,10 @@ bool stream_fill(struct stream *stream)
     if (stream->pending.len > 0)
         return true;
     ssize_t got = receive(stream, 0);
-    while (got < 0 && errno == EAGAIN && stream->asker > 0 && !has_event(stream->asker, POLLRDHUP))
+    while (got < 0 && errno == EAGAIN && stream->watched_fd > 0 &&
+           !has_event(stream->watched_fd, POLLRDHUP))
         got = receive(stream, 0);
-    stream->is_cut = got < 0;
+    stream->is_truncated = got < 0;
     return got > 0;
 }
 

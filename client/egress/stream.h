@@ -14,8 +14,8 @@ struct stream {
     int fd;                         /* borrowed */
     struct gnutls_session_int *tls; /* see tls.h */
     struct stream *below;           /* carries the TLS records */
-    int asker;           /* if positive: a read that times out goes on until this socket ends */
-    bool is_cut;         /* it has ended by a failure, or in TLS without a closure alert */
+    int watched_fd;      /* if positive: a read that times out goes on until this socket ends */
+    bool is_truncated;   /* it has ended by a failure, or in TLS without a closure alert */
     struct span pending; /* read, and not yet taken */
     char *input;
 };

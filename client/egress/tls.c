@@ -34,7 +34,7 @@ static ssize_t pull(gnutls_transport_ptr_t below, void *out, size_t size)
 {
     if (!stream_fill(below)) {
         errno = EIO;
-        return ((struct stream *)below)->is_cut ? -1 : 0;
+        return ((struct stream *)below)->is_truncated ? -1 : 0;
     }
     const struct span taken = stream_take(below, size);
     memcpy(out, taken.data, taken.len);
@@ -61,7 +61,7 @@ static bool begin(struct stream *below, unsigned flags, struct stream *out)
            gnutls_alpn_set_protocols(out->tls, &protocol, 1, 0) == 0;
 }
 
-static int shake_hands(struct stream *stream)
+static int handshake(struct stream *stream)
 {
     int result = 0;
     do
@@ -75,12 +75,12 @@ static remit_status verify_server(struct stream *server, const char *host, remit
     gnutls_typed_vdata_st wanted[] = {
         {GNUTLS_DT_DNS_HOSTNAME, (unsigned char *)host},
         {GNUTLS_DT_KEY_PURPOSE_OID, (unsigned char *)GNUTLS_KP_TLS_WWW_SERVER}};
-    unsigned faults = GNUTLS_CERT_INVALID;
-    if (gnutls_certificate_verify_peers(server->tls, wanted, COUNT(wanted), &faults) == 0 &&
-        faults == 0)
+    unsigned problems = GNUTLS_CERT_INVALID;
+    if (gnutls_certificate_verify_peers(server->tls, wanted, COUNT(wanted), &problems) == 0 &&
+        problems == 0)
         return REMIT_OK;
     gnutls_datum_t why = {0};
-    gnutls_certificate_verification_status_print(faults | GNUTLS_CERT_INVALID, GNUTLS_CRT_X509,
+    gnutls_certificate_verification_status_print(problems | GNUTLS_CERT_INVALID, GNUTLS_CRT_X509,
                                                  &why, 0);
     error_set(err, REMIT_UNAVAILABLE, 0,
               "cannot verify %s: %.*sRemit trusts this host's authorities, or SSL_CERT_FILE", host,
@@ -99,7 +99,7 @@ remit_status tls_connect(struct stream *below, const char *host, struct stream *
         (authority_address_of(host, &(struct in6_addr){0}) == 0 &&
          gnutls_server_name_set(out->tls, GNUTLS_NAME_DNS, host, strlen(host)) != 0))
         return FAIL_MEMORY(err);
-    const int result = shake_hands(out);
+    const int result = handshake(out);
     if (result < 0)
         return FAIL(err, REMIT_UNAVAILABLE, "TLS with %s failed: %s", host,
                     gnutls_strerror(result));
@@ -117,7 +117,7 @@ remit_status tls_accept(struct stream *below, const char *host, struct stream *o
     if (!authority_certify(host, own) ||
         gnutls_credentials_set(out->tls, GNUTLS_CRD_CERTIFICATE, own) != 0)
         return FAIL(err, REMIT_SYSTEM, "cannot make a certificate for %s", host);
-    const int result = shake_hands(out);
+    const int result = handshake(out);
     /*
      * OpenSSL sends its alert in the clear, where TLS 1.3 expects it encrypted. And it may hang up
      * while the rest of the handshake is still being sent, so that its alert is never read.

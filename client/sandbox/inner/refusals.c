@@ -30,7 +30,7 @@ struct refusal_log {
     struct noted_refusal slots[REFUSALS_MAX];
 };
 
-static struct refusal_log *joined;
+static struct refusal_log *shared_log;
 
 /* Another process may have been killed or stopped with the lock, and the supervisor must go on. */
 static bool lock_log(void)
@@ -38,21 +38,23 @@ static bool lock_log(void)
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += LOCK_WAIT_SECONDS;
-    const int failure = pthread_mutex_timedlock(&joined->lock, &deadline);
-    return failure == 0 || (failure == EOWNERDEAD && pthread_mutex_consistent(&joined->lock) == 0);
+    const int failure = pthread_mutex_timedlock(&shared_log->lock, &deadline);
+    return failure == 0 ||
+           (failure == EOWNERDEAD && pthread_mutex_consistent(&shared_log->lock) == 0);
 }
 
 /* A repeat keeps its slot, so that a loop does not push the others out. */
 static struct noted_refusal *take_slot(const char *reason)
 {
-    struct noted_refusal *oldest = joined->slots;
-    for (struct noted_refusal *slot = joined->slots; slot < joined->slots + REFUSALS_MAX; slot++) {
+    struct noted_refusal *oldest = shared_log->slots;
+    for (struct noted_refusal *slot = shared_log->slots; slot < shared_log->slots + REFUSALS_MAX;
+         slot++) {
         if (slot->order != 0 && string_equal(slot->reason, reason))
             return slot;
         if (slot->order < oldest->order)
             oldest = slot;
     }
-    joined->dropped += oldest->count;
+    shared_log->dropped += oldest->count;
     *oldest = (struct noted_refusal){0};
     return oldest;
 }
@@ -73,16 +75,16 @@ static void note_refusal(const char *action, const char *target, const remit_err
     (void)snprintf(slot->reason, sizeof slot->reason, "%s", reason->message);
     slot->time = clock_now();
     slot->count++;
-    slot->order = ++joined->last_order;
-    pthread_mutex_unlock(&joined->lock);
+    slot->order = ++shared_log->last_order;
+    pthread_mutex_unlock(&shared_log->lock);
 }
 
 remit_status refusals_join(int fd, remit_error *err)
 {
-    void *shared = mmap(NULL, sizeof *joined, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *shared = mmap(NULL, sizeof *shared_log, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (shared == MAP_FAILED)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot map the list of refusals");
-    joined = shared;
+    shared_log = shared;
     receipt_observe_refusals(note_refusal);
     return REMIT_OK;
 }
@@ -90,14 +92,14 @@ remit_status refusals_join(int fd, remit_error *err)
 remit_status refusals_create(int *fd, remit_error *err)
 {
     *fd = memfd_create("refusals", MFD_CLOEXEC);
-    if (*fd < 0 || ftruncate(*fd, sizeof *joined) != 0)
+    if (*fd < 0 || ftruncate(*fd, sizeof *shared_log) != 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a file in memory");
     TRY(refusals_join(*fd, err));
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&joined->lock, &attributes);
+    pthread_mutex_init(&shared_log->lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
     return REMIT_OK;
 }
@@ -107,7 +109,7 @@ static const struct noted_refusal *find_next(uint64_t order)
 {
     const struct noted_refusal *next = NULL;
     for (size_t i = 0; i < REFUSALS_MAX; i++) {
-        const struct noted_refusal *slot = &joined->slots[i];
+        const struct noted_refusal *slot = &shared_log->slots[i];
         if (slot->order > order && (next == NULL || slot->order < next->order))
             next = slot;
     }
@@ -126,15 +128,15 @@ static remit_status describe_log(json_t **out, remit_error *err)
                                       document_safe_string(slot->reason, REMIT_MESSAGE_SIZE),
                                       "count", (json_int_t)slot->count),
                             err));
-    *out = json_pack("{s:O,s:I}", "refusals", rows, "dropped", (json_int_t)joined->dropped);
+    *out = json_pack("{s:O,s:I}", "refusals", rows, "dropped", (json_int_t)shared_log->dropped);
     return *out == NULL ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
 remit_status refusals_read(json_t **out, remit_error *err)
 {
-    if (joined == NULL || !lock_log())
+    if (shared_log == NULL || !lock_log())
         return FAIL(err, REMIT_SYSTEM, "cannot read the list of refusals");
     const remit_status status = describe_log(out, err);
-    pthread_mutex_unlock(&joined->lock);
+    pthread_mutex_unlock(&shared_log->lock);
     return status;
 }
