@@ -1,4 +1,4 @@
 remit_add_module(
-  SOURCES cache.c fetch.c
-  HEADERS cache.h fetch.h
+  SOURCES cache.c command_check.c fetch.c
+  HEADERS cache.h command_check.h fetch.h
   USES program verify)
