@@ -1,6 +1,7 @@
 #include "credential/cache.h"
 
 #include "base/clock.h"
+#include "credential/command_check.h"
 #include "credential/fetch.h"
 
 #include <pthread.h>
@@ -38,14 +39,28 @@ static void wipe(struct cached_secret *item)
     item->good_until_ms = 0;
 }
 
+static remit_status fetch_checked(const struct credential *credential, const remit_token *token,
+                                  struct buffer *out, remit_error *err)
+{
+    SCOPED(buffer) search_path = {0};
+    struct credential checked = *credential;
+    if (token != NULL) {
+        TRY(credential_safe_search_path(credential, token, &search_path, err));
+        checked.search_path = search_path.data;
+        TRY(credential_check_command(&checked, token, err));
+    }
+    return credential_fetch(&checked, out, err);
+}
+
 /* The lock is released meanwhile, so that a slow command holds up no other credential. */
-static void run_command(struct cached_secret *item, const struct credential *credential)
+static void run_command(struct cached_secret *item, const struct credential *credential,
+                        const remit_token *token)
 {
     struct buffer secret = {0};
     remit_error failure = {REMIT_OK};
     item->is_running = true;
     pthread_mutex_unlock(&lock);
-    const remit_status status = credential_fetch(credential, &secret, &failure);
+    const remit_status status = fetch_checked(credential, token, &secret, &failure);
     pthread_mutex_lock(&lock);
     wipe(item);
     item->secret = secret;
@@ -59,7 +74,7 @@ static void run_command(struct cached_secret *item, const struct credential *cre
 }
 
 static remit_status get_cached(const char *name, const struct credential *credential,
-                               struct buffer *out, remit_error *err)
+                               const remit_token *token, struct buffer *out, remit_error *err)
 {
     struct cached_secret *item = find(span_of(name));
     if (item == NULL) {
@@ -77,7 +92,7 @@ static remit_status get_cached(const char *name, const struct credential *creden
     const bool has_outcome =
         clock_uptime_ms() < item->good_until_ms || (has_waited && item->failure.status != REMIT_OK);
     if (!has_outcome || !span_equal(buffer_span(&item->command), buffer_span(&credential->source)))
-        run_command(item, credential);
+        run_command(item, credential, token);
     if (item->failure.status != REMIT_OK) {
         if (err != NULL)
             *err = item->failure;
@@ -88,12 +103,12 @@ static remit_status get_cached(const char *name, const struct credential *creden
 }
 
 remit_status credential_cache_get(const char *name, const struct credential *credential,
-                                  struct buffer *out, remit_error *err)
+                                  const remit_token *token, struct buffer *out, remit_error *err)
 {
     if (!credential_has_command(credential))
         return credential_fetch(credential, out, err);
     pthread_mutex_lock(&lock);
-    const remit_status status = get_cached(name, credential, out, err);
+    const remit_status status = get_cached(name, credential, token, out, err);
     pthread_mutex_unlock(&lock);
     return status;
 }

@@ -65,8 +65,9 @@ static remit_status start_authority(int supervisor, const struct message *messag
     tls_set_trusted((struct span){trusted, len});
     SCOPED(buffer) certificate = {0};
     TRY(authority_create(strtoll(message->error.message, NULL, 10), &certificate, err));
-    channel_send(supervisor, MESSAGE_READY, 0, -1);
-    channel_send_data(supervisor, buffer_span(&certificate));
+    if (!channel_send_data(supervisor, &(struct message){MESSAGE_READY}, buffer_span(&certificate),
+                           -1))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot pass on the sandbox's authority");
     return REMIT_OK;
 }
 

@@ -12,19 +12,15 @@ void supervisor_end_clear(struct supervisor_end *supervisor)
 static remit_status ask_for_route(struct supervisor_end *supervisor, struct message *message,
                                   struct proxy_route *out, remit_error *err)
 {
+    struct buffer *fields = &supervisor->upstream_fields;
+    buffer_clear(fields);
     if (!channel_send_message(supervisor->channel, message, NULL, 0) ||
-        !channel_receive(supervisor->channel, message, &out->fd))
+        !channel_receive_data(supervisor->channel, message, fields, &out->fd))
         return NO_ANSWER(err);
-    out->is_inspected = message->type == MESSAGE_READY;
-    out->upstream_fields = NULL;
     if (message->type == MESSAGE_FAILED)
         return message_failure(message, err);
-    if (message->number == 0)
-        return REMIT_OK;
-    buffer_truncate(&supervisor->upstream_fields, 0);
-    if (!channel_receive_data(supervisor->channel, &supervisor->upstream_fields))
-        return NO_ANSWER(err);
-    out->upstream_fields = buffer_text(&supervisor->upstream_fields);
+    out->is_inspected = message->type == MESSAGE_READY;
+    out->upstream_fields = message->number != 0 ? buffer_text(fields) : NULL;
     return REMIT_OK;
 }
 
@@ -51,20 +47,17 @@ static remit_status ask(void *context, const struct proxy_question *question, st
     SCOPED(buffer) line = {0};
     buffer_printf(&line, "%s %s", question->method, question->path);
     TRY(buffer_check(&line, err));
-    if (!channel_send_message(channel, &message, NULL, 0) ||
-        !channel_send_data(channel, buffer_span(&line)) ||
-        !channel_receive(channel, &message, NULL))
+    if (!channel_send_data(channel, &message, buffer_span(&line), -1) ||
+        !channel_receive_data(channel, &message, permit, NULL))
         return NO_ANSWER(err);
-    if (message.type != MESSAGE_READY)
-        return message_failure(&message, err);
-    return channel_receive_data(channel, permit) ? REMIT_OK : NO_ANSWER(err);
+    return message.type == MESSAGE_READY ? REMIT_OK : message_failure(&message, err);
 }
 
 static void finish(void *context, const struct egress_outcome *outcome)
 {
     const int channel = ((struct supervisor_end *)context)->channel;
-    channel_send(channel, MESSAGE_DONE, 0, -1);
-    channel_send_data(channel, (struct span){(const char *)outcome, sizeof *outcome});
+    channel_send_data(channel, &(struct message){MESSAGE_DONE},
+                      (struct span){(const char *)outcome, sizeof *outcome}, -1);
 }
 
 static void report(void *context, const remit_error *error)

@@ -22,10 +22,14 @@ remit_status channel_open(int ends[2], remit_error *err)
     return REMIT_OK;
 }
 
-bool channel_send_message(int channel, const struct message *message, const int fds[], size_t count)
+/* Data follows the NUL of the text. Without data there is no NUL. */
+static bool send_datagram(int channel, const struct message *message, struct span data,
+                          const int fds[], size_t count)
 {
-    struct iovec data = {(void *)message, HEADER_SIZE + strlen(message->error.message)};
-    struct msghdr envelope = {.msg_iov = &data, .msg_iovlen = 1};
+    struct iovec parts[] = {
+        {(void *)message, HEADER_SIZE + strlen(message->error.message) + (data.len > 0)},
+        {(void *)data.data, data.len}};
+    struct msghdr envelope = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
     union rights rights = {.bytes = {0}};
     if (count > MESSAGE_FDS_MAX)
         return false;
@@ -44,6 +48,11 @@ bool channel_send_message(int channel, const struct message *message, const int 
     return sent >= 0;
 }
 
+bool channel_send_message(int channel, const struct message *message, const int fds[], size_t count)
+{
+    return send_datagram(channel, message, span_of(""), fds, count);
+}
+
 void channel_send(int channel, enum message_type type, int number, int fd)
 {
     channel_send_message(channel, &(struct message){type, number}, &fd, fd >= 0);
@@ -54,24 +63,29 @@ void channel_send_error(int channel, enum message_type type, const remit_error *
     channel_send_message(channel, &(struct message){type, .error = *error}, NULL, 0);
 }
 
-bool channel_receive_fds(int channel, struct message *out, struct received_fds *fds)
+static ssize_t receive_datagram(int channel, struct iovec room, int flags, struct received_fds *fds)
 {
-    struct iovec data = {out, sizeof *out - 1};
     union rights rights = {.bytes = {0}};
-    struct msghdr envelope = {.msg_iov = &data,
+    struct msghdr envelope = {.msg_iov = &room,
                               .msg_iovlen = 1,
                               .msg_control = &rights,
                               .msg_controllen = CMSG_LEN(MESSAGE_FDS_MAX * sizeof(int))};
     ssize_t got = 0;
     /* A peer that closes with unread messages causes one reset, before its own are delivered. */
     do
-        got = recvmsg(channel, &envelope, MSG_CMSG_CLOEXEC);
+        got = recvmsg(channel, &envelope, MSG_CMSG_CLOEXEC | flags);
     while (got < 0 && (errno == EINTR || errno == ECONNRESET));
     fds->count = 0;
     if (rights.header.cmsg_len > CMSG_LEN(0) && rights.header.cmsg_type == SCM_RIGHTS) {
         fds->count = (rights.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
         memcpy(fds->items, rights.bytes + CMSG_LEN(0), fds->count * sizeof(int));
     }
+    return got;
+}
+
+bool channel_receive_fds(int channel, struct message *out, struct received_fds *fds)
+{
+    const ssize_t got = receive_datagram(channel, (struct iovec){out, sizeof *out - 1}, 0, fds);
     if (got < (ssize_t)HEADER_SIZE)
         return false;
     out->error.message[(size_t)got - HEADER_SIZE] = '\0';
@@ -96,21 +110,28 @@ remit_status message_failure(const struct message *message, remit_error *err)
     return message->error.status;
 }
 
-/* A first byte tells empty data from the channel's end. */
-bool channel_send_data(int channel, struct span data)
+bool channel_send_data(int channel, const struct message *message, struct span data, int fd)
 {
-    struct iovec parts[] = {{"", 1}, {(void *)data.data, data.len}};
-    const struct msghdr datagram = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
-    return sendmsg(channel, &datagram, MSG_NOSIGNAL) > 0;
+    return send_datagram(channel, message, data, &fd, fd >= 0);
 }
 
-bool channel_receive_data(int channel, struct buffer *out)
+bool channel_receive_data(int channel, struct message *out, struct buffer *data, int *fd)
 {
-    const ssize_t len = recv(channel, NULL, 0, MSG_PEEK | MSG_TRUNC);
-    if (len <= 0)
+    SCOPED(received_fds) fds = {0};
+    SCOPED(buffer) whole = {0};
+    const ssize_t len = receive_datagram(channel, (struct iovec){0}, MSG_PEEK | MSG_TRUNC, &fds);
+    received_fds_clear(&fds);
+    if (len < (ssize_t)HEADER_SIZE || buffer_extend(&whole, (size_t)len) == NULL ||
+        receive_datagram(channel, (struct iovec){whole.data, whole.len}, 0, &fds) != len)
         return false;
-    struct iovec parts[] = {{&(char){0}, 1},
-                            {buffer_extend(out, (size_t)len - 1), (size_t)len - 1}};
-    struct msghdr datagram = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
-    return !out->failed && recvmsg(channel, &datagram, 0) == len;
+    const size_t text_size = strlen(whole.data + HEADER_SIZE) + 1;
+    if (text_size > sizeof out->error.message)
+        return false;
+    const size_t used = HEADER_SIZE + text_size;
+    memcpy(out, whole.data, used);
+    if (used < whole.len)
+        buffer_add(data, whole.data + used, whole.len - used);
+    if (fd != NULL && fds.count > 0 && !data->failed)
+        *fd = fd_take(&fds.items[0]);
+    return !data->failed;
 }

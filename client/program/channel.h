@@ -71,9 +71,13 @@ MUST_CHECK bool channel_receive_fds(int channel, struct message *out, struct rec
 /* The same for one descriptor. `fd` may be NULL; it gets -1 if none was passed. */
 MUST_CHECK bool channel_receive(int channel, struct message *out, int *fd);
 
-/* Bytes that are too many for a message go in a datagram after it. */
-bool channel_send_data(int channel, struct span data);
-MUST_CHECK bool channel_receive_data(int channel, struct buffer *out);
+/*
+ * A message with bytes that are too many for its text, in one datagram, which wakes the peer once.
+ * Receiving takes any message, adds its bytes to `data`, and sets `fd` only if one was passed.
+ */
+bool channel_send_data(int channel, const struct message *message, struct span data, int fd);
+MUST_CHECK bool channel_receive_data(int channel, struct message *out, struct buffer *data,
+                                     int *fd);
 
 /* Returns the failure that a MESSAGE_FAILED holds. */
 MUST_CHECK remit_status message_failure(const struct message *message, remit_error *err);

@@ -1,6 +1,6 @@
 /*
- * What the supervisor and remit-egress say to each other. "Data" is a datagram that follows its
- * message. The proxy sends MESSAGE_READY once it has confined itself. Then the supervisor sends:
+ * What the supervisor and remit-egress say to each other. "Data" is as channel_send_data() sends
+ * it. The proxy sends MESSAGE_READY once it has confined itself. Then the supervisor sends:
  *
  *   MESSAGE_AUTHORITY  if any request may need inspecting. It carries a file of `number` bytes with
  *                      the authorities to trust, and its text is a time in seconds. The answer is

@@ -1,6 +1,7 @@
 #include "adapters/mcp/server.h"
 
 #include "adapters/mcp/remote.h"
+#include "credential/command_check.h"
 #include "program/installation.h"
 #include "program/process.h"
 #include "sandbox/inner/session.h"
@@ -195,7 +196,20 @@ static remit_status start_registered(const struct server_command *command, const
     return start_process(command, token, &tool, out, err);
 }
 
-/* The bridge reads the secret itself, so it is in no argument and never in this process. */
+/* The bridge has no token to check this with. It reports a credential that is missing. */
+static remit_status check_credential_command(const remit_token *token, const char *name,
+                                             remit_error *err)
+{
+    SCOPED(credential) credential = {0};
+    const remit_status status = credential_load(token_home(token), name, &credential, err);
+    if (status == REMIT_NOT_FOUND)
+        return REMIT_OK;
+    TRY(status);
+    TRY_AT(credential_check_command(&credential, token, err), err, "the credential %s", name);
+    return REMIT_OK;
+}
+
+/* The bridge reads the secret itself, so it is in no argument. */
 static remit_status start_bridge(const struct server_command *command, const remit_token *token,
                                  struct mcp_server *out, remit_error *err)
 {
@@ -211,6 +225,7 @@ static remit_status start_bridge(const struct server_command *command, const rem
     if (command->credential != NULL) {
         TRY(check_target(&(struct request_context){token}, KIND_CREDENTIAL, command->credential,
                          true, err));
+        TRY(check_credential_command(token, command->credential, err));
         argv[2] = token_home(token);
         argv[3] = command->credential;
     }

@@ -39,16 +39,20 @@ static remit_status allow_path(const struct ruleset *ruleset, const char *path, 
     return FAIL_ERRNO(err, REMIT_SETUP, "cannot add the Landlock rule for %.512s", path);
 }
 
-/* /dev/stdout opens the file again, which may be done only as it was opened for the command. */
+/*
+ * /dev/stdout opens the file again, which may be done only as it was opened for the command. A
+ * sub-agent's parent chooses these, and Landlock lets it open any file with the access mode 3.
+ */
 static void allow_stdio(const struct ruleset *ruleset)
 {
+    static const uint64_t rights[O_ACCMODE + 1] = {[O_RDONLY] = LANDLOCK_ACCESS_FS_READ_FILE,
+                                                   [O_WRONLY] = FILE_WRITING,
+                                                   [O_RDWR] =
+                                                       LANDLOCK_ACCESS_FS_READ_FILE | FILE_WRITING};
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         int flags = fcntl(fd, F_GETFL);
-        if (flags >= 0 && (flags & O_PATH) == 0)
-            allow(ruleset, fd,
-                  LANDLOCK_IOCTL_DEV |
-                      ((flags & O_ACCMODE) != O_WRONLY ? LANDLOCK_ACCESS_FS_READ_FILE : 0) |
-                      ((flags & O_ACCMODE) != O_RDONLY ? FILE_WRITING : 0));
+        if (flags >= 0 && (flags & O_PATH) == 0 && rights[flags & O_ACCMODE] != 0)
+            allow(ruleset, fd, rights[flags & O_ACCMODE] | (isatty(fd) ? LANDLOCK_IOCTL_DEV : 0));
     }
 }
 

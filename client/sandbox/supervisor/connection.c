@@ -54,9 +54,9 @@ static void owe_receipt(struct connection *connection)
 
 static void send_socket(const struct connection *connection, struct dialled *dialled)
 {
-    channel_send(connection->channel, MESSAGE_SOCKET, dialled->via != NULL, dialled->fd);
-    if (dialled->via != NULL)
-        channel_send_data(connection->channel, buffer_span(&dialled->via->authorization));
+    const struct upstream *via = dialled->via;
+    channel_send_data(connection->channel, &(struct message){MESSAGE_SOCKET, via != NULL},
+                      via != NULL ? buffer_span(&via->authorization) : span_of(""), dialled->fd);
     fd_clear(&dialled->fd);
 }
 
@@ -83,18 +83,16 @@ static remit_status answer_dial(struct connection *connection, const struct mess
 }
 
 static remit_status answer_request(struct connection *connection, const struct message *message,
-                                   remit_error *err)
+                                   struct buffer *line, remit_error *err)
 {
-    SCOPED(buffer) line = {0};
     SCOPED(buffer) permit = {0};
-    if (!channel_receive_data(connection->channel, &line))
-        return FAIL_MEMORY(err);
-    const struct asked_request asked = {&connection->target, message->number != 0, &line,
+    const struct asked_request asked = {&connection->target, message->number != 0, line,
                                         message->error.status != REMIT_OK ? &message->error : NULL};
     TRY(request_decide(connection->network->context, &asked, &connection->request, &permit, err));
     owe_receipt(connection);
-    channel_send(connection->channel, MESSAGE_READY, 0, -1);
-    channel_send_data(connection->channel, buffer_span(&permit));
+    if (!channel_send_data(connection->channel, &(struct message){MESSAGE_READY},
+                           buffer_span(&permit), -1))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot pass on the request's path and credentials");
     return REMIT_OK;
 }
 
@@ -118,30 +116,30 @@ static remit_status answer_socket(struct connection *connection, remit_error *er
     return REMIT_OK;
 }
 
-static bool answer_done(struct connection *connection)
+static bool answer_done(struct connection *connection, struct span data)
 {
-    SCOPED(buffer) data = {0};
     struct egress_outcome outcome;
-    if (!channel_receive_data(connection->channel, &data) || data.len != sizeof outcome)
+    if (data.len != sizeof outcome)
         return false;
     memcpy(&outcome, data.data, sizeof outcome);
     return settle(connection, &outcome);
 }
 
 /* False if the message is out of turn. */
-static bool answer(struct connection *connection, const struct message *message)
+static bool answer(struct connection *connection, const struct message *message,
+                   struct buffer *data)
 {
     remit_error error;
     remit_status status = REMIT_OK;
     if (message->type == MESSAGE_DONE)
-        return answer_done(connection);
+        return answer_done(connection, buffer_span(data));
     if (message->type == MESSAGE_NOTICE)
         network_report(connection->network, message->error.message);
     else if (message->type == MESSAGE_DIAL && connection->target.port == 0)
         status = answer_dial(connection, message, &error);
     else if (message->type == MESSAGE_REQUEST && connection->is_inspected &&
              !connection->owes_receipt)
-        status = answer_request(connection, message, &error);
+        status = answer_request(connection, message, data, &error);
     else if (message->type == MESSAGE_SOCKET && connection->is_inspected &&
              connection->owes_receipt)
         status = answer_socket(connection, &error);
@@ -161,9 +159,10 @@ void connection_serve(struct network *network, const struct endpoint *forward, i
     }
     SCOPED_FD channel = network_hand_over(network, &message, client);
     struct connection connection = {network, channel};
-    while (channel >= 0 && channel_receive(channel, &message, NULL) &&
-           answer(&connection, &message))
-        continue;
+    SCOPED(buffer) data = {0};
+    while (channel >= 0 && channel_receive_data(channel, &message, &data, NULL) &&
+           answer(&connection, &message, &data))
+        buffer_truncate(&data, 0);
     settle(&connection, NULL);
     permitted_request_clear(&connection.request);
 }

@@ -61,7 +61,7 @@ static remit_status add_credential(struct permit_builder *builder, const char *n
     SCOPED(buffer) value = {0};
     if (decide_credential(builder->context, name, NULL) == REMIT_OK) {
         TRY(claim_header(builder, credential.header, err));
-        TRY(credential_cache_get(name, &credential, &secret, err));
+        TRY(credential_cache_get(name, &credential, builder->context->token, &secret, err));
         credential_write_value(&credential, buffer_span(&secret), &value);
         TRY(buffer_check(&value, err));
         struct buffer *names = &builder->request->credentials;

@@ -84,8 +84,7 @@ static remit_status start_authority(const struct network *network, struct buffer
               remit_token_expiry(network->context->token) +
                   (network->may_renew ? RENEWED_SECONDS : HOUR));
     if (!channel_send_message(network->egress, &message, &file, 1) ||
-        !channel_receive(network->egress, &message, NULL) ||
-        (message.type == MESSAGE_READY && !channel_receive_data(network->egress, bundle)))
+        !channel_receive_data(network->egress, &message, bundle, NULL))
         return FAIL(err, REMIT_SYSTEM, EGRESS_PROGRAM " made no certificate authority");
     return message.type == MESSAGE_READY ? REMIT_OK : message_failure(&message, err);
 }

@@ -33,7 +33,7 @@ static void *ask_for_slow(void *context)
     SCOPED(buffer) secret = {0};
     remit_error own;
     asker->id = gettid();
-    asker->status = credential_cache_get("slow", asker->credential, &secret, &own);
+    asker->status = credential_cache_get("slow", asker->credential, NULL, &secret, &own);
     return NULL;
 }
 
@@ -70,7 +70,7 @@ START_TEST(a_slow_command_holds_up_no_other_credential)
     SCOPED(buffer) secret = {0};
     struct asker asker = {0};
     const int gate = start_slow(&asker, &slow);
-    OK(credential_cache_get("quick", &quick, &secret, &error));
+    OK(credential_cache_get("quick", &quick, NULL, &secret, &error));
     ck_assert_str_eq(secret.data, "two");
     credential_cache_forget(span_of("quick,slow"));
     close(gate);
@@ -96,7 +96,7 @@ START_TEST(those_who_wait_share_a_failure_and_the_next_tries_again)
     /* A thread may have slept on something else, and come late. */
     ck_assert_uint_lt(strlen(content_of("$W/runs")), WAITERS);
     TREE("secret");
-    OK(credential_cache_get("slow", &slow, &secret, &error));
+    OK(credential_cache_get("slow", &slow, NULL, &secret, &error));
 }
 END_TEST
 

@@ -49,7 +49,7 @@ static remit_status add_credential(struct transfer *transfer, struct remote_serv
     SCOPED(buffer) secret = {0};
     SCOPED(buffer) value = {0};
     TRY(remote_load_credential(address, server->home, server->credential, &credential, err));
-    TRY_AT(credential_cache_get(server->credential, &credential, &secret, err), err,
+    TRY_AT(credential_cache_get(server->credential, &credential, NULL, &secret, err), err,
            "the credential %s", server->credential);
     credential_write_value(&credential, buffer_span(&secret), &value);
     TRY(buffer_check(&value, err));
