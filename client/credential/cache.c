@@ -1,16 +1,17 @@
 #include "credential/cache.h"
 
 #include "base/clock.h"
+#include "credential/command_check.h"
 #include "credential/fetch.h"
 
 #include <pthread.h>
 
 enum {
-    KEPT_MS = 5 * 60 * 1000
+    CACHE_MS = 5 * 60 * 1000
 };
 
-struct kept_secret {
-    struct kept_secret *next;
+struct cached_secret {
+    struct cached_secret *next;
     char *name;
     struct buffer command;
     struct buffer secret;
@@ -21,31 +22,45 @@ struct kept_secret {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t run_ended = PTHREAD_COND_INITIALIZER;
-static struct kept_secret *kept;
+static struct cached_secret *cache;
 
-static struct kept_secret *find(struct span name)
+static struct cached_secret *find(struct span name)
 {
-    struct kept_secret *found = kept;
+    struct cached_secret *found = cache;
     while (found != NULL && !span_equal(span_of(found->name), name))
         found = found->next;
     return found;
 }
 
-static void wipe(struct kept_secret *item)
+static void wipe(struct cached_secret *item)
 {
     buffer_clear(&item->command);
     buffer_clear(&item->secret);
     item->good_until_ms = 0;
 }
 
+static remit_status fetch_checked(const struct credential *credential, const remit_token *token,
+                                  struct buffer *out, remit_error *err)
+{
+    SCOPED(buffer) search_path = {0};
+    struct credential checked = *credential;
+    if (token != NULL) {
+        TRY(credential_safe_search_path(credential, token, &search_path, err));
+        checked.search_path = search_path.data;
+        TRY(credential_check_command(&checked, token, err));
+    }
+    return credential_fetch(&checked, out, err);
+}
+
 /* The lock is released meanwhile, so that a slow command holds up no other credential. */
-static void run_command(struct kept_secret *item, const struct credential *credential)
+static void run_command(struct cached_secret *item, const struct credential *credential,
+                        const remit_token *token)
 {
     struct buffer secret = {0};
     remit_error failure = {REMIT_OK};
     item->is_running = true;
     pthread_mutex_unlock(&lock);
-    const remit_status status = credential_fetch(credential, &secret, &failure);
+    const remit_status status = fetch_checked(credential, token, &secret, &failure);
     pthread_mutex_lock(&lock);
     wipe(item);
     item->secret = secret;
@@ -53,21 +68,21 @@ static void run_command(struct kept_secret *item, const struct credential *crede
     item->failure.status = status;
     buffer_add_string(&item->command, credential->source.data);
     if (status == REMIT_OK)
-        item->good_until_ms = clock_uptime_ms() + KEPT_MS;
+        item->good_until_ms = clock_uptime_ms() + CACHE_MS;
     item->is_running = false;
     pthread_cond_broadcast(&run_ended);
 }
 
-static remit_status get_kept(const char *name, const struct credential *credential,
-                             struct buffer *out, remit_error *err)
+static remit_status get_cached(const char *name, const struct credential *credential,
+                               const remit_token *token, struct buffer *out, remit_error *err)
 {
-    struct kept_secret *item = find(span_of(name));
+    struct cached_secret *item = find(span_of(name));
     if (item == NULL) {
         SCOPED_STRING copy = strdup(name);
         if (copy == NULL || (item = malloc(sizeof *item)) == NULL)
             return FAIL_MEMORY(err);
-        *item = (struct kept_secret){kept, copy};
-        kept = item;
+        *item = (struct cached_secret){cache, copy};
+        cache = item;
         copy = NULL;
     }
     /* Requests share a run that is under way, even its failure, so a person is asked only once. */
@@ -77,7 +92,7 @@ static remit_status get_kept(const char *name, const struct credential *credenti
     const bool has_outcome =
         clock_uptime_ms() < item->good_until_ms || (has_waited && item->failure.status != REMIT_OK);
     if (!has_outcome || !span_equal(buffer_span(&item->command), buffer_span(&credential->source)))
-        run_command(item, credential);
+        run_command(item, credential, token);
     if (item->failure.status != REMIT_OK) {
         if (err != NULL)
             *err = item->failure;
@@ -88,12 +103,12 @@ static remit_status get_kept(const char *name, const struct credential *credenti
 }
 
 remit_status credential_cache_get(const char *name, const struct credential *credential,
-                                  struct buffer *out, remit_error *err)
+                                  const remit_token *token, struct buffer *out, remit_error *err)
 {
     if (!credential_has_command(credential))
         return credential_fetch(credential, out, err);
     pthread_mutex_lock(&lock);
-    const remit_status status = get_kept(name, credential, out, err);
+    const remit_status status = get_cached(name, credential, token, out, err);
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -103,7 +118,7 @@ void credential_cache_forget(struct span names)
     pthread_mutex_lock(&lock);
     for (struct span name; names.len > 0;) {
         span_split(&names, ',', &name);
-        struct kept_secret *item = find(name);
+        struct cached_secret *item = find(name);
         if (item != NULL)
             wipe(item);
     }

@@ -6,7 +6,7 @@
 
 enum {
     TLS_HANDSHAKE_RECORD = 22,
-    SILENCE_SECONDS = 5 /* after so long without a byte, is the client still there? */
+    CLIENT_CHECK_SECONDS = 5 /* after so long without a byte, is the client still there? */
 };
 
 struct inspection {
@@ -15,7 +15,8 @@ struct inspection {
     bool is_proxied; /* the client's next request might be for another host */
     struct server_link link;
     struct stream tls;
-    struct stream *server; /* one of the two above, or NULL */
+    struct stream *server;     /* one of the two above, or NULL */
+    bool may_carry_credential; /* the supervisor made the link for a request that had one */
 };
 
 static void inspection_clear(struct inspection *inspection)
@@ -67,8 +68,8 @@ static remit_status connect_server(struct inspection *inspection, const struct e
         stream_set_read_timeout(&link->socket, HEAD_SECONDS);
         TRY(tls_connect(&link->socket, target->host, &inspection->tls, err));
     }
-    link->socket.asker = inspection->client->fd;
-    stream_set_read_timeout(&link->socket, SILENCE_SECONDS);
+    link->socket.watched_fd = inspection->client->fd;
+    stream_set_read_timeout(&link->socket, CLIENT_CHECK_SECONDS);
     inspection->server = has_tls ? &inspection->tls : &link->socket;
     return REMIT_OK;
 }
@@ -77,12 +78,17 @@ static remit_status forward(struct inspection *inspection, struct exchange *exch
                             remit_error *err)
 {
     exchange->upgrades = http_asks_upgrade(exchange->request, true);
+    TRY(exchange_apply_permit(exchange, err));
+    const bool has_credential = exchange->credentials.len > 0;
     /* What an idle server sends is the end of its connection, or an answer to nothing. */
-    if (inspection->server != NULL && (exchange->upgrades || stream_is_ready(inspection->server)))
+    exchange->reuses_server = inspection->server != NULL && !exchange->upgrades &&
+                              (inspection->may_carry_credential || !has_credential) &&
+                              !stream_is_ready(inspection->server);
+    if (!exchange->reuses_server) {
         inspection_clear(inspection);
-    exchange->reuses_server = inspection->server != NULL;
-    if (!exchange->reuses_server)
+        inspection->may_carry_credential = has_credential;
         TRY(connect_server(inspection, &exchange->request->target, exchange->upgrades, err));
+    }
     exchange->server = inspection->server;
     return exchange_run(exchange, err);
 }
@@ -117,7 +123,7 @@ static bool serve_request(struct inspection *inspection, struct http_request *re
     host->finish(host->context, &exchange.outcome);
     if (status != REMIT_OK)
         refuse(inspection, &error);
-    else if (!exchange.keeps_client && !exchange.is_cut)
+    else if (!exchange.keeps_client && !exchange.is_truncated)
         stream_hang_up(inspection->client);
     if (!exchange.keeps_server)
         inspection_clear(inspection);
@@ -138,11 +144,11 @@ static void serve_requests(const struct proxy_host *host, struct stream *client,
     const uint16_t port = endpoint_port(&origin);
     origin.usual_port = client->tls != NULL ? PORT_DEFAULT : PORT_PLAIN;
     origin.port = port != origin.usual_port ? port : 0;
-    for (bool goes_on = true; goes_on && stream_fill(client);) {
+    for (bool is_open = true; is_open && stream_fill(client);) {
         SCOPED(http_request) request = {0};
         remit_error fault;
         const bool is_read = http_read_request(client, &origin, &request, &fault) == REMIT_OK;
-        goes_on = serve_request(&inspection, &request, is_read ? NULL : &fault);
+        is_open = serve_request(&inspection, &request, is_read ? NULL : &fault);
     }
 }
 

@@ -11,8 +11,8 @@
 #include "program/confine.h"
 #include "program/egress_protocol.h"
 #include "program/helper.h"
+#include "program/thread.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -50,17 +50,9 @@ static void *serve_job(void *context)
 /* A connection that finds no room is closed. */
 static void start_job(const struct message *message, struct received_fds *fds)
 {
-    struct job *job = fds->count == SOCKET + 1 ? malloc(sizeof *job) : NULL;
-    if (job == NULL)
-        return;
-    *job = (struct job){*message, *fds};
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, serve_job, job) != 0) {
-        free(job);
-        return;
-    }
-    fds->count = 0;
-    pthread_detach(thread);
+    const struct job job = {*message, *fds};
+    if (fds->count == SOCKET + 1 && thread_start_with(serve_job, &job, sizeof job))
+        fds->count = 0;
 }
 
 static remit_status start_authority(int supervisor, const struct message *message,
@@ -73,8 +65,9 @@ static remit_status start_authority(int supervisor, const struct message *messag
     tls_set_trusted((struct span){trusted, len});
     SCOPED(buffer) certificate = {0};
     TRY(authority_create(strtoll(message->error.message, NULL, 10), &certificate, err));
-    channel_send(supervisor, MESSAGE_READY, 0, -1);
-    channel_send_data(supervisor, buffer_span(&certificate));
+    if (!channel_send_data(supervisor, &(struct message){MESSAGE_READY}, buffer_span(&certificate),
+                           -1))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot pass on the sandbox's authority");
     return REMIT_OK;
 }
 

@@ -61,9 +61,10 @@ bool stream_fill(struct stream *stream)
     if (stream->pending.len > 0)
         return true;
     ssize_t got = receive(stream, 0);
-    while (got < 0 && errno == EAGAIN && stream->asker > 0 && !has_event(stream->asker, POLLRDHUP))
+    while (got < 0 && errno == EAGAIN && stream->watched_fd > 0 &&
+           !has_event(stream->watched_fd, POLLRDHUP))
         got = receive(stream, 0);
-    stream->is_cut = got < 0;
+    stream->is_truncated = got < 0;
     return got > 0;
 }
 
@@ -123,6 +124,12 @@ void stream_hang_up(struct stream *stream)
 void stream_await_end(const struct stream *stream)
 {
     poll(&(struct pollfd){stream->fd, POLLRDHUP}, 1, -1);
+}
+
+bool stream_await_before(const struct stream *stream, const struct stream *other)
+{
+    struct pollfd events[] = {{stream->fd, POLLIN}, {other->fd, POLLIN}};
+    return stream->pending.len > 0 || poll(events, COUNT(events), -1) < 0 || events[0].revents != 0;
 }
 
 struct direction {

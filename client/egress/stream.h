@@ -14,8 +14,8 @@ struct stream {
     int fd;                         /* borrowed */
     struct gnutls_session_int *tls; /* see tls.h */
     struct stream *below;           /* carries the TLS records */
-    int asker;           /* if positive: a read that times out goes on until this socket ends */
-    bool is_cut;         /* it has ended by a failure, or in TLS without a closure alert */
+    int watched_fd;      /* if positive: a read that times out goes on until this socket ends */
+    bool is_truncated;   /* it has ended by a failure, or in TLS without a closure alert */
     struct span pending; /* read, and not yet taken */
     char *input;
 };
@@ -47,6 +47,9 @@ void stream_hang_up(struct stream *stream);
 
 /* Waits until the peer has stopped sending, and reads nothing. */
 void stream_await_end(const struct stream *stream);
+
+/* Waits until one of two sockets can be read. False if that is only `other`. */
+bool stream_await_before(const struct stream *stream, const struct stream *other);
 
 struct byte_counts {
     uint64_t sent; /* to the server */
