@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "service/handle.h"
+#include "service/http_call.h"
 #include "verify/state/home.h"
 
 #include <sys/param.h>
@@ -63,13 +64,6 @@ static remit_status add_header(struct header_list *headers, const char *start, c
     return REMIT_OK;
 }
 
-static size_t receive(char *data, size_t size, size_t count, void *context)
-{
-    struct buffer *answer = context;
-    buffer_add(answer, data, size * count);
-    return answer->failed || answer->len > ANSWER_MAX ? 0 : size * count;
-}
-
 /*
  * The local remitd is reached by an address that its certificate need not name. So its public key
  * is pinned, from a file beside the API keys, and no CA is trusted. libcurl checks the pin before
@@ -90,7 +84,6 @@ static remit_status pin_own_service(const remit_service *service, remit_error *e
 static remit_status configure_tls(const remit_service *service, remit_error *err)
 {
     CURL *curl = service->curl;
-    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     if (service->own_home != NULL && string_starts(service->url, "https://"))
         return pin_own_service(service, err);
     struct curl_blob blob = {service->ca_certificates.data, service->ca_certificates.len,
@@ -102,7 +95,7 @@ static remit_status configure_tls(const remit_service *service, remit_error *err
     return REMIT_OK;
 }
 
-static remit_status transfer(const remit_service *service, remit_error *err)
+static remit_status transfer(const remit_service *service, struct http_call *call, remit_error *err)
 {
     char detail[CURL_ERROR_SIZE] = "";
     CURLcode code = CURLE_SSL_PINNEDPUBKEYNOTMATCH;
@@ -110,7 +103,7 @@ static remit_status transfer(const remit_service *service, remit_error *err)
     for (int tries = 0; tries < 2 && code == CURLE_SSL_PINNEDPUBKEYNOTMATCH; tries++) {
         TRY(configure_tls(service, err));
         curl_easy_setopt(service->curl, CURLOPT_ERRORBUFFER, detail);
-        code = curl_easy_perform(service->curl);
+        code = http_call_perform(call, service->curl);
         curl_easy_setopt(service->curl, CURLOPT_ERRORBUFFER, NULL);
     }
     if (code == CURLE_SSL_CACERT_BADFILE && service->ca_certificates.len > 0)
@@ -127,12 +120,9 @@ static remit_status transfer(const remit_service *service, remit_error *err)
 }
 
 static remit_status perform(const remit_service *service, const char *method, const char *target,
-                            const char *body, struct buffer *answer, remit_error *err)
+                            struct http_call *call, remit_error *err)
 {
-    SCOPED(buffer) url = {0};
     SCOPED(header_list) headers = {0};
-    buffer_printf(&url, "%s%s", service->url, target);
-    TRY(buffer_check(&url, err));
     const char *client = bearer_choose_client(service, target);
     if (service->key != NULL)
         TRY(add_header(&headers, "Authorization: Bearer ", service->key, err));
@@ -143,28 +133,19 @@ static remit_status perform(const remit_service *service, const char *method, co
         TRY(add_header(&headers, "Remit-Subject-Token: ", service->subject_token, err));
     CURL *curl = service->curl;
     curl_easy_reset(curl);
-    if (body != NULL) {
+    if (call->body != NULL) {
         char idempotency_key[ID_SIZE];
         secret_random_id(idempotency_key);
         TRY(add_header(&headers, "Idempotency-Key: ", idempotency_key, err));
         TRY(add_header(&headers, "Content-Type: ", "application/json", err));
         TRY(add_header(&headers, "Expect:", "", err));
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     }
-    /* A proxy would see the key, and could not reach a local service anyway. */
-    if (service->is_local || service->own_home != NULL)
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-    curl_easy_setopt(curl, CURLOPT_URL, url.data);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.list);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(
         curl, CURLOPT_CONNECTTIMEOUT,
-        (long)(string_starts(url.data, "https://") ? HANDSHAKE_SECONDS : CONNECT_SECONDS));
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)CALL_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
-    return transfer(service, err);
+        (long)(string_starts(call->url, "https://") ? HANDSHAKE_SECONDS : CONNECT_SECONDS));
+    return transfer(service, call, err);
 }
 
 static remit_status status_from_http(long code)
@@ -183,25 +164,30 @@ static remit_status status_from_http(long code)
 
 struct response_info {
     long code;
-    curl_off_t retry_after; /* in seconds, which libcurl also makes of a date */
+    int64_t retry_after; /* in seconds */
 };
 
 static remit_status send_request(remit_service *service, const char *method, const char *target,
                                  const char *body, json_t **answer, struct response_info *response,
                                  remit_error *err)
 {
-    SCOPED(buffer) text = {0};
+    SCOPED(buffer) url = {0};
     *response = (struct response_info){0};
-    TRY(perform(service, method, target, body, &text, err));
-    curl_easy_getinfo(service->curl, CURLINFO_RESPONSE_CODE, &response->code);
-    curl_easy_getinfo(service->curl, CURLINFO_RETRY_AFTER, &response->retry_after);
+    buffer_printf(&url, "%s%s", service->url, target);
+    TRY(buffer_check(&url, err));
+    /* A proxy would see the key, and could not reach a local service anyway. */
+    SCOPED(http_call)
+    call = {url.data, body, .skips_proxy = service->is_local || service->own_home != NULL,
+            .timeout = CALL_SECONDS, .answer_max = ANSWER_MAX};
+    TRY(perform(service, method, target, &call, err));
+    *response = (struct response_info){call.status, call.retry_after};
     const long code = response->code;
     if (code == 204)
         return REMIT_OK;
 
     json_auto_t *document = NULL;
     bool succeeded = code >= 200 && code <= 202;
-    if (document_parse_object(buffer_span(&text), &document, NULL) != REMIT_OK ||
+    if (document_parse_object(buffer_span(&call.answer), &document, NULL) != REMIT_OK ||
         (!succeeded && document_field(document, "detail") == NULL))
         return FAIL(err, REMIT_UNAVAILABLE, "%.300s answered %ld, and not as remitd would",
                     service->url, code);

@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "scope/host.h"
 #include "service/call.h"
-
-#include <curl/curl.h>
+#include "service/http_call.h"
 
 enum {
     CALL_SECONDS = 25,
@@ -32,52 +31,37 @@ remit_status oauth_check_url(const char *url, bool may_be_local, remit_error *er
     return REMIT_OK;
 }
 
-static size_t receive(char *data, size_t size, size_t count, void *context)
-{
-    struct buffer *text = context;
-    text->failed |= text->len + size * count > ANSWER_MAX;
-    buffer_add(text, data, size * count);
-    return text->failed ? 0 : size * count;
-}
-
 /* A private authority that vouches for the service often does for the provider too. */
-static CURLcode perform(CURL *curl, const char *ca_certificates)
+static CURLcode perform(struct http_call *call, CURL *curl, const char *ca_certificates)
 {
     struct curl_blob blob = {(void *)ca_certificates, strlen(ca_certificates), CURL_BLOB_NOCOPY};
-    const CURLcode code = curl_easy_perform(curl);
+    const CURLcode code = http_call_perform(call, curl);
     if ((code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE) ||
         blob.len == 0 || curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob) != CURLE_OK)
         return code;
-    return curl_easy_perform(curl);
+    return http_call_perform(call, curl);
 }
 
-/* A GET if `form` is NULL. No redirect is followed, so the URL that was checked answers. */
+/* A GET if `form` is NULL. */
 static remit_status transfer(const struct login *login, const char *url, const char *form,
                              struct oauth_answer *out, long *status, remit_error *err)
 {
-    SCOPED(buffer) text = {0};
+    SCOPED(http_call)
+    call = {url,
+            form,
+            "remit",
+            .skips_proxy = oauth_is_local(url),
+            .timeout = CALL_SECONDS,
+            .answer_max = ANSWER_MAX};
     TRY(oauth_check_url(url, oauth_is_local(login_text(login, "issuer")), err));
     CURL *curl = curl_easy_init();
     if (curl == NULL)
         return FAIL(err, REMIT_SYSTEM, "cannot start libcurl");
-    if (oauth_is_local(url))
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-    if (form != NULL)
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, form);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "remit");
-    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)CALL_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &text);
-    const CURLcode code = perform(curl, login_text(login, "ca_certificates"));
-    curl_off_t seconds = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, status);
-    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+    const CURLcode code = perform(&call, curl, login_text(login, "ca_certificates"));
     curl_easy_cleanup(curl);
-    out->retry_after = seconds;
-    if (text.failed)
+    *status = call.status;
+    out->retry_after = call.retry_after;
+    if (call.answer.failed)
         return FAIL(err, REMIT_UNAVAILABLE, "%.300s answered with over %d bytes", url, ANSWER_MAX);
     if (code != CURLE_OK)
         return FAIL(err, REMIT_UNAVAILABLE, "cannot reach the provider at %.300s: %s%s", url,
@@ -86,7 +70,7 @@ static remit_status transfer(const struct login *login, const char *url, const c
                         ? " (REMIT_CA_FILE names a private authority)"
                         : "");
     /* A revocation's answer is empty, and a proxy's error is a page. */
-    const remit_status parsed = document_parse_object(buffer_span(&text), &out->body, NULL);
+    const remit_status parsed = document_parse_object(buffer_span(&call.answer), &out->body, NULL);
     return parsed == REMIT_NO_MEMORY ? FAIL_MEMORY(err) : REMIT_OK;
 }
 

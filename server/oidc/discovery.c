@@ -1,8 +1,7 @@
 #include "oidc/discovery.h"
 
 #include "policy/identity.h"
-
-#include <curl/curl.h>
+#include "service/http_call.h"
 
 enum {
     ANSWER_MAX = 256 * 1024
@@ -15,63 +14,37 @@ remit_status discovery_init(remit_error *err)
                : FAIL(err, REMIT_SYSTEM, "cannot start libcurl");
 }
 
-static size_t on_data(char *data, size_t size, size_t count, void *context)
+static bool should_stop(void *stopping)
 {
-    struct buffer *answer = context;
-    answer->failed |= answer->len + size * count > ANSWER_MAX;
-    buffer_add(answer, data, size * count);
-    return answer->failed ? 0 : size * count;
-}
-
-static int should_stop(void *stopping, curl_off_t expected, curl_off_t received, curl_off_t to_send,
-                       curl_off_t sent)
-{
-    (void)expected;
-    (void)received;
-    (void)to_send;
-    (void)sent;
     return *(atomic_bool *)stopping;
 }
 
-/* No redirect is followed, so the URL that was checked is the one that answers. */
 static remit_status fetch(struct discovery *discovery, const char *url, bool is_loopback,
                           json_t **out, int64_t *retry_after, remit_error *err)
 {
-    SCOPED(buffer) answer = {0};
+    SCOPED(http_call)
+    call = {url,
+            .user_agent = "remitd",
+            .ca_file = discovery->ca_file,
+            .skips_proxy = is_loopback,
+            .timeout = FETCH_SECONDS,
+            .answer_max = ANSWER_MAX,
+            .should_stop = should_stop,
+            .context = &discovery->stopping};
     CURL *curl = curl_easy_init();
     if (curl == NULL)
         return FAIL_MEMORY(err);
-    if (is_loopback)
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-    if (discovery->ca_file != NULL) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, discovery->ca_file);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    }
-    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "remitd");
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)FETCH_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, should_stop);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &discovery->stopping);
-    const CURLcode code = curl_easy_perform(curl);
-    long status = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    curl_off_t seconds = 0;
-    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
-    *retry_after = seconds;
+    const CURLcode code = http_call_perform(&call, curl);
     curl_easy_cleanup(curl);
+    *retry_after = call.retry_after;
 
-    if (answer.failed)
+    if (call.answer.failed)
         return FAIL_INPUT(err, "its answer is over the limit of %d bytes", ANSWER_MAX);
     if (code != CURLE_OK)
         return FAIL(err, REMIT_UNAVAILABLE, "%s", curl_easy_strerror(code));
-    if (status != 200)
-        return FAIL(err, REMIT_UNAVAILABLE, "it answered %ld", status);
-    return document_parse_object(buffer_span(&answer), out, err);
+    if (call.status != 200)
+        return FAIL(err, REMIT_UNAVAILABLE, "it answered %ld", call.status);
+    return document_parse_object(buffer_span(&call.answer), out, err);
 }
 
 remit_status discovery_fetch_keys(struct discovery *discovery, const char *issuer,

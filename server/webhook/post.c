@@ -1,9 +1,9 @@
 #include "webhook/post.h"
 
 #include "base/clock.h"
+#include "service/http_call.h"
 #include "webhook/signature.h"
 
-#include <curl/curl.h>
 #include <inttypes.h>
 
 enum {
@@ -14,7 +14,6 @@ enum {
 struct post {
     CURL *curl;
     struct curl_slist *headers;
-    size_t received;
     const atomic_bool *stopping;
     int64_t stop_at_ms;
 };
@@ -25,23 +24,10 @@ static void post_clear(struct post *post)
     curl_slist_free_all(post->headers);
 }
 
-static size_t discard(const char *data, size_t size, size_t count, void *context)
-{
-    struct post *post = context;
-    (void)data;
-    post->received += size * count;
-    return post->received > REPLY_MAX ? 0 : size * count;
-}
-
 /* An answer that is on its way is awaited, or the event would be sent again. */
-static int should_stop(void *context, curl_off_t expected, curl_off_t received, curl_off_t to_send,
-                       curl_off_t sent)
+static bool should_stop(void *context)
 {
     struct post *post = context;
-    (void)expected;
-    (void)received;
-    (void)to_send;
-    (void)sent;
     if (*post->stopping && post->stop_at_ms == 0)
         post->stop_at_ms = clock_uptime_ms() + STOP_GRACE_MS;
     return post->stop_at_ms != 0 && clock_uptime_ms() >= post->stop_at_ms;
@@ -74,35 +60,6 @@ static remit_status make_headers(const struct receiver *receiver, const struct w
     return REMIT_OK;
 }
 
-/* No redirect is followed, so the URL that was checked is the one that gets the event. */
-static void configure(struct post *post, const struct receiver *receiver, const char *body)
-{
-    CURL *curl = post->curl;
-    if (receiver->is_loopback)
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-    if (receiver->ca_file != NULL) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, receiver->ca_file);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    }
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-    /* Otherwise a name lookup that hangs outlasts the timeout, and the shutdown. */
-    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
-#endif
-    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    curl_easy_setopt(curl, CURLOPT_URL, receiver->url);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "remitd");
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, post->headers);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)POST_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, post);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, post);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, should_stop);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, post);
-}
-
 remit_status post_event(const struct receiver *receiver, const struct webhook_event *event,
                         const atomic_bool *stopping, struct post_reply *reply, remit_error *err)
 {
@@ -110,12 +67,25 @@ remit_status post_event(const struct receiver *receiver, const struct webhook_ev
     if (post.curl == NULL)
         return FAIL_MEMORY(err);
     TRY(make_headers(receiver, event, &post.headers, err));
-    configure(&post, receiver, event->body);
-    const CURLcode code = curl_easy_perform(post.curl);
-    long status = 0;
-    curl_off_t retry_after = 0;
-    curl_easy_getinfo(post.curl, CURLINFO_RESPONSE_CODE, &status);
-    curl_easy_getinfo(post.curl, CURLINFO_RETRY_AFTER, &retry_after);
+    SCOPED(http_call)
+    call = {receiver->url,
+            event->body,
+            "remitd",
+            receiver->ca_file,
+            .skips_proxy = receiver->is_loopback,
+            .timeout = POST_SECONDS,
+            .answer_max = REPLY_MAX,
+            .should_stop = should_stop,
+            .context = &post};
+    curl_easy_setopt(post.curl, CURLOPT_HTTPHEADER, post.headers);
+    /* So the reply's head counts towards its limit. */
+    curl_easy_setopt(post.curl, CURLOPT_HEADERDATA, &call);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Otherwise a name lookup that hangs outlasts the timeout, and the shutdown. */
+    curl_easy_setopt(post.curl, CURLOPT_QUICK_EXIT, 1L);
+#endif
+    const CURLcode code = http_call_perform(&call, post.curl);
+    const long status = call.status;
 
     if (status < 200 && code == CURLE_ABORTED_BY_CALLBACK)
         return FAIL(err, REMIT_UNAVAILABLE, "remitd is stopping");
@@ -123,6 +93,6 @@ remit_status post_event(const struct receiver *receiver, const struct webhook_ev
     if (status < 200)
         return FAIL(err, REMIT_UNAVAILABLE, "%s",
                     curl_easy_strerror(code != CURLE_OK ? code : CURLE_WEIRD_SERVER_REPLY));
-    *reply = (struct post_reply){status, retry_after};
+    *reply = (struct post_reply){status, call.retry_after};
     return status < 300 ? REMIT_OK : FAIL(err, REMIT_UNAVAILABLE, "it answered %ld", status);
 }
