@@ -32,18 +32,19 @@ struct command {
  * program links only its own rows.
  */
 #define COMMAND_TABLE(GROUP, LOCAL, REMOTE)                                                        \
-    GROUP("For agents")                                                                            \
+    GROUP("For everyday work")                                                                     \
     REMOTE(agent, "run a coding agent, or any program, in one sandbox for its task")               \
-    REMOTE(task, "run a harness with a token for one task, and revoke it afterwards")              \
-    LOCAL(hook, "check a harness's own tools; install puts it in a project's settings")            \
-    LOCAL(mcp, "guard an MCP server, or pin its tools")                                            \
+    REMOTE(task, "allow a running task more; list or stop tasks; run a hooked harness")            \
     LOCAL(why, "inside a sandbox: list what was refused, and what would allow it")                 \
-    LOCAL(credential, "register a secret that is added to an agent's HTTP requests")               \
     LOCAL(changes, "list the files that a task changed, or show how")                              \
     LOCAL(undo, "put back what a task changed")                                                    \
-    GROUP("For teams")                                                                             \
+    LOCAL(doctor, "show what this host supports")                                                  \
+    GROUP("For setting up")                                                                        \
+    LOCAL(credential, "register a secret that is added to an agent's HTTP requests")               \
     REMOTE(login, "sign in to a team's service with its OpenID Connect provider")                  \
     REMOTE(logout, "delete that login")                                                            \
+    LOCAL(hook, "check a harness's own tools; install puts it in a project's settings")            \
+    LOCAL(mcp, "guard an MCP server, or pin its tools")                                            \
     GROUP("For harnesses")                                                                         \
     REMOTE(mint, "get a token for a task from the service")                                        \
     LOCAL(attenuate, "narrow a token for a sub-agent, offline")                                    \
@@ -68,8 +69,7 @@ struct command {
     REMOTE(enroll, "set this host up to verify an audience's tokens")                              \
     REMOTE(sync, "keep it current, and ship its receipts")                                         \
     REMOTE(authorize, "check the HTTP requests that nginx, Caddy or Traefik passes on")            \
-    LOCAL(tool, "register a program with credentials of its own, for use from the sandbox")        \
-    LOCAL(doctor, "show what this host supports")
+    LOCAL(tool, "register a program with credentials of its own, for use from the sandbox")
 
 /* What to make of a row. */
 #define COMMAND_SKIP(...)
