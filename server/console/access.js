@@ -6,7 +6,7 @@ import { filterForm, PERIOD, periodProblem, pick } from "./filters.js";
 import { count, moment, number } from "./format.js";
 import { GRANT_COLUMNS, grantCells } from "./grants.js";
 import { hostTable } from "./hosts.js";
-import { deed, grantLink, outcome } from "./records.js";
+import { describeAction, grantLink, outcome } from "./records.js";
 import { archiveNotice, badge, card, empty, heading, notice, table, tile } from "./widgets.js";
 
 /** @typedef {import("./api.js").LogRecord} LogRecord */
@@ -79,7 +79,7 @@ function didTable(receipts, client) {
     [...groups.values()].map(([last, ...others]) => [
       grantLink(last, client),
       outcome(last),
-      deed(last),
+      describeAction(last),
       [label(last.agent), aside("on ", label(last.host))],
       [moment(last.time), aside(count(others.length + 1, "time"))],
     ]),

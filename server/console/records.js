@@ -41,7 +41,7 @@ export function outcome({ verdict, use, action, observed }) {
 }
 
 /** @param {{action?: string, target?: string, operation?: string}} receipt */
-export const deed = ({ action, target, operation = "open" }) =>
+export const describeAction = ({ action, target, operation = "open" }) =>
   h("span", {}, muted(`${operation === "open" ? action : operation} `), target && code(target));
 
 /** @param {LogRecord} record */
@@ -67,7 +67,7 @@ function describe(record) {
     case "receipt":
       return [
         outcome(record),
-        [deed(record), record.status !== undefined && ` status ${record.status}`],
+        [describeAction(record), record.status !== undefined && ` status ${record.status}`],
       ];
     case "grant":
       if (record.renews) return [badge("plain", "renewed"), ["Renews ", idLink(record.renews)]];
@@ -93,7 +93,7 @@ function describe(record) {
     }
     default: {
       const version = record.action === "policy" && ` version ${record.client?.policy_version}`;
-      return [badge("plain", record.type), [deed(record), version, by]];
+      return [badge("plain", record.type), [describeAction(record), version, by]];
     }
   }
 }

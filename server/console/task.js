@@ -5,7 +5,7 @@ import { aside, button, h, joined, label, muted } from "./dom.js";
 import { count, moment, number } from "./format.js";
 import { GRANT_COLUMNS, grantCells } from "./grants.js";
 import { pagedTable } from "./list.js";
-import { deed, details, outcome } from "./records.js";
+import { describeAction, details, outcome } from "./records.js";
 import { href, refresh, taskHref } from "./route.js";
 import { Tally } from "./tally.js";
 import { archiveNotice, card, empty, gapNotice, heading, notice, table, tile } from "./widgets.js";
@@ -49,7 +49,7 @@ function cells(tally, { last, count: times, agents, sent, received }) {
   const status = last.status ?? (last.run ? exit : undefined);
   return [
     [
-      h("div", {}, deed(last), status !== undefined && muted(` status ${status}`)),
+      h("div", {}, describeAction(last), status !== undefined && muted(` status ${status}`)),
       ...details({ ...last, sent, received }),
     ],
     outcome(last),

@@ -2,7 +2,7 @@
 
 import { code, h, joined, label, muted } from "./dom.js";
 import { moment, now, number, plainTime, shortId } from "./format.js";
-import { deed, outcome } from "./records.js";
+import { describeAction, outcome } from "./records.js";
 import { revokeButton } from "./revoke.js";
 import { grantRules, hopRules } from "./scope.js";
 import { badge, notice } from "./widgets.js";
@@ -28,7 +28,7 @@ const useList = (uses) =>
           title: `Last at ${plainTime(use.last)} UTC`,
           "data-key": [use.action, use.target, use.use, use.verdict].join(),
         },
-        h("span", {}, deed(use), use.count > 1 && muted(` ×${number(use.count)}`)),
+        h("span", {}, describeAction(use), use.count > 1 && muted(` ×${number(use.count)}`)),
         outcome(use),
       ),
     ),

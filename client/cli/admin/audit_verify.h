@@ -1,6 +1,6 @@
 /* The verbs of `remit audit` for the log's integrity: verify, export, checkpoint and key. */
-#ifndef CLI_REMOTE_AUDIT_VERIFY_H
-#define CLI_REMOTE_AUDIT_VERIFY_H
+#ifndef CLI_ADMIN_AUDIT_VERIFY_H
+#define CLI_ADMIN_AUDIT_VERIFY_H
 
 #include "program/options.h"
 

@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "cli/admin/issuer_keys.h"
@@ -8,10 +7,7 @@
 #include "cli/common/request_flags.h"
 #include "cli/request/remote.h"
 #include "policy/policy.h"
-
-enum {
-    KEY_FILE_MAX = 4096
-};
+#include "verify/state/api_key.h"
 
 static const struct flag flags[] = {
     {"role", "ROLE", .help = "add: harness, verifier, auditor, approver or admin"},
@@ -133,12 +129,12 @@ static remit_status update_home_keys(const struct options *options, const json_t
         return REMIT_OK;
     for (size_t i = 0; i < COUNT(names); i++) {
         SCOPED_STRING path = NULL;
-        SCOPED(buffer) key = {0};
+        SCOPED_STRING key = NULL;
         char hash[HASH_HEX_SIZE];
         TRY(home_path(home, names[i], &path, err));
-        if (file_read(path, KEY_FILE_MAX, &key, NULL) != REMIT_OK)
+        if (api_key_load(path, &key, NULL) != REMIT_OK)
             continue;
-        hash_hex(text_trim(buffer_span(&key)), hash);
+        hash_hex(span_of(key), hash);
         if (!string_starts(hash, replaces))
             continue;
         TRY(home_save_line(home, names[i], document_text(client, "key"), err));
@@ -227,26 +223,37 @@ static remit_status remove_client(const struct options *options, const char *nam
     return answer == NULL ? REMIT_OK : remote_print_revoked(answer, err);
 }
 
-/* A flag's help starts with the verbs that take it. */
-static remit_status check_flags(const struct options *options, const char *verb, remit_error *err)
+static const struct verb {
+    const char *name;
+    remit_status (*run)(const struct options *options, const char *name, remit_error *err);
+    const char *const *flags;
+} verbs[] = {
+    {"add", add_client,
+     (const char *const[]){"role", "policy", "audience", "issuer", "oidc-audience", "require",
+                           "user-claim", "issuer-keys", NULL}},
+    {"rotate", rotate_client, (const char *const[]){"issuer-keys", "overlap", NULL}},
+    {"remove", remove_client, (const char *const[]){"revoke", NULL}},
+};
+
+static remit_status check_flag(const char *flag, const char *verb, remit_error *err)
 {
-    for (const struct flag *flag = flags; flag->name != NULL; flag++) {
-        const size_t len = strcspn(flag->help, ":");
-        if (options_has(options, flag->name) && memmem(flag->help, len, verb, strlen(verb)) == NULL)
-            return FAIL_INPUT(err, "only remit client %.*s takes --%s", (int)len, flag->help,
-                              flag->name);
+    SCOPED(buffer) takers = {0};
+    for (size_t i = 0; i < COUNT(verbs); i++) {
+        if (!string_among(flag, verbs[i].flags))
+            continue;
+        if (string_equal(verbs[i].name, verb))
+            return REMIT_OK;
+        buffer_printf(&takers, "%s%s", takers.len > 0 ? ", " : "", verbs[i].name);
     }
-    return REMIT_OK;
+    return FAIL_INPUT(err, "only remit client %s takes --%s", buffer_text(&takers), flag);
 }
 
 static remit_status client_main(const struct options *options, remit_error *err)
 {
-    static const struct {
-        const char *name;
-        remit_status (*run)(const struct options *options, const char *name, remit_error *err);
-    } verbs[] = {{"add", add_client}, {"rotate", rotate_client}, {"remove", remove_client}};
     const char *verb = options->operand_count > 0 ? options->operands[0] : "";
-    TRY(check_flags(options, verb, err));
+    for (const struct flag *flag = flags; flag->name != NULL; flag++)
+        if (options_has(options, flag->name))
+            TRY(check_flag(flag->name, verb, err));
     if (string_equal(verb, "list") && options->operand_count == 1)
         return list_clients(options, err);
     for (size_t i = 0; i < COUNT(verbs) && options->operand_count == 2; i++) {

@@ -3,8 +3,8 @@
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
+#include "cli/request/local_sandboxes.h"
 #include "cli/request/remote.h"
-#include "sandbox/state/holders.h"
 
 #include <unistd.h>
 
@@ -100,19 +100,6 @@ static void await_hosts(remit_service *service, json_t *freeze)
     }
 }
 
-/* No feed reaches a sandbox whose token has expired, or any sandbox while the service is down. */
-static size_t end_local_sandboxes(const struct options *options, json_t *request)
-{
-    SCOPED_STRING home = NULL;
-    json_auto_t *selectors = json_pack("[O]", request);
-    json_auto_t *ended = json_array();
-    remit_error error;
-    if (home_find(options_value(options, "home"), &home, &error) != REMIT_OK ||
-        holders_revoke(home, selectors, ended, &error) != REMIT_OK)
-        output_warning("a sandbox on this host may still run: %s", error.message);
-    return json_array_size(ended);
-}
-
 static remit_status send_freeze(const struct options *options, json_t *request,
                                 struct remote *remote, json_t **answer, remit_error *err)
 {
@@ -134,9 +121,12 @@ static remit_status begin_freeze(const struct options *options, remit_error *err
     const remit_status status = send_freeze(options, request, &remote, &answer, err);
     if (status == REMIT_DENIED || status == REMIT_INVALID_INPUT)
         return status;
+    json_auto_t *selectors = json_pack("[O]", request);
+    json_auto_t *sandboxes = json_array();
     /* Another key may be another service's. */
-    const size_t ended =
-        home_setting("REMIT_KEY_FILE") == NULL ? end_local_sandboxes(options, request) : 0;
+    if (home_setting("REMIT_KEY_FILE") == NULL)
+        local_sandboxes_end(options_value(options, "home"), selectors, sandboxes);
+    const size_t ended = json_array_size(sandboxes);
     if (status != REMIT_OK && ended > 0)
         output_note("ended %zu sandbox%s on this host", ended, ended == 1 ? "" : "es");
     TRY_AT(status, err, "the freeze may not be recorded, so run this again");

@@ -1,6 +1,6 @@
 /* A grant's delegations as a tree, with what each holder was granted beside what it used. */
-#ifndef CLI_REMOTE_GRANT_TREE_H
-#define CLI_REMOTE_GRANT_TREE_H
+#ifndef CLI_ADMIN_GRANT_TREE_H
+#define CLI_ADMIN_GRANT_TREE_H
 
 #include "base/document.h"
 

@@ -1,6 +1,6 @@
 /* Rows of a two-column table that describe a grant, or a request for one. */
-#ifndef CLI_REMOTE_GRANTS_H
-#define CLI_REMOTE_GRANTS_H
+#ifndef CLI_ADMIN_GRANTS_H
+#define CLI_ADMIN_GRANTS_H
 
 #include "cli/common/output.h"
 

@@ -1,6 +1,6 @@
 /* --issuer-keys FILE. The keys are sent, so that every replica has them and the log shows them. */
-#ifndef CLI_REMOTE_ISSUER_KEYS_H
-#define CLI_REMOTE_ISSUER_KEYS_H
+#ifndef CLI_ADMIN_ISSUER_KEYS_H
+#define CLI_ADMIN_ISSUER_KEYS_H
 
 #include "base/document.h"
 #include "program/options.h"

@@ -1,6 +1,6 @@
 /* From a JSON path such as allow.read[2] to its line and column, which the parser does not keep. */
-#ifndef CLI_REMOTE_JSON_POSITION_H
-#define CLI_REMOTE_JSON_POSITION_H
+#ifndef CLI_ADMIN_JSON_POSITION_H
+#define CLI_ADMIN_JSON_POSITION_H
 
 #include "base/document.h"
 

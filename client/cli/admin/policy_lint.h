@@ -1,6 +1,6 @@
 /* The parts of `remit policy` that have files of their own. */
-#ifndef CLI_REMOTE_POLICY_LINT_H
-#define CLI_REMOTE_POLICY_LINT_H
+#ifndef CLI_ADMIN_POLICY_LINT_H
+#define CLI_ADMIN_POLICY_LINT_H
 
 #include "program/options.h"
 

@@ -1,9 +1,9 @@
 #include "cli/common/command.h"
 #include "cli/common/output.h"
 #include "cli/common/request_flags.h"
+#include "cli/request/local_sandboxes.h"
 #include "cli/request/remote.h"
 #include "cli/request/subject_token.h"
-#include "sandbox/state/holders.h"
 #include "service/login.h"
 #include "service/pages.h"
 #include "token/prefix.h"
@@ -109,13 +109,6 @@ static remit_status report_unrecorded(const struct options *options, json_t *end
             : "No sandbox on this host was ended.");
 }
 
-static void end_sandboxes(const char *home, const json_t *selectors, json_t *ended)
-{
-    remit_error error;
-    if (holders_revoke(home, selectors, ended, &error) != REMIT_OK)
-        output_warning("a sandbox on this host may still run: %s", error.message);
-}
-
 /* A line that has expired is in no list of the answer, but its sandbox may have been frozen. */
 static void note_unlisted(const json_t *answer, const json_t *ended)
 {
@@ -140,12 +133,12 @@ static remit_status revoke_main(const struct options *options, remit_error *err)
     const bool is_owner = home_setting("REMIT_KEY_FILE") == NULL;
     const bool is_admin = is_owner && !login_exists(home);
     if (is_admin)
-        end_sandboxes(home, requests, ended);
+        local_sandboxes_end(home, requests, ended);
     const remit_status status = send_revocation(options, requests, &answer, err);
     if (is_refusal(status) && json_array_size(ended) == 0)
         return status;
     if (!is_admin)
-        end_sandboxes(
+        local_sandboxes_end(
             home, status == REMIT_OK && !is_owner ? json_object_get(answer, "revoked") : requests,
             ended);
     if (status != REMIT_OK)

@@ -1,6 +1,6 @@
 /* Getting a token from the service, for each subcommand that does. */
-#ifndef CLI_REMOTE_MINT_H
-#define CLI_REMOTE_MINT_H
+#ifndef CLI_REQUEST_MINT_H
+#define CLI_REQUEST_MINT_H
 
 #include "cli/request/remote.h"
 

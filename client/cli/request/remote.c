@@ -141,7 +141,7 @@ remit_status remote_print_hosts(const json_t *hosts, bool is_footer, remit_error
     return table_print(&table, err);
 }
 
-void remote_warn_about_archives(const json_t *start)
+static void warn_about_archives(const json_t *start)
 {
     const json_t *last = json_object_get(start, "seq");
     if (last != NULL)
@@ -154,7 +154,7 @@ remit_status remote_on_archived(json_t *start, void *context, remit_error *err)
 {
     (void)context;
     (void)err;
-    remote_warn_about_archives(start);
+    warn_about_archives(start);
     return REMIT_OK;
 }
 
@@ -162,5 +162,5 @@ void remote_check_for_archives(remit_service *service)
 {
     json_auto_t *log = NULL;
     if (service_call(service, "GET", "/v1/audit?limit=1", NULL, &log, NULL) == REMIT_OK)
-        remote_warn_about_archives(document_field(log, "archived"));
+        warn_about_archives(document_field(log, "archived"));
 }

@@ -1,6 +1,6 @@
 /* What the subcommands that call the service share. */
-#ifndef CLI_REMOTE_REMOTE_H
-#define CLI_REMOTE_REMOTE_H
+#ifndef CLI_REQUEST_REMOTE_H
+#define CLI_REQUEST_REMOTE_H
 
 #include "program/options.h"
 #include "service/pages.h"
@@ -54,8 +54,7 @@ MUST_CHECK remit_status remote_print_revoked(const json_t *answer, remit_error *
  * all-clear. */
 MUST_CHECK remit_status remote_print_hosts(const json_t *hosts, bool is_footer, remit_error *err);
 
-/* For the same reason, says that a search cannot see the records up to `start`, if there is one. */
-void remote_warn_about_archives(const json_t *start);
+/* For the same reason, says that a search cannot see the archived records. */
 archive_visitor remote_on_archived;
 
 /* The same for a list that does not report archives. Silent if the key may not read the log. */

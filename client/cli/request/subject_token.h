@@ -1,6 +1,6 @@
 /* --subject-token-file, or else REMIT_SUBJECT_TOKEN_FILE: the proof of a shared key's user. */
-#ifndef CLI_REMOTE_SUBJECT_TOKEN_H
-#define CLI_REMOTE_SUBJECT_TOKEN_H
+#ifndef CLI_REQUEST_SUBJECT_TOKEN_H
+#define CLI_REQUEST_SUBJECT_TOKEN_H
 
 #include "program/options.h"
 #include "service/call.h"

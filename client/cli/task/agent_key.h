@@ -2,8 +2,8 @@
  * The model's keys, as credentials that last as long as one task. Each is a file in the task's
  * directory, and a link to it in the home claims a name: agent-HARNESS, or with -2 and so on.
  */
-#ifndef CLI_REMOTE_AGENT_KEY_H
-#define CLI_REMOTE_AGENT_KEY_H
+#ifndef CLI_TASK_AGENT_KEY_H
+#define CLI_TASK_AGENT_KEY_H
 
 #include "adapters/profile/profile.h"
 

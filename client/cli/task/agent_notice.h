@@ -1,6 +1,6 @@
 /* What Remit has to say while an agent runs. On a terminal it is kept until the agent has ended. */
-#ifndef CLI_REMOTE_AGENT_NOTICE_H
-#define CLI_REMOTE_AGENT_NOTICE_H
+#ifndef CLI_TASK_AGENT_NOTICE_H
+#define CLI_TASK_AGENT_NOTICE_H
 
 #include "base/error.h"
 

@@ -2,8 +2,8 @@
  * Which directory is the project, and what the home remembers of it: that an agent could write
  * there, the additions that were saved, and the data that lasts. No agent can write any of that.
  */
-#ifndef CLI_REMOTE_AGENT_PROJECT_H
-#define CLI_REMOTE_AGENT_PROJECT_H
+#ifndef CLI_TASK_AGENT_PROJECT_H
+#define CLI_TASK_AGENT_PROJECT_H
 
 #include "base/document.h"
 #include "program/options.h"

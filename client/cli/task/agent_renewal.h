@@ -2,8 +2,8 @@
  * The process that renews an agent's token. It has a session of its own, so Ctrl-Z does not stop
  * it. If its parent is killed, it ends the task and exits.
  */
-#ifndef CLI_REMOTE_AGENT_RENEWAL_H
-#define CLI_REMOTE_AGENT_RENEWAL_H
+#ifndef CLI_TASK_AGENT_RENEWAL_H
+#define CLI_TASK_AGENT_RENEWAL_H
 
 #include "cli/task/agent_notice.h"
 #include "cli/task/task_state.h"

@@ -1,6 +1,6 @@
 /* What `remit agent` asks for: the flags, what was saved, the defaults, and the harness's needs. */
-#ifndef CLI_REMOTE_AGENT_SCOPE_H
-#define CLI_REMOTE_AGENT_SCOPE_H
+#ifndef CLI_TASK_AGENT_SCOPE_H
+#define CLI_TASK_AGENT_SCOPE_H
 
 #include "adapters/profile/profile.h"
 #include "cli/task/agent_project.h"

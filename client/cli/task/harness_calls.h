@@ -1,6 +1,6 @@
 /* What the Python and Node packages need of the service, beside `remit mint`. */
-#ifndef CLI_REMOTE_HARNESS_CALLS_H
-#define CLI_REMOTE_HARNESS_CALLS_H
+#ifndef CLI_TASK_HARNESS_CALLS_H
+#define CLI_TASK_HARNESS_CALLS_H
 
 #include "program/options.h"
 

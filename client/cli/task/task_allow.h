@@ -1,6 +1,6 @@
 /* remit task allow: adding to a running task. */
-#ifndef CLI_REMOTE_TASK_ALLOW_H
-#define CLI_REMOTE_TASK_ALLOW_H
+#ifndef CLI_TASK_TASK_ALLOW_H
+#define CLI_TASK_TASK_ALLOW_H
 
 #include "program/options.h"
 

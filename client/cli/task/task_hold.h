@@ -3,8 +3,8 @@
  * harness on its command line. Then it starts the harness once without a model, and goes on only if
  * that trial shows the hook loaded.
  */
-#ifndef CLI_REMOTE_TASK_HOLD_H
-#define CLI_REMOTE_TASK_HOLD_H
+#ifndef CLI_TASK_TASK_HOLD_H
+#define CLI_TASK_TASK_HOLD_H
 
 #include "adapters/hook/settings.h"
 

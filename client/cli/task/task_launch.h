@@ -1,6 +1,6 @@
 /* The processes of `remit task`: the local service, and the harness. */
-#ifndef CLI_REMOTE_TASK_LAUNCH_H
-#define CLI_REMOTE_TASK_LAUNCH_H
+#ifndef CLI_TASK_TASK_LAUNCH_H
+#define CLI_TASK_TASK_LAUNCH_H
 
 #include "cli/task/task_hold.h"
 #include "cli/task/task_state.h"

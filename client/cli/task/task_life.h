@@ -1,6 +1,6 @@
 /* The steps that `remit task` and `remit agent` share, from the first mint to the report. */
-#ifndef CLI_REMOTE_TASK_LIFE_H
-#define CLI_REMOTE_TASK_LIFE_H
+#ifndef CLI_TASK_TASK_LIFE_H
+#define CLI_TASK_TASK_LIFE_H
 
 #include "base/secret.h"
 #include "cli/request/remote.h"

@@ -4,8 +4,8 @@
  * "grants":[ID,...],"end":TIME} of all that was minted for it. Only an agent's task may lack "end",
  * and only it has "project", and "data" as in lasting_data.h.
  */
-#ifndef CLI_REMOTE_TASK_STATE_H
-#define CLI_REMOTE_TASK_STATE_H
+#ifndef CLI_TASK_TASK_STATE_H
+#define CLI_TASK_TASK_STATE_H
 
 #include "base/tree.h"
 #include "service/call.h"

@@ -1,6 +1,6 @@
 /* The report that `remit task` prints when the harness has exited. */
-#ifndef CLI_REMOTE_TASK_SUMMARY_H
-#define CLI_REMOTE_TASK_SUMMARY_H
+#ifndef CLI_TASK_TASK_SUMMARY_H
+#define CLI_TASK_TASK_SUMMARY_H
 
 #include "cli/task/task_state.h"
 

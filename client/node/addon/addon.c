@@ -58,16 +58,16 @@ static napi_value open_verifier(napi_env env, napi_callback_info info)
 static napi_value describe_token(struct arguments *call, remit_token *token)
 {
     napi_env env = call->env;
-    napi_value held = NULL;
-    napi_create_object(env, &held);
-    value_set(env, held, "user", value_of_text(env, remit_token_user(token)));
-    value_set(env, held, "task", value_of_text(env, remit_token_task(token)));
-    value_set(env, held, "audience", value_of_text(env, remit_token_audience(token)));
-    value_set(env, held, "agent", value_of_text(env, remit_token_agent(token)));
-    value_set(env, held, "grantId", value_of_text(env, remit_token_grant_id(token)));
-    value_set(env, held, "expiry", value_of_number(env, (double)remit_token_expiry(token)));
-    value_set(env, held, "handle", wrap_handle(call, token, free_token));
-    return held;
+    napi_value fields = NULL;
+    napi_create_object(env, &fields);
+    value_set(env, fields, "user", value_of_text(env, remit_token_user(token)));
+    value_set(env, fields, "task", value_of_text(env, remit_token_task(token)));
+    value_set(env, fields, "audience", value_of_text(env, remit_token_audience(token)));
+    value_set(env, fields, "agent", value_of_text(env, remit_token_agent(token)));
+    value_set(env, fields, "grantId", value_of_text(env, remit_token_grant_id(token)));
+    value_set(env, fields, "expiry", value_of_number(env, (double)remit_token_expiry(token)));
+    value_set(env, fields, "handle", wrap_handle(call, token, free_token));
+    return fields;
 }
 
 /* (verifier, [text]), or (verifier, [text, path]) to load it from that file */
