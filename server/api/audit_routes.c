@@ -5,12 +5,12 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "base/text.h"
-#include "domain/hosts.h"
 #include "domain/log.h"
 #include "domain/log_search.h"
 #include "domain/log_summary.h"
 #include "domain/log_verify.h"
 #include "domain/renewal.h"
+#include "domain/silent_hosts.h"
 #include "issue/signer.h"
 #include "scope/path.h"
 #include "store/fields.h"
@@ -18,8 +18,7 @@
 #include <inttypes.h>
 
 enum {
-    BUCKETS_MAX = 10000,
-    SILENT_SECONDS = 30 /* several of the periods in which a host reports */
+    BUCKETS_MAX = 10000
 };
 
 /* A filter, and the text that it points into. */
@@ -113,44 +112,6 @@ static remit_status read_search(const json_t *query, struct search *out, remit_e
     return line_parse(field_text(query, "line"), &out->filter.line, err);
 }
 
-/* Times in the one form compare as text, and an absent one comes before all others. */
-static bool is_silent(const json_t *host, const struct log_filter *filter)
-{
-    const char *complete = document_text(host, "complete_until");
-    const char *removed = field_text(host, "removed_at");
-    if (strcmp(complete, time_format(clock_now() - SILENT_SECONDS).text) > 0 ||
-        (filter->until != NULL && strcmp(complete, filter->until) > 0))
-        return false;
-    if (removed == NULL)
-        return true;
-    return field_text(host, "seen_at") != NULL &&
-           (filter->since == NULL || strcmp(removed, filter->since) >= 0);
-}
-
-static remit_status warn_of_silent_hosts(struct sql *sql, const struct service *service,
-                                         const struct log_filter *filter, json_t *warnings,
-                                         remit_error *err)
-{
-    static const char *const types_from_hosts[] = {"", "receipt", "hop", NULL};
-    const char *only = field_text(filter->equal, "host");
-    json_auto_t *hosts = NULL;
-    if (field_text(filter->equal, "cursor") != NULL ||
-        !string_among(document_text(filter->equal, "type"), types_from_hosts))
-        return REMIT_OK;
-    TRY(hosts_describe(sql, service, NULL, &hosts, err));
-    for (size_t i = 0; i < json_array_size(hosts); i++) {
-        const json_t *host = json_array_get(hosts, i);
-        const char *name = document_text(host, "name");
-        const char *complete = document_text(host, "complete_until");
-        if (is_silent(host, filter) && (only == NULL || string_equal(only, name)))
-            TRY(document_append(warnings,
-                                json_sprintf("receipts from %s may be missing%s%s", name,
-                                             complete[0] != '\0' ? " since " : "", complete),
-                                err));
-    }
-    return REMIT_OK;
-}
-
 /* Without a filter or an order, the route gives the records as they were hashed, for an export. */
 static bool is_search(const json_t *query)
 {
@@ -201,7 +162,7 @@ remit_status list_records(struct sql *sql, void *context, remit_error *err)
     json_auto_t *page = NULL;
     TRY(read_search(exchange->query, &search, err));
     /* First, so that the rows include all that a host has reported as complete. */
-    TRY(warn_of_silent_hosts(sql, exchange->service, &search.filter, warnings, err));
+    TRY(silent_hosts_warn(sql, exchange->service, &search.filter, warnings, err));
     const struct log_search wanted = {search.filter, search.index, is_search(exchange->query)};
     if (field_text(exchange->query, "after") != NULL)
         TRY(search_after(sql, exchange->service, &wanted, warnings, &page, err));

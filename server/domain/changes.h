@@ -4,6 +4,8 @@
 
 #include "store/log_table.h"
 
+#define USE_CHANGED "changed"
+
 /* Gives `record` the list that a host reported, checked and redacted, and its target. */
 MUST_CHECK remit_status changes_sanitize(const json_t *changes, json_t *record, bool *is_valid,
                                          remit_error *err);
@@ -13,12 +15,5 @@ bool changes_is_list(const struct log_row *row);
 /* The record that a search left out of its row. *record is NULL if it was archived since. */
 MUST_CHECK remit_status changes_read(struct sql *sql, int64_t seq, json_t **record,
                                      remit_error *err);
-
-/*
- * Sets `changed` in a grant's description, and adds to `used` a count of the paths in each granted
- * tree. It clears *is_complete if it had to leave something out.
- */
-MUST_CHECK remit_status changes_describe(struct sql *sql, json_t *grant, json_t *used,
-                                         bool *is_complete, remit_error *err);
 
 #endif

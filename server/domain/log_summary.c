@@ -13,6 +13,7 @@ enum {
     /* A grant gets a summary at so many receipts, which makes its size small beside theirs. */
     FIRST_AT = 2500,
     RENEW_AFTER = 500,
+    DUE_PATHS = 1000, /* in one report: long lists of changes take as long to read */
     PAGE = FIRST_AT
 };
 
@@ -122,7 +123,10 @@ static remit_status update_grant(struct sql *sql, const struct service *service,
     bool is_due = false;
     TRY(summary_row_seq(sql, grant, &seq, err));
     TRY(log_has_receipts(sql, grant, seq, seq == 0 ? FIRST_AT : RENEW_AFTER, &is_due, err));
-    if (!is_due)
+    size_t paths = 0;
+    for (size_t i = 0; i < json_array_size(receipts); i++)
+        paths += json_array_size(json_object_get(json_array_get(receipts, i), "changes"));
+    if (!is_due && paths < DUE_PATHS)
         return REMIT_OK;
     SCOPED(log_tally) tally = {0};
     bool is_done = false;

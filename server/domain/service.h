@@ -17,6 +17,7 @@ struct service {
     json_t *stale_after;      /* see staleness.h */
     int64_t approval_timeout; /* for how many seconds a request waits for a person */
     struct key_cache *key_cache;
+    struct change_counts *change_counts;
     struct issuers *issuers;
     struct replica *replica; /* NULL unless the store is shared */
 

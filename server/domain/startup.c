@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/secret.h"
+#include "domain/change_counts.h"
 #include "domain/clients.h"
 #include "domain/local_host.h"
 #include "domain/replica.h"
@@ -145,6 +146,7 @@ remit_status service_open(const char *home, const char *database_url, struct ser
     pthread_mutex_init(&out->publishing, NULL);
     TRY(secret_init(err));
     TRY(key_cache_open(out->master, &out->key_cache, err));
+    TRY(change_counts_open(&out->change_counts, err));
     TRY(issuers_open(&out->issuers, err));
     TRY(home_find(home, &out->home, err));
     TRY(refuse_tool_host(out->home, err));
@@ -173,6 +175,7 @@ void service_clear(struct service *service)
     replica_stop(service);
     issuers_close(service->issuers);
     store_close(service->store);
+    change_counts_close(service->change_counts);
     key_cache_close(service->key_cache);
     fd_clear(&service->address_fd);
     json_decref(service->stale_after);

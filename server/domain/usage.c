@@ -1,7 +1,7 @@
 #include "domain/usage.h"
 
 #include "base/clock.h"
-#include "domain/changes.h"
+#include "domain/change_counts.h"
 #include "domain/grants.h"
 #include "domain/hosts.h"
 #include "domain/local_host.h"
@@ -228,7 +228,7 @@ remit_status usage_describe(struct sql *sql, const struct service *service, json
     TRY(log_summary_read(sql, service, id, &tally, err));
     TRY(log_tally_uses(&tally, used, err));
     bool is_complete = json_array_size(used) < TALLY_USES_MAX;
-    TRY(changes_describe(sql, grant, used, &is_complete, err));
+    TRY(change_counts_describe(service->change_counts, sql, grant, used, &is_complete, err));
     TRY(list_hops(sql, id, hops, err));
     TRY(describe_line(sql, service, grant, err));
     is_complete &= json_array_size(hops) < LISTED_MAX;

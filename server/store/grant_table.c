@@ -98,6 +98,24 @@ static void add_owners(struct query *query, const struct grant_filter *filter)
     }
 }
 
+remit_status grant_spans(struct sql *sql, const struct grant_filter *filter,
+                         struct audience_span_list *out, remit_error *err)
+{
+    static const struct row_column columns[] = {COLUMN(audience_span, audience, 0),
+                                                COLUMN(audience_span, created_at, 0),
+                                                COLUMN(audience_span, expires_at, 0),
+                                                {0}};
+    SCOPED(query)
+    query =
+        query_start("SELECT audience, min(created_at) AS created_at, max(expires_at) AS expires_at"
+                    " FROM grants WHERE refusal IS NULL");
+    query_add_text(&query, " AND id = ?", filter->id);
+    add_owners(&query, filter);
+    buffer_add_string(&query.text, " GROUP BY audience");
+    TRY(query_run(sql, &query, &out->rows, err));
+    return ROWS_DECODE(columns, out, err);
+}
+
 remit_status grant_rows(struct sql *sql, const struct grant_filter *filter, struct grant_list *out,
                         remit_error *err)
 {

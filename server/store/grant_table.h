@@ -74,6 +74,19 @@ MUST_CHECK remit_status grant_rows(struct sql *sql, const struct grant_filter *f
 MUST_CHECK remit_status grant_row_by_id(struct sql *sql, const char *id, struct grant *out,
                                         remit_error *err);
 
+/* From the first grant of an audience until the last one expires. */
+struct audience_span {
+    json_t *storage;
+    const char *audience;
+    int64_t created_at;
+    int64_t expires_at;
+};
+ROW_TYPE(audience_span);
+
+/* Of the grants that have the filter's id, client, user, task and line. */
+MUST_CHECK remit_status grant_spans(struct sql *sql, const struct grant_filter *filter,
+                                    struct audience_span_list *out, remit_error *err);
+
 /* A line is the grants whose ids end in the same digits: see grant_line(). */
 #define LINE_OF_ID "substr(id, 17)"
 

@@ -330,8 +330,8 @@ remit_status log_uses(struct sql *sql, const char *grant_id, int64_t after, int6
     TRY(select_page(
         sql,
         "seq, time, coalesce(source_hop, hop) AS hop, action, target, use_kind, verdict,"
-        " CASE WHEN " IS_OBSERVED " THEN 1 WHEN run IS NOT NULL OR " HAS_RUN
-        " THEN 2 ELSE 0 END AS run_kind",
+        " CASE WHEN use_kind = 'changed' THEN 0 WHEN " IS_OBSERVED
+        " THEN 1 WHEN run IS NOT NULL OR " HAS_RUN " THEN 2 ELSE 0 END AS run_kind",
         &(struct log_filter){wanted, .cursor = after, .limit = limit}, &out->rows, err));
     return ROWS_DECODE(log_use_columns, out, err);
 }
