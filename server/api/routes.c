@@ -5,6 +5,7 @@
 #include "api/login_routes.h"
 #include "api/metrics.h"
 #include "base/text.h"
+#include "domain/freezes.h"
 #include "domain/local_host.h"
 #include "store/service_table.h"
 
@@ -237,5 +238,7 @@ remit_status route_change(struct sql *sql, void *context, remit_error *err)
         return REMIT_OK;
     }
     TRY(status);
+    if (client_role(&exchange->client) == ROLE_ADMIN)
+        TRY(freeze_check_admin(sql, &exchange->auth.proof, err));
     return exchange->route->change(sql, exchange, err);
 }

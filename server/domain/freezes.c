@@ -68,11 +68,29 @@ remit_status freeze_check(struct sql *sql, const char *user, remit_error *err)
     TRY(freeze_row_covering(sql, user, &freeze, err));
     if (!ROW_FOUND(&freeze))
         return REMIT_OK;
-    return FAIL(err, REMIT_DENIED,
-                "%s is frozen since %s: every grant was revoked, and none is minted or renewed "
-                "until an admin runs remit thaw",
-                user_or_null(freeze.user_name) != NULL ? "this user" : "the service",
-                time_format(freeze.frozen_at).text);
+    error_set(err, REMIT_DENIED, 0,
+              "%s is frozen since %s: every grant was revoked, and none is minted or renewed "
+              "until an admin runs remit thaw",
+              user_or_null(freeze.user_name) != NULL ? "this user" : "the service",
+              time_format(freeze.frozen_at).text);
+    return error_set_cause(REMIT_DENIED, CAUSE_REVOKED, err);
+}
+
+remit_status freeze_check_admin(struct sql *sql, const struct proof *admin, remit_error *err)
+{
+    SCOPED(freeze_list) rows = {0};
+    if (admin->user != NULL)
+        TRY(freeze_rows(sql, &rows, err));
+    for (size_t i = 0; i < rows.count; i++) {
+        const char *user = user_or_null(rows.items[i].user_name);
+        if (user != NULL && proof_is_of(admin, user, NULL))
+            return FAIL(err, REMIT_DENIED,
+                        "you are frozen as \"%.256s\", and can change nothing until another admin "
+                        "runs remit thaw. An admin's key can too, and remitd --reset-admin-key "
+                        "makes one",
+                        user);
+    }
+    return REMIT_OK;
 }
 
 /* One that never reported has no keys, and one that was removed long enough ago denies all. */
