@@ -350,9 +350,12 @@ remit_status policy_apply(const json_t *document, struct request *request, json_
     if (!policy_lists(policy.audiences, request->audience))
         return FAIL(err, REMIT_DENIED, "audience \"%s\" is beyond the harness's policy",
                     request->audience);
-    if (request->ttl > policy.max_ttl)
-        return FAIL(err, REMIT_DENIED, "ttl %" PRId64 " is beyond the policy's max_ttl of %" PRId64,
-                    request->ttl, policy.max_ttl);
+    if (request->ttl > policy.max_ttl) {
+        error_set(err, REMIT_DENIED, 0,
+                  "ttl %" PRId64 " is beyond the policy's max_ttl of %" PRId64, request->ttl,
+                  policy.max_ttl);
+        return error_set_cause(REMIT_DENIED, CAUSE_MAX_TTL, err);
+    }
     SCOPE_FOREACH(entry, &request->allow)
         TRY(check_entry(&policy, entry, held, err));
 

@@ -8,6 +8,11 @@
 #define POLICY_UNRESTRICTED                                                                        \
     "{\"users\":[\"*\"],\"audiences\":[\"*\"],\"max_ttl\":86400,\"allow\":\"*\"}"
 
+/* As CAUSE_REVOKED is, for policy_apply: a shorter lifetime may be granted. */
+enum {
+    CAUSE_MAX_TTL = ETIME
+};
+
 /* Is it well formed, and free of secrets? */
 MUST_CHECK remit_status policy_validate(const json_t *document, remit_error *err);
 

@@ -162,6 +162,23 @@ static remit_status status_from_http(long code)
     return REMIT_UNAVAILABLE;
 }
 
+bool service_problem_is(const remit_service *service, const char *type)
+{
+    return json_is_string(service->problem_type) &&
+           string_equal(json_string_value(service->problem_type), type);
+}
+
+void service_set_interrupt(remit_service *service, const volatile sig_atomic_t *flag)
+{
+    service->interrupt = flag;
+}
+
+static bool is_interrupted(void *context)
+{
+    const remit_service *service = context;
+    return service->interrupt != NULL && *service->interrupt != 0;
+}
+
 struct response_info {
     long code;
     int64_t retry_after; /* in seconds */
@@ -177,8 +194,13 @@ static remit_status send_request(remit_service *service, const char *method, con
     TRY(buffer_check(&url, err));
     /* A proxy would see the key, and could not reach a local service anyway. */
     SCOPED(http_call)
-    call = {url.data, body, .skips_proxy = service->is_local || service->own_home != NULL,
-            .timeout = CALL_SECONDS, .answer_max = ANSWER_MAX};
+    call = {url.data,
+            body,
+            .skips_proxy = service->is_local || service->own_home != NULL,
+            .timeout = CALL_SECONDS,
+            .answer_max = ANSWER_MAX,
+            .should_stop = is_interrupted,
+            .context = service};
     TRY(perform(service, method, target, &call, err));
     *response = (struct response_info){call.status, call.retry_after};
     const long code = response->code;
@@ -191,6 +213,8 @@ static remit_status send_request(remit_service *service, const char *method, con
         (!succeeded && document_field(document, "detail") == NULL))
         return FAIL(err, REMIT_UNAVAILABLE, "%.300s answered %ld, and not as remitd would",
                     service->url, code);
+    json_decref(service->problem_type);
+    service->problem_type = succeeded ? NULL : json_incref(json_object_get(document, "type"));
     if (code == 401 || code == 403) {
         json_t *clients = json_object_get(document, "clients");
         json_decref(service->clients);
@@ -212,6 +236,8 @@ static remit_status call_once(remit_service *service, const char *method, const 
                               remit_error *err)
 {
     bool is_new = false;
+    json_decref(service->problem_type);
+    service->problem_type = NULL;
     *response = (struct response_info){0};
     TRY(bearer_update(service, false, &is_new, err));
     const bool named_client = bearer_choose_client(service, target) != NULL;

@@ -5,6 +5,7 @@
 #include "base/document.h"
 
 #include <remit/service.h>
+#include <signal.h>
 
 /*
  * remit_service_open, with the key file `home_key` inside the home as the last resort. For the URL
@@ -67,6 +68,12 @@ bool service_proves_user(const remit_service *service);
  */
 MUST_CHECK remit_status service_call(remit_service *service, const char *method, const char *target,
                                      const char *body, json_t **answer, remit_error *err);
+
+/* Did the last call end in a problem of this type? See problem.h. */
+bool service_problem_is(const remit_service *service, const char *type);
+
+/* While *flag is set, calls give up with REMIT_UNAVAILABLE. NULL ends that. */
+void service_set_interrupt(remit_service *service, const volatile sig_atomic_t *flag);
 
 /* Adds `text` with all but the unreserved characters of a URL escaped. */
 void service_escape(struct buffer *out, const char *text);

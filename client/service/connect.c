@@ -348,6 +348,7 @@ void remit_service_free(remit_service *service)
     free(service->login_home);
     free(service->client);
     json_decref(service->clients);
+    json_decref(service->problem_type);
     buffer_clear(&service->ca_certificates);
     string_clear(&service->key);
     string_clear(&service->subject_token);

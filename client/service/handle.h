@@ -5,6 +5,7 @@
 #include "base/document.h"
 
 #include <curl/curl.h>
+#include <signal.h>
 
 enum {
     POLLED_ROUTE_COUNT = 3
@@ -27,7 +28,9 @@ struct remit_service {
     const char *roles[2];    /* the one role that the handle is for, if there is one, and NULL */
     int64_t next_refresh_ms; /* until then, a refusal does not refresh the login again */
     char *subject_token;
-    json_t *requesters; /* by the id of a pending request, the subject token that it came with */
+    json_t *requesters;   /* by the id of a pending request, the subject token that it came with */
+    json_t *problem_type; /* of the last call, if the service refused it */
+    const volatile sig_atomic_t *interrupt;
     bool is_local;
     bool is_cleartext;             /* plain HTTP beyond loopback */
     struct buffer ca_certificates; /* empty: the system's */

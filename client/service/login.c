@@ -69,13 +69,18 @@ static remit_status write_login(const char *home, const struct login *login, rem
     return home_save_line(home, HOME_LOGIN_FILE, text, err);
 }
 
-remit_status login_save(const char *home, const struct login *login, remit_error *err)
+remit_status login_replace(const char *home, const struct login *login, struct login *earlier,
+                           remit_error *err)
 {
     SCOPED_STRING directory = NULL;
     TRY(home_path(home, HOME_LOGIN, &directory, err));
     TRY(file_make_directories(directory, err));
     SCOPED_FD lock = login_lock(home);
-    return lock >= 0 ? write_login(home, login, err) : fail_to_lock(home, err);
+    if (lock < 0)
+        return fail_to_lock(home, err);
+    if (login_load(home, earlier, NULL) != REMIT_OK)
+        login_clear(earlier);
+    return write_login(home, login, err);
 }
 
 remit_status login_remove(const char *home, struct login *out, remit_error *err)

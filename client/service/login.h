@@ -28,7 +28,9 @@ bool login_exists(const char *home);
 /* Leaves `out` empty if there is none. */
 MUST_CHECK remit_status login_load(const char *home, struct login *out, remit_error *err);
 
-MUST_CHECK remit_status login_save(const char *home, const struct login *login, remit_error *err);
+/* Saves `login`, and gives the one before it. `earlier` is empty if that was absent or damaged. */
+MUST_CHECK remit_status login_replace(const char *home, const struct login *login,
+                                      struct login *earlier, remit_error *err);
 
 /* Removes it, and gives what it held. `out` stays empty if that was damaged. */
 MUST_CHECK remit_status login_remove(const char *home, struct login *out, remit_error *err);

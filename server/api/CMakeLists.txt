@@ -4,5 +4,5 @@ remit_add_module(
     grant_routes.c host_routes.c journal.c login_routes.c metrics.c mint_routes.c paging.c routes.c
   HEADERS exchange.h journal.h metrics.h routes.h
   PRIVATE_HEADERS access.h handlers.h login_routes.h paging.h
-  USES console domain
+  USES console domain service
   LINKS PkgConfig::SERVER)

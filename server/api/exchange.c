@@ -1,6 +1,9 @@
 #include "api/exchange.h"
 
 #include "api/journal.h"
+#include "domain/approvals.h"
+#include "policy/policy.h"
+#include "service/problem.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -56,6 +59,22 @@ void reply_problem(struct reply *reply, unsigned status, const char *format, ...
                        safe.message));
 }
 
+static void set_type(struct reply *reply, const remit_error *error)
+{
+    static const struct {
+        int cause;
+        const char *type;
+    } types[] = {{CAUSE_MAX_TTL, PROBLEM_MAX_TTL},
+                 {CAUSE_DECLINED, PROBLEM_REFUSED},
+                 {CAUSE_REVOKED, PROBLEM_REVOKED}};
+    for (size_t i = 0; error->status == REMIT_DENIED && i < COUNT(types); i++) {
+        if (types[i].cause == error->os_error) {
+            json_auto_t *type = json_string(types[i].type);
+            reply_extend(reply, "type", type);
+        }
+    }
+}
+
 void reply_error(struct reply *reply, const remit_error *error)
 {
     static const struct {
@@ -68,6 +87,7 @@ void reply_error(struct reply *reply, const remit_error *error)
     for (size_t i = 0; i < COUNT(statuses); i++) {
         if (statuses[i].cause == error->status) {
             reply_problem(reply, statuses[i].status, "%s", error->message);
+            set_type(reply, error);
             return;
         }
     }

@@ -134,9 +134,10 @@ static remit_status fail_with_outcome(const struct approval *approval, remit_sta
     if (string_equal(state, "expired"))
         return FAIL(err, status, "request %s timed out: nobody answered it by %s", id,
                     time_format(approval->deadline).text);
-    return FAIL(err, status, "request %s was %s by %s%s%s", id,
-                string_equal(state, "collected") ? "approved" : state,
-                text_or_empty(approval->decided_by), reason[0] != '\0' ? ": " : "", reason);
+    error_set(err, status, 0, "request %s was %s by %s%s%s", id,
+              string_equal(state, "collected") ? "approved" : state,
+              text_or_empty(approval->decided_by), reason[0] != '\0' ? ": " : "", reason);
+    return error_set_cause(status, string_equal(state, "refused") ? CAUSE_DECLINED : 0, err);
 }
 
 static bool was_approved(const struct approval *approval)
@@ -269,10 +270,12 @@ static remit_status check_collectable(const struct approval *approval, const str
 {
     const char *id = approval->id;
     const bool is_revoked = grant->revoked_at != 0;
-    if (is_revoked || grant->expires_at <= clock_now())
-        return FAIL(err, REMIT_DENIED, "request %s was approved, but its grant %s at %s", id,
-                    is_revoked ? "was revoked" : "expired",
-                    time_format(is_revoked ? grant->revoked_at : grant->expires_at).text);
+    if (is_revoked || grant->expires_at <= clock_now()) {
+        error_set(err, REMIT_DENIED, 0, "request %s was approved, but its grant %s at %s", id,
+                  is_revoked ? "was revoked" : "expired",
+                  time_format(is_revoked ? grant->revoked_at : grant->expires_at).text);
+        return error_set_cause(REMIT_DENIED, is_revoked ? CAUSE_REVOKED : 0, err);
+    }
     /* Otherwise the harness's API key alone could fetch every token ever approved. */
     if (approval->collected_at != 0 && !is_repeat(approval, key_hash))
         return FAIL(err, REMIT_CONFLICT,

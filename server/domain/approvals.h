@@ -11,6 +11,11 @@
 #include "store/client_table.h"
 #include "store/grant_table.h"
 
+/* As CAUSE_REVOKED is: an approver refused the request. */
+enum {
+    CAUSE_DECLINED = ECANCELED
+};
+
 /* How many requests may wait at once. */
 enum {
     PENDING_PER_HARNESS = 100,

@@ -107,9 +107,11 @@ remit_status renewal_check_line(struct sql *sql, const char *id, remit_error *er
 {
     struct line_state line;
     TRY(line_read_state(sql, grant_line(id), &line, err));
-    if (line.revocations > 0)
-        return FAIL(err, REMIT_DENIED, "the line of grant %s was revoked, so it cannot be renewed",
-                    id);
+    if (line.revocations > 0) {
+        error_set(err, REMIT_DENIED, 0, "the line of grant %s was revoked, so it cannot be renewed",
+                  id);
+        return error_set_cause(REMIT_DENIED, CAUSE_REVOKED, err);
+    }
     /* Revocations may have left with the oldest records. */
     if (line.has_first == 0)
         return FAIL(err, REMIT_DENIED, "the line of grant %s was archived, so it cannot be renewed",

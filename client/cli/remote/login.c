@@ -147,22 +147,75 @@ static remit_status report(const struct options *options, const struct login *lo
     return output_line(err, "A command takes the one whose role fits; REMIT_CLIENT names another.");
 }
 
-static remit_status login_main(const struct options *options, remit_error *err)
+/* False if there was nothing to ask the provider, or it did not agree. */
+static bool revoke_refresh_token(const struct login *login)
 {
-    SCOPED_STRING home = NULL;
+    SCOPED(oauth_answer) answer = {0};
+    remit_error error;
+    const char *const form[] = {"token", login_text(login, "refresh_token"), "token_type_hint",
+                                "refresh_token", NULL};
+    if (form[1][0] == '\0' || login_text(login, "revocation_endpoint")[0] == '\0')
+        return false;
+    if (oauth_post(login, "revocation_endpoint", form, &answer, &error) == REMIT_OK)
+        return true;
+    output_warning("the refresh token is deleted, but not revoked: %s", error.message);
+    return false;
+}
+
+static bool have_same(const struct login *a, const struct login *b, const char *field)
+{
+    return string_equal(login_text(a, field), login_text(b, field));
+}
+
+/*
+ * A provider may revoke all of a browser session's tokens with any one of them, and only a refresh
+ * shows that. False if the saved login, `later`, has gone with `earlier`.
+ */
+static bool survives_revoking(const char *home, const struct login *earlier,
+                              const struct login *later)
+{
+    SCOPED_STRING token = NULL;
+    SCOPED(login) refreshed = {0};
+    remit_error error;
+    if (have_same(earlier, later, "refresh_token") || !revoke_refresh_token(earlier) ||
+        !have_same(earlier, later, "issuer") || login_text(later, "refresh_token")[0] == '\0')
+        return true;
+    return login_get_token(home, login_text(later, "url"), login_text(later, "token"), &token,
+                           &error) != REMIT_OK ||
+           login_load(home, &refreshed, &error) != REMIT_OK ||
+           login_text(&refreshed, "refresh_token")[0] != '\0';
+}
+
+/* The home's earlier login goes to `earlier`, and only once this one has worked. */
+static remit_status log_in(const struct options *options, const char *home, struct login *login,
+                           struct login *earlier, json_t **caller, remit_error *err)
+{
     SCOPED(remote) remote = {0};
-    SCOPED(login) login = {0};
-    json_auto_t *caller = NULL;
     const struct service_settings settings = {
         options_value(options, "url"), .ca_file = options_value(options, "ca-file"),
         .allows_plain_http = options_has(options, "allow-plain-http")};
-    TRY(home_find(options_value(options, "home"), &home, err));
+    json_decref(*caller);
+    *caller = NULL;
     TRY(service_connect_to_log_in(home, &settings, &remote.service, err));
     TRY(service_name_client(remote.service, options_value(options, "client"), err));
-    TRY(sign_in(options, remote.service, &login, err));
-    TRY_AT(introduce(remote.service, &login, &caller, err), err,
+    TRY(sign_in(options, remote.service, login, err));
+    TRY_AT(introduce(remote.service, login, caller, err), err,
            "you signed in, but the login is not kept");
-    TRY(login_save(home, &login, err));
+    return login_replace(home, login, earlier, err);
+}
+
+static remit_status login_main(const struct options *options, remit_error *err)
+{
+    SCOPED_STRING home = NULL;
+    SCOPED(login) login = {0};
+    SCOPED(login) earlier = {0};
+    json_auto_t *caller = NULL;
+    TRY(home_find(options_value(options, "home"), &home, err));
+    TRY(log_in(options, home, &login, &earlier, &caller, err));
+    if (!survives_revoking(home, &earlier, &login)) {
+        output_note("the provider revoked this login with the one before it; sign in once more");
+        TRY(log_in(options, home, &login, &earlier, &caller, err));
+    }
     TRY(report(options, &login, caller, err));
     /* An approver, say, runs no tasks. */
     if (string_among(document_text(caller, "role"), (const char *[]){"harness", "", NULL}) &&
@@ -186,16 +239,11 @@ static remit_status logout_main(const struct options *options, remit_error *err)
 {
     SCOPED_STRING home = NULL;
     SCOPED(login) login = {0};
-    SCOPED(oauth_answer) answer = {0};
     TRY(home_find(options_value(options, "home"), &home, err));
     const bool existed = login_exists(home);
     if (existed)
         TRY(login_remove(home, &login, err));
-    const char *const form[] = {"token", login_text(&login, "refresh_token"), "token_type_hint",
-                                "refresh_token", NULL};
-    if (form[1][0] != '\0' && login_text(&login, "revocation_endpoint")[0] != '\0' &&
-        oauth_post(&login, "revocation_endpoint", form, &answer, err) != REMIT_OK)
-        output_warning("the refresh token is deleted, but not revoked: %s", err->message);
+    revoke_refresh_token(&login);
     return output_field("status", existed ? "logged out" : "not logged in",
                         options_has(options, "json"), err);
 }

@@ -10,6 +10,8 @@
 #include "cli/request/subject_token.h"
 #include "sandbox/run.h"
 #include "scope/request.h"
+#include "service/login.h"
+#include "verify/state/address.h"
 #include "verify/state/key_set.h"
 #include "verify/verifier.h"
 
@@ -65,8 +67,39 @@ static remit_status connect_as_harness(const struct options *options, struct rem
     return service_connect(home, buffer_text(&url), NULL, HOME_HARNESS_KEY, &out->service, err);
 }
 
-remit_status mint_connect(const struct options *options, struct remote *out, remit_error *err)
+/* A harness sees only its own grants. `out` stays empty if this one is not the home key's. */
+static remit_status connect_past_login(const struct options *options, const char *grant_id,
+                                       struct remote *out, remit_error *err)
 {
+    const char *named_url = home_setting("REMIT_URL");
+    SCOPED_STRING home = NULL;
+    SCOPED_STRING url = NULL;
+    SCOPED_STRING key = NULL;
+    if (home_setting("REMIT_KEY_FILE") != NULL ||
+        home_find(options_value(options, "home"), &home, NULL) != REMIT_OK || !login_exists(home) ||
+        address_find(home, &url, NULL) != REMIT_OK ||
+        (named_url != NULL && !string_equal(named_url, url)))
+        return REMIT_OK;
+    TRY(home_path(home, HOME_HARNESS_KEY, &key, err));
+    if (file_is_absent(key))
+        return REMIT_OK;
+    json_auto_t *grant = NULL;
+    TRY(service_connect(home, NULL, key, HOME_HARNESS_KEY, &out->service, err));
+    subject_token_refresh(options, out->service);
+    const remit_status status = remote_get_grant(out->service, grant_id, &grant, err);
+    if (status != REMIT_NOT_FOUND && status != REMIT_DENIED)
+        return status;
+    remote_clear(out);
+    return REMIT_OK;
+}
+
+remit_status mint_connect(const struct options *options, const char *grant_id, struct remote *out,
+                          remit_error *err)
+{
+    if (secret_is_id(grant_id))
+        TRY(connect_past_login(options, grant_id, out, err));
+    if (out->service != NULL)
+        return REMIT_OK;
     TRY(connect_as_harness(options, out, err));
     /* Revoking needs it too, where the policy isolates users. */
     subject_token_refresh(options, out->service);
@@ -151,14 +184,18 @@ static remit_status fail_pending(const char *id, remit_error *err)
 }
 
 /* The request outlives a restart of the service, so the wait does too. */
-static remit_status wait_for_token(const struct options *options, remit_service *service,
-                                   const char *id, char **token, remit_error *err)
+remit_status mint_wait(const struct options *options, remit_service *service, const char *id,
+                       const volatile sig_atomic_t *interrupt, char **token, remit_error *err)
 {
     output_note("waiting for the answer to request %s", id);
     for (int failures = 0; *token == NULL;) {
         /* The wait may outlast a subject token. */
         subject_token_refresh(options, service);
+        service_set_interrupt(service, interrupt);
         remit_status status = remit_service_collect(service, id, POLL_SECONDS, token, err);
+        service_set_interrupt(service, NULL);
+        if (interrupt != NULL && *interrupt != 0)
+            return FAIL(err, REMIT_DENIED, "the wait for request %s was interrupted", id);
         failures = status == REMIT_UNAVAILABLE ? failures + 1 : 0;
         if (failures == 0 || failures > RETRIES_MAX)
             TRY(status);
@@ -170,25 +207,42 @@ static remit_status wait_for_token(const struct options *options, remit_service 
     return REMIT_OK;
 }
 
+void mint_result_clear(struct mint_result *result)
+{
+    string_clear(&result->token);
+    free(result->id);
+    json_decref(result->answer);
+}
+
 remit_status mint_request(const struct options *options, remit_service *service, json_t *body,
-                          bool wait, char **token, remit_error *err)
+                          struct mint_result *out, remit_error *err)
 {
     SCOPED_STRING request = NULL;
-    SCOPED_STRING id = NULL;
     SCOPED_STRING text = NULL;
-    json_auto_t *answer = NULL;
     TRY(complete_body(options, service, body, &request, err));
-    TRY(remit_service_request(service, request, token, &id, &text, err));
-    TRY(document_parse_object(span_of(text), &answer, err));
-    remote_warn(answer);
-    if (*token != NULL)
+    TRY(remit_service_request(service, request, &out->token, &out->id, &text, err));
+    TRY(document_parse_object(span_of(text), &out->answer, err));
+    remote_warn(out->answer);
+    if (out->token != NULL)
         return REMIT_OK;
-    print_approval_reasons(answer);
-    if (wait)
-        return wait_for_token(options, service, id, token, err);
+    if (!secret_is_id(out->id))
+        return FAIL(err, REMIT_UNAVAILABLE, "the service's answer holds no request id");
+    print_approval_reasons(out->answer);
+    return REMIT_OK;
+}
+
+static remit_status request_token(const struct options *options, remit_service *service,
+                                  json_t *body, char **token, remit_error *err)
+{
+    SCOPED(mint_result) result = {0};
+    TRY(mint_request(options, service, body, &result, err));
+    if (result.token != NULL)
+        return string_copy(result.token, token, err);
+    if (options_has(options, "wait"))
+        return mint_wait(options, service, result.id, NULL, token, err);
     if (options_has(options, "json"))
-        TRY(output_json(answer, err));
-    return fail_pending(id, err);
+        TRY(output_json(result.answer, err));
+    return fail_pending(result.id, err);
 }
 
 static remit_status collect(const struct options *options, remit_service *service, char **token,
@@ -200,7 +254,7 @@ static remit_status collect(const struct options *options, remit_service *servic
     if (*token != NULL)
         return REMIT_OK;
     if (options_has(options, "wait"))
-        return wait_for_token(options, service, id, token, err);
+        return mint_wait(options, service, id, NULL, token, err);
     return fail_pending(id, err);
 }
 
@@ -254,11 +308,11 @@ static remit_status mint_main(const struct options *options, remit_error *err)
     else
         TRY(read_request(options, &body, err));
     TRY(token_check_destination(options, err));
-    TRY(mint_connect(options, &remote, err));
+    TRY(mint_connect(options, document_text(body, "renews"), &remote, err));
     if (collects)
         TRY(collect(options, remote.service, &token, err));
     else
-        TRY(mint_request(options, remote.service, body, options_has(options, "wait"), &token, err));
+        TRY(request_token(options, remote.service, body, &token, err));
     TRY(token_deliver(options, token, err));
     /* A collected request may be a renewal. */
     if (collects || options_has(options, "renews"))

@@ -13,6 +13,7 @@ remit_status remote_open(const struct options *options, const char *home_key, st
 void remote_clear(struct remote *remote)
 {
     remit_service_free(remote->service);
+    remote->service = NULL;
 }
 
 remit_status remote_get_grant(remit_service *service, const char *id, json_t **out,

@@ -241,8 +241,8 @@ static remit_status create_task(struct agent *agent, struct remote *remote, remi
     drop_key_variables(&scope->profile);
     TRY(task_name_request(options, scope->request, err));
     TRY(task_check_login(agent->home, err));
-    TRY(task_connect(options, agent->home, remote, err));
-    task_sweep(agent->home, remote->service);
+    TRY(task_connect(options, agent->home, "", remote, err));
+    task_sweep(options, agent->home);
     json_auto_t *details = json_pack("{s:O,s:o,s:s}", "request", scope->request, "program",
                                      document_safe_string(path_base(scope->program), NAME_MAX),
                                      "project", scope->project.path);

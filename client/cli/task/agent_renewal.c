@@ -6,6 +6,7 @@
 #include "cli/task/task_life.h"
 #include "program/process.h"
 #include "service/login.h"
+#include "service/problem.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -30,6 +31,7 @@ struct renewer {
     int failures;
     char request[ID_SIZE]; /* of a renewal that needed approval, so that it is asked for once */
     bool is_pending;
+    bool is_revoked;
     int64_t announced_expiry; /* of the token whose failed renewal was announced */
     int64_t announced_end;
 };
@@ -58,7 +60,8 @@ static remit_status obtain(struct renewer *renewer, remit_service *service, stru
     if (renewer->is_pending != (mint->pending[0] != '\0'))
         renewer->announced_expiry = 0;
     renewer->is_pending = mint->pending[0] != '\0';
-    if (status == REMIT_OK || strstr(err->message, "was refused by") == NULL)
+    renewer->is_revoked = service_problem_is(service, PROBLEM_REVOKED);
+    if (!service_problem_is(service, PROBLEM_REFUSED))
         memcpy(renewer->request, mint->pending, ID_SIZE);
     return status;
 }
@@ -68,7 +71,7 @@ static remit_status renew(struct renewer *renewer, remit_error *err)
 {
     struct task *task = renewer->task;
     SCOPED(remote) remote = {0};
-    TRY(task_connect(renewer->options, renewer->home, &remote, err));
+    TRY(task_connect(renewer->options, renewer->home, task_grant(task), &remote, err));
     SCOPED_FD lock = task_lock(task);
     if (lock < 0 || task_reload(task, NULL) != REMIT_OK || !is_due(task, clock_now()))
         return REMIT_OK;
@@ -131,11 +134,10 @@ static void keep_service(struct renewer *renewer, int64_t now)
 
 /* Once the token has expired, no revocation list tells the sandbox, which would wait for nothing.
  */
-static bool stop_if_revoked(const struct renewer *renewer, const remit_error *refusal)
+static bool stop_if_revoked(const struct renewer *renewer)
 {
     remit_error error;
-    return refusal->status == REMIT_DENIED && strstr(refusal->message, "was revoked") != NULL &&
-           task_stop(renewer->home, renewer->task, &error) == REMIT_OK;
+    return renewer->is_revoked && task_stop(renewer->home, renewer->task, &error) == REMIT_OK;
 }
 
 static void look_at_clock(struct renewer *renewer)
@@ -151,7 +153,7 @@ static void look_at_clock(struct renewer *renewer)
     const bool was_pending = renewer->is_pending;
     if (renew(renewer, &error) == REMIT_OK)
         renewer->failures = 0;
-    else if (!stop_if_revoked(renewer, &error))
+    else if (!stop_if_revoked(renewer))
         note_failure(renewer, was_pending, &error);
 }
 
@@ -162,8 +164,9 @@ static void end_orphaned_task(const struct renewer *renewer)
     remit_error error;
     if (task_stop(renewer->home, renewer->task, &error) != REMIT_OK)
         return;
-    const bool is_revoked = mint_connect(renewer->options, &remote, &error) == REMIT_OK &&
-                            task_revoke(renewer->task, remote.service, &error) == REMIT_OK;
+    const bool is_revoked =
+        mint_connect(renewer->options, task_grant(renewer->task), &remote, &error) == REMIT_OK &&
+        task_revoke(renewer->task, remote.service, &error) == REMIT_OK;
     task_save_home(renewer->home, renewer->task);
     if (is_revoked)
         task_remove(renewer->task);

@@ -14,6 +14,6 @@ remit_status harness_start_service(const struct options *options, remit_error *e
 remit_status harness_revoke(const struct options *options, const char *grant_id, remit_error *err)
 {
     SCOPED(remote) remote = {0};
-    TRY(mint_connect(options, &remote, err));
+    TRY(mint_connect(options, grant_id, &remote, err));
     return remit_service_revoke(remote.service, grant_id, err);
 }

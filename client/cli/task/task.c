@@ -27,8 +27,8 @@ static remit_status create_task(const struct options *options, const char *home,
     SCOPED(task_mint)
     mint = {request, .ttl = json_integer_value(json_object_get(request, "ttl")), .waits = true};
     TRY(task_check_login(home, err));
-    TRY(task_connect(options, home, &remote, err));
-    task_sweep(home, remote.service);
+    TRY(task_connect(options, home, "", &remote, err));
+    task_sweep(options, home);
     TRY(task_mint(options, remote.service, &mint, err));
     launch_block_signals();
     json_auto_t *details = json_pack(
@@ -113,7 +113,7 @@ static remit_status stop_task(const struct options *options, const char *home, r
     const pid_t owner = task_is_agent(&task) ? 0 : task_owner(&task);
     if (owner > 0)
         kill(owner, SIGTERM);
-    remit_status status = task_connect(options, home, &remote, err);
+    remit_status status = task_connect(options, home, task_grant(&task), &remote, err);
     if (status == REMIT_OK)
         status = task_revoke(&task, remote.service, err);
     TRY_AT(status, err, "the task is stopped, but its token is not revoked");

@@ -201,7 +201,7 @@ static remit_status replace_token(struct addition *addition, remit_error *err)
 {
     const struct task *task = &addition->task;
     bool is_renewable = false;
-    TRY(task_connect(addition->options, addition->home, &addition->remote, err));
+    TRY(task_connect(addition->options, addition->home, task_grant(task), &addition->remote, err));
     TRY(check_active(addition, &is_renewable, err));
     json_auto_t *request = json_deep_copy(json_object_get(task->record, "request"));
     SCOPED_STRING renewed = NULL;

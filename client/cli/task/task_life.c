@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "cli/common/output.h"
 #include "cli/request/mint.h"
+#include "cli/task/task_approval.h"
 #include "cli/task/task_launch.h"
 #include "cli/task/task_summary.h"
 #include "sandbox/state/succession.h"
 #include "sandbox/undo/history.h"
 #include "service/login.h"
+#include "service/problem.h"
 #include "verify/state/address.h"
 #include "verify/verifier.h"
 
@@ -46,36 +48,43 @@ remit_status task_check_login(const char *home, remit_error *err)
                     "enroll --help",
                     url);
     return FAIL(err, REMIT_SETUP,
-                "%.512s has a service of its own, so tasks of %.300s need another home: set "
-                "REMIT_HOME, log in and enrol. For this home's own tasks, run remit logout",
-                home, url);
+                "you are logged in to %.200s, but this home has a service of its own and verifies "
+                "only its tokens. For a task of that login, set REMIT_HOME to another home, log in "
+                "and enrol. For a local task, run remit logout, or set "
+                "REMIT_KEY_FILE=%.300s/" HOME_HARNESS_KEY,
+                url, home);
 }
 
-remit_status task_connect(const struct options *options, const char *home, struct remote *out,
-                          remit_error *err)
+remit_status task_connect(const struct options *options, const char *home, const char *grant_id,
+                          struct remote *out, remit_error *err)
 {
     TRY(launch_service(home, err));
-    return mint_connect(options, out, err);
+    return mint_connect(options, grant_id, out, err);
 }
 
 static remit_status request_token(const struct options *options, remit_service *service,
                                   struct task_mint *mint, remit_error *err)
 {
+    SCOPED(mint_result) result = {0};
     json_auto_t *body = json_copy(mint->request);
     json_object_del(body, "ttl");
     TRY(document_set_text(body, "renews", mint->renews, err));
     if (mint->ttl > 0)
         TRY(document_set(body, "ttl", json_integer(mint->ttl), err));
-    remit_status status = mint_request(options, service, body, mint->waits, &mint->token, err);
+    remit_status status = mint_request(options, service, body, &result, err);
     /* A harness cannot read its policy. Without a ttl, the service picks one that fits. */
     mint->was_shortened = status == REMIT_DENIED && mint->may_shorten && mint->ttl > 0 &&
-                          strstr(err->message, "max_ttl") != NULL;
+                          service_problem_is(service, PROBLEM_MAX_TTL);
     json_object_del(body, "ttl");
     if (mint->was_shortened)
-        status = mint_request(options, service, body, mint->waits, &mint->token, err);
-    if (status == REMIT_DENIED)
-        (void)sscanf(err->message, "request %32[0-9a-f] waits for approval", mint->pending);
-    return status;
+        status = mint_request(options, service, body, &result, err);
+    TRY(status);
+    if (result.token != NULL)
+        return string_copy(result.token, &mint->token, err);
+    if (mint->waits)
+        return task_await_approval(options, service, result.id, mint, err);
+    memcpy(mint->pending, result.id, ID_SIZE);
+    return REMIT_DENIED;
 }
 
 static remit_status collect_token(remit_service *service, struct task_mint *mint, remit_error *err)
@@ -184,7 +193,7 @@ static remit_status revoke_and_report(const struct options *options, const char 
         task_remove(task);
         return REMIT_OK;
     }
-    TRY(task_connect(options, home, &remote, err));
+    TRY(task_connect(options, home, task_grant(task), &remote, err));
     TRY(task_revoke(task, remote.service, err));
     task_remove(task);
     if (task_print_summary(home, task, remote.service, err) != REMIT_OK)

@@ -13,9 +13,9 @@ MUST_CHECK remit_status task_name_request(const struct options *options, json_t 
 /* Refuses a home whose login would mint tokens that it cannot verify. */
 MUST_CHECK remit_status task_check_login(const char *home, remit_error *err);
 
-/* Connects as the harness, and starts the local service if need be. */
+/* As mint_connect, but it starts the local service if need be. */
 MUST_CHECK remit_status task_connect(const struct options *options, const char *home,
-                                     struct remote *out, remit_error *err);
+                                     const char *grant_id, struct remote *out, remit_error *err);
 
 /* What a task asks the service for. */
 struct task_mint {

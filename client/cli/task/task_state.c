@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "cli/common/output.h"
-#include "cli/request/remote.h"
+#include "cli/request/mint.h"
 #include "cli/task/agent_key.h"
 #include "cli/task/agent_project.h"
 #include "sandbox/state/holders.h"
@@ -274,15 +274,17 @@ remit_status task_revoke(const struct task *task, remit_service *service, remit_
     return REMIT_OK;
 }
 
-static remit_status end_killed(const char *home, struct task *task, remit_service *service,
+static remit_status end_killed(const struct options *options, const char *home, struct task *task,
                                remit_error *err)
 {
+    SCOPED(remote) remote = {0};
     TRY(task_stop(home, task, err));
     task_save_home(home, task);
-    return task_revoke(task, service, err);
+    TRY(mint_connect(options, task_grant(task), &remote, err));
+    return task_revoke(task, remote.service, err);
 }
 
-void task_sweep(const char *home, remit_service *service)
+void task_sweep(const struct options *options, const char *home)
 {
     SCOPED(listing) listing = {0};
     SCOPED(task) task = {.running = -1};
@@ -290,7 +292,7 @@ void task_sweep(const char *home, remit_service *service)
         remit_error error;
         if (is_running(&task))
             continue;
-        if (end_killed(home, &task, service, &error) == REMIT_OK ||
+        if (end_killed(options, home, &task, &error) == REMIT_OK ||
             task_time(&task, "expiry") < clock_now())
             task_remove(&task);
         else

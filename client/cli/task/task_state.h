@@ -8,6 +8,7 @@
 #define CLI_TASK_TASK_STATE_H
 
 #include "base/tree.h"
+#include "program/options.h"
 #include "service/call.h"
 
 /* In an agent's task directory: what is $HOME inside. */
@@ -83,6 +84,6 @@ void task_remove(const struct task *task);
 bool task_may_have_lost_receipts(const char *home, const struct task *task);
 
 /* Ends the tasks whose process was killed. */
-void task_sweep(const char *home, remit_service *service);
+void task_sweep(const struct options *options, const char *home);
 
 #endif
