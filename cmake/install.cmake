@@ -12,6 +12,17 @@ install(TARGETS remit_verify remit_verify_static remit remit_static remit_servic
 install(DIRECTORY include/remit TYPE INCLUDE)
 install(FILES LICENSE README.md SECURITY.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+# The source is not installed, so a link into it becomes a path.
+install(CODE [=[
+  foreach(page ${CMAKE_INSTALL_MANIFEST_FILES})
+    if(page MATCHES "/docs/[^/]*\\.md$")
+      file(READ "$ENV{DESTDIR}${page}" text)
+      string(REGEX REPLACE "\\[([^][]*)\\]\\(\\.\\./((client|include|server|tests)/[^)]*)\\)"
+        "\\1 (`\\2`)" text "${text}")
+      file(WRITE "$ENV{DESTDIR}${page}" "${text}")
+    endif()
+  endforeach()
+]=])
 install(DIRECTORY examples TYPE DOC
   REGEX "/(CMakeLists.txt|quickstart.sh|install-packages.sh|__pycache__)$" EXCLUDE)
 

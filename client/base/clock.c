@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 #include <time.h>
 
 enum {
@@ -132,22 +131,6 @@ static void put_digits(char *last, int64_t number)
 {
     for (; number > 0; number /= 10)
         *last-- = (char)('0' + number % 10);
-}
-
-bool day_parse(struct span text, int64_t now, int64_t *out)
-{
-    static const char *const names[] = {"today", "yesterday"};
-    for (size_t ago = 0; ago < COUNT(names); ago++) {
-        if (text.len == strlen(names[ago]) && strncasecmp(text.data, names[ago], text.len) == 0) {
-            *out = (now / DAY - (int64_t)ago) * DAY;
-            return true;
-        }
-    }
-    if (text.len != strlen("2026-01-31"))
-        return false;
-    char start[TIME_TEXT_SIZE];
-    (void)snprintf(start, sizeof start, "%.10sT00:00:00Z", text.data);
-    return time_parse(start, out, NULL) == REMIT_OK;
 }
 
 struct time_text time_format(int64_t time)

@@ -29,9 +29,6 @@ int64_t clock_awake_ms(void);
 /* RFC 3339 with a zone. A fraction of a second is dropped. */
 MUST_CHECK remit_status time_parse(const char *text, int64_t *out, remit_error *err);
 
-/* The start, in UTC, of "2026-01-31", "today" or "yesterday", in any letter case. */
-MUST_CHECK bool day_parse(struct span text, int64_t now, int64_t *out);
-
 /* RFC 3339 in UTC, clamped to the years 0 to 9999. */
 struct time_text time_format(int64_t time);
 

@@ -33,9 +33,6 @@ bool http_names_match(struct span a, struct span b);
 /* Refuses a header by which a server might take another method, host or path than the request's. */
 MUST_CHECK remit_status http_refuse_override(struct span name, remit_error *err);
 
-/* Is each method of the list `inner` in the list `outer`? Both are as in struct http_rule. */
-bool http_methods_contain(const char *outer, const char *inner);
-
 /*
  * The requests that the `http` entry and `other` both allow, as url_paths_intersect() has it. `out`
  * stays zeroed if there are none. The caller always clears it.

@@ -28,7 +28,8 @@ static size_t count_missing(const char *outer, const char *inner, size_t *total)
     return missing;
 }
 
-bool http_methods_contain(const char *outer, const char *inner)
+/* Is each method of the list `inner` in the list `outer`? Both are as in struct http_rule. */
+static bool http_methods_contain(const char *outer, const char *inner)
 {
     return count_missing(outer, inner, &(size_t){0}) == 0;
 }

@@ -6,6 +6,8 @@
 
 #include <ctype.h>
 #include <locale.h>
+#include <stdio.h>
+#include <strings.h>
 #include <wctype.h>
 
 #define GRANT_TEXT                                                                                 \
@@ -77,6 +79,23 @@ static void add_match(struct query *query, const char *column, const struct word
     }
     query_add(query, " LIKE ? ESCAPE '!'",
               word->pattern.failed ? NULL : json_string(word->pattern.data));
+}
+
+/* The start, in UTC, of "2026-01-31", "today" or "yesterday", in any letter case. */
+static bool day_parse(struct span text, int64_t now, int64_t *out)
+{
+    static const char *const names[] = {"today", "yesterday"};
+    for (size_t ago = 0; ago < COUNT(names); ago++) {
+        if (text.len == strlen(names[ago]) && strncasecmp(text.data, names[ago], text.len) == 0) {
+            *out = (now / DAY - (int64_t)ago) * DAY;
+            return true;
+        }
+    }
+    if (text.len != strlen("2026-01-31"))
+        return false;
+    char start[TIME_TEXT_SIZE];
+    (void)snprintf(start, sizeof start, "%.10sT00:00:00Z", text.data);
+    return time_parse(start, out, NULL) == REMIT_OK;
 }
 
 static void add_word(struct query *query, struct span text, int64_t now, locale_t locale)

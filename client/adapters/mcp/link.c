@@ -107,7 +107,7 @@ static bool is_text(const json_t *value)
     return json_is_string(value) && document_verbatim_text(value) == NULL;
 }
 
-bool message_is_id(const json_t *id)
+static bool message_is_id(const json_t *id)
 {
     return json_is_integer(id) || (is_text(id) && json_string_length(id) <= ID_MAX);
 }

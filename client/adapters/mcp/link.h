@@ -59,7 +59,6 @@ json_t *link_parse_lenient(struct span line);
 
 /* Has it only the fields of JSON-RPC, and is it one of request, notification and response? */
 MUST_CHECK remit_status message_check(const json_t *message, remit_error *err);
-bool message_is_id(const json_t *id);
 
 static inline bool message_is(const json_t *message, const char *method)
 {

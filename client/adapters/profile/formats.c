@@ -65,7 +65,7 @@ static struct span dotenv_value(struct span rest)
     return text_trim(value);
 }
 
-remit_status format_parse_dotenv(struct span text, json_t *into, remit_error *err)
+static remit_status format_parse_dotenv(struct span text, json_t *into, remit_error *err)
 {
     for (struct span line, name; text.len > 0;) {
         span_split(&text, '\n', &line);

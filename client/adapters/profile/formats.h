@@ -13,7 +13,6 @@ MUST_CHECK remit_status format_parse_json(struct span text, bool allows_duplicat
  * that was written; arrays are left out.
  */
 MUST_CHECK remit_status format_parse_toml(struct span text, json_t *into, remit_error *err);
-MUST_CHECK remit_status format_parse_dotenv(struct span text, json_t *into, remit_error *err);
 
 /* Chooses by the end of `name`: .toml, .env, or else JSON. */
 MUST_CHECK remit_status format_parse(const char *name, struct span text, json_t **out,

@@ -15,14 +15,6 @@
 
 static const struct flag flags[] = {{"change", "open|mkdir|remove|rename"}, {0}};
 
-static void change_clear(struct change *change)
-{
-    resolved_path_clear(&change->target.resolved);
-    resolved_path_clear(&change->source.resolved);
-    fd_clear(&change->target.parent);
-    fd_clear(&change->source.parent);
-}
-
 static bool find_end(const char *path, int resolve_flags, struct change_end *out)
 {
     if (path == NULL || path_resolve(path, resolve_flags, &out->resolved, NULL) != REMIT_OK)

@@ -29,7 +29,7 @@ static bool print_overview(FILE *stream)
         if (help_lines[i].name == NULL)
             buffer_printf(&text, "%s:\n", help_lines[i].text);
         else
-            buffer_printf(&text, "  %-10s %s\n", help_lines[i].name, help_lines[i].text);
+            buffer_printf(&text, "  %-11s %s\n", help_lines[i].name, help_lines[i].text);
     }
     buffer_add_string(
         &text, "\n"
@@ -37,8 +37,9 @@ static bool print_overview(FILE *stream)
                "Exit status: 0 done or allowed, 1 denied or refused, 2 usage or set-up error.\n"
                "\n"
                "Example:\n"
-               "  remit mint --task fix-1234 --write . --exec make -o ~/task.token\n"
-               "  remit check --token-file ~/task.token write src/main.c\n");
+               "  remit agent --task fix-1 claude\n"
+               "  remit changes --task fix-1\n"
+               "  remit undo --task fix-1\n");
     return !text.failed && fputs(text.data, stream) >= 0;
 }
 

@@ -44,14 +44,6 @@ void change_init(struct change *change, enum change_type type)
     change->truncates = change->source_is_unnamed = false;
 }
 
-void change_clear(struct change *change)
-{
-    resolved_path_clear(&change->target.resolved);
-    resolved_path_clear(&change->source.resolved);
-    fd_clear(&change->target.parent);
-    fd_clear(&change->source.parent);
-}
-
 int change_end_open(struct change_end *end)
 {
     char *path = end->resolved.path;

@@ -117,7 +117,6 @@ MUST_CHECK int change_end_open(struct change_end *end);
 
 /* Start `change` with change_init(). */
 void change_init(struct change *change, enum change_type type);
-void change_clear(struct change *change);
 
 /* stand_in.c: renames a new inode into place, with the times of `like`, and its mode if new. */
 MUST_CHECK remit_status change_end_install(const struct change_end *end, struct span content,

@@ -32,4 +32,12 @@ struct change {
     bool source_is_unnamed;
 };
 
+static inline void change_clear(struct change *change)
+{
+    resolved_path_clear(&change->target.resolved);
+    resolved_path_clear(&change->source.resolved);
+    fd_clear(&change->target.parent);
+    fd_clear(&change->source.parent);
+}
+
 #endif

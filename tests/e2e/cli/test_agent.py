@@ -56,7 +56,7 @@ def test_words_after_the_program_are_its_own(box: Box) -> None:
     words = ["-p", "--help", "--task", "--", "--json", ""]
     result = box.remit("agent", "--task", "t", "printf", "[%s]", *words)
     assert result.stdout == "".join(f"[{word}]" for word in words)
-    assert re.search(r"For agents:\n  agent ", box.remit("--help").stdout)
+    assert re.search(r"For everyday work:\n  agent ", box.remit("--help").stdout)
 
 
 def test_it_exits_as_remit_run_does(box: Box) -> None:

@@ -1,4 +1,4 @@
-"""The man pages of section 3, which the build makes from the public headers."""
+"""The man pages, which the build makes from the public headers and from --help."""
 
 import re
 
@@ -81,3 +81,18 @@ def test_a_comment_becomes_its_page(bare):
 )
 def test_an_incomplete_comment_fails_the_build(bare, declaration, message):
     assert message in generate(bare, declaration, 1).stderr
+
+
+def test_the_help_leads_with_the_everyday_commands(bare):
+    text = bare.remit("--help").stdout
+    first = re.findall(r"^  ([a-z]+)  ", re.split(r"^For .*:$", text, flags=re.M)[1], re.M)
+    assert first == ["agent", "task", "why", "changes", "undo", "doctor"]
+    example = [line.strip() for line in text.partition("Example:\n")[2].splitlines()]
+    readme = [line.partition("#")[0].strip() for line in (SOURCE / "README.md").open()]
+    assert example[0].startswith("remit agent") and set(example) <= set(readme)
+
+
+def test_each_command_has_a_page():
+    table = (SOURCE / "client/cli/common/command.h").read_text()
+    commands = set(re.findall(r'(?:LOCAL|REMOTE)\((\w+), "', table))
+    assert {page.stem.removeprefix("remit-") for page in BUILD.glob("man1/remit-*.1")} == commands
