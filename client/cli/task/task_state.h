@@ -4,10 +4,11 @@
  * "grants":[ID,...],"end":TIME} of all that was minted for it. Only an agent's task may lack "end",
  * and only it has "project", and "data" as in lasting_data.h.
  */
-#ifndef CLI_REMOTE_TASK_STATE_H
-#define CLI_REMOTE_TASK_STATE_H
+#ifndef CLI_TASK_TASK_STATE_H
+#define CLI_TASK_TASK_STATE_H
 
 #include "base/tree.h"
+#include "program/options.h"
 #include "service/call.h"
 
 /* In an agent's task directory: what is $HOME inside. */
@@ -83,6 +84,6 @@ void task_remove(const struct task *task);
 bool task_may_have_lost_receipts(const char *home, const struct task *task);
 
 /* Ends the tasks whose process was killed. */
-void task_sweep(const char *home, remit_service *service);
+void task_sweep(const struct options *options, const char *home);
 
 #endif

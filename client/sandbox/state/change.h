@@ -36,4 +36,12 @@ struct change {
 /* Is it a directory that is known not to be empty? */
 bool change_end_has_entries(const struct change_end *end);
 
+static inline void change_clear(struct change *change)
+{
+    resolved_path_clear(&change->target.resolved);
+    resolved_path_clear(&change->source.resolved);
+    fd_clear(&change->target.parent);
+    fd_clear(&change->source.parent);
+}
+
 #endif
