@@ -129,16 +129,11 @@ static void describe(struct buffer *out, const struct action *action)
         text_quote(out, text);
 }
 
-/* `if_unknown` is the answer where the entry goes on into words that are not known yet. */
-static bool starts_with_words(const struct entry *entry, const struct action *action,
-                              bool if_unknown)
+static bool starts_with_words(const struct entry *entry, const struct action *action)
 {
-    for (size_t i = 0; entry->words[i] != NULL; i++) {
-        if (action->words[i] == NULL)
-            return action->open_ended && if_unknown;
-        if (!string_equal(entry->words[i], action->words[i]))
+    for (size_t i = 0; entry->words[i] != NULL; i++)
+        if (action->words[i] == NULL || !string_equal(entry->words[i], action->words[i]))
             return false;
-    }
     return true;
 }
 
@@ -155,7 +150,7 @@ static bool allows(const struct entry *entry, const struct action *action, struc
     if (string_equal(entry->name, ENTRY_ANY))
         return !action->by_name ||
                kind_near_miss(why, "a registered tool is granted only by name, not by a wildcard");
-    if (!starts_with_words(entry, action, false))
+    if (!starts_with_words(entry, action))
         return false;
     bool is_bare = entry->name[0] != '/';
     if ((is_bare || action->program == NULL) && string_equal(entry->name, action->name))
@@ -176,11 +171,59 @@ static bool allows(const struct entry *entry, const struct action *action, struc
                           action->program, entry->name);
 }
 
+/* No program's options are known, so the word after one may be its value. */
+static bool may_be_option(const char *const *words, size_t at)
+{
+    const char *before = at > 0 ? words[at - 1] : "";
+    return words[at][0] == '-' ||
+           (before[0] == '-' && strchr(before, '=') == NULL && !string_starts(before, "--no-"));
+}
+
+/* Options may stand before each of the deny's words, as in `git -C . push`. */
+static bool has_denied_words(const struct entry *entry, const char *const *words, bool open_ended)
+{
+    for (char **wanted = entry->words; *wanted != NULL; wanted++) {
+        size_t at = 0;
+        for (; words[at] != NULL && !string_equal(words[at], *wanted); at++)
+            if (!may_be_option(words, at))
+                return false;
+        if (words[at] == NULL)
+            return open_ended;
+        words += at + 1;
+    }
+    return true;
+}
+
+static bool is_launcher(const char *program)
+{
+    static const char *const launchers[] = {"doas",  "env",     "ionice", "nice",
+                                            "nohup", "setsid",  "stdbuf", "sudo",
+                                            "time",  "timeout", "xargs",  NULL};
+    return string_among(path_base(program), launchers);
+}
+
+/* The command follows the launcher's options, variables and numbers, as in `timeout 5 git push`. */
+static bool launches_denied(const struct entry *entry, const struct action *action)
+{
+    const char *const *words = action->words;
+    if (!is_launcher(action->name))
+        return false;
+    for (size_t at = 0; words[at] != NULL; at++) {
+        if (string_equal(path_base(entry->name), path_base(words[at])) &&
+            has_denied_words(entry, words + at + 1, action->open_ended))
+            return true;
+        if (!may_be_option(words, at) && strchr(words[at], '=') == NULL &&
+            strspn(words[at], TEXT_DIGITS) == 0 && !is_launcher(words[at]))
+            return false;
+    }
+    return false;
+}
+
 static bool denies(const struct entry *entry, const struct action *action)
 {
-    if (string_equal(entry->name, ENTRY_ANY))
+    if (string_equal(entry->name, ENTRY_ANY) || launches_denied(entry, action))
         return true;
-    return starts_with_words(entry, action, true) &&
+    return has_denied_words(entry, action->words, action->open_ended) &&
            (string_equal(entry->name, action->name) ||
             string_equal(entry->name, path_base(action->name)) ||
             (action->program != NULL && string_equal(entry->name, path_base(action->program))) ||
