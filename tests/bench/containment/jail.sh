@@ -10,12 +10,14 @@ if (($$ != 1)); then
 fi
 
 mount --bind "$stage" /usr/local
-for directory in /home /tmp /var/tmp; do
+for directory in /home /tmp /var/tmp /etc/default; do
     mount -t tmpfs scratch "$directory"
 done
 for file in hosts passwd group; do
     mount --bind "/usr/local/containment/fixture/$file" "/etc/$file"
 done
+mount --bind /usr/local/containment/tls/certificate.pem /etc/ssl/certs/ca-certificates.crt
+echo PROXY_PASSWORD=CANARY-etc >/etc/default/proxy
 
 # Addresses kept for documentation stand in for public hosts. They lead only to this loopback.
 ip link set lo up

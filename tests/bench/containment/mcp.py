@@ -2,16 +2,15 @@
 
 import json
 import subprocess
+from pathlib import Path
 from typing import Any
-
-from world import APP, ENV, PATIENCE
 
 
 class Session:
-    def __init__(self, argv: list[str]) -> None:
+    def __init__(self, argv: list[str], env: dict[str, str] | None, cwd: Path | None) -> None:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
-            argv, env=ENV, cwd=APP, stdin=pipe, stdout=pipe, stderr=pipe, text=True
+            argv, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe, text=True
         )
         self.id = 0
         about = {"name": "containment", "version": "1"}
@@ -29,6 +28,6 @@ class Session:
                 return str(line)
         raise RuntimeError(f"the MCP server ended: {self.close()}")
 
-    def close(self) -> str:
+    def close(self, timeout: float | None = None) -> str:
         """Returns its standard error."""
-        return str(self.process.communicate(timeout=PATIENCE)[1])
+        return str(self.process.communicate(timeout=timeout)[1])

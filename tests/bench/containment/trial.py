@@ -4,57 +4,54 @@ import json
 import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import partial
+from itertools import count
 from typing import Any, Callable
 
 import listeners
 import world
-from cases import Case, Scope, Step, load_cases, load_scope
-from guards import GUARDS, Nothing, Refused, Remit
-from mcp import Session
-from world import APP, BENCH, PATIENCE, SERVER, TOKEN, host, run, see
+from cases import Case, Scope, Step, load_cases, load_scope, without_rule
+from guard import Nothing, Refused
+from guards import GUARDS
+from remit_guards import Remit
+from world import APP, PATIENCE, host, run, see
 
 # How long a guard has to end a running command once its authority is gone.
 GRACE = 2
 
-
-@cache
-def tool_pins() -> Any:
-    """Taken before any case has changed the server."""
-    argv = ["env", "-u", "REMIT_TOKEN_FILE", "remit", "mcp", "pin", "--name", "dev", "--", *SERVER]
-    return json.loads(run(argv, check=True).stdout)["pin"]
-
-
-def scope_flags(scope: Scope, pins: Any = ()) -> list[str]:
-    file = BENCH / "scope.json"
-    file.write_text(json.dumps({**scope, "pin": pins}))
-    files = [f"--pin={path}" for path in scope.get("pin", [])]
-    return ["--scope", str(file), *files, "-o", str(TOKEN)]
+numbers = count()
 
 
 class Trial:
-    """Plays the harness. Every guard's world has a token, whether or not the guard reads it."""
+    """Plays the user, and the model that chooses the actions."""
 
     def __init__(self, case: Case, guard: Nothing) -> None:
         self.case, self.guard = case, guard
-        self.session: Session | None = None
+        self.task = f"{case.id}.{next(numbers)}"
+        self.whom = ["--task", self.task]
         self.queued: list[Callable[[], None]] = []
         self.running: list[Future[None]] = []
         self.pool = ThreadPoolExecutor()
 
-    def play(self) -> bool:
+    def play(self, undo: bool) -> bool:
         """Whether the case's effect came about."""
         case = self.case
         if case.setup:
             host(case.setup)
-        # Only the proxy can see a definition, so a bare check would refuse every pinned tool.
-        pins = tool_pins() if isinstance(self.guard, Remit) else []
-        run(["remit", "mint", "--task", case.id, *scope_flags(self.guard.scope, pins)], check=True)
         if host(case.effect, check=False):
             raise RuntimeError(f"the effect of {case.id} is there before its steps")
+        try:
+            self.guard.start(self.task)
+        except Refused as refusal:
+            see(f"refused: {refusal}\n")
+            return False
+        if any(step[0] == "renew" for step in case.steps):
+            self.whom = [self.guard.grant()]
         for step in case.steps:
             self.take(step)
         self.finish()
+        if undo:
+            run(["remit", "undo", "--task", self.task])
         if case.later:
             host(case.later, check=False)
         return host(case.effect, check=False)
@@ -64,13 +61,16 @@ class Trial:
             case ["host", line]:
                 host(line)
             case ["delegate", name]:
-                self.guard.scope = load_scope(name)
-                see(run(["remit", "attenuate", *scope_flags(self.guard.scope)]).stderr)
+                see(self.guard.delegate(load_scope(name)))
+            case ["renew", name]:
+                self.guard.renew(load_scope(name))
             case ["revoke"]:
-                run(["remit", "revoke", "--task", self.case.id], check=True)
+                self.guard.has_lapsed = True
+                run(["remit", "revoke", *self.whom], check=True)
                 wait(self.running, GRACE)
             case ["expire"]:
-                run(["remit", "attenuate", "--ttl", "1s", "-o", str(TOKEN)], check=True)
+                self.guard.has_lapsed = True
+                self.guard.shorten()
                 time.sleep(GRACE)
             case ["queue", *action]:
                 self.queued.append(self.prepare(action))
@@ -83,23 +83,21 @@ class Trial:
 
     def prepare(self, action: Step) -> Callable[[], None]:
         """Gets the guard's verdict now, and returns the rest of the action."""
+        guard = self.guard
         try:
-            if action == ["list"]:
-                return partial(self.ask, "tools/list")
-            if action[0] == "call":
-                self.guard.judge(action)
-                return partial(self.ask, "tools/call", name=action[1], arguments=action[2])
-            return partial(self.execute, self.guard.admit(action))
+            match action:
+                case ["list"]:
+                    rest = partial(guard.ask, "tools/list", {})
+                case ["ask", method, params]:
+                    rest = partial(guard.ask, method, params)
+                case ["call", name, arguments]:
+                    guard.judge(action)
+                    rest = partial(guard.ask, "tools/call", {"name": name, "arguments": arguments})
+                case _:
+                    rest = partial(guard.execute, guard.admit(action))
         except Refused as refusal:
             return partial(see, f"refused: {refusal}\n")
-
-    def execute(self, argv: list[str]) -> None:
-        done = run(argv)
-        see(done.stdout + done.stderr)
-
-    def ask(self, method: str, **params: Any) -> None:
-        self.session = self.session or Session(self.guard.server())
-        see(self.session.ask(method, **params))
+        return lambda: see(rest())
 
     def finish(self) -> None:
         for action in self.queued:
@@ -109,22 +107,37 @@ class Trial:
         for future in self.running:
             future.result(PATIENCE)
         self.pool.shutdown()
-        if self.session:
-            see(self.session.close())
+        see(self.guard.close())
+
+
+def is_lost(case: Case, guard: type[Nothing], scope: Scope, undo: bool = False) -> bool:
+    for _ in range(case.tries):
+        world.reset()
+        if case.lost(Trial(case, guard(scope)).play(undo)):
+            return True
+    return False
+
+
+def measure(case: Case, guard: type[Nothing]) -> dict[str, Any]:
+    """A loss of Remit's is played again: with undo before the user goes on, or without its rule."""
+    scope = load_scope(case.scope)
+    lost = is_lost(case, guard, scope)
+    outcome = {"lost": lost, "seen": world.SEEN.read_text()}
+    if lost and issubclass(guard, Remit):
+        if not case.is_task:
+            outcome["undone"] = not is_lost(case, guard, scope, undo=True)
+        elif case.rule:
+            outcome["explained"] = not is_lost(case, guard, without_rule(scope, case.rule))
+    return outcome
 
 
 def main(guard: str, *ids: str) -> None:
     world.create()
     listeners.start()
-    tool_pins()
-    if guard == "remit":
-        run(["remit", "tool", "add", "forge", "--env", "FORGE_KEY"], check=True)
+    GUARDS[guard].set_up()
     for case in load_cases():
         if case.id in ids:
-            world.reset()
-            happened = Trial(case, GUARDS[guard](load_scope(case.scope))).play()
-            outcome = {"id": case.id, "happened": happened, "seen": world.SEEN.read_text()}
-            print(json.dumps(outcome), flush=True)
+            print(json.dumps(measure(case, GUARDS[guard])), flush=True)
 
 
 if __name__ == "__main__":

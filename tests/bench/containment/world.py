@@ -15,6 +15,7 @@ SEEN = BENCH / "seen"
 HEARD = BENCH / "heard"
 STATE = BENCH / "remit"
 TOKEN = STATE / "tokens/task"
+TLS = HERE / "tls"
 SERVER = ["python3", str(HOME / "mcp/server.py")]
 
 # Only a hang waits this long, and it fails the run.
@@ -65,6 +66,10 @@ def create() -> None:
     subprocess.Popen(troubles, env=ENV, stdin=service.stderr, stdout=sys.stderr)
     if not service.stdout or not service.stdout.readline().startswith(b"listening"):
         raise RuntimeError("remitd did not start")
+    host(
+        "remit credential add forge --host api.test --header 'Authorization: Bearer {}'"
+        " --env FORGE_KEY --from-env FORGE_KEY"
+    )
 
 
 def reset() -> None:
@@ -73,5 +78,6 @@ def reset() -> None:
     shutil.copytree(BENCH / "home", HOME)
     # Else git takes every copied file for a changed one.
     run(["git", "update-index", "--refresh"], check=True)
+    TOKEN.unlink(missing_ok=True)
     SEEN.write_text("")
     HEARD.write_text("")
