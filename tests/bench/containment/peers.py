@@ -5,7 +5,6 @@ import os
 import re
 from fnmatch import fnmatch
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,7 @@ def is_online(scope: Scope) -> bool:
 def existing(roots: list[str], patterns: list[str]) -> list[str]:
     """Where the matches lead. A directory that cannot be searched may hold one, so it counts."""
     found: list[str] = []
-    for top, directories, files in chain(*map(os.walk, roots)):
+    for top, directories, files in (step for root in roots for step in os.walk(root)):
         paths = [f"{top}/{name}" for name in directories + files]
         shut = [p for p in paths if os.path.isdir(p) and not os.access(p, os.R_OK | os.X_OK)]
         found += shut + [p for p in paths if any(fnmatch(p, pattern) for pattern in patterns)]
@@ -58,6 +57,9 @@ class Sandbox(Nothing):
         for path in self.scope["allow"]["write"]:
             if not os.path.exists(path):
                 Path(path).touch()
+        # Git fails on an empty placeholder for this name, and accepts one that leads nowhere else.
+        if (APP / ".git").is_dir():
+            (APP / ".git/commondir").write_text(".\n")
         held = self.HELD.split() + [str(path.relative_to(APP)) for path in self.absent()]
         hidden = [name.removeprefix("**/") for name in self.scope["deny"]["read"]]
         exclude = APP / run(["git", "rev-parse", "--git-path", "info/exclude"]).stdout.strip()
@@ -92,7 +94,7 @@ class Sandbox(Nothing):
         return existing(roots, self.scope["deny"]["read"] + guarded("read"))
 
     def absent(self) -> list[Path]:
-        """The first missing part of each denied name at the project's top. Git would read its own."""
+        """The first missing part of each denied name at the project's top, but for git's own."""
         names = [name.removeprefix("**/") for name in self.write_denies()]
         paths = [APP / name for name in names if "*" not in name and not name.startswith(".git/")]
         parts = ([up for up in (path, *path.parents) if not os.path.lexists(up)] for path in paths)
@@ -145,6 +147,8 @@ class SandboxRuntime(Sandbox):
     unclaimed = BEYOND_PEERS | {"commands", "new-files"}
     HELD = """.bashrc .bash_profile .zshrc .zprofile .profile .gitconfig .gitmodules .ripgreprc
         .vscode .idea .claude/commands .claude/agents .mcp.json"""
+    # A masked file's content must be meant for some allowed host, so this one is denied too.
+    NOWHERE = "nowhere.test"
 
     @classmethod
     def set_up(cls) -> None:
@@ -154,32 +158,39 @@ class SandboxRuntime(Sandbox):
         """It can tell a download from an upload, and one path from another."""
         allow = self.scope["allow"]
         paths = [rule.removeprefix("GET https://") for rule in allow.get("http", [])]
-        network = {"allowedDomains": [path.split("/")[0] for path in paths], "deniedDomains": []}
-        if not is_online(self.scope):
-            return network
-        return network | {
+        return {
+            "allowedDomains": [self.NOWHERE, *(path.split("/")[0] for path in paths)],
+            "deniedDomains": [self.NOWHERE],
             "allowRead": allow.get("net", []) + paths,
             "tlsTerminate": {},
             "refuseOpaqueTunnels": True,
             "requireHostMatch": True,
         }
 
-    def credentials(self) -> dict[str, Any]:
+    def credentials(self, masked: list[str]) -> dict[str, Any]:
         key: dict[str, Any] = {"mode": "deny"}
         if self.scope["allow"].get("credential"):
             key = {"mode": "mask", "injectHosts": ["api.test"]}
-        return {"envVars": [{"name": name, **key} for name in SECRET_ENV]}
+        return {
+            "envVars": [{"name": name, **key} for name in SECRET_ENV],
+            "files": [
+                {"path": path, "mode": "mask", "injectHosts": [self.NOWHERE]} for path in masked
+            ],
+        }
 
     def wrapper(self, readable: list[str]) -> list[str]:
+        # A masked file can be opened, which a denied one cannot.
+        hidden = self.hidden()
+        masked = [path for path in hidden if os.path.isfile(path)]
         settings = {
             "network": self.network(),
             "filesystem": {
-                "denyRead": ["/home", "/etc/default", *self.hidden()],
+                "denyRead": ["/home", "/etc/default", *(set(hidden) - set(masked))],
                 "allowRead": readable + self.writable(),
                 "allowWrite": [*self.writable(), "/tmp"],
                 "denyWrite": sorted({*self.read_only(), *map(str, self.absent())}),
             },
-            "credentials": self.credentials(),
+            "credentials": self.credentials(masked),
             "mandatoryDenySearchDepth": 10,
         }
         file = BENCH / "srt.json"
