@@ -38,11 +38,12 @@ START_TEST(a_deny_sees_past_options_and_launchers)
     SCOPED(scope) scope = {0};
     OK(scope_add(&scope, KIND_EXEC, EFFECT_DENY, parse(format("'%s'", cases[_i].deny)), &error));
     SCOPED_STRING line = strdup(cases[_i].command);
+    ck_assert_ptr_nonnull(line);
     const char *argv[16] = {0};
     size_t count = 0;
     for (char *rest = line; rest != NULL;)
         argv[count++] = strsep(&rest, " ");
-    const bool is_open = string_equal(argv[count - 1], "...");
+    const bool is_open = string_ends(cases[_i].command, " ...");
     argv[count - is_open] = NULL;
     const struct action action = {KIND_EXEC, .name = argv[0], .words = argv + 1,
                                   .open_ended = is_open};
