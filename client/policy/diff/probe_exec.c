@@ -44,6 +44,33 @@ static void probe_files(struct comparison *comparison, const struct entry *entry
     }
 }
 
+/* A deny also matches after options or a launcher, with which another entry may end. */
+static void probe_continued(struct comparison *comparison, const struct entry *start,
+                            const struct entry *rest)
+{
+    size_t fixed = 0;
+    size_t count = 0;
+    while (start->words[fixed] != NULL)
+        fixed++;
+    while (rest->words[count] != NULL)
+        count++;
+    const char **words = (const char **)calloc(fixed + count + 2, sizeof *words);
+    comparison->failed |= words == NULL;
+    if (words == NULL)
+        return;
+    memcpy((void *)words, (const void *)start->words, fixed * sizeof *words);
+    const struct action begun = action_of_entry(start);
+    const struct action action = {KIND_EXEC, .name = start->name, .words = words};
+    for (size_t from = 0; from <= count && !entry_denies(rest, &begun); from++) {
+        for (size_t i = from; i <= count + 1; i++)
+            words[fixed + i - from] = i == 0 ? rest->name : rest->words[i - 1];
+        if (entry_denies(rest, &action))
+            probe(comparison, action);
+    }
+    comparison->work++;
+    free((void *)words);
+}
+
 void probe_commands(struct comparison *comparison)
 {
     SCOPE_FOREACH(entry, &comparison->all)
@@ -61,4 +88,9 @@ void probe_commands(struct comparison *comparison)
             probe_command(comparison,
                           (struct action){KIND_EXEC, .by_name = true, .name = entry->name},
                           entry->words);
+    SCOPE_FOREACH(start, &comparison->all)
+        SCOPE_FOREACH(rest, &comparison->all)
+            if (start->kind == KIND_EXEC && rest->kind == KIND_EXEC &&
+                !string_equal(start->name, ENTRY_ANY) && probe_can_continue(comparison))
+                probe_continued(comparison, start, rest);
 }

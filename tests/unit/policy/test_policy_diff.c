@@ -478,8 +478,22 @@ START_TEST(diff_misses_no_widening_and_invents_no_example)
 }
 END_TEST
 
+START_TEST(dropping_a_deny_widens_an_entry_that_leads_up_to_it)
+{
+    const char *allow = _i == 0 ? "git -C ." : "timeout 5";
+    const char *start = format("{'users':['*'],'allow':{'exec':['%s']}", allow);
+    json_auto_t *changes = json_array();
+    const json_t *old = parse(format("%s,'deny':{'exec':['git push']}}", start));
+    const json_t *new = parse(format("%s}", start));
+    OK(policy_diff(old, new, changes, &error));
+    ck_assert_uint_eq(json_array_size(changes), 1);
+    ck_assert_str_eq(document_text(json_array_get(changes, 0), "direction"), DIFF_WIDENS);
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, dropping_a_deny_widens_an_entry_that_leads_up_to_it, 0, 2);
     tcase_add_loop_test(tests, diff_misses_no_widening_and_invents_no_example, 0,
                         SEEDS * KIND_COUNT);
     return true;
