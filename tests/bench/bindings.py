@@ -1,6 +1,7 @@
 """What a guarded call costs in Python and in Node, beside the same check in C."""
 
 import os
+import resource
 import shutil
 import signal
 import statistics
@@ -8,13 +9,14 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+from changes import scaled
 from project import Command, Site
 from row import Row
 
 HERE = Path(__file__).resolve().parent
 TOOL = '{"name":"deploy/release","args":{"replicas":{"max":3}}}'
 TURNS = 401
-TURNS_FOR_A_MILLION = 25_000
+CALLS_A_TURN = 40
 
 
 def guarded(site: Site, scale: float) -> Iterator[Row]:
@@ -40,10 +42,14 @@ def guarded(site: Site, scale: float) -> Iterator[Row]:
                 if is_done:
                     return list(map(float, running.result().split()))
 
-    rounds = [{name: measure(name, TURNS)[0] for name in programs} for _ in range(7)]
+    turns = range(scaled(5, scale))
+    rounds = [{name: measure(name, TURNS)[0] for name in programs} for _ in turns]
     took = {name: statistics.median(times[name] for times in rounds) for name in programs}
+    calls = scaled(1_000_000, scale)
     for name in ("Python", "Node"):
-        yield Row(f"guarded call in {name} / tool check in C", took[name], took["C"], 2)
-    for name in ("Python", "Node"):
-        many, few = (measure(name, TURNS_FOR_A_MILLION * scale / part)[1] for part in (1, 10))
-        yield Row(f"  {name}'s pages after a million calls / a tenth of them", many, few, 1.1)
+        yield Row(f"a guarded call in {name}", took[name], "a `tool` check in C", took["C"], 2)
+        many, few = (
+            measure(name, calls / CALLS_A_TURN / part)[1] * resource.getpagesize() / 1e6
+            for part in (1, 10)
+        )
+        yield Row(f"its memory after {calls:,}", many, "after a tenth", few, 1.1, "MB")

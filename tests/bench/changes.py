@@ -12,8 +12,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from project import Command, Site
-from row import Row
+from project import Command, Site, sqlite_size
+from row import Row, within
 
 SOURCE = Path(__file__).resolve().parents[2]
 GRANT = ["--write", ".", "--exec", "*"]
@@ -40,24 +40,20 @@ def new_task(site: Site, scope: Command, *flags: str) -> list[str | Path]:
     return [site.remit, "run", *site.token(f"task-{next(TASKS)}", *scope), *flags, "--"]
 
 
-def settle(site: Site) -> None:
-    """Waits until remitd has stored the last run's receipts, which would slow the next one."""
-    status = Path(f"/proc/{site.service_pid}/stat")
-    before = -math.inf
-    while (ticks := sum(map(int, status.read_text().split()[13:15]))) > before + 2:
-        before = ticks
-        time.sleep(1.1)
+def await_receipts(site: Site) -> None:
+    """remitd stores the waiting ones before it answers. They would slow the next run."""
+    site.output(site.remit, "audit", "--type", "revocation")
 
 
 def build(site: Site, scale: float) -> Iterator[Row]:
     for name in ("client", "include"):
         shutil.copytree(SOURCE / name, site.project / name)
     sources = sorted(Path("client").glob("base/*.c")) + sorted(Path("client").glob("token/*.c"))
-    sources = sources[: scaled(len(sources), scale)]
+    sources = sources[::3]
     command: Command = ["cc", "-O2", "-c", "-D_GNU_SOURCE", '-DREMIT_VERSION=""']
     command = [*command, "-Iclient", "-Iinclude", *sources]
     confined, free = site.race(scaled(9, scale), [*new_task(site, RECIPE), *command], command)
-    yield Row(f"compiling {len(sources)} files under remit run / unconfined", confined, free, 1.08)
+    yield Row(f"compiling {len(sources)} files", confined, "unconfined", free, 1.08)
 
 
 def write_archive(path: Path, count: int) -> None:
@@ -81,23 +77,21 @@ def unpack(site: Site, scale: float) -> Iterator[Row]:
     extract = "tar -xf packages.tar --no-same-owner --no-same-permissions"
     remove = "rm -r node_modules"
 
-    def timed(line: str, flags: list[str] | None, before: str = "true") -> float:
-        prefix = [] if flags is None else new_task(site, RECIPE, *flags)
-        site.output("sh", "-c", before)
-        settle(site)
-        return site.time([*prefix, "sh", "-c", line])
+    def timed(line: str, is_confined: bool) -> float:
+        prefix = new_task(site, RECIPE) if is_confined else []
+        took = site.time([*prefix, "sh", "-c", line])
+        await_receipts(site)
+        return took
 
     both = f"{extract} && {remove}"
-    turns = [
-        [timed(both, None), timed(both, []), timed(both, ["--no-undo"])]
-        + [timed(remove, None, extract), timed(remove, [], extract)]
-        for _ in range(scaled(5, scale))
-    ]
-    medians: list[float] = [statistics.median(times) for times in zip(*turns)]
-    free, confined, without_undo, free_removal, removal = medians
-    yield Row(f"unpacking and removing {count:,} files / unconfined", confined, free, 2)
-    yield Row("  with --no-undo", without_undo, free)
-    yield Row("  only removing them, so that undo keeps each", removal, free_removal)
+    turns = []
+    for _ in range(scaled(3, scale)):
+        halves = timed(extract, False), timed(remove, False)
+        site.output("sh", "-c", extract)
+        turns.append([sum(halves), halves[1], timed(remove, True), timed(both, True)])
+    free, free_removal, removal, confined = map(statistics.median, zip(*turns))
+    yield Row(f"unpacking and removing {count:,} files", confined, "unconfined", free, 2)
+    yield Row("removing them, with each kept for undo", removal, "unconfined", free_removal)
 
 
 def supervisor_peak(parent: int) -> int:
@@ -112,10 +106,11 @@ def supervisor_peak(parent: int) -> int:
     return 0
 
 
-def memory(site: Site, scale: float) -> Iterator[Row]:
+def sizes(site: Site, scale: float) -> Iterator[Row]:
     count = scaled(200_000, scale)
     command = [*new_task(site, RECIPE), "/usr/bin/python3", "-c", CREATE_FILES, str(count)]
-    peak = 0
+    store = site.root / "home/service/remit.db"
+    empty, peak = sqlite_size(store), 0
     with subprocess.Popen(command, env=site.env) as run:
         # To its very end, since it records the tree's state after the command has gone.
         while run.poll() is None:
@@ -123,43 +118,44 @@ def memory(site: Site, scale: float) -> Iterator[Row]:
             time.sleep(0.002)
     if run.returncode != 0 or peak == 0:
         raise RuntimeError("the supervisor's memory was not measured")
-    yield Row(f"supervisor's peak MB, {count:,} new files / 50 MB", peak / 1e6, 50, 1)
+    yield within(f"the supervisor's peak memory, {count:,} changes", peak / 1e6, 50, "MB")
+    await_receipts(site)
+    last = f"node_modules/package-{(count - 1) // 100}/module-{count - 1}.js"
+    if last not in site.output(site.remit, "audit", "--json", "--path", last):
+        raise RuntimeError("not every change was stored")
+    yield within("a changed path in the store", (sqlite_size(store) - empty) / count, 200, "bytes")
 
 
 def signals(site: Site, scale: float) -> Iterator[Row]:
     program = site.build / "tests/bench/interrupted"
     count = scaled(5000, scale)
 
-    def failures(prefix: Command, handler: str) -> list[int]:
-        return [int(word) for word in site.output(*prefix, program, str(count), handler).split()]
-
-    failed, sent = failures(new_task(site, RECIPE), "interrupt")
-    yield Row("calls that fail with EINTR / signals, no SA_RESTART", failed, sent)
-    failed, sent = failures([], "interrupt")
-    yield Row("  unconfined", failed, sent)
-    failed, sent = failures(new_task(site, RECIPE), "restart")
-    yield Row("  confined, with SA_RESTART", failed, sent, 0)
+    for handler, what, target in [
+        ("interrupt", "calls that fail with `EINTR`", None),
+        ("restart", "the same with `SA_RESTART`", 0),
+    ]:
+        printed = site.output(*new_task(site, RECIPE), program, str(count), handler)
+        failed, sent = map(int, printed.split())
+        yield Row(what, failed, f"{sent:,} signals", sent, target, "calls")
 
 
-def growth(site: Site, turns: int, what: str, *scopes: Command) -> Iterator[Row]:
-    """The scopes have none of something, some, and ten times as many."""
-    none, some, many = site.race(turns, *([*new_task(site, scope), "true"] for scope in scopes))
-    yield Row(f"a launch with {what}", many, some, 10)
-    yield Row("  what they add to a launch with none", many - none, some - none)
+def growth(site: Site, turns: int, what: str, *scopes: Command) -> Row:
+    """The scopes have some of something, and ten times as many."""
+    some, many = site.race(turns, *([*new_task(site, scope), "true"] for scope in scopes))
+    return Row(f"a launch with {what}", many, "a tenth as many", some, 10)
 
 
-def launch(site: Site, scale: float) -> Iterator[Row]:
-    turns = scaled(21, scale)
-    denies, matches = scaled(30, scale), scaled(900, scale)
+def denies(site: Site, scale: float) -> Iterator[Row]:
+    turns = scaled(11, scale)
+    paths, matches = scaled(30, scale), scaled(900, scale)
 
     def denying(count: int) -> Command:
         return [*GRANT, *(f"--deny-read=s/{number}" for number in range(count))]
 
     Path("s").mkdir()
-    for number in range(10 * denies):
+    for number in range(10 * paths):
         Path(f"s/{number}").touch()
-    what = f"{10 * denies} absolute denies / {denies}"
-    yield from growth(site, turns, what, *map(denying, (0, denies, 10 * denies)))
+    yield growth(site, turns, f"{10 * paths} denies", denying(paths), denying(10 * paths))
 
     def matching(count: int) -> Command:
         top = Path(f"matches-{count}")
@@ -169,5 +165,5 @@ def launch(site: Site, scale: float) -> Iterator[Row]:
             (top / f"{number // 100}/{number}/.env").touch()
         return ["--write", top, *RECIPE[2:]]
 
-    what = f"{10 * matches:,} matches of **/.env / {matches}"
-    yield from growth(site, turns, what, *map(matching, (0, matches, 10 * matches)))
+    what = f"{10 * matches:,} hidden files"
+    yield growth(site, turns, what, matching(matches), matching(10 * matches))

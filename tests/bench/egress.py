@@ -11,7 +11,7 @@ from pathlib import Path
 
 from changes import scaled
 from project import Command, Site
-from row import Row
+from row import Row, within
 
 SETTINGS = """daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -88,9 +88,9 @@ def inspected(site: Site, stack: ExitStack, scale: float) -> Iterator[Row]:
         times = [(seconds(inside, path), seconds([], path)) for _ in range(turns)]
         return [statistics.median(taken) * 1e6 for taken in zip(*times)]
 
-    ours, direct = race(7, f"small?[1-{scaled(2000, scale)}]")
-    yield Row("added to a request on a kept connection / direct", ours - direct, direct, 1)
-    ours, direct = race(5, "large")
-    yield Row("an inspected download of 1 GB / direct", ours, direct, 2.5)
+    ours, direct = race(5, f"small?[1-{scaled(2000, scale)}]")
+    yield Row("what inspection adds to a request", ours - direct, "the direct one", direct, 1)
+    ours, direct = race(3, "large")
+    yield Row(f"an inspected download of {scale:g} GB", ours, "the direct one", direct, 2.5)
     peak = egress_peak([*inside, "curl", "-fsS", f"https://{host}/large"], site)
-    yield Row("  remit-egress's peak memory in MB / 30", peak, 30, 1)
+    yield within("`remit-egress`'s peak memory in it", peak, 30, "MB")

@@ -2,15 +2,22 @@
 
 import os
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 Command = Sequence[str | Path]
+
+
+def sqlite_size(path: Path) -> int:
+    with closing(sqlite3.connect(path)) as store:
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return int(store.execute(query).fetchone()[0])
 
 
 class Site:
@@ -22,7 +29,11 @@ class Site:
         self.root = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         self.project = self.root / "project"
         self.project.mkdir()
+        self.errors = self.root / "errors"
+        self.errors.touch()
         self.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "REMIT_HOME": str(self.root / "home")}
+        self.env["HOME"] = str(self.root / "user")
+        os.mkdir(self.env["HOME"])
         command = [str(build / "bin/remitd"), "--listen", "127.0.0.1:0"]
         service = stack.enter_context(
             subprocess.Popen(
@@ -54,11 +65,12 @@ class Site:
         """The microseconds from its start to its exit."""
         streams = [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
         streams += [(os.POSIX_SPAWN_OPEN, 1, Path(os.devnull), os.O_WRONLY, 0)]
+        streams += [(os.POSIX_SPAWN_OPEN, 2, self.errors, os.O_WRONLY | os.O_APPEND, 0)]
         program = shutil.which(command[0], path=self.env["PATH"]) or command[0]
         start = time.perf_counter()
         child = os.posix_spawn(program, tuple(command), self.env, file_actions=streams)
         if os.waitpid(child, 0)[1] != 0:
-            raise RuntimeError(f"{command} failed")
+            raise RuntimeError(f"{command} failed: {self.errors.read_text()[-2000:]}")
         return (time.perf_counter() - start) * 1e6
 
     def race(self, turns: int, *commands: Command, stdin: Path = Path(os.devnull)) -> list[float]:

@@ -1,8 +1,6 @@
 """The rows of speed.py for the log: how fast receipts arrive, their size, and a grant's pages."""
 
-import os
 import signal
-import sqlite3
 import subprocess
 import time
 from collections.abc import Iterator
@@ -11,21 +9,22 @@ from functools import partial
 from pathlib import Path
 
 from changes import scaled
-from row import Row
-from store import call, cpu_seconds, race
+from project import sqlite_size
+from row import Row, within
+from store import call, race
 
 # store has put their folder on the path.
 from deployment import Deployment
 from postgres import Postgres
 
 TASK = "5f0c1a52-7d1e-4b8a-9c3f-2e6d8b4a7c10"
-PAGES = {
-    "a grant's newest records": "/v1/audit?grant={}&order=desc",
-    "a line's newest records": "/v1/audit?line={}&order=desc",
-    "a task's newest records": f"/v1/audit?task={TASK}&order=desc",
-    "a grant with its uses": "/v1/grants/{}",
-    "a grant's activity": "/v1/audit/activity?grant={}&bucket=minute",
-}
+PAGES = [
+    "/v1/audit?grant={}&order=desc",
+    "/v1/audit?line={}&order=desc",
+    f"/v1/audit?task={TASK}&order=desc",
+    "/v1/grants/{}",
+    "/v1/audit/activity?grant={}&bucket=minute",
+]
 
 
 class Log:
@@ -44,10 +43,9 @@ class Log:
         self.env["REMIT_TOKEN"] = subprocess.check_output(narrow, env=self.env, text=True).strip()
 
     def fill(self, kind: str, count: int) -> list[float]:
-        """The microseconds to store a receipt and to write it, and then the CPU time of each."""
+        """The microseconds to store a receipt and to write it."""
         assert self.replica.process is not None
         command = [str(self.build / "tests/bench/writer"), kind, str(self.count), str(count)]
-        cpu, writer_cpu = cpu_seconds(self.site), sum(os.times()[2:4])
         # Each side is timed alone.
         self.replica.process.send_signal(signal.SIGSTOP)
         start = time.perf_counter()
@@ -56,11 +54,10 @@ class Log:
         self.replica.process.send_signal(signal.SIGCONT)
         call(self.site, self.site.admin, "/v1/audit?limit=1")
         stored = time.perf_counter()
-        cpu, writer_cpu = cpu_seconds(self.site) - cpu, sum(os.times()[2:4]) - writer_cpu
         self.count += count
         if self.page("/v1/grants/{}")["totals"] != {"allowed": self.count, "denied": 0}:
             raise RuntimeError("not every receipt was stored")
-        return [each * 1e6 / count for each in (stored - written, written - start, cpu, writer_cpu)]
+        return [each * 1e6 / count for each in (stored - written, written - start)]
 
     def page(self, target: str) -> dict[str, object]:
         return dict(call(self.site, self.site.admin, target.format(self.grant)))
@@ -74,16 +71,13 @@ class Log:
         if self.postgres is not None:
             query = "SELECT pg_database_size(current_database())"
             return int(self.postgres.sql(self.replica.command[-1], query))
-        with closing(sqlite3.connect(self.replica.home / "service/remit.db")) as store:
-            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            return int(store.execute(query).fetchone()[0])
+        return sqlite_size(self.replica.home / "service/remit.db")
 
 
-def arrival(log: Log, kind: str, count: int) -> Iterator[Row]:
-    what = f"storing a {kind} receipt after {log.count:,} / writing it"
-    stored, written, cpu, writer_cpu = log.fill(kind, count)
-    yield Row(what, stored, written, 4)
-    yield Row("  the CPU time of remitd / the tool's", cpu, writer_cpu)
+def arrival(log: Log, kind: str, count: int) -> Row:
+    name = "PostgreSQL" if log.postgres else "SQLite"
+    stored, written = log.fill(kind, count)
+    return Row(f"storing a `{kind}` receipt, {name}", stored, "writing it", written, 4)
 
 
 def growth(build: Path, stack: ExitStack, scale: float, on_postgres: bool) -> Iterator[Row]:
@@ -91,14 +85,17 @@ def growth(build: Path, stack: ExitStack, scale: float, on_postgres: bool) -> It
     count = scaled(100_000, scale)
     small, large = Log(build, stack, postgres), Log(build, stack, postgres)
     empty = small.size()
-    yield from arrival(small, "read", count)
-    yield Row("bytes of the store for a receipt / 500", (small.size() - empty) / count, 500, 1)
-    for _ in range(9):
+    small.fill("read", count)
+    size = (small.size() - empty) / count
+    for _ in range(8):
         large.fill("read", count)
-    yield from arrival(large, "read", count)
+    yield arrival(large, "read", count)
+    yield arrival(large, "tool", count)
+    yield within("a receipt there", size, 500, "bytes")
     for log in (small, large) if postgres else ():
         log.analyze()
-    for what, target in PAGES.items():
+    what, rows = f"a grant's pages there, {large.count:,} receipts", []
+    for target in PAGES:
         many, few = race(21, [partial(log.page, target) for log in (large, small)])
-        yield Row(f"{what}, {large.count:,} receipts / {count:,}", many, few, 2)
-    yield from arrival(large, "tool", count)
+        rows.append(Row(what, many, "a tenth as many", few, 2))
+    yield max(rows, key=lambda row: row.ratio)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Prints the table of speed. Arguments go to speed.py, and REMIT_BUILD_DIR names the build directory.
+# Prints the table of docs/speed.md. Arguments, such as --only PART, go to speed.py. REMIT_BUILD_DIR
+# names the build directory.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 build=${REMIT_BUILD_DIR:-build}

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from changes import scaled
 from row import Row
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "campaign"))
@@ -49,41 +50,26 @@ def race(turns: int, jobs: Sequence[Callable[[], object]]) -> list[float]:
     return [statistics.median(taken) for taken in times]
 
 
-def cpu_seconds(site: Deployment) -> float:
-    assert site.replicas[0].process is not None
-    user, system = Path(f"/proc/{site.replicas[0].process.pid}/stat").read_text().split()[13:15]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def time_mints(site: Deployment) -> tuple[float, float]:
-    """The microseconds that pass for each, and those that remitd computes."""
-    cpu = cpu_seconds(site)
-    rate, times = measure(site, 64, 2)
-    return 1e6 / rate, (cpu_seconds(site) - cpu) * 1e6 / len(times)
-
-
-def time_inserts(bare: sqlite3.Connection) -> tuple[float, float]:
-    """The same. These are means too: a median would leave out the commits that checkpoint."""
+def time_inserts(bare: sqlite3.Connection) -> float:
+    """In microseconds, as a mean: a median would leave out the commits that checkpoint."""
     commits = [[(os.urandom(16).hex(), "x" * 300) for _ in range(32)] for _ in range(500)]
-    start, cpu = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
     for rows in commits:
         with bare:
             bare.executemany("INSERT INTO grants (id, request) VALUES (?, ?)", rows)
-    scale = 1e6 / sum(map(len, commits))
-    return (time.perf_counter() - start) * scale, (time.process_time() - cpu) * scale
+    return (time.perf_counter() - start) * 1e6 / sum(map(len, commits))
 
 
-def mints(build: Path, stack: ExitStack) -> Iterator[Row]:
+def mints(build: Path, stack: ExitStack, scale: float) -> Iterator[Row]:
     site = Deployment(build, stack, None, 1)
     bare = stack.enter_context(closing(sqlite3.connect(site.replicas[0].home / "bare.db")))
     bare.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "CREATE TABLE grants (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, request TEXT)"
     )
-    turns = [(*time_mints(site), *time_inserts(bare)) for _ in range(5)]
-    mint, mint_cpu, insert, insert_cpu = (statistics.median(each) for each in zip(*turns))
-    yield Row("a mint / a bare SQLite insert", mint, insert, 2)
-    yield Row("  their CPU time", mint_cpu, insert_cpu)
+    turns = [(1e6 / measure(site, 64, 2 * scale)[0], time_inserts(bare)) for _ in range(3)]
+    mint, insert = map(statistics.median, zip(*turns))
+    yield Row("a durable mint, 64 connections", mint, "an SQLite insert", insert, 2)
 
 
 def with_grants(build: Path, stack: ExitStack, count: int) -> Deployment:
@@ -99,15 +85,18 @@ def with_grants(build: Path, stack: ExitStack, count: int) -> Deployment:
     return site
 
 
-def pages(build: Path, stack: ExitStack) -> Iterator[Row]:
-    sites = [with_grants(build, stack, count) for count in (1_000_000, 100_000)]
+def pages(build: Path, stack: ExitStack, scale: float) -> Iterator[Row]:
+    most = scaled(1_000_000, scale)
+    sites = [with_grants(build, stack, count) for count in (most, most // 10)]
     since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 1800))
     statuses = [f"status={status}" for status in ("active", "expired", "revoked", "refused")]
+    rows = []
     for query in ("user=user-7", "task=task-7", *statuses, f"since={since}"):
         jobs = [partial(call, site, site.admin, f"/v1/grants?{query}") for site in sites]
         assert all(job()["grants"] for job in jobs)
         large, small = race(21, jobs)
-        yield Row(f"{query[:16]}, in 1,000,000 grants / 100,000", large, small, 2)
+        rows.append(Row(f"pages of {most:,} grants", large, "a tenth as many", small, 2))
+    yield max(rows, key=lambda row: row.ratio)
 
 
 def with_records(build: Path, stack: ExitStack, count: int) -> Deployment:
@@ -123,19 +112,22 @@ def with_records(build: Path, stack: ExitStack, count: int) -> Deployment:
     return site
 
 
-def verification(build: Path, stack: ExitStack) -> Iterator[Row]:
-    sites = [with_records(build, stack, count) for count in (200_000, 20_000)]
+def verification(build: Path, stack: ExitStack, scale: float) -> Iterator[Row]:
+    most = scaled(10, scale) * 10_000
+    sites = [with_records(build, stack, count) for count in (most, most // 10)]
     remit = build / "bin/remit"
 
     def verify(site: Deployment) -> None:
         command = [str(remit), "audit", "verify"]
         subprocess.run(command, env=site.replicas[0].env, check=True, capture_output=True)
 
-    def peak(site: Deployment) -> int:
+    def peak(site: Deployment) -> float:
         assert site.replicas[0].process is not None
         status = Path(f"/proc/{site.replicas[0].process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
     large, small = race(3, [partial(verify, site) for site in sites])
-    yield Row("audit verify, 200,000 records / 20,000", large, small, 11)
-    yield Row("  remitd's peak memory, in KiB", peak(sites[0]), peak(sites[1]))
+    yield Row(f"`remit audit verify`, {most:,} records", large, "a tenth as many", small, 11)
+    yield Row(
+        "`remitd`'s peak memory in it", peak(sites[0]), "the same", peak(sites[1]), None, "MB"
+    )
