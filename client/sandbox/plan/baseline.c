@@ -27,11 +27,10 @@ bool baseline_holds(const char *path)
     return false;
 }
 
-static remit_status add_private(struct view *view, int tree, const char *path, remit_error *err)
+static remit_status add_private(struct view *view, const char *path, remit_error *err)
 {
     return mounts_add(&view->points,
-                      (struct mount){(char *)path, NULL, MOUNT_PRIVATE, ACCESS_WRITE, .tree = tree},
-                      err);
+                      (struct mount){(char *)path, NULL, MOUNT_PRIVATE, ACCESS_WRITE}, err);
 }
 
 remit_status baseline_add(struct view *view, remit_error *err)
@@ -44,8 +43,8 @@ remit_status baseline_add(struct view *view, remit_error *err)
                            (struct mount){(char *)*path, NULL, MOUNT_DEVICE, ACCESS_WRITE}, err));
 
     view->tmp = view_access(view, "/tmp", S_IFDIR) == ACCESS_NONE ? "/tmp" : VIEW_SPARE_TMP;
-    TRY(add_private(view, view->tmp_tree, view->tmp, err));
-    TRY(add_private(view, view->home_tree, VIEW_HOME, err));
+    TRY(add_private(view, view->tmp, err));
+    TRY(add_private(view, VIEW_HOME, err));
     TRY(mounts_add(&view->points,
                    (struct mount){(char *)view->context.directory, NULL, MOUNT_DIRECTORY}, err));
     return home_add(view, err);

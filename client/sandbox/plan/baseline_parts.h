@@ -34,8 +34,18 @@ bool etc_read_checked(int fd, const char *path, struct buffer *out);
  * etc_layers.c: makes the sandbox's /etc in the directory `copies`. If `whiteouts` is not -1, it
  * makes only two layers to lay over the host's: that one, and `copies` above it.
  */
-MUST_CHECK remit_status etc_fill_layers(const struct view *view, int copies, int whiteouts,
-                                        remit_error *err);
+struct etc_layers {
+    int copies;
+    int whiteouts;
+    json_t *rules;
+    struct buffer path; /* the host's */
+};
+MUST_CHECK remit_status etc_layers_fill(struct etc_layers *layers, remit_error *err);
+
+/* After that, since the tree is read-only by the time that `paths` are mounted in it. */
+MUST_CHECK remit_status etc_layers_add_mount_points(struct etc_layers *layers,
+                                                    const char *const *paths, remit_error *err);
+void etc_layers_clear(struct etc_layers *layers);
 
 /* etc_mount.c: the sandbox's /etc, not yet attached. */
 MUST_CHECK remit_status etc_make_tree(const struct view *view, int *out, remit_error *err);

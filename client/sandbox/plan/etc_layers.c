@@ -17,16 +17,12 @@ enum {
     SEND_MAX = 1 << 30
 };
 
-struct etc_copy {
-    json_t *rules;
-    int copies;
-    struct buffer path; /* the host's */
-};
-
-static void etc_copy_clear(struct etc_copy *copy)
+void etc_layers_clear(struct etc_layers *layers)
 {
-    json_decref(copy->rules);
-    buffer_clear(&copy->path);
+    fd_clear(&layers->copies);
+    fd_clear(&layers->whiteouts);
+    json_decref(layers->rules);
+    buffer_clear(&layers->path);
 }
 
 static const char *below_etc(const char *path)
@@ -95,31 +91,33 @@ static bool copy_file(const char *path, int source, const struct stat *info, int
            futimens(copy, (const struct timespec[]){info->st_atim, info->st_mtim}) == 0;
 }
 
-static bool copy_entry(struct etc_copy *copy, int from, int to, mode_t type, enum etc_rule rule);
+static bool copy_entry(struct etc_layers *layers, int from, int to, mode_t type,
+                       enum etc_rule rule);
 
-static bool copy_entries(struct etc_copy *copy, int from, int to, enum etc_rule rule)
+static bool copy_entries(struct etc_layers *layers, int from, int to, enum etc_rule rule)
 {
-    const size_t len = copy->path.len;
+    const size_t len = layers->path.len;
     SCOPED(listing) listing = {0};
     if (to < 0 || !listing_open(&listing, from, "."))
         return false;
     for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
-        buffer_add_byte(&copy->path, '/');
-        buffer_add_string(&copy->path, entry->d_name);
-        if (copy->path.failed || !copy_entry(copy, from, to, listing_type(&listing, entry), rule))
+        buffer_add_byte(&layers->path, '/');
+        buffer_add_string(&layers->path, entry->d_name);
+        if (layers->path.failed ||
+            !copy_entry(layers, from, to, listing_type(&listing, entry), rule))
             return false;
-        buffer_truncate(&copy->path, len);
+        buffer_truncate(&layers->path, len);
     }
     return errno == 0;
 }
 
 /* `from` and `to` are the directories that hold it. What is kept out, or has gone, is no failure.
  */
-static bool copy_entry(struct etc_copy *copy, int from, int to, mode_t type, enum etc_rule rule)
+static bool copy_entry(struct etc_layers *layers, int from, int to, mode_t type, enum etc_rule rule)
 {
-    const char *path = copy->path.data;
+    const char *path = layers->path.data;
     const char *name = path_base(path);
-    const json_int_t own = json_integer_value(json_object_get(copy->rules, path));
+    const json_int_t own = json_integer_value(json_object_get(layers->rules, path));
     if (own > rule)
         rule = (enum etc_rule)own;
     if (rule == ETC_HIDDEN || path_depth(path) > DEPTH_MAX)
@@ -140,26 +138,26 @@ static bool copy_entry(struct etc_copy *copy, int from, int to, mode_t type, enu
     if (mkdirat(to, name, 0755) != 0 && errno != EEXIST)
         return false;
     SCOPED_FD made = tree_open(to, name, O_PATH | O_DIRECTORY);
-    return copy_entries(copy, source, made, rule);
+    return copy_entries(layers, source, made, rule);
 }
 
-static bool set_path(struct etc_copy *copy, const char *path, size_t len)
+static bool set_path(struct etc_layers *layers, const char *path, size_t len)
 {
-    buffer_truncate(&copy->path, 0);
-    buffer_add(&copy->path, path, len);
-    return !copy->path.failed;
+    buffer_truncate(&layers->path, 0);
+    buffer_add(&layers->path, path, len);
+    return !layers->path.failed;
 }
 
 /* Cuts the path short at the first directory that is not public or is hidden. True if it did. */
-static bool cut_at_closed_directory(struct etc_copy *copy)
+static bool cut_at_closed_directory(struct etc_layers *layers)
 {
-    char *path = copy->path.data;
+    char *path = layers->path.data;
     for (char *slash = path + sizeof ETC; (slash = strchr(slash, '/')) != NULL; *slash++ = '/') {
         struct stat info;
         *slash = '\0';
         if (lstat(path, &info) != 0 || !S_ISDIR(info.st_mode) || !mode_is_public(info.st_mode) ||
-            json_integer_value(json_object_get(copy->rules, path)) == ETC_HIDDEN) {
-            buffer_truncate(&copy->path, (size_t)(slash - path));
+            json_integer_value(json_object_get(layers->rules, path)) == ETC_HIDDEN) {
+            buffer_truncate(&layers->path, (size_t)(slash - path));
             return true;
         }
     }
@@ -167,77 +165,82 @@ static bool cut_at_closed_directory(struct etc_copy *copy)
 }
 
 /* A whiteout holds whatever the host later puts under the name. */
-static bool cover(struct etc_copy *copy, int whiteouts, const char *path, enum etc_rule rule)
+static bool cover(struct etc_layers *layers, const char *path, enum etc_rule rule)
 {
     struct stat info;
-    if (!set_path(copy, path, strlen(path)))
+    if (!set_path(layers, path, strlen(path)))
         return false;
-    const bool is_closed = cut_at_closed_directory(copy);
-    if (!make_node(whiteouts, copy->path.data, S_IFCHR))
+    const bool is_closed = cut_at_closed_directory(layers);
+    if (!make_node(layers->whiteouts, layers->path.data, S_IFCHR))
         return false;
     if (is_closed || rule == ETC_HIDDEN || lstat(path, &info) != 0)
         return true;
-    if (!set_path(copy, path, (size_t)(path_base(path) - path)))
+    if (!set_path(layers, path, (size_t)(path_base(path) - path)))
         return false;
-    SCOPED_FD from = tree_open(AT_FDCWD, copy->path.data, O_PATH | O_DIRECTORY);
-    SCOPED_FD to = open_parent(copy->copies, path);
-    return from >= 0 && to >= 0 && set_path(copy, path, strlen(path)) &&
-           copy_entry(copy, from, to, info.st_mode & S_IFMT, rule);
+    SCOPED_FD from = tree_open(AT_FDCWD, layers->path.data, O_PATH | O_DIRECTORY);
+    SCOPED_FD to = open_parent(layers->copies, path);
+    return from >= 0 && to >= 0 && set_path(layers, path, strlen(path)) &&
+           copy_entry(layers, from, to, info.st_mode & S_IFMT, rule);
 }
 
-/* The tree is read-only by the time that a grant is mounted in it. */
-static bool add_mount_point(struct etc_copy *copy, int whiteouts, const char *path)
+static bool add_mount_point(struct etc_layers *layers, const char *path)
 {
     const mode_t type = type_without_links(path);
-    if (!set_path(copy, path, strlen(path)))
+    if (!set_path(layers, path, strlen(path)))
         return false;
-    if (whiteouts >= 0) {
+    if (layers->whiteouts >= 0) {
         /* The name is all that is needed, and the overlay could not look into a private one. */
-        (void)cut_at_closed_directory(copy);
-        if (!make_node(whiteouts, copy->path.data, S_IFCHR))
+        (void)cut_at_closed_directory(layers);
+        if (!make_node(layers->whiteouts, layers->path.data, S_IFCHR))
             return false;
     }
     if (type != 0 || string_equal(path, SSH_CONFIG))
-        return make_node(copy->copies, path, type == S_IFDIR ? S_IFDIR : S_IFREG);
-    SCOPED_FD parent = open_parent(copy->copies, path);
+        return make_node(layers->copies, path, type == S_IFDIR ? S_IFDIR : S_IFREG);
+    SCOPED_FD parent = open_parent(layers->copies, path);
     return parent >= 0;
 }
 
-static bool fill(struct etc_copy *copy, const struct view *view, int whiteouts)
+static bool fill(struct etc_layers *layers)
 {
-    if (whiteouts < 0) {
+    if (layers->whiteouts < 0) {
         SCOPED_FD etc = tree_open(AT_FDCWD, ETC, O_PATH | O_DIRECTORY);
-        if (!set_path(copy, ETC, strlen(ETC)) || !copy_entries(copy, etc, copy->copies, ETC_SHOWN))
-            return false;
+        return set_path(layers, ETC, strlen(ETC)) &&
+               copy_entries(layers, etc, layers->copies, ETC_SHOWN);
     }
-    if (whiteouts >= 0 && mknodat(whiteouts, FIRST_WHITEOUT, S_IFCHR, 0) != 0)
+    if (mknodat(layers->whiteouts, FIRST_WHITEOUT, S_IFCHR, 0) != 0)
         return false;
     const char *path = NULL;
     json_t *rule = NULL;
-    json_object_foreach(copy->rules, path, rule)
-        if (whiteouts >= 0 &&
-            !cover(copy, whiteouts, path, (enum etc_rule)json_integer_value(rule)))
+    json_object_foreach(layers->rules, path, rule)
+        if (!cover(layers, path, (enum etc_rule)json_integer_value(rule)))
             return false;
-    for (size_t i = 0; i < view->points.count; i++) {
-        const struct mount *point = &view->points.items[i];
-        if (point->type == MOUNT_HOST && string_starts(point->path, ETC "/") &&
-            !add_mount_point(copy, whiteouts, point->path))
-            return false;
-    }
-    /* The route through the proxy is mounted here. */
-    struct stat info;
-    return (lstat(SSH_CONFIG, &info) == 0 && S_ISREG(info.st_mode) && path_is_public(SSH_CONFIG)) ||
-           add_mount_point(copy, whiteouts, SSH_CONFIG);
+    return true;
 }
 
-remit_status etc_fill_layers(const struct view *view, int copies, int whiteouts, remit_error *err)
+static remit_status fail_at_path(const struct etc_layers *layers, remit_error *err)
 {
-    SCOPED(etc_copy) copy = {json_object(), copies};
-    if (copy.rules == NULL)
+    return FAIL_ERRNO(err, REMIT_SETUP, "cannot prepare %.512s for the sandbox",
+                      buffer_text(&layers->path));
+}
+
+remit_status etc_layers_fill(struct etc_layers *layers, remit_error *err)
+{
+    layers->rules = json_object();
+    if (layers->rules == NULL)
         return FAIL_MEMORY(err);
-    TRY(etc_find_rules(copy.rules, err));
-    if (!fill(&copy, view, whiteouts))
-        return FAIL_ERRNO(err, REMIT_SETUP, "cannot prepare %.512s for the sandbox",
-                          buffer_text(&copy.path));
-    return REMIT_OK;
+    TRY(etc_find_rules(layers->rules, err));
+    return fill(layers) ? REMIT_OK : fail_at_path(layers, err);
+}
+
+remit_status etc_layers_add_mount_points(struct etc_layers *layers, const char *const *paths,
+                                         remit_error *err)
+{
+    for (; *paths != NULL; paths++)
+        if (!add_mount_point(layers, *paths))
+            return fail_at_path(layers, err);
+    /* The route through the proxy is mounted here. */
+    struct stat info;
+    if (lstat(SSH_CONFIG, &info) == 0 && S_ISREG(info.st_mode) && path_is_public(SSH_CONFIG))
+        return REMIT_OK;
+    return add_mount_point(layers, SSH_CONFIG) ? REMIT_OK : fail_at_path(layers, err);
 }

@@ -4,13 +4,19 @@
  * It is an overlay on the host's, so that nothing needs to be searched. An overlay reads with the
  * rights of whoever made it: root makes it as nobody, and so the kernel refuses root, at any time,
  * what it would refuse anyone. Where there can be no overlay, it is a copy of what is public.
+ *
+ * The child fills the layers, waits for MESSAGE_ATTACH with the view's mount points, and answers
+ * with the mount.
  */
+#include "sandbox/plan/baseline.h"
 #include "sandbox/plan/baseline_parts.h"
 
 #include "base/file.h"
 #include "base/tree.h"
 #include "program/channel.h"
 #include "program/helper.h"
+#include "program/packet.h"
+#include "program/process.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -20,11 +26,13 @@
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 /* A directory that every host has, and that the child can do without. */
 #define LAYERS "/proc"
 #define ATTRIBUTES (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID)
+#define FAIL_TO_MOUNT(err) FAIL_ERRNO(err, REMIT_SETUP, "cannot mount /etc in the sandbox")
 
 enum {
     NOBODY = 65534,
@@ -102,41 +110,54 @@ static int mount_copies(int copies)
     return fd_take(&tree);
 }
 
-static remit_status build(const struct view *view, bool is_overlay, int *out, remit_error *err)
+static remit_status prepare_layers(bool is_overlay, struct etc_layers *layers, remit_error *err)
 {
-    const bool uses_privilege = is_overlay && geteuid() == 0;
     umask(0);
-    if ((!uses_privilege && !enter_user_namespace()) || unshare(CLONE_NEWNS) != 0)
+    if (((!is_overlay || geteuid() != 0) && !enter_user_namespace()) || unshare(CLONE_NEWNS) != 0)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot create user and mount namespaces");
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
         mount("tmpfs", LAYERS, "tmpfs", MS_NODEV | MS_NOSUID, "mode=0755") != 0)
         return FAIL_ERRNO(err, REMIT_SETUP, "cannot mount inside a user namespace");
-
-    SCOPED_FD copies = make_layer(LAYERS "/copies");
-    SCOPED_FD whiteouts = is_overlay ? make_layer(LAYERS "/whiteouts") : -1;
-    if (copies >= 0 && (whiteouts >= 0 || !is_overlay)) {
-        TRY(etc_fill_layers(view, copies, whiteouts, err));
-        if (!is_overlay)
-            *out = mount_copies(copies);
-        else if (!uses_privilege || read_as_nobody())
-            *out = mount_overlay();
-    }
-    return *out >= 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SETUP, "cannot mount /etc in the sandbox");
+    if ((layers->copies = make_layer(LAYERS "/copies")) < 0 ||
+        (is_overlay && (layers->whiteouts = make_layer(LAYERS "/whiteouts")) < 0))
+        return FAIL_TO_MOUNT(err);
+    return etc_layers_fill(layers, err);
 }
 
-static _Noreturn void build_and_send(const struct view *view, bool is_overlay, int channel)
+static remit_status build(bool is_overlay, int channel, int *out, remit_error *err)
 {
+    SCOPED(etc_layers) layers = {-1, -1};
+    const remit_status prepared = prepare_layers(is_overlay, &layers, err);
+    /* Even a failure waits, since an answer would be lost if the request were left unread. */
+    struct message request;
+    SCOPED_FD file = -1;
+    if (!channel_receive(channel, &request, &file))
+        return FAIL(err, REMIT_SYSTEM, "the view needs no /etc");
+    TRY(prepared);
+    SCOPED(packet) points = {0};
+    TRY(packet_read(file, &points, err));
+    TRY(etc_layers_add_mount_points(&layers, packet_take_list(&points, "path"), err));
+    if (!is_overlay)
+        *out = mount_copies(layers.copies);
+    else if (geteuid() != 0 || read_as_nobody())
+        *out = mount_overlay();
+    return *out >= 0 ? REMIT_OK : FAIL_TO_MOUNT(err);
+}
+
+static _Noreturn void build_and_send(bool may_overlay, int channel)
+{
+    const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, channel};
+    descriptors_keep_only(kept, COUNT(kept));
     int tree = -1;
     remit_error error;
-    if (build(view, is_overlay, &tree, &error) == REMIT_OK)
+    if (build(may_overlay && !may_have_mounts_in_etc(), channel, &tree, &error) == REMIT_OK)
         channel_send(channel, MESSAGE_READY, 0, tree);
     else
         channel_send_error(channel, MESSAGE_FAILED, &error);
     _exit(0);
 }
 
-static remit_status build_in_child(const struct view *view, bool is_overlay, int *out,
-                                   remit_error *err)
+static remit_status start(struct etc_builder *builder, bool may_overlay, remit_error *err)
 {
     int ends[2];
     TRY(channel_open(ends, err));
@@ -146,15 +167,54 @@ static remit_status build_in_child(const struct view *view, bool is_overlay, int
     if (child < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a process");
     if (child == 0)
-        build_and_send(view, is_overlay, far);
-    fd_clear(&far);
+        build_and_send(may_overlay, far);
+    *builder = (struct etc_builder){child, fd_take(&near)};
+    return REMIT_OK;
+}
+
+void etc_builder_start(struct etc_builder *builder)
+{
+    const remit_status ignored = start(builder, true, NULL);
+    (void)ignored;
+}
+
+void etc_builder_clear(struct etc_builder *builder)
+{
+    if (builder->pid == 0)
+        return;
+    /* Another child may have a copy of the descriptor. */
+    shutdown(builder->channel, SHUT_RDWR);
+    fd_clear(&builder->channel);
+    helper_reap(builder->pid);
+    *builder = (struct etc_builder){0};
+}
+
+static remit_status finish(const struct etc_builder *builder, const struct view *view, int *out,
+                           remit_error *err)
+{
+    SCOPED(buffer) fields = {0};
+    for (size_t i = 0; i < view->points.count; i++) {
+        const struct mount *point = &view->points.items[i];
+        if (point->type == MOUNT_HOST && string_starts(point->path, ETC "/"))
+            packet_add_string(&fields, "path", point->path);
+    }
+    SCOPED_FD file = -1;
+    TRY(packet_to_file(&fields, &file, err));
     struct message answer;
-    const bool has_answered = channel_receive(near, &answer, out);
-    helper_reap(child);
+    const bool has_answered =
+        channel_send_message(builder->channel, &(struct message){MESSAGE_ATTACH}, &file, 1) &&
+        channel_receive(builder->channel, &answer, out);
     if (has_answered && answer.type == MESSAGE_FAILED)
         return message_failure(&answer, err);
     return has_answered && *out > 0 ? REMIT_OK
                                     : FAIL(err, REMIT_SYSTEM, "cannot prepare the sandbox's /etc");
+}
+
+static remit_status make_now(const struct view *view, bool may_overlay, int *out, remit_error *err)
+{
+    SCOPED(etc_builder) builder = {0};
+    TRY(start(&builder, may_overlay, err));
+    return finish(&builder, view, out, err);
 }
 
 /* Such a grant's mount point must come and go with the file, and an overlay cannot be changed. */
@@ -168,10 +228,16 @@ static bool has_writable_grant(const struct view *view)
     return false;
 }
 
+static remit_status make_best(const struct view *view, int *out, remit_error *err)
+{
+    if (view->etc_builder != NULL && view->etc_builder->pid != 0)
+        return finish(view->etc_builder, view, out, err);
+    return make_now(view, true, out, err);
+}
+
 remit_status etc_make_tree(const struct view *view, int *out, remit_error *err)
 {
-    if (!has_writable_grant(view) && !may_have_mounts_in_etc() &&
-        build_in_child(view, true, out, err) == REMIT_OK)
+    if (!has_writable_grant(view) && make_best(view, out, err) == REMIT_OK)
         return REMIT_OK;
-    return build_in_child(view, false, out, err);
+    return make_now(view, false, out, err);
 }

@@ -18,7 +18,7 @@ enum access {
 enum mount_type {
     MOUNT_HOST,      /* the host's file or tree at the same path */
     MOUNT_DEVICE,    /* one of the host's harmless devices */
-    MOUNT_PRIVATE,   /* a part of the token's scratch space, `tree` */
+    MOUNT_PRIVATE,   /* a part of the token's scratch space */
     MOUNT_SELF,      /* what is there already: read-only, or only so that it cannot be moved */
     MOUNT_MASK,      /* something that cannot be read */
     MOUNT_FRAME,     /* an empty read-only directory, to hold further mounts */
@@ -40,7 +40,7 @@ struct mount {
     bool is_kept_link;   /* from view_keep_link() */
     bool is_watched;     /* a mask with a file of its own, so that an attempt to read it is seen */
     bool is_covered; /* the mount around it shows it already, so it needs only a Landlock rule */
-    /* Of MOUNT_PRIVATE; if positive, of a MOUNT_HOST that lacks some of the host's files. */
+    /* If positive, the mount for a MOUNT_HOST that lacks some of the host's files. */
     int tree;
     size_t outer; /* once arranged: the position of the mount around it, from 1 */
 };
@@ -63,15 +63,22 @@ struct copy {
     char path[sizeof VIEW_PARTS "/pinned-0123456789abcdef-18446744073709551615"];
 };
 
+/* The process that makes a view's /etc. It is all zero while there is none. */
+struct etc_builder {
+    pid_t pid;
+    int channel;
+};
+
 struct view {
     struct request_context context;      /* its directory is where commands start */
     void (*notify)(const char *message); /* shows the user a line */
     const char *const *server_paths;     /* as in struct run */
-    int tmp_tree;                        /* mounts of the scratch space that are not yet attached */
+    int tmp_tree;                        /* the scratch space's mounts, which only init needs */
     int home_tree;
     int etc_tree;       /* from baseline_finish() */
     bool is_supervised; /* the supervisor makes the changes, so the host's files are read-only */
     bool blanks_dotenv;
+    struct etc_builder *etc_builder; /* NULL, or one that may have been started ahead */
 
     char home[PATH_MAX];
     const char *tmp;
@@ -83,7 +90,7 @@ struct view {
     json_t *dropped_roots; /* those that the token no longer permits at all */
     json_t *guarded;       /* the guarded and denied paths that the search found */
     int64_t searched_at;
-    int64_t search_ms;  /* how long it took */
+    int64_t search_ms;  /* how long it would take one thread */
     json_t *home_links; /* by path inside the private home */
     json_t *variables;  /* that the view adds to each command's environment, by name */
     struct copy *copies;

@@ -56,8 +56,14 @@ int attach_find(int root, const char *path)
 
 int attach_make_parent(int root, const char *path)
 {
-    SCOPED_FD directory = attach_find(root, "/");
     struct span rest = {path, (size_t)(path_base(path) - path)};
+    char whole[PATH_MAX];
+    if (snprintf(whole, sizeof whole, "./%.*s", (int)rest.len, rest.data) < (int)sizeof whole) {
+        const int existing = tree_open(root, whole, O_PATH | O_DIRECTORY);
+        if (existing >= 0)
+            return existing;
+    }
+    SCOPED_FD directory = attach_find(root, "/");
     for (struct span name; directory >= 0 && path_next(&rest, &name);) {
         char text[NAME_MAX + 1];
         (void)snprintf(text, sizeof text, "%.*s", (int)name.len, name.data);

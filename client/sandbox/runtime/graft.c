@@ -218,9 +218,8 @@ static remit_status build(struct grafting *grafting, const struct runtime *wider
                           gid_t group, remit_error *err)
 {
     TRY(namespaces_prepare(user, group, err));
-    for (size_t i = 0; i < wider->view->mounts.count; i++)
-        if (wider->view->mounts.items[i].type == MOUNT_PRIVATE)
-            wider->view->mounts.items[i].tree = attach_new_bounded_tmpfs(1, "0700");
+    wider->view->tmp_tree = attach_new_bounded_tmpfs(1, "0700");
+    wider->view->home_tree = attach_new_bounded_tmpfs(1, "0700");
     int parts = -1;
     TRY(root_build(wider, &parts, err));
     grafting->root = open("/", O_PATH | O_CLOEXEC);

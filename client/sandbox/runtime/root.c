@@ -60,7 +60,8 @@ static bool mount_one(int root, const struct view *view, size_t index)
     case MOUNT_FRAME:
         return mount_tmpfs(root, mount->path, mount->access == ACCESS_NONE ? "0111" : "0755");
     case MOUNT_PRIVATE:
-        return attach_at(mount->tree, root, mount->path);
+        return attach_at(string_equal(mount->path, VIEW_HOME) ? view->home_tree : view->tmp_tree,
+                         root, mount->path);
     case MOUNT_DIRECTORY:
         return attach_make_directory(root, mount->path, 0755);
     case MOUNT_LINK:
