@@ -67,23 +67,40 @@ static remit_status exec_program(const struct command_spec *command, remit_error
     return FAIL_ERRNO(err, REMIT_DENIED, "cannot run %.512s", command->program);
 }
 
-remit_status command_confine(const struct runtime *runtime, bool is_command, remit_error *err)
+/* All of the confinement that does not depend on the command. `ruleset` is left to enforce. */
+static remit_status begin_confinement(const struct runtime *runtime, bool shares_group,
+                                      struct ruleset *ruleset, remit_error *err)
 {
     TRY(drop_capabilities_for_good(err));
-    TRY(landlock_confine(runtime, is_command, err));
-    command_link_home(runtime->view->home_links);
-    const bool shares_group = is_command && runtime->shares_terminal;
+    TRY(landlock_prepare(runtime, ruleset, err));
     return filter_confine(runtime->view->is_supervised,
                           shares_group && runtime->landlock_version < LANDLOCK_WITH_SCOPES, err);
 }
 
-/* It returns only a failure. */
+static remit_status end_confinement(const struct runtime *runtime, const struct ruleset *ruleset,
+                                    remit_error *err)
+{
+    TRY(ruleset_enforce(ruleset, err));
+    command_link_home(runtime->view->home_links);
+    return REMIT_OK;
+}
+
+remit_status command_confine(const struct runtime *runtime, remit_error *err)
+{
+    SCOPED(ruleset) ruleset = {.fd = -1};
+    TRY(begin_confinement(runtime, false, &ruleset, err));
+    return end_confinement(runtime, &ruleset, err);
+}
+
+/* It returns only a failure. `ruleset` is NULL in a process that is wholly confined. */
 static remit_status run_command(const struct runtime *runtime, const struct command_spec *command,
-                                bool is_confined, int reports, remit_error *err)
+                                const struct ruleset *ruleset, int reports, remit_error *err)
 {
     TRY(process_take_stdio(command->stdio, err));
-    if (!is_confined)
-        TRY(command_confine(runtime, true, err));
+    if (ruleset != NULL) {
+        landlock_allow_stdio(ruleset);
+        TRY(end_confinement(runtime, ruleset, err));
+    }
     if (chdir(command->directory) != 0)
         return FAIL_ERRNO(err, REMIT_DENIED, "the token hides the working directory %.512s",
                           command->directory);
@@ -95,13 +112,43 @@ static remit_status run_command(const struct runtime *runtime, const struct comm
     return exec_program(command, err);
 }
 
-void command_become(const struct runtime *runtime, const struct command_spec *command,
-                    bool is_confined)
+/* A copy of `fd` that the command's standard streams will not replace. */
+static int copy_above_stdio(int fd)
 {
-    /* It may have arrived under the number of a standard stream. */
-    const int reports = fcntl(command->reports, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static _Noreturn void become(const struct runtime *runtime, const struct command_spec *command,
+                             const struct ruleset *ruleset)
+{
+    const int reports = copy_above_stdio(command->reports);
     remit_error error;
-    if (run_command(runtime, command, is_confined, reports, &error) != REMIT_OK)
+    if (run_command(runtime, command, ruleset, reports, &error) != REMIT_OK)
         channel_send_error(reports, MESSAGE_FAILED, &error);
+    _exit(EXIT_FAILURE);
+}
+
+void command_become(const struct runtime *runtime, const struct command_spec *command)
+{
+    become(runtime, command, NULL);
+}
+
+void command_await(const struct runtime *runtime, int channel)
+{
+    descriptors_keep_only(&channel, 1);
+    remit_error error;
+    struct ruleset ruleset = {.fd = -1};
+    const remit_status status =
+        begin_confinement(runtime, runtime->shares_terminal, &ruleset, &error);
+    ruleset.fd = copy_above_stdio(ruleset.fd);
+
+    struct incoming request = {0};
+    struct command_spec command = {0};
+    if (!channel_receive_fds(channel, &request.message, &request.fds) ||
+        command_spec_decode(&request, &command, NULL) != REMIT_OK)
+        _exit(EXIT_FAILURE);
+    if (status == REMIT_OK)
+        become(runtime, &command, &ruleset);
+    channel_send_error(command.reports, MESSAGE_FAILED, &error);
     _exit(EXIT_FAILURE);
 }

@@ -19,15 +19,31 @@ static void forget(struct running_command *command)
     *command = (struct running_command){0};
 }
 
-static remit_status start_own(const struct runtime *runtime, const struct command_spec *spec,
+remit_status commands_prepare(struct commands *commands, remit_error *err)
+{
+    int ends[2];
+    TRY(channel_open(ends, err));
+    SCOPED_FD near = ends[0];
+    SCOPED_FD far = ends[1];
+    const pid_t child = fork();
+    if (child < 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
+    if (child == 0)
+        command_await(commands->runtime, far);
+    commands->standby = child;
+    commands->to_standby = fd_take(&near);
+    return REMIT_OK;
+}
+
+static remit_status start_own(struct commands *commands, const struct command_spec *spec,
                               pid_t *out, remit_error *err)
 {
-    *out = fork();
-    if (*out < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
-    if (*out == 0)
-        command_become(runtime, spec, false);
-    return REMIT_OK;
+    if (commands->standby == 0)
+        TRY(commands_prepare(commands, err));
+    SCOPED_FD channel = fd_take(&commands->to_standby);
+    *out = commands->standby;
+    commands->standby = 0;
+    return command_spec_send(channel, spec, err);
 }
 
 /* Init does not wait for the spawner, which a command may have stopped. */
@@ -54,7 +70,7 @@ static remit_status start(struct commands *commands, struct command_spec *spec, 
     if (spec->is_kept)
         TRY(start_kept(commands, spec, err));
     else
-        TRY(start_own(commands->runtime, spec, &pid, err));
+        TRY(start_own(commands, spec, &pid, err));
     *command = (struct running_command){spec->number, pid, fd_take(&job), fd_take(&reports),
                                         spec->is_kept};
     if (spec->directory_file != NULL)
@@ -115,6 +131,10 @@ void commands_note_status(struct commands *commands, pid_t child, int wait_statu
 {
     const bool has_ended = WIFEXITED(wait_status) || WIFSIGNALED(wait_status);
     read_pids(commands);
+    if (child == commands->standby && has_ended) {
+        commands->standby = 0;
+        fd_clear(&commands->to_standby);
+    }
     if (child == commands->spawner && has_ended)
         lose_spawner(commands);
     else if (child == commands->spawner)

@@ -29,7 +29,12 @@ struct commands {
     int started;
     pid_t spawner; /* 0 if there is none */
     int to_spawner;
+    pid_t standby; /* the process that waits to become a command that is not kept, or 0 */
+    int to_standby;
 };
+
+/* Starts the standby, so that it confines itself while the supervisor records its command. */
+MUST_CHECK remit_status commands_prepare(struct commands *commands, remit_error *err);
 
 /* A command that cannot start is told so on its own channel. */
 MUST_CHECK remit_status commands_start(struct commands *commands, struct incoming *request,

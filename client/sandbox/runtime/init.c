@@ -138,7 +138,10 @@ static remit_status serve(const struct runtime *runtime, remit_error *err)
     if (events[CHILDREN].fd < 0 || events[MOUNTS].fd < 0 || events[TIMER].fd < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
 
-    for (struct init init = {runtime, {runtime}};;) {
+    struct init init = {runtime, {runtime}};
+    if (!runtime->is_lasting)
+        TRY(commands_prepare(&init.commands, err));
+    for (;;) {
         commands_list_events(&init.commands, events + COMMANDS);
         if (poll(events, COUNT(events), -1) < 0)
             continue;

@@ -40,7 +40,7 @@ static remit_status allow_path(const struct ruleset *ruleset, const char *path, 
 }
 
 /* /dev/stdout opens the file again, which may be done only as it was opened for the command. */
-static void allow_stdio(const struct ruleset *ruleset)
+void landlock_allow_stdio(const struct ruleset *ruleset)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         int flags = fcntl(fd, F_GETFL);
@@ -88,15 +88,10 @@ static remit_status add_rules(const struct ruleset *ruleset, const struct view *
     return REMIT_OK;
 }
 
-remit_status landlock_confine(const struct runtime *runtime, bool has_stdio, remit_error *err)
+remit_status landlock_prepare(const struct runtime *runtime, struct ruleset *out, remit_error *err)
 {
-    SCOPED(ruleset) ruleset = {.fd = -1};
-    TRY(ruleset_create(runtime->landlock_version, false, &ruleset, err));
-    TRY(add_rules(&ruleset, runtime->view, err));
+    TRY(ruleset_create(runtime->landlock_version, false, out, err));
+    TRY(add_rules(out, runtime->view, err));
     /* A domain cannot be widened, so here the mounts alone say which of the view is read. */
-    if (runtime->is_lasting)
-        TRY(allow_path(&ruleset, "/", READING, err));
-    if (has_stdio)
-        allow_stdio(&ruleset);
-    return ruleset_enforce(&ruleset, err);
+    return runtime->is_lasting ? allow_path(out, "/", READING, err) : REMIT_OK;
 }

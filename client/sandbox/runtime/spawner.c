@@ -15,14 +15,11 @@
 static _Noreturn void become_command(const struct runtime *runtime, const struct command_spec *spec,
                                      int channel)
 {
-    /* The caller that started the sandbox may have ignored some. */
-    for (int signal_number = 1; signal_number < NSIG; signal_number++)
-        (void)signal(signal_number, SIG_DFL);
     umask(spec->umask);
     const struct spawned spawned = {spec->number, getpid()};
     if (setpgid(0, 0) != 0 || send(channel, &spawned, sizeof spawned, MSG_NOSIGNAL) < 0)
         _exit(EXIT_FAILURE);
-    command_become(runtime, spec, true);
+    command_become(runtime, spec);
 }
 
 static remit_status spawn(const struct runtime *runtime, const struct command_spec *spec,
@@ -41,7 +38,10 @@ static _Noreturn void serve(const struct runtime *runtime, int channel)
     /* A command that led a session would take its terminal, and hang up on its children at exit. */
     if (setsid() < 0)
         _exit(EXIT_FAILURE);
-    remit_status status = command_confine(runtime, false, &error);
+    /* The caller that started the sandbox may have ignored some. */
+    for (int signal_number = 1; signal_number < NSIG; signal_number++)
+        (void)signal(signal_number, SIG_DFL);
+    remit_status status = command_confine(runtime, &error);
     for (;;) {
         SCOPED(incoming) request = {0};
         struct command_spec spec = {0};

@@ -2,6 +2,7 @@
 #ifndef SANDBOX_RUNTIME_STEPS_H
 #define SANDBOX_RUNTIME_STEPS_H
 
+#include "program/confine.h"
 #include "sandbox/protocol.h"
 #include "sandbox/runtime/runtime.h"
 
@@ -18,9 +19,10 @@ MUST_CHECK bool masks_mount(int root, const struct mount *mount, size_t index);
 /* Puts back the masks that the host has removed, by replacing the files under them. */
 MUST_CHECK remit_status masks_repair(const struct runtime *runtime, remit_error *err);
 
-/* landlock.c */
-MUST_CHECK remit_status landlock_confine(const struct runtime *runtime, bool has_stdio,
+/* landlock.c: the rules for the view, and those for this process's standard streams. */
+MUST_CHECK remit_status landlock_prepare(const struct runtime *runtime, struct ruleset *out,
                                          remit_error *err);
+void landlock_allow_stdio(const struct ruleset *ruleset);
 
 /* filter.c. `guards_group`: the process group has outsiders that nothing else protects. */
 MUST_CHECK remit_status filter_confine(bool is_supervised, bool guards_group, remit_error *err);
@@ -50,13 +52,14 @@ MUST_CHECK remit_status graft_mount(struct view *view, int root, struct packet *
 /* command.c: makes the private home's links into the real one. */
 void command_link_home(json_t *links);
 
-/* Confines this process. `is_command`: it has the command's streams, and its caller's group. */
-MUST_CHECK remit_status command_confine(const struct runtime *runtime, bool is_command,
-                                        remit_error *err);
+/* Confines this process, which has a session of its own. */
+MUST_CHECK remit_status command_confine(const struct runtime *runtime, remit_error *err);
 
-/* Runs the command in this process, or reports why it cannot. */
-_Noreturn void command_become(const struct runtime *runtime, const struct command_spec *command,
-                              bool is_confined);
+/* After that: runs the command in this process, or reports why it cannot. */
+_Noreturn void command_become(const struct runtime *runtime, const struct command_spec *command);
+
+/* In place of those two: confines this process, and becomes the command that `channel` brings. */
+_Noreturn void command_await(const struct runtime *runtime, int channel);
 
 /* spawner.c: `channel` takes a MESSAGE_RUN for each command. It does not block. */
 MUST_CHECK remit_status spawner_start(const struct runtime *runtime, pid_t *pid, int *channel,
