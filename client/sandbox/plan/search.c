@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/tree.h"
+#include "sandbox/plan/walk.h"
 #include "scope/guarded.h"
 
 #include <fcntl.h>
@@ -25,22 +26,47 @@ enum watch {
 
 struct tree_search {
     struct view *view;
-    struct buffer path;
     const char **last_names; /* of the token's patterns */
     size_t pattern_count;
     bool is_after_run; /* the command has ended, and nothing is masked any more */
     bool is_repeat;    /* a command is running, and may have made what is found */
     bool is_shallow;
-    bool is_out_of_view; /* only the links here matter, since they hide what they lead to */
-    bool may_be_moved;   /* then: this directory, or one above it, has changed */
+    size_t threads;
+    struct walk walk;
+    pthread_mutex_t lock; /* guards `warnings`, and what is added to the view */
     size_t warnings;
+};
+
+/* How one directory is searched. */
+struct search_state {
+    size_t level;
+    enum watch watch;    /* not WATCH_NONE if it is on the way to a guarded name */
+    bool is_out_of_view; /* only the links here matter, since they hide what they lead to */
+    bool may_be_moved;   /* after the run: it, or one above it, has changed */
+};
+
+struct pending_directory {
+    struct walk_item item;
+    struct search_state state;
+    char path[];
+};
+
+struct visit {
+    struct tree_search *search;
+    struct search_state state;
+    struct buffer path; /* of the directory, or of its entry that is looked at */
     remit_error *err;
 };
 
 static void tree_search_clear(struct tree_search *search)
 {
-    buffer_clear(&search->path);
+    walk_clear(&search->walk);
     free((void *)search->last_names);
+}
+
+static void visit_clear(struct visit *visit)
+{
+    buffer_clear(&visit->path);
 }
 
 static bool may_match_pattern(const struct tree_search *search, const char *name)
@@ -52,29 +78,29 @@ static bool may_match_pattern(const struct tree_search *search, const char *name
 }
 
 /* Out of view nothing may be read, so the token's verdict does not tell. */
-static bool has_hidden_name(const struct tree_search *search, const char *name)
+static bool has_hidden_name(const struct visit *visit, const char *name)
 {
-    const struct action read = action_on_path(KIND_READ, search->path.data, NULL, NULL);
-    const struct rules *rules = token_rules(search->view->context.token);
+    const struct action read = action_on_path(KIND_READ, visit->path.data, NULL, NULL);
+    const struct rules *rules = token_rules(visit->search->view->context.token);
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
         SCOPE_FOREACH(entry, &rule->scope)
             if (rule->effect == EFFECT_DENY && entry->kind == KIND_READ &&
                 path_is_pattern(entry->name) && entry_denies(entry, &read) &&
                 pattern_name_matches(span_of(path_base(entry->name)), span_of(name)))
                 return true;
-    const struct match guard = guarded_path_match(search->path.data, false);
+    const struct match guard = guarded_path_match(visit->path.data, false);
     return guard.found && guard.tail == 0;
 }
 
 /* Before the run it notes the path. After it, it warns of one that was not noted. */
-static remit_status note_guarded(struct tree_search *search, const char *what)
+static remit_status note_guarded(struct visit *visit, const char *what)
 {
-    struct view *view = search->view;
-    const char *path = search->path.data;
+    struct view *view = visit->search->view;
+    const char *path = visit->path.data;
     if (view->is_supervised)
         return REMIT_OK;
-    if (search->is_after_run && json_object_get(view->guarded, path) == NULL &&
-        !placeholder_is_empty(path) && ++search->warnings <= WARNINGS_MAX)
+    if (visit->search->is_after_run && json_object_get(view->guarded, path) == NULL &&
+        !placeholder_is_empty(path) && ++visit->search->warnings <= WARNINGS_MAX)
         view_notify(
             view,
             "WARNING: %.512s %s during this run. Programs outside the sandbox may trust what "
@@ -82,146 +108,175 @@ static remit_status note_guarded(struct tree_search *search, const char *what)
             path, what);
     return json_object_set_new_nocheck(view->guarded, path, json_true()) == 0
                ? REMIT_OK
-               : FAIL_MEMORY(search->err);
+               : FAIL_MEMORY(visit->err);
 }
 
 /* A link with a hidden name hides what it leads to. */
-static remit_status hide_link_target(struct tree_search *search)
+static remit_status hide_link_target(struct visit *visit)
 {
     SCOPED(resolved_path) target = {0};
-    const remit_status found = path_resolve(search->path.data, 0, &target, NULL);
+    const remit_status found = path_resolve(visit->path.data, 0, &target, NULL);
     if (found == REMIT_NO_MEMORY)
-        return FAIL_MEMORY(search->err);
+        return FAIL_MEMORY(visit->err);
     if (found != REMIT_OK || target.type == 0 || target.is_per_process)
         return REMIT_OK;
     /* A path that is granted by name stays, as for --read ~/.ssh/known_hosts through a link. */
-    if (json_object_get(search->view->roots, target.path) != NULL &&
-        guarded_path_match(search->path.data, false).found)
+    if (json_object_get(visit->search->view->roots, target.path) != NULL &&
+        guarded_path_match(visit->path.data, false).found)
         return REMIT_OK;
     for (char **alias = target.aliases; *alias != NULL; alias++)
-        TRY(view_keep_link(search->view, *alias, search->err));
-    return view_limit(search->view, target.path, ACCESS_NONE, true, search->err);
+        TRY(view_keep_link(visit->search->view, *alias, visit->err));
+    return view_limit(visit->search->view, target.path, ACCESS_NONE, true, visit->err);
 }
 
-static remit_status decide_entry(struct tree_search *search, mode_t type, struct match guard,
+static remit_status decide_entry(struct visit *visit, mode_t type, struct match guard,
                                  enum access *access)
 {
-    *access = view_access(search->view, search->path.data, type);
+    *access = view_access(visit->search->view, visit->path.data, type);
     /* A link on the way to a guarded name lets any file stand for it. */
     bool is_link_to_guarded = guard.partial && type == S_IFLNK;
     if (is_link_to_guarded || ((guard.found || guard.partial) && *access != ACCESS_WRITE))
-        TRY(note_guarded(search, "is guarded, and appeared"));
+        TRY(note_guarded(visit, "is guarded, and appeared"));
     else if (*access != ACCESS_WRITE && type != S_IFSOCK && type != S_IFIFO)
-        TRY(note_guarded(search, "is denied, and appeared"));
-    if (search->is_after_run || (*access == ACCESS_WRITE && type != S_IFLNK))
+        TRY(note_guarded(visit, "is denied, and appeared"));
+    if (visit->search->is_after_run || (*access == ACCESS_WRITE && type != S_IFLNK))
         return REMIT_OK;
     if (type == S_IFLNK && *access == ACCESS_NONE)
-        TRY(hide_link_target(search));
-    return view_limit(search->view, search->path.data, *access, true, search->err);
+        TRY(hide_link_target(visit));
+    return view_limit(visit->search->view, visit->path.data, *access, true, visit->err);
 }
 
-static remit_status search_directory(struct tree_search *search, int parent, const char *name,
-                                     size_t level, enum watch watch);
-
-/* A directory that is old, where it was, and by its two links holds no other, has nothing new. */
-static remit_status search_if_changed(struct tree_search *search, int parent, const char *name,
-                                      size_t level, enum watch watch)
+static remit_status add_directory(struct tree_search *search, const char *path,
+                                  struct search_state state, remit_error *err)
 {
-    struct stat info;
-    const bool above = search->may_be_moved;
-    const bool is_old = !above && fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-                        info.st_ctime < search->view->searched_at - CLOCK_SLACK;
-    if (is_old && info.st_nlink == 2)
-        return REMIT_OK;
-    search->may_be_moved = !is_old;
-    TRY(search_directory(search, parent, name, level, watch));
-    search->may_be_moved = above;
+    const size_t size = strlen(path) + 1;
+    struct pending_directory *directory = malloc(sizeof *directory + size);
+    if (directory == NULL)
+        return FAIL_MEMORY(err);
+    directory->state = state;
+    memcpy(directory->path, path, size);
+    walk_add(&search->walk, &directory->item);
     return REMIT_OK;
 }
 
+/* A directory that is old, where it was, and by its two links holds no other, has nothing new. */
+static remit_status add_if_changed(struct tree_search *search, const char *path,
+                                   struct search_state state, remit_error *err)
+{
+    struct stat info;
+    const bool is_old = !state.may_be_moved && lstat(path, &info) == 0 &&
+                        info.st_ctime < search->view->searched_at - CLOCK_SLACK;
+    if (is_old && info.st_nlink == 2)
+        return REMIT_OK;
+    state.may_be_moved = !is_old;
+    return add_directory(search, path, state, err);
+}
+
 /* A holder's caveat must not reveal a file by dropping the link that hid it. */
-static remit_status search_out_of_view(struct tree_search *search, int parent, const char *name,
-                                       size_t level, enum watch watch)
+static remit_status add_out_of_view(struct tree_search *search, const char *path,
+                                    struct search_state state, remit_error *err)
 {
     const struct rules *rules = token_rules(search->view->context.token);
     const struct origin *last = &rules->items[rules->count - 1].origin;
     if (search->is_after_run || search->is_repeat || (last->hop == 0 && last->discharge == 0))
         return REMIT_OK;
-    search->is_out_of_view = true;
-    const remit_status status = search_directory(search, parent, name, level, watch);
-    search->is_out_of_view = false;
-    return status;
+    state.is_out_of_view = true;
+    return add_directory(search, path, state, err);
 }
 
-/* `watch` is not WATCH_NONE if the directory is on the way to a guarded name. */
-static remit_status search_entry(struct tree_search *search, const struct listing *listing,
-                                 const struct dirent *entry, size_t level, enum watch watch)
+static remit_status search_entry(struct visit *visit, const char *name, mode_t type)
 {
-    const char *name = entry->d_name;
-    mode_t type = listing_type(listing, entry);
-    if (watch != WATCH_ALL && guarded_may_start_at(name))
-        watch = level <= GUARDED_LEVELS ? WATCH_ALL : WATCH_CREDENTIALS;
+    struct tree_search *search = visit->search;
+    struct search_state state = visit->state;
+    if (state.watch != WATCH_ALL && guarded_may_start_at(name))
+        state.watch = state.level <= GUARDED_LEVELS ? WATCH_ALL : WATCH_CREDENTIALS;
     bool is_suspect = type == S_IFSOCK || type == S_IFIFO || may_match_pattern(search, name);
-    bool descends = type == S_IFDIR &&
-                    (level < GUARDED_LEVELS || (search->pattern_count > 0 && !search->is_shallow));
-    if (watch == WATCH_NONE && !is_suspect && !descends)
+    bool descends = type == S_IFDIR && (state.level < GUARDED_LEVELS ||
+                                        (search->pattern_count > 0 && !search->is_shallow));
+    if (state.watch == WATCH_NONE && !is_suspect && !descends)
         return REMIT_OK;
 
-    buffer_add_byte(&search->path, '/');
-    buffer_add_string(&search->path, name);
-    TRY(buffer_check(&search->path, search->err));
-    struct match guard = watch != WATCH_NONE
-                             ? guarded_path_match(search->path.data, watch == WATCH_ALL)
+    buffer_add_byte(&visit->path, '/');
+    buffer_add_string(&visit->path, name);
+    TRY(buffer_check(&visit->path, visit->err));
+    const char *path = visit->path.data;
+    struct match guard = state.watch != WATCH_NONE
+                             ? guarded_path_match(path, state.watch == WATCH_ALL)
                              : (struct match){0};
     bool is_guarded = (guard.found && guard.tail == 0) ||
-                      (guard.partial && watch == WATCH_ALL && type != S_IFDIR &&
+                      (guard.partial && state.watch == WATCH_ALL && type != S_IFDIR &&
                        (type == S_IFLNK || string_equal(name, ".git")));
     enum access access = ACCESS_WRITE;
     if ((is_guarded || is_suspect) &&
-        (!search->is_out_of_view || (type == S_IFLNK && has_hidden_name(search, name))))
-        TRY(decide_entry(search, type, is_guarded ? guard : (struct match){0}, &access));
+        (!state.is_out_of_view || (type == S_IFLNK && has_hidden_name(visit, name)))) {
+        pthread_mutex_lock(&search->lock);
+        const remit_status status =
+            decide_entry(visit, type, is_guarded ? guard : (struct match){0}, &access);
+        pthread_mutex_unlock(&search->lock);
+        TRY(status);
+    }
     if (type != S_IFDIR || !(descends || guard.partial) ||
-        json_object_get(search->view->roots, search->path.data) != NULL)
+        json_object_get(search->view->roots, path) != NULL)
         return REMIT_OK;
+    state.level++;
+    state.watch = guard.partial ? state.watch : WATCH_NONE;
     if (access == ACCESS_NONE)
-        return search_out_of_view(search, dirfd(listing->stream), name, level + 1,
-                                  guard.partial ? watch : WATCH_NONE);
-    return (search->is_after_run ? search_if_changed : search_directory)(
-        search, dirfd(listing->stream), name, level + 1, guard.partial ? watch : WATCH_NONE);
+        return add_out_of_view(search, path, state, visit->err);
+    if (search->is_after_run)
+        return add_if_changed(search, path, state, visit->err);
+    return add_directory(search, path, state, visit->err);
 }
 
 /* What cannot be searched is hidden: its owner could open it up again during the run. */
-static remit_status hide_unsearchable(struct tree_search *search, int parent, const char *name)
+static remit_status hide_unsearchable(struct visit *visit)
 {
+    const struct tree_search *search = visit->search;
+    const char *path = visit->path.data;
     struct stat info;
-    if (search->is_repeat || search->is_out_of_view ||
-        fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode) ||
-        (info.st_uid != geteuid() && faccessat(parent, name, X_OK, AT_EACCESS) != 0))
+    if (search->is_repeat || visit->state.is_out_of_view || lstat(path, &info) != 0 ||
+        !S_ISDIR(info.st_mode) ||
+        (info.st_uid != geteuid() && faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) != 0))
         return REMIT_OK;
-    TRY(note_guarded(search, "may hold guarded names, and was made unsearchable"));
+    TRY(note_guarded(visit, "may hold guarded names, and was made unsearchable"));
     if (search->is_after_run)
         return REMIT_OK;
-    view_notify(search->view, "%.512s cannot be searched for denied names, so it is hidden",
-                search->path.data);
-    return view_limit(search->view, search->path.data, ACCESS_NONE, true, search->err);
+    view_notify(search->view, "%.512s cannot be searched for denied names, so it is hidden", path);
+    return view_limit(search->view, path, ACCESS_NONE, true, visit->err);
 }
 
-static remit_status search_directory(struct tree_search *search, int parent, const char *name,
-                                     size_t level, enum watch watch)
+static remit_status search_entries(struct visit *visit, bool *is_whole)
 {
-    const size_t len = search->path.len;
+    const size_t len = visit->path.len;
     SCOPED(listing) listing = {0};
-    if (level > DEPTH_MAX || len + NAME_MAX + 2 >= PATH_MAX ||
-        !listing_open(&listing, parent, name))
-        return hide_unsearchable(search, parent, name);
-    /* Names that can be listed and not reached cannot be mounted on either. */
-    if (faccessat(dirfd(listing.stream), ".", F_OK, AT_EACCESS) != 0)
-        return hide_unsearchable(search, parent, name);
+    /* The dot needs the right to search. Names that cannot be reached cannot be mounted on. */
+    buffer_add_string(&visit->path, "/.");
+    TRY(buffer_check(&visit->path, visit->err));
+    *is_whole = visit->state.level <= DEPTH_MAX && len + NAME_MAX + 2 < PATH_MAX &&
+                listing_open(&listing, AT_FDCWD, visit->path.data);
+    buffer_truncate(&visit->path, len);
+    if (!*is_whole)
+        return REMIT_OK;
     for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
-        TRY(search_entry(search, &listing, entry, level, watch));
-        buffer_truncate(&search->path, len);
+        TRY(search_entry(visit, entry->d_name, listing_type(&listing, entry)));
+        buffer_truncate(&visit->path, len);
     }
-    return errno == 0 ? REMIT_OK : hide_unsearchable(search, parent, name);
+    *is_whole = errno == 0;
+    return REMIT_OK;
+}
+
+static remit_status search_directory(void *context, const struct walk_item *item, remit_error *err)
+{
+    const struct pending_directory *directory = (const struct pending_directory *)item;
+    SCOPED(visit) visit = {context, directory->state, .err = err};
+    buffer_add_string(&visit.path, directory->path);
+    bool is_whole = false;
+    TRY(search_entries(&visit, &is_whole));
+    if (is_whole)
+        return REMIT_OK;
+    pthread_mutex_lock(&visit.search->lock);
+    const remit_status status = hide_unsearchable(&visit);
+    pthread_mutex_unlock(&visit.search->lock);
+    return status;
 }
 
 /* The kernel lists the sockets that are bound now, however deep they lie. */
@@ -249,7 +304,8 @@ static remit_status mask_bound_sockets(struct view *view, remit_error *err)
     return REMIT_OK;
 }
 
-static remit_status collect_patterns(struct tree_search *search, const struct scope *denies)
+static remit_status collect_patterns(struct tree_search *search, const struct scope *denies,
+                                     remit_error *err)
 {
     SCOPE_FOREACH(entry, denies) {
         if (!kind_is_path(entry->kind) || !path_is_pattern(entry->name))
@@ -257,22 +313,17 @@ static remit_status collect_patterns(struct tree_search *search, const struct sc
         const char **names = (const char **)array_grow((void *)search->last_names,
                                                        search->pattern_count, sizeof *names);
         if (names == NULL)
-            return FAIL_MEMORY(search->err);
+            return FAIL_MEMORY(err);
         search->last_names = names;
         names[search->pattern_count++] = path_base(entry->name);
     }
     return REMIT_OK;
 }
 
-static remit_status search_root(struct tree_search *search, const char *root, bool is_in_view)
+static struct search_state state_of_root(const char *root)
 {
-    buffer_truncate(&search->path, 0);
-    buffer_add_string(&search->path, root);
-    TRY(buffer_check(&search->path, search->err));
-    const enum watch watch = guarded_path_match(root, true).partial ? WATCH_ALL : WATCH_NONE;
-    if (is_in_view)
-        return search_directory(search, AT_FDCWD, root, 0, watch);
-    return search_out_of_view(search, AT_FDCWD, root, 0, watch);
+    return (struct search_state){0,
+                                 guarded_path_match(root, true).partial ? WATCH_ALL : WATCH_NONE};
 }
 
 /* Otherwise no earlier holder saw it, and a caveat that names / would have all of it searched. */
@@ -282,30 +333,32 @@ static bool is_in_sealed_grant(const remit_token *token, const char *root)
     return scope_allows(token_sealed_allow(token), &read, NULL);
 }
 
-static remit_status search_roots(struct tree_search *search, enum access least)
+static remit_status search_roots(struct tree_search *search, enum access least, remit_error *err)
 {
+    search->walk = (struct walk){search_directory, search, WALK_START};
+    pthread_mutex_init(&search->lock, NULL);
     const struct rules *rules = token_rules(search->view->context.token);
     for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].effect == EFFECT_DENY)
-            TRY(collect_patterns(search, &rules->items[i].scope));
+            TRY(collect_patterns(search, &rules->items[i].scope, err));
     const char *root = NULL;
     json_t *access = NULL;
     json_object_foreach(search->view->roots, root, access)
         if (json_integer_value(access) >= least)
-            TRY(search_root(search, root, true));
+            TRY(add_directory(search, root, state_of_root(root), err));
     json_object_foreach(search->view->dropped_roots, root, access)
         if (is_in_sealed_grant(search->view->context.token, root))
-            TRY(search_root(search, root, false));
-    return REMIT_OK;
+            TRY(add_out_of_view(search, root, state_of_root(root), err));
+    return walk_run(&search->walk, &search->threads, err);
 }
 
 remit_status view_search(struct view *view, remit_error *err)
 {
-    SCOPED(tree_search) search = {view, .err = err};
+    SCOPED(tree_search) search = {view, .threads = WALK_THREADS_MAX};
     view->searched_at = clock_now();
     const int64_t start = clock_awake_ms();
-    TRY(search_roots(&search, ACCESS_READ));
-    view->search_ms = clock_awake_ms() - start;
+    TRY(search_roots(&search, ACCESS_READ, err));
+    view->search_ms = (clock_awake_ms() - start) * (int64_t)search.threads;
     return mask_bound_sockets(view, err);
 }
 
@@ -317,8 +370,8 @@ remit_status view_search_again(const struct view *view, bool is_deep, struct mou
                         .is_supervised = true,
                         .deny_targets = view->deny_targets,
                         .roots = view->roots};
-    SCOPED(tree_search) search = {&copy, .is_repeat = true, .is_shallow = !is_deep, .err = err};
-    const remit_status status = search_roots(&search, ACCESS_READ);
+    SCOPED(tree_search) search = {&copy, .is_repeat = true, .is_shallow = !is_deep};
+    const remit_status status = search_roots(&search, ACCESS_READ, err);
     *out = copy.points;
     return status;
 }
@@ -326,8 +379,8 @@ remit_status view_search_again(const struct view *view, bool is_deep, struct mou
 void view_report_new_guarded(struct view *view)
 {
     remit_error error;
-    SCOPED(tree_search) search = {view, .is_after_run = true, .is_shallow = true, .err = &error};
-    if (search_roots(&search, ACCESS_WRITE) != REMIT_OK)
+    SCOPED(tree_search) search = {view, .is_after_run = true, .is_shallow = true};
+    if (search_roots(&search, ACCESS_WRITE, &error) != REMIT_OK)
         view_notify(view, "cannot look for new guarded paths: %s", error.message);
     if (search.warnings > WARNINGS_MAX)
         view_notify(view, "WARNING: so did %zu more", search.warnings - WARNINGS_MAX);
