@@ -238,9 +238,9 @@ static remit_status run_kept(struct launch *launch, struct job *job, struct supe
                              struct streams *streams, int *wait_status, remit_error *err)
 {
     launch->command.umask = read_umask();
-    TRY(streams_start(streams, supervisor, launch->command.stdio, err));
+    TRY(streams_prepare(streams, supervisor, launch->command.stdio, err));
     TRY(job_start(job, supervisor, &launch->command, err));
-    streams_close_inner(streams);
+    TRY(streams_relay(streams, err));
     return job_wait(job, supervisor, wait_status, launch->run->final_directory, err);
 }
 

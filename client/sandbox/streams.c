@@ -74,24 +74,13 @@ static void *copy_stream(void *context)
     return NULL;
 }
 
-/* The thread takes no signal, so a broken pipe is only an error in it. */
-static remit_status add_relay(struct streams *streams, struct stream_relay relay, remit_error *err)
+static void add_relay(struct streams *streams, struct stream_relay relay)
 {
     struct stream_relay *added = &streams->relays[streams->count++];
     *added = relay;
     added->stop = streams->stop;
     added->abandon = streams->abandon;
     added->done = streams->done;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int cause = pthread_create(&added->thread, NULL, copy_stream, added);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    added->has_thread = cause == 0;
-    streams->running += cause == 0;
-    errno = cause;
-    return cause == 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
 }
 
 static bool is_same_file(int a, int b)
@@ -109,7 +98,8 @@ static remit_status relay_output(struct streams *streams, int *fd, remit_error *
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot make a pipe");
     const struct stream_relay relay = {ends[0], *fd, .inner = ends[1], .owns_source = true};
     *fd = ends[1];
-    return add_relay(streams, relay, err);
+    add_relay(streams, relay);
+    return REMIT_OK;
 }
 
 void streams_copy_size(const struct streams *streams)
@@ -120,7 +110,7 @@ void streams_copy_size(const struct streams *streams)
 }
 
 /* The caller's terminal keeps its signals and its line endings. The command's edits the input. */
-static remit_status relay_input(struct streams *streams, remit_error *err)
+static void relay_input(struct streams *streams)
 {
     struct termios raw = streams->modes;
     raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO | IEXTEN);
@@ -129,12 +119,10 @@ static remit_status relay_input(struct streams *streams, remit_error *err)
     raw.c_cc[VTIME] = 0;
     const pid_t foreground = tcgetpgrp(streams->terminal);
     if (foreground >= 0 && foreground != getpgrp())
-        return REMIT_OK;
+        return;
     streams->is_raw = tcsetattr(streams->terminal, TCSADRAIN, &raw) == 0;
-    return add_relay(
-        streams,
-        (struct stream_relay){streams->terminal, streams->master, .inner = -1, .is_input = true},
-        err);
+    add_relay(streams, (struct stream_relay){streams->terminal, streams->master, .inner = -1,
+                                             .is_input = true});
 }
 
 static remit_status relay_terminal(struct streams *streams, int stdio[3], bool is_replaced[3],
@@ -155,13 +143,14 @@ static remit_status relay_terminal(struct streams *streams, int stdio[3], bool i
         screen = is_replaced[i] ? stdio[i] : screen;
         stdio[i] = is_replaced[i] ? inner : stdio[i];
     }
-    TRY(add_relay(streams, (struct stream_relay){streams->master, screen, .inner = fd_take(&inner)},
-                  err));
-    return is_replaced[STDIN_FILENO] ? relay_input(streams, err) : REMIT_OK;
+    add_relay(streams, (struct stream_relay){streams->master, screen, .inner = fd_take(&inner)});
+    if (is_replaced[STDIN_FILENO])
+        relay_input(streams);
+    return REMIT_OK;
 }
 
-remit_status streams_start(struct streams *streams, const struct supervisor *supervisor,
-                           int stdio[3], remit_error *err)
+remit_status streams_prepare(struct streams *streams, const struct supervisor *supervisor,
+                             int stdio[3], remit_error *err)
 {
     *streams = (struct streams){.has_started = true,
                                 .stop = eventfd(0, EFD_CLOEXEC),
@@ -187,10 +176,30 @@ remit_status streams_start(struct streams *streams, const struct supervisor *sup
     return REMIT_OK;
 }
 
-void streams_close_inner(struct streams *streams)
+static void close_inner(struct streams *streams)
 {
     for (size_t i = 0; i < streams->count; i++)
         fd_clear(&streams->relays[i].inner);
+}
+
+/* The threads take no signal, so a broken pipe is only an error in them. */
+remit_status streams_relay(struct streams *streams, remit_error *err)
+{
+    close_inner(streams);
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = 0;
+    for (size_t i = 0; i < streams->count && cause == 0; i++) {
+        struct stream_relay *relay = &streams->relays[i];
+        cause = pthread_create(&relay->thread, NULL, copy_stream, relay);
+        relay->has_thread = cause == 0;
+        streams->running += cause == 0;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return cause == 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a thread");
 }
 
 bool streams_wind_down(struct streams *streams)
@@ -204,7 +213,7 @@ bool streams_wind_down(struct streams *streams)
 
 static void stop_relays(struct streams *streams)
 {
-    streams_close_inner(streams);
+    close_inner(streams);
     eventfd_write(streams->stop, 1);
     eventfd_write(streams->abandon, 1);
     for (size_t i = 0; i < streams->count; i++) {

@@ -41,11 +41,12 @@ struct streams {
 };
 
 /* Replaces each of `stdio` that needs it. */
-MUST_CHECK remit_status streams_start(struct streams *streams, const struct supervisor *supervisor,
-                                      int stdio[3], remit_error *err);
+MUST_CHECK remit_status streams_prepare(struct streams *streams,
+                                        const struct supervisor *supervisor, int stdio[3],
+                                        remit_error *err);
 
-/* Once the command has been sent. */
-void streams_close_inner(struct streams *streams);
+/* Starts to copy, once the command has been sent. */
+MUST_CHECK remit_status streams_relay(struct streams *streams, remit_error *err);
 
 /* Gives the command's terminal the size of the caller's. */
 void streams_copy_size(const struct streams *streams);
