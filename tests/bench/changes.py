@@ -5,14 +5,13 @@ import itertools
 import math
 import re
 import shutil
-import statistics
 import subprocess
 import tarfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from project import Command, Site, sqlite_size
+from project import Command, Site, medians, sqlite_size
 from row import Row, within
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -89,7 +88,7 @@ def unpack(site: Site, scale: float) -> Iterator[Row]:
         halves = timed(extract, False), timed(remove, False)
         site.output("sh", "-c", extract)
         turns.append([sum(halves), halves[1], timed(remove, True), timed(both, True)])
-    free, free_removal, removal, confined = map(statistics.median, zip(*turns))
+    free, free_removal, removal, confined = medians(turns)
     yield Row(f"unpacking and removing {count:,} files", confined, "unconfined", free, 2)
     yield Row("removing them, with each kept for undo", removal, "unconfined", free_removal)
 

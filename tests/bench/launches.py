@@ -4,13 +4,12 @@ import getpass
 import json
 import os
 import shutil
-import statistics
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from changes import GRANT, SOURCE, scaled
-from project import Command, Site
+from project import Command, Site, medians
 from row import Row
 
 SRT = SOURCE / "tests/bench/containment/node_modules/@anthropic-ai/sandbox-runtime/dist/cli.js"
@@ -98,7 +97,7 @@ def grep(site: Site, turns: int, files: str) -> Row:
         if ".env" not in json.loads(answer)["hookSpecificOutput"]["updatedInput"]["glob"]:
             raise RuntimeError(f"the search does not leave out .env: {answer!r}")
     times = [[site.time(hook, event) for event in events] for _ in range(turns)]
-    ours, without = map(statistics.median, zip(*times))
+    ours, without = medians(times)
     return Row(f"a hook's `Grep`, beside {files}", ours, "one without them", without, 1.25)
 
 

@@ -14,6 +14,11 @@ from pathlib import Path
 Command = Sequence[str | Path]
 
 
+def medians(turns: Sequence[Sequence[float]]) -> list[float]:
+    """Of each thing that every turn has measured."""
+    return [statistics.median(taken) for taken in zip(*turns)]
+
+
 def sqlite_size(path: Path) -> int:
     with closing(sqlite3.connect(path)) as store:
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
@@ -75,5 +80,4 @@ class Site:
 
     def race(self, turns: int, *commands: Command, stdin: Path = Path(os.devnull)) -> list[float]:
         """Each command's median time."""
-        times = [[self.time(command, stdin) for command in commands] for _ in range(turns)]
-        return [statistics.median(taken) for taken in zip(*times)]
+        return medians([[self.time(command, stdin) for command in commands] for _ in range(turns)])

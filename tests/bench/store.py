@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from changes import scaled
+from project import medians
 from row import Row
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "campaign"))
@@ -68,7 +69,7 @@ def mints(build: Path, stack: ExitStack, scale: float) -> Iterator[Row]:
         "CREATE TABLE grants (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, request TEXT)"
     )
     turns = [(1e6 / measure(site, 64, 2 * scale)[0], time_inserts(bare)) for _ in range(3)]
-    mint, insert = map(statistics.median, zip(*turns))
+    mint, insert = medians(turns)
     yield Row("a durable mint, 64 connections", mint, "an SQLite insert", insert, 2)
 
 
