@@ -78,6 +78,7 @@ def with_grants(build: Path, stack: ExitStack, count: int) -> Deployment:
     request = {"user": "alice", "task": "live", "allow": ALLOW}
     call(site, site.harness, "/v1/grants", request)
     with closing(sqlite3.connect(site.replicas[0].home / "service/remit.db", timeout=60)) as store:
+        store.executescript("PRAGMA cache_size = -1000000; PRAGMA synchronous = OFF")
         with store:
             store.execute(FILL, {"count": count})
     call(site, site.admin, "/v1/revocations", {"task": "live"})
