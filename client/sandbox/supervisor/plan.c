@@ -102,11 +102,10 @@ remit_status sandbox_plan_view(struct sandbox *sandbox, const remit_token *token
     *out = (struct view){.context = {token, spec->directory},
                          .notify = caller_notify,
                          .server_paths = spec->server_paths,
-                         .tmp_tree = sandbox->scratch.tmp,
-                         .home_tree = sandbox->scratch.home,
                          .etc_tree = -1,
                          .is_supervised = sandbox->is_supervised,
-                         .blanks_dotenv = (spec->flags & REMIT_RUN_BLANK_ENV) != 0};
+                         .blanks_dotenv = (spec->flags & REMIT_RUN_BLANK_ENV) != 0,
+                         .etc_builder = &sandbox->etc_builder};
     TRY(view_gather(out, err));
     TRY(show_extras(&sandbox->extras, out, err));
     TRY(view_add_pins(out, err));

@@ -2,6 +2,7 @@
 
 #include "program/confine.h"
 #include "sandbox/inner/refusals.h"
+#include "sandbox/plan/baseline.h"
 #include "sandbox/runtime/probe.h"
 #include "sandbox/runtime/update.h"
 #include "sandbox/state/holders.h"
@@ -52,9 +53,6 @@ static remit_status listen_for_callers(struct sandbox *sandbox, remit_error *err
 static remit_status open_scratch(struct sandbox *sandbox, const remit_token *token,
                                  remit_error *err)
 {
-    /* What cannot be removed is reported when the sandbox is destroyed. */
-    const remit_status ignored = token_directories_sweep(token_home(token), NULL);
-    (void)ignored;
     TRY(scratch_open(token, &sandbox->scratch, err));
     if (sandbox->scratch.was_lost)
         caller_notify("the token's /tmp and home are empty again, because the process that held "
@@ -96,13 +94,24 @@ static remit_status plan(struct sandbox *sandbox, remit_error *err)
     TRY(token_import(spec->token, &token, err));
     TRY(renewal_begin(sandbox, token, &view, err));
     TRY(landlock_find_version(&sandbox->landlock_version, err));
-    TRY(open_scratch(sandbox, token, err));
+    /* What cannot be removed is reported when the sandbox is destroyed. */
+    const remit_status ignored = token_directories_sweep(token_home(token), NULL);
+    (void)ignored;
+    TRY(scratch_start(token, &sandbox->scratch, err));
+    /* A new holder has the token on record already, so it can start while the view is planned. */
+    const bool joins_later = sandbox->scratch.starter != 0 && !sandbox_is_lasting(sandbox);
+    if (!joins_later)
+        TRY(open_scratch(sandbox, token, err));
     sandbox->is_supervised = can_supervise(spec);
     sandbox->network.may_widen = sandbox_is_lasting(sandbox) && sandbox->is_supervised;
     sandbox->network.may_renew = sandbox_is_lasting(sandbox) || spec->follows != NULL;
     TRY(sandbox_add_extras(sandbox, spec, &(bool){false}, err));
     TRY(network_plan(&sandbox->network, EGRESS_PROGRAM_FD, err));
     TRY(sandbox_plan_view(sandbox, token, NULL, &view, err));
+    if (joins_later)
+        TRY(open_scratch(sandbox, token, err));
+    view.tmp_tree = sandbox->scratch.tmp;
+    view.home_tree = sandbox->scratch.home;
     return plan_broker(sandbox, err);
 }
 
@@ -127,18 +136,24 @@ static remit_status start_init(struct sandbox *sandbox, remit_error *err)
     return sandbox->init_pid > 0 ? REMIT_OK : REMIT_SETUP;
 }
 
-/* It is forked while this process has only one thread. */
-static remit_status start_broker(struct sandbox *sandbox, remit_error *err)
+/* It is forked while this process has only one thread, and serves once `gate` is closed. */
+static remit_status start_broker(struct sandbox *sandbox, int *gate, remit_error *err)
 {
     if (sandbox->broker.names == NULL)
         return REMIT_OK;
+    int ends[2];
+    TRY(channel_open(ends, err));
+    *gate = ends[0];
+    SCOPED_FD far = ends[1];
     SCOPED_FD init = pidfd_open(sandbox->init_pid, 0);
     sandbox->broker_pid = init >= 0 ? fork() : -1;
     if (sandbox->broker_pid < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the broker");
-    if (sandbox->broker_pid == 0)
-        broker_main(&sandbox->broker, init);
-    return REMIT_OK;
+    if (sandbox->broker_pid > 0)
+        return REMIT_OK;
+    fd_clear(gate);
+    poll(&(struct pollfd){far, POLLIN}, 1, -1);
+    broker_main(&sandbox->broker, init);
 }
 
 static remit_status await_root(struct sandbox *sandbox, int *parts, remit_error *err)
@@ -192,14 +207,19 @@ remit_status sandbox_create(const struct sandbox_spec *spec, struct sandbox *out
                             .ending = eventfd(0, EFD_CLOEXEC)};
     if (out->ending < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot watch the sandbox");
+    etc_builder_start(&out->etc_builder);
     TRY(plan(out, err));
     TRY(start_init(out, err));
     /* Init stays in the caller's group. What is sent to that, SIGKILL too, must miss the rest. */
     setsid();
     caller_set_notices_optional(true);
+    /* The broker's socket is bound only with the root. */
+    SCOPED_FD gate = -1;
+    TRY(start_broker(out, &gate, err));
     int parts = -1;
     TRY(await_root(out, &parts, err));
-    TRY(start_broker(out, err));
+    etc_builder_clear(&out->etc_builder);
+    fd_clear(&gate);
     TRY(start_changes(out, parts, err));
     TRY(network_start(&out->network, out->requests, err));
     TRY(publish_ports(out, spec->ports, err));
@@ -265,6 +285,7 @@ void sandbox_report_leftovers(struct sandbox *sandbox, const char *run)
 
 void sandbox_destroy(struct sandbox *sandbox)
 {
+    etc_builder_clear(&sandbox->etc_builder);
     kill_processes(sandbox);
     if (sandbox->reason.status == REMIT_OK)
         network_drain(&sandbox->network);

@@ -30,6 +30,7 @@ struct sandbox {
     const struct sandbox_spec *spec; /* its creator's */
     _Atomic(const struct term *) term;
     struct scratch scratch;
+    struct etc_builder etc_builder;
     struct changes *changes; /* NULL in the fixed view */
     struct network network;
     struct broker broker;

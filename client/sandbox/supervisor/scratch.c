@@ -135,17 +135,21 @@ static remit_status join_holder(const remit_token *token, struct scratch *out, r
     return status;
 }
 
-remit_status scratch_open(const remit_token *token, struct scratch *out, remit_error *err)
+remit_status scratch_start(const remit_token *token, struct scratch *out, remit_error *err)
 {
     TRY(read_size(&out->size, err));
+    TRY(line_directory_find(token, &out->path, err));
+    TRY(open_directory(out->path, out, err));
+    out->holder = directory_connect(out->directory, HOLDER_SOCKET);
+    return out->holder < 0 && out->directory >= 0 ? create(token, out->path, out, err) : REMIT_OK;
+}
+
+remit_status scratch_open(const remit_token *token, struct scratch *out, remit_error *err)
+{
     for (int attempts = 0, starts = 0; attempts < ATTEMPTS_MAX && starts < STARTS_MAX; attempts++) {
-        TRY(line_directory_find(token, &out->path, err));
-        TRY(open_directory(out->path, out, err));
-        out->holder = directory_connect(out->directory, HOLDER_SOCKET);
-        if (out->holder < 0 && out->directory >= 0) {
-            TRY(create(token, out->path, out, err));
-            starts += out->holder >= 0;
-        }
+        if (out->path == NULL)
+            TRY(scratch_start(token, out, err));
+        starts += out->starter != 0;
         const remit_status status =
             out->holder >= 0 ? join_holder(token, out, err) : REMIT_CONFLICT;
         if (status != REMIT_CONFLICT) {

@@ -21,7 +21,11 @@ struct scratch {
     bool was_lost; /* an earlier holder was killed, and its files went with it */
 };
 
-/* Starts the token's holder if there is none. REMIT_DENIED if the token was revoked through it. */
+/* Starts the token's holder if there is none, and does not wait for it. */
+MUST_CHECK remit_status scratch_start(const remit_token *token, struct scratch *out,
+                                      remit_error *err);
+
+/* Takes the mounts, with that or without. REMIT_DENIED if the token was revoked through it. */
 MUST_CHECK remit_status scratch_open(const remit_token *token, struct scratch *out,
                                      remit_error *err);
 void scratch_clear(struct scratch *scratch);

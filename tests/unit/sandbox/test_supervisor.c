@@ -1,6 +1,7 @@
 /* The steps of a sandbox's life, asked of the real supervisor; and what crosses to it. */
 #include "fixture.h"
 
+#include "base/file.h"
 #include "program/installation.h"
 #include "sandbox/job.h"
 #include "sandbox/runtime/probe.h"
@@ -69,6 +70,32 @@ START_TEST(each_command_spends_a_use_and_creating_none)
 }
 END_TEST
 
+/* 0 if there is none. */
+static pid_t first_child(pid_t parent)
+{
+    char path[sizeof "/proc/-2147483648/task/-2147483648/children"];
+    SCOPED(buffer) children = {0};
+    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/children", parent, parent);
+    OK(file_read(path, PATH_MAX, &children, &error));
+    return (pid_t)strtol(buffer_text(&children), NULL, 10);
+}
+
+START_TEST(a_command_runs_though_the_process_that_waited_for_it_was_killed)
+{
+    SCOPED(supervisor) supervisor = {&no_options, .channel = -1};
+    int status = -1;
+    create(token_of(mint("'allow':{'exec':['*']}")), &supervisor);
+    const pid_t init = first_child(supervisor.pid);
+    while (first_child(init) == 0)
+        usleep(1000);
+    ck_assert_int_eq(kill(first_child(init), SIGKILL), 0);
+    while (first_child(init) != 0)
+        usleep(1000);
+    OK(run_line(&supervisor, "exit 3", &status));
+    ck_assert_int_eq(status, 3);
+}
+END_TEST
+
 START_TEST(an_imported_token_decides_as_the_original)
 {
     static const char *const actions[] = {"read $W/app/a", "read $W/app/.env", "write $W/app/a",
@@ -120,6 +147,7 @@ bool add_tests(TCase *tests)
     installation_set_program("tests/unit/test_supervisor");
     tcase_add_test(tests, a_sandbox_outlives_its_commands);
     tcase_add_test(tests, each_command_spends_a_use_and_creating_none);
+    tcase_add_test(tests, a_command_runs_though_the_process_that_waited_for_it_was_killed);
     tcase_add_test(tests, an_imported_token_decides_as_the_original);
     tcase_add_test(tests, a_packet_keeps_bytes_and_order_and_refuses_a_cut);
     return probe_mounts(NULL) == REMIT_OK;
