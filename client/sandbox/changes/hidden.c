@@ -21,6 +21,7 @@
 
 enum {
     LOCKS_MAX = 16 * 1024 * 1024,
+    LISTINGS_MAX = 32,
     WAITERS_MAX = 64,
     REARM_MS = 20,
     SIGNAL_WAIT_MS = 100
@@ -44,17 +45,30 @@ static void arm(int fd)
         fchmod(fd, 0444);
 }
 
+/* The kernel lists a page at a time, and skips entries if others go between two pages. */
+static char *find_lease(int fd, struct buffer *table)
+{
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return NULL;
+    char file[sizeof " ffffffff:ffffffff:18446744073709551615 "];
+    (void)snprintf(file, sizeof file, " %02x:%02x:%llu ", major(info.st_dev), minor(info.st_dev),
+                   (unsigned long long)info.st_ino);
+    char *found = NULL;
+    for (int tries = 0; found == NULL && tries < LISTINGS_MAX; tries++) {
+        buffer_truncate(table, 0);
+        if (file_read("/proc/locks", LOCKS_MAX, table, NULL) != REMIT_OK)
+            return NULL;
+        found = strstr(buffer_text(table), file);
+    }
+    return found;
+}
+
 /* In /proc/locks, the lines with an arrow after a lock's own are the processes that wait for it. */
 static size_t find_waiters(int fd, pid_t waiters[WAITERS_MAX])
 {
     SCOPED(buffer) table = {0};
-    struct stat info;
-    if (fstat(fd, &info) != 0 || file_read("/proc/locks", LOCKS_MAX, &table, NULL) != REMIT_OK)
-        return 0;
-    char file[sizeof " ffffffff:ffffffff:18446744073709551615 "];
-    (void)snprintf(file, sizeof file, " %02x:%02x:%llu ", major(info.st_dev), minor(info.st_dev),
-                   (unsigned long long)info.st_ino);
-    char *rest = strstr(buffer_text(&table), file);
+    char *rest = find_lease(fd, &table);
     strsep(&rest, "\n");
     size_t count = 0;
     for (const char *line; count < WAITERS_MAX && (line = strsep(&rest, "\n")) != NULL &&
