@@ -27,10 +27,16 @@ set_property(TEST ${long} PROPERTY COST 100)
 # With sanitizers these take minutes, for code that everyday_files, git_guard and twin_trees run.
 if(REMIT_SANITIZE)
   set_property(TEST e2e.everyday_tools e2e.everyday_git e2e.sandbox_property PROPERTY DISABLED ON)
+  # The injector replaces the allocator, and has not been fitted to a sanitizer's.
+  set_property(TEST e2e.faults_changes e2e.faults_egress e2e.faults_inner e2e.faults_launch
+    PROPERTY DISABLED ON)
 endif()
 
+add_library(injector MODULE faults/injector.c faults/injector_calls.c)
 foreach(preload shim nfs intruder)
   add_library(${preload} MODULE ${preload}.c)
+endforeach()
+foreach(preload shim nfs intruder injector)
   target_compile_options(${preload} PRIVATE -fno-sanitize=all)
   target_link_options(${preload} PRIVATE -fno-sanitize=all)
   set_target_properties(${preload} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
