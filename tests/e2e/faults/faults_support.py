@@ -113,7 +113,8 @@ class Faults:
         shared = self.shared
         ctypes.memset(shared.sites, 0, ctypes.sizeof(shared.sites))
         shared.strides[:] = (1, 1) if IS_FULL else (one_in, 2 * one_in)
-        shared.repeats = 1 << 16 if IS_FULL else 1
+        # A loop over the directories that earlier trials have left would never be done.
+        shared.repeats = 32 if IS_FULL else 1
         while True:
             shared.has_struck, shared.fault = 0, b""
             try:
