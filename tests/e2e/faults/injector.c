@@ -164,11 +164,11 @@ static bool burst_strikes(const int causes[])
     return true;
 }
 
-/* A sample leaves out no step that confines. */
+/* A sample leaves out none of the steps that make a process the command. */
 static unsigned choose_stride(const char *name)
 {
-    static const char *const steps[] = {"landlock", "seccomp",    "prctl",        "capset",
-                                        "umount2",  "pivot_root", "mount_setattr"};
+    static const char *const steps[] = {"landlock", "seccomp",    "prctl",         "capset",
+                                        "umount2",  "pivot_root", "mount_setattr", "fcntl"};
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         if (strcmp(name, steps[i]) == 0)
             return 1;
