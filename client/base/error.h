@@ -42,6 +42,13 @@ enum {
     CAUSE_USED_UP = EKEYEXPIRED
 };
 
+/* Such a failure says nothing of the file or the kernel feature that was asked for. */
+static inline bool os_error_is_fault(int os_error)
+{
+    return os_error == ENOMEM || os_error == EMFILE || os_error == ENFILE || os_error == ENOBUFS ||
+           os_error == EAGAIN || os_error == EIO;
+}
+
 /* A non-zero `os_error` adds its description to the message. */
 PRINTF(4, 5)
 void error_set(remit_error *err, remit_status status, int os_error, const char *format, ...);

@@ -44,14 +44,24 @@ bool channel_send_message(int channel, const struct message *message, const int 
     return sent >= 0;
 }
 
+/* The peer would wait for a lost message for ever, or go on without it. It sees the end instead. */
+static bool end_unless_sent(int channel, bool is_sent)
+{
+    if (!is_sent && errno != EAGAIN && errno != EPIPE && errno != ECONNRESET)
+        shutdown(channel, SHUT_WR);
+    return is_sent;
+}
+
 void channel_send(int channel, enum message_type type, int number, int fd)
 {
-    channel_send_message(channel, &(struct message){type, number}, &fd, fd >= 0);
+    const struct message message = {type, number};
+    end_unless_sent(channel, channel_send_message(channel, &message, &fd, fd >= 0));
 }
 
 void channel_send_error(int channel, enum message_type type, const remit_error *error)
 {
-    channel_send_message(channel, &(struct message){type, .error = *error}, NULL, 0);
+    const struct message message = {type, .error = *error};
+    end_unless_sent(channel, channel_send_message(channel, &message, NULL, 0));
 }
 
 bool channel_receive_fds(int channel, struct message *out, struct received_fds *fds)
@@ -101,7 +111,7 @@ bool channel_send_data(int channel, struct span data)
 {
     struct iovec parts[] = {{"", 1}, {(void *)data.data, data.len}};
     const struct msghdr datagram = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
-    return sendmsg(channel, &datagram, MSG_NOSIGNAL) > 0;
+    return end_unless_sent(channel, sendmsg(channel, &datagram, MSG_NOSIGNAL) > 0);
 }
 
 bool channel_receive_data(int channel, struct buffer *out)

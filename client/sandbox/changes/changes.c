@@ -22,9 +22,15 @@ static bool set_capabilities(uint64_t effective)
     return syscall(SYS_capset, &header, sets) == 0;
 }
 
+/* Commands wait for these threads, so one must not give up for lack of memory. */
 bool privileges_drop(void)
 {
-    return unshare(CLONE_FS) == 0 && set_capabilities(0);
+    while (unshare(CLONE_FS) != 0 || !set_capabilities(0)) {
+        if (errno != ENOMEM)
+            return false;
+        usleep(1000);
+    }
+    return true;
 }
 
 bool privileges_raise(const struct changes *changes)

@@ -22,6 +22,7 @@
 enum {
     LOCKS_MAX = 16 * 1024 * 1024,
     WAITERS_MAX = 64,
+    ATTEMPTS_MAX = 64, /* an open that is not started again succeeds, and reads the mask's text */
     REARM_MS = 20,
     SIGNAL_WAIT_MS = 100
 };
@@ -49,12 +50,18 @@ static size_t find_waiters(int fd, pid_t waiters[WAITERS_MAX])
 {
     SCOPED(buffer) table = {0};
     struct stat info;
-    if (fstat(fd, &info) != 0 || file_read("/proc/locks", LOCKS_MAX, &table, NULL) != REMIT_OK)
+    if (fstat(fd, &info) != 0)
         return 0;
     char file[sizeof " ffffffff:ffffffff:18446744073709551615 "];
     (void)snprintf(file, sizeof file, " %02x:%02x:%llu ", major(info.st_dev), minor(info.st_dev),
                    (unsigned long long)info.st_ino);
-    char *rest = strstr(buffer_text(&table), file);
+    /* The table is read in pieces, so a line is skipped if an earlier lock goes meanwhile. */
+    char *rest = NULL;
+    for (int i = 0; i < ATTEMPTS_MAX && rest == NULL; i++) {
+        buffer_clear(&table);
+        if (file_read("/proc/locks", LOCKS_MAX, &table, NULL) == REMIT_OK)
+            rest = strstr(buffer_text(&table), file);
+    }
     strsep(&rest, "\n");
     size_t count = 0;
     for (const char *line; count < WAITERS_MAX && (line = strsep(&rest, "\n")) != NULL &&
@@ -87,16 +94,18 @@ static void restart_thread(pid_t process, pid_t thread)
         ptrace(PTRACE_DETACH, thread, NULL, status >> 16 == 0 ? (long)WSTOPSIG(status) : 0L);
 }
 
-static void restart_opens(pid_t process)
+/* False after a fault. */
+static bool restart_opens(pid_t process)
 {
     char path[sizeof "/proc/-2147483648/task"];
     SCOPED(listing) threads = {0};
     (void)snprintf(path, sizeof path, "/proc/%d/task", process);
     if (!listing_open(&threads, AT_FDCWD, path))
-        return;
+        return !os_error_is_fault(errno);
     for (const struct dirent *entry; (entry = listing_next(&threads)) != NULL;)
         if (may_wait_for_lease(dirfd(threads.stream), entry->d_name))
             restart_thread(process, (pid_t)strtol(entry->d_name, NULL, 10));
+    return errno == 0;
 }
 
 /* An open with O_NONBLOCK fails at once, and leaves no trace of its process. */
@@ -138,7 +147,8 @@ static bool refuse_opens(struct changes *changes, const struct mask *mask)
     const size_t count = disarm(changes, mask, waiters);
     changes_unlock(changes);
     for (size_t i = 0; i < count; i++)
-        restart_opens(waiters[i]);
+        for (int attempt = 0; attempt < ATTEMPTS_MAX && !restart_opens(waiters[i]); attempt++)
+            continue;
     fcntl(mask->fd, F_SETLEASE, F_UNLCK);
     return true;
 }

@@ -162,8 +162,11 @@ static remit_status add_rule(json_t *rules, const char *directory, struct span n
     buffer_add_byte(&path, '/');
     buffer_add(&path, name.data, name.len);
     TRY(buffer_check(&path, err));
-    if (is_link && path_resolve(path.data, 0, &target, NULL) == REMIT_OK)
+    remit_error error = {REMIT_OK};
+    if (is_link && path_resolve(path.data, 0, &target, &error) == REMIT_OK)
         TRY(set_rule(rules, target.path, rule, err));
+    else if (error.status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
+        return FAIL(err, error.status, "%s", error.message);
     return set_rule(rules, path.data, rule, err);
 }
 
@@ -185,11 +188,14 @@ static remit_status add_directory(json_t *rules, const struct directory_rules *r
     SCOPED(resolved_path) real = {0};
     SCOPED(listing) listing = {0};
     const remit_status found = path_resolve(row->path, 0, &real, err);
+    if (found == REMIT_NO_MEMORY || (found != REMIT_OK && string_equal(row->path, ETC)))
+        return found;
     if (found != REMIT_OK)
-        return found == REMIT_NO_MEMORY ? found : set_rule(rules, row->path, ETC_HIDDEN, err);
+        return set_rule(rules, row->path, ETC_HIDDEN, err);
     if (real.type != S_IFDIR || !path_is_within(real.path, ETC))
         return set_rule(rules, real.path, ETC_CHECKED, err);
-    if (!path_is_public(real.path))
+    /* No rule can hide /etc itself, so its names are judged whatever its mode. */
+    if (!string_equal(real.path, ETC) && !path_is_public(real.path))
         return set_rule(rules, real.path, ETC_HIDDEN, err);
     if (!listing_open(&listing, AT_FDCWD, real.path))
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot list %.512s", real.path);

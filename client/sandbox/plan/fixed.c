@@ -34,8 +34,9 @@ remit_status fixed_prepare_root(struct view *view, const char *path, remit_error
 static bool may_create_in(const struct resolved_path *resolved)
 {
     struct stat info;
-    return resolved->type == S_IFDIR && stat(resolved->path, &info) == 0 &&
-           (info.st_uid == geteuid() || faccessat(AT_FDCWD, resolved->path, W_OK, AT_EACCESS) == 0);
+    return resolved->type == S_IFDIR &&
+           (stat(resolved->path, &info) != 0 || info.st_uid == geteuid() ||
+            faccessat(AT_FDCWD, resolved->path, W_OK, AT_EACCESS) == 0 || os_error_is_fault(errno));
 }
 
 static remit_status hold_denied(struct view *view, const char *path, remit_error *err)
@@ -43,6 +44,8 @@ static remit_status hold_denied(struct view *view, const char *path, remit_error
     /* Other runs' placeholders come and go, so one look decides. */
     struct resolved_path part;
     bool exists = existing_part(path, &part) == strlen(path);
+    if (part.type == 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", part.path);
     enum access around = view_access(view, part.path, part.type);
     if (!exists && around != ACCESS_WRITE)
         return view_limit(view, part.path, around, true, err);
@@ -52,6 +55,8 @@ static remit_status hold_denied(struct view *view, const char *path, remit_error
     if (status != REMIT_OK && status != REMIT_SYSTEM)
         return status;
     mode_t type = type_without_links(path);
+    if (type == 0 && os_error_is_fault(errno))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", path);
     if (type == 0) /* What kept the placeholder out must keep the command out too. */
         return view_limit(view, part.path, may_create_in(&part) ? ACCESS_READ : around, false, err);
     struct mount limit = {(char *)path, NULL, MOUNT_SELF, view_access(view, path, type),

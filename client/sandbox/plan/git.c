@@ -250,8 +250,12 @@ static remit_status keep_as_granted(struct view *view, const char *directory, co
 {
     char path[PATH_MAX];
     struct stat info;
-    if (!git_path_join(directory, name, path) || lstat(path, &info) != 0)
+    if (!git_path_join(directory, name, path))
         return REMIT_OK;
+    if (lstat(path, &info) != 0)
+        return os_error_is_fault(errno)
+                   ? FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", path)
+                   : REMIT_OK;
     const enum access access = view_access(view, path, info.st_mode & S_IFMT);
     return access == ACCESS_WRITE ? view_show(view, path, err)
                                   : view_limit(view, path, access, true, err);

@@ -85,14 +85,25 @@ static remit_status note_guarded(struct tree_search *search, const char *what)
                : FAIL_MEMORY(search->err);
 }
 
+/* A path that cannot be resolved leads nowhere, unless a fault is the reason. */
+static remit_status resolve_if_any(const char *path, struct resolved_path *out, remit_error *err)
+{
+    remit_error error;
+    const remit_status status = path_resolve(path, 0, out, &error);
+    if (status == REMIT_OK)
+        return REMIT_OK;
+    if (status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
+        return FAIL(err, status, "%s", error.message);
+    out->type = 0;
+    return REMIT_OK;
+}
+
 /* A link with a hidden name hides what it leads to. */
 static remit_status hide_link_target(struct tree_search *search)
 {
     SCOPED(resolved_path) target = {0};
-    const remit_status found = path_resolve(search->path.data, 0, &target, NULL);
-    if (found == REMIT_NO_MEMORY)
-        return FAIL_MEMORY(search->err);
-    if (found != REMIT_OK || target.type == 0 || target.is_per_process)
+    TRY(resolve_if_any(search->path.data, &target, search->err));
+    if (target.type == 0 || target.is_per_process)
         return REMIT_OK;
     /* A path that is granted by name stays, as for --read ~/.ssh/known_hosts through a link. */
     if (json_object_get(search->view->roots, target.path) != NULL &&
@@ -194,10 +205,14 @@ static remit_status search_entry(struct tree_search *search, const struct listin
 static remit_status hide_unsearchable(struct tree_search *search, int parent, const char *name)
 {
     struct stat info;
-    if (search->is_repeat || search->is_out_of_view ||
+    if (search->is_repeat)
+        return REMIT_OK;
+    if (os_error_is_fault(errno) || search->is_out_of_view ||
         fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode) ||
         (info.st_uid != geteuid() && faccessat(parent, name, X_OK, AT_EACCESS) != 0))
-        return REMIT_OK;
+        return os_error_is_fault(errno) ? FAIL_ERRNO(search->err, REMIT_SYSTEM,
+                                                     "cannot search %.512s", search->path.data)
+                                        : REMIT_OK;
     TRY(note_guarded(search, "may hold guarded names, and was made unsearchable"));
     if (search->is_after_run)
         return REMIT_OK;
@@ -211,6 +226,7 @@ static remit_status search_directory(struct tree_search *search, int parent, con
 {
     const size_t len = search->path.len;
     SCOPED(listing) listing = {0};
+    errno = 0;
     if (level > DEPTH_MAX || len + NAME_MAX + 2 >= PATH_MAX ||
         !listing_open(&listing, parent, name))
         return hide_unsearchable(search, parent, name);
@@ -239,11 +255,8 @@ static remit_status mask_bound_sockets(struct view *view, remit_error *err)
         if (json_object_set_new_nocheck(seen, path, json_true()) != 0)
             return FAIL_MEMORY(err);
         SCOPED(resolved_path) socket = {0};
-        const remit_status found = path_resolve(path + 1, 0, &socket, NULL);
-        if (found == REMIT_NO_MEMORY)
-            return FAIL_MEMORY(err);
-        if (found == REMIT_OK && socket.type == S_IFSOCK &&
-            view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
+        TRY(resolve_if_any(path + 1, &socket, err));
+        if (socket.type == S_IFSOCK && view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
             TRY(view_limit(view, socket.path, ACCESS_NONE, true, err));
     }
     return REMIT_OK;

@@ -71,6 +71,8 @@ remit_status view_limit(struct view *view, const char *path, enum access access,
 static remit_status add_root(struct view *view, const char *path, remit_error *err)
 {
     mode_t type = type_without_links(path);
+    if (type == 0 && os_error_is_fault(errno))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", path);
     if (type == 0 || type == S_IFLNK || path_is_within(path, "/proc") ||
         string_equal(path, "/dev") || json_object_get(view->roots, path) != NULL)
         return REMIT_OK;
@@ -105,7 +107,8 @@ size_t existing_part(const char *path, struct resolved_path *part)
 {
     size_t len = strlen(path);
     memcpy(part->path, path, len + 1);
-    while ((part->type = type_without_links(part->path)) == 0 && len > 1) {
+    while ((part->type = type_without_links(part->path)) == 0 && len > 1 &&
+           !os_error_is_fault(errno)) {
         len = (size_t)(path_base(part->path) - part->path);
         len -= len > 1;
         part->path[len] = '\0';
@@ -171,6 +174,8 @@ remit_status view_keep_link(struct view *view, const char *alias, remit_error *e
     if (strlen(alias) >= PATH_MAX)
         return REMIT_OK;
     existing_part(alias, &link);
+    if (link.type == 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", link.path);
     if (link.type != S_IFLNK)
         return REMIT_OK;
     const struct mount kept = {link.path, NULL, MOUNT_SELF, ACCESS_WRITE, .is_kept_link = true};

@@ -101,7 +101,11 @@ void command_become(const struct runtime *runtime, const struct command_spec *co
     /* It may have arrived under the number of a standard stream. */
     const int reports = fcntl(command->reports, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     remit_error error;
-    if (run_command(runtime, command, is_confined, reports, &error) != REMIT_OK)
+    if (reports < 0) {
+        error_set(&error, REMIT_SYSTEM, errno, "cannot start the command");
+        channel_send_error(command->reports, MESSAGE_FAILED, &error);
+    } else if (run_command(runtime, command, is_confined, reports, &error) != REMIT_OK) {
         channel_send_error(reports, MESSAGE_FAILED, &error);
+    }
     _exit(EXIT_FAILURE);
 }

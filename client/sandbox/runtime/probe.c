@@ -32,12 +32,13 @@ static remit_status probe(bool in_namespaces, remit_status (*attempt)(remit_erro
     fd_clear(&far);
     struct message result;
     bool answered = channel_receive(near, &result, NULL);
-    waitpid(child, NULL, 0);
+    int wait_status = 0;
+    waitpid(child, &wait_status, 0);
+    if (!answered && !WIFSIGNALED(wait_status))
+        return FAIL(err, REMIT_SYSTEM, "the probe gave no answer");
     if (!answered)
         return FAIL(err, REMIT_SETUP, "the probe was killed");
-    return result.error.status == REMIT_OK
-               ? REMIT_OK
-               : FAIL(err, result.error.status, "%s", result.error.message);
+    return result.error.status == REMIT_OK ? REMIT_OK : message_failure(&result, err);
 }
 
 static remit_status build_empty_root(remit_error *err)

@@ -59,7 +59,7 @@ static void send_notice(int channel, const remit_error *notice)
 {
     /* A Unix socket counts as writable only while most of its buffer is free. */
     if (!notices_are_optional || poll(&(struct pollfd){channel, POLLOUT}, 1, 0) == 1)
-        channel_send_error(channel, MESSAGE_NOTICE, notice);
+        channel_send_message(channel, &(struct message){MESSAGE_NOTICE, .error = *notice}, NULL, 0);
 }
 
 void caller_attend(int channel)

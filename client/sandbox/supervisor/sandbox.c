@@ -18,20 +18,24 @@
 #include <sys/file.h>
 #include <sys/pidfd.h>
 
-static bool can_supervise(const struct sandbox_spec *spec)
+/* A fault in the probe is no reason for the weaker view. */
+static remit_status choose_view(struct sandbox *sandbox, remit_error *err)
 {
     remit_error cause;
-    if ((spec->flags & REMIT_RUN_FIXED_VIEW) != 0)
-        return false;
-    if (probe_supervision(&cause) == REMIT_OK)
-        return true;
+    if ((sandbox->spec->flags & REMIT_RUN_FIXED_VIEW) != 0)
+        return REMIT_OK;
+    sandbox->is_supervised = probe_supervision(&cause) == REMIT_OK;
+    if (sandbox->is_supervised)
+        return REMIT_OK;
+    if (cause.status != REMIT_SETUP || os_error_is_fault(cause.os_error))
+        return FAIL(err, REMIT_SYSTEM, "%s", cause.message);
     remit_error notice;
     error_set(&notice, REMIT_SETUP, 0,
               "%.256s, so this is a fixed view: changes are not recorded and cannot be undone, and "
               "denied or guarded names that do not exist yet can be created",
               cause.message);
     caller_notify(notice.message);
-    return false;
+    return REMIT_OK;
 }
 
 /* Callers wait in the backlog until the sandbox is ready. */
@@ -97,7 +101,7 @@ static remit_status plan(struct sandbox *sandbox, remit_error *err)
     TRY(renewal_begin(sandbox, token, &view, err));
     TRY(landlock_find_version(&sandbox->landlock_version, err));
     TRY(open_scratch(sandbox, token, err));
-    sandbox->is_supervised = can_supervise(spec);
+    TRY(choose_view(sandbox, err));
     sandbox->network.may_widen = sandbox_is_lasting(sandbox) && sandbox->is_supervised;
     sandbox->network.may_renew = sandbox_is_lasting(sandbox) || spec->follows != NULL;
     TRY(sandbox_add_extras(sandbox, spec, &(bool){false}, err));

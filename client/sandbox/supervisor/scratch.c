@@ -149,6 +149,9 @@ remit_status scratch_open(const remit_token *token, struct scratch *out, remit_e
         const remit_status status =
             out->holder >= 0 ? join_holder(token, out, err) : REMIT_CONFLICT;
         if (status != REMIT_CONFLICT) {
+            /* A holder that could not start is still the starter, and stays for its peers. */
+            if (status != REMIT_OK)
+                fd_clear(&out->holder);
             helper_reap(out->starter);
             out->starter = 0;
             return status;

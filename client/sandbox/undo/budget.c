@@ -103,39 +103,49 @@ static bool store_file(struct budget *budget, const struct kept_file *file)
     return content_copy(budget->store, file->parent, name, file->state);
 }
 
-void budget_keep(struct budget *budget, const struct kept_file *file)
+bool budget_keep(struct budget *budget, const struct kept_file *file)
 {
     const int64_t cost = content_cost(file->state);
     struct file_state kept;
     if (content_exists(budget->store, file->state, &kept) &&
         !file_state_same_inode(&kept, file->state))
-        return;
+        return true;
     if (!fits(budget, cost) && (file->is_ignored || !make_room(budget, cost))) {
         if (is_within_limit(budget, cost))
             say_once(budget, NOTICE_DISK, file->path, "the disk of Remit's home is nearly full");
         else
             say_once(budget, file->is_ignored ? NOTICE_IGNORED : NOTICE_FULL, file->path,
                      "it does not fit in the task's budget, which " BUDGET_VARIABLE " sets");
-        return;
+        return true;
     }
     if (!store_file(budget, file)) {
+        if (os_error_is_fault(errno))
+            return false;
         say_once(budget, NOTICE_FAILURE, file->path, strerror(errno));
-        return;
+        return true;
     }
     budget->store->header->used += cost;
     if (file->is_ignored)
         budget->store->header->evictable += cost;
+    return true;
 }
 
-void budget_settle(struct budget *budget)
+bool budget_settle(struct budget *budget)
 {
     if (budget->linked.mode == 0)
-        return;
+        return true;
     const struct store *store = budget->store;
     const struct content_name name = content_name(&budget->linked);
     struct file_state kept;
-    if (content_exists(store, &budget->linked, &kept) && kept.links > 1 &&
-        !content_copy(store, store->kept, name.text, &budget->linked))
-        unlinkat(store->kept, name.text, 0);
+    errno = 0;
+    const bool exists = content_exists(store, &budget->linked, &kept);
+    if (!exists ||
+        (kept.links > 1 && !content_copy(store, store->kept, name.text, &budget->linked))) {
+        if (os_error_is_fault(errno))
+            return false;
+        if (exists)
+            unlinkat(store->kept, name.text, 0);
+    }
     budget->linked.mode = 0;
+    return true;
 }

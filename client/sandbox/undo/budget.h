@@ -26,11 +26,14 @@ struct kept_file {
     bool is_unlinked; /* it is about to lose this name */
 };
 
-/* Keeps a regular file if it can, and otherwise gives a notice. */
-void budget_keep(struct budget *budget, const struct kept_file *file);
+/* Keeps a regular file if it can, and otherwise gives a notice. False, with errno, at a fault. */
+MUST_CHECK bool budget_keep(struct budget *budget, const struct kept_file *file);
 
-/* Once the change is over: if a removal failed, its file must not share the kept inode. */
-void budget_settle(struct budget *budget);
+/*
+ * Once the change is over: if a removal failed, its file must not share the kept inode. False, with
+ * errno, if a fault has put that off.
+ */
+bool budget_settle(struct budget *budget);
 
 /* Gives back what a file counted for. */
 void budget_release(const struct store *store, const struct file_state *state, bool is_ignored);

@@ -98,6 +98,7 @@ void file_state_read_extra(const char *path, struct file_state *state, struct bu
         return;
     if (!(S_ISLNK(state->mode) ? read_link(path, out) : read_attributes(path, out)) ||
         out->failed) {
+        errno = out->failed ? ENOMEM : errno;
         buffer_clear(out);
         return;
     }

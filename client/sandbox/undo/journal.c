@@ -67,8 +67,17 @@ static remit_status prepare(struct journal *journal, remit_error *err)
         journal->session.start = end < 0 ? 0 : end;
         journal->session.number = ++journal->store.header->sessions;
     }
-    budget_settle(&journal->budget);
+    journal->fault = 0;
+    if (!budget_settle(&journal->budget))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot keep an earlier file");
     return REMIT_OK;
+}
+
+/* Lack of room refuses no change. A fault does, since the change may be tried again. */
+static remit_status check_fault(const struct journal *journal, remit_error *err)
+{
+    errno = journal->fault;
+    return errno == 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot keep its old state");
 }
 
 static void note_end(struct journal *journal, const struct change_end *end, enum risk risk)
@@ -102,14 +111,17 @@ static void note_entries(struct move *move, int parent, const char *name)
     for (const struct dirent *entry; is_open && (entry = listing_next(&listing)) != NULL;) {
         buffer_printf(&move->from, "/%s", entry->d_name);
         buffer_printf(&move->to, "/%s", entry->d_name);
-        if (move->from.failed || move->to.failed || move->from.len >= PATH_MAX ||
-            move->to.len >= PATH_MAX) {
+        if (move->from.failed || move->to.failed) {
+            move->journal->fault = ENOMEM;
+        } else if (move->from.len >= PATH_MAX || move->to.len >= PATH_MAX) {
             session_note_gap(move->journal, buffer_text(&move->from), "its path is too long");
         } else {
             session_note(move->journal, move->from.data, dirfd(listing.stream), RISK_CONTENT);
             const int other = cursor_parent(&move->cursor, move->to.data);
             if (other >= 0 || errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
                 session_note(move->journal, move->to.data, other, RISK_CONTENT);
+            else if (os_error_is_fault(errno))
+                move->journal->fault = errno;
             if (listing_type(&listing, entry) == S_IFDIR)
                 note_entries(move, dirfd(listing.stream), entry->d_name);
         }
@@ -117,7 +129,7 @@ static void note_entries(struct move *move, int parent, const char *name)
         buffer_truncate(&move->to, to_len);
     }
     if (!is_open || errno != 0)
-        session_note_gap(move->journal, buffer_text(&move->from), strerror(errno));
+        session_note_failure(move->journal, buffer_text(&move->from));
 }
 
 static void note_move(struct journal *journal, const struct change_end *from,
@@ -178,7 +190,7 @@ remit_status journal_before_change(struct journal *journal, const struct change 
         note_move(journal, target, source);
         break;
     }
-    return REMIT_OK;
+    return check_fault(journal, err);
 }
 
 void journal_after_failure(struct journal *journal)
@@ -204,6 +216,7 @@ remit_status journal_before_tool(struct journal *journal, const char *path,
             break;
         session_note(journal, copy, parent, RISK_CONTENT);
     }
+    TRY(check_fault(journal, err));
     if (result != NULL)
         expected_add(&journal->store, journal->session.number, path, buffer_span(result));
     return REMIT_OK;

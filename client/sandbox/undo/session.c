@@ -34,6 +34,14 @@ void session_note_gap(struct journal *journal, const char *path, const char *why
     journal->budget.notify(line.message);
 }
 
+void session_note_failure(struct journal *journal, const char *path)
+{
+    if (os_error_is_fault(errno))
+        journal->fault = errno;
+    else
+        session_note_gap(journal, path, strerror(errno));
+}
+
 static void keep_content(struct journal *journal, struct record *record, uint64_t hash, int parent,
                          enum risk risk)
 {
@@ -43,8 +51,9 @@ static void keep_content(struct journal *journal, struct record *record, uint64_
     const bool is_ignored = ignore_matches(&journal->ignore, &journal->store, record->path);
     if (is_ignored)
         record->flags |= RECORD_IGNORED;
-    budget_keep(&journal->budget, &(struct kept_file){record->path, parent, &record->state,
-                                                      is_ignored, risk == RISK_UNLINK});
+    if (!budget_keep(&journal->budget, &(struct kept_file){record->path, parent, &record->state,
+                                                           is_ignored, risk == RISK_UNLINK}))
+        journal->fault = errno;
 }
 
 /* The log may use the disk's reserve, but only as much of it as the first check lets pass. */
@@ -61,13 +70,13 @@ void session_note(struct journal *journal, const char *path, int parent, enum ri
 {
     const uint64_t hash = store_hash(&journal->store, span_of(path));
     const unsigned known = hash_set_get(&journal->session.paths, hash);
-    if ((known & IS_SETTLED) != 0 || (known != 0 && risk == RISK_METADATA))
+    if (journal->fault != 0 || (known & IS_SETTLED) != 0 || (known != 0 && risk == RISK_METADATA))
         return;
     struct record record = {known != 0 ? RECORD_CONTENT : RECORD_BEFORE,
                             journal->is_for_tool ? RECORD_BY_TOOL : 0, journal->session.number,
                             path};
     if (parent >= 0 && !file_state_read(parent, path_base(path), &record.state)) {
-        session_note_gap(journal, path, strerror(errno));
+        session_note_failure(journal, path);
         return;
     }
     /* Content can wait until it is at risk, unless it can be reached under another name. */
@@ -77,29 +86,43 @@ void session_note(struct journal *journal, const char *path, int parent, enum ri
         session_note_gap(journal, path, "the disk of Remit's home is nearly full");
         return;
     }
-    if (!hash_set_add(&journal->session.paths, hash, settles ? IS_NOTED | IS_SETTLED : IS_NOTED)) {
-        session_note_gap(journal, path, "the command has changed too many paths");
+    errno = 0;
+    if (!hash_set_add(&journal->session.paths, hash, 0)) {
+        if (errno == ENOMEM)
+            journal->fault = errno;
+        else
+            session_note_gap(journal, path, "the command has changed too many paths");
         return;
     }
     file_state_read_extra(path, &record.state, &journal->extra);
+    if (record.state.mode != 0 && record.state.extra_hash == 0 && os_error_is_fault(errno))
+        journal->fault = errno;
     record.extra = buffer_span(&journal->extra);
     if (settles) {
         record.flags |= RECORD_RISKS_CONTENT;
         keep_content(journal, &record, hash, parent, risk);
     }
+    if (journal->fault != 0)
+        return;
     log_encode(&journal->store, &record, &journal->records);
     if (!log_flush(&journal->store, &journal->records))
-        session_note_gap(journal, path, strerror(errno));
+        session_note_failure(journal, path);
+    if (journal->fault == 0)
+        hash_set_add(&journal->session.paths, hash, settles ? IS_NOTED | IS_SETTLED : IS_NOTED);
 }
 
 void session_note_shared(struct journal *journal, const char *path, int parent)
 {
     struct record record = {RECORD_SHARED, 0, journal->session.number, path};
-    if (!file_state_read(parent, path_base(path), &record.state) || !log_has_room(journal))
+    if (!file_state_read(parent, path_base(path), &record.state)) {
+        session_note_failure(journal, path);
+        return;
+    }
+    if (!log_has_room(journal))
         return;
     log_encode(&journal->store, &record, &journal->records);
     if (!log_flush(&journal->store, &journal->records))
-        session_note_gap(journal, path, strerror(errno));
+        session_note_failure(journal, path);
 }
 
 bool session_note_once(struct journal *journal, const struct record *record)

@@ -28,6 +28,7 @@ struct journal {
     bool keeps_content;
     bool is_for_tool;
     bool has_gap;
+    int fault; /* an errno for which the change at hand is refused, or 0 */
     struct store store;
     struct session session;
     struct session *others; /* that have made changes, and have not ended */
@@ -51,6 +52,9 @@ void session_note(struct journal *journal, const char *path, int parent, enum ri
 
 /* Marks the journal as incomplete, and says so once. */
 void session_note_gap(struct journal *journal, const char *path, const char *why);
+
+/* After a failure with errno: a fault refuses the change, and anything else leaves a gap. */
+void session_note_failure(struct journal *journal, const char *path);
 
 /* Before a file loses one of several names: the others keep what was done under this one. */
 void session_note_shared(struct journal *journal, const char *path, int parent);

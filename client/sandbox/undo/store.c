@@ -291,8 +291,9 @@ uint64_t store_hash(const struct store *store, struct span bytes)
 bool store_has_room(const struct store *store, int64_t bytes)
 {
     struct statvfs disk;
+    /* Then the write itself will tell. */
     if (fstatvfs(store->directory, &disk) != 0)
-        return false;
+        return true;
     const int64_t share = (int64_t)(disk.f_blocks / RESERVE_SHARE * disk.f_frsize);
     const int64_t left = (int64_t)(disk.f_bavail * disk.f_frsize) - bytes;
     /* A file system without a size, as some in memory and over a network are, has room. */
