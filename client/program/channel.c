@@ -53,14 +53,24 @@ bool channel_send_message(int channel, const struct message *message, const int 
     return send_datagram(channel, message, span_of(""), fds, count);
 }
 
+/* The peer would wait for a lost message for ever, or go on without it. It sees the end instead. */
+static bool end_unless_sent(int channel, bool is_sent)
+{
+    if (!is_sent && errno != EAGAIN && errno != EPIPE && errno != ECONNRESET)
+        shutdown(channel, SHUT_WR);
+    return is_sent;
+}
+
 void channel_send(int channel, enum message_type type, int number, int fd)
 {
-    channel_send_message(channel, &(struct message){type, number}, &fd, fd >= 0);
+    const struct message message = {type, number};
+    end_unless_sent(channel, channel_send_message(channel, &message, &fd, fd >= 0));
 }
 
 void channel_send_error(int channel, enum message_type type, const remit_error *error)
 {
-    channel_send_message(channel, &(struct message){type, .error = *error}, NULL, 0);
+    const struct message message = {type, .error = *error};
+    end_unless_sent(channel, channel_send_message(channel, &message, NULL, 0));
 }
 
 static ssize_t receive_datagram(int channel, struct iovec room, int flags, struct received_fds *fds)
@@ -112,7 +122,7 @@ remit_status message_failure(const struct message *message, remit_error *err)
 
 bool channel_send_data(int channel, const struct message *message, struct span data, int fd)
 {
-    return send_datagram(channel, message, data, &fd, fd >= 0);
+    return end_unless_sent(channel, send_datagram(channel, message, data, &fd, fd >= 0));
 }
 
 bool channel_receive_data(int channel, struct message *out, struct buffer *data, int *fd)

@@ -111,14 +111,25 @@ static remit_status note_guarded(struct visit *visit, const char *what)
                : FAIL_MEMORY(visit->err);
 }
 
+/* A path that cannot be resolved leads nowhere, unless a fault is the reason. */
+static remit_status resolve_if_any(const char *path, struct resolved_path *out, remit_error *err)
+{
+    remit_error error;
+    const remit_status status = path_resolve(path, 0, out, &error);
+    if (status == REMIT_OK)
+        return REMIT_OK;
+    if (status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
+        return FAIL(err, status, "%s", error.message);
+    out->type = 0;
+    return REMIT_OK;
+}
+
 /* A link with a hidden name hides what it leads to. */
 static remit_status hide_link_target(struct visit *visit)
 {
     SCOPED(resolved_path) target = {0};
-    const remit_status found = path_resolve(visit->path.data, 0, &target, NULL);
-    if (found == REMIT_NO_MEMORY)
-        return FAIL_MEMORY(visit->err);
-    if (found != REMIT_OK || target.type == 0 || target.is_per_process)
+    TRY(resolve_if_any(visit->path.data, &target, visit->err));
+    if (target.type == 0 || target.is_per_process)
         return REMIT_OK;
     /* A path that is granted by name stays, as for --read ~/.ssh/known_hosts through a link. */
     if (json_object_get(visit->search->view->roots, target.path) != NULL &&
@@ -228,15 +239,20 @@ static remit_status search_entry(struct visit *visit, const char *name, mode_t t
 }
 
 /* What cannot be searched is hidden: its owner could open it up again during the run. */
-static remit_status hide_unsearchable(struct visit *visit)
+static remit_status hide_unsearchable(struct visit *visit, int cause)
 {
     const struct tree_search *search = visit->search;
     const char *path = visit->path.data;
     struct stat info;
-    if (search->is_repeat || visit->state.is_out_of_view || lstat(path, &info) != 0 ||
+    if (search->is_repeat)
+        return REMIT_OK;
+    errno = cause;
+    if (os_error_is_fault(cause) || visit->state.is_out_of_view || lstat(path, &info) != 0 ||
         !S_ISDIR(info.st_mode) ||
         (info.st_uid != geteuid() && faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) != 0))
-        return REMIT_OK;
+        return os_error_is_fault(errno)
+                   ? FAIL_ERRNO(visit->err, REMIT_SYSTEM, "cannot search %.512s", path)
+                   : REMIT_OK;
     TRY(note_guarded(visit, "may hold guarded names, and was made unsearchable"));
     if (search->is_after_run)
         return REMIT_OK;
@@ -244,23 +260,26 @@ static remit_status hide_unsearchable(struct visit *visit)
     return view_limit(search->view, path, ACCESS_NONE, true, visit->err);
 }
 
-static remit_status search_entries(struct visit *visit, bool *is_whole)
+/* Sets `cause` to the errno that kept it from searching them all, or 0. */
+static remit_status search_entries(struct visit *visit, int *cause)
 {
     const size_t len = visit->path.len;
     SCOPED(listing) listing = {0};
     /* The dot needs the right to search. Names that cannot be reached cannot be mounted on. */
     buffer_add_string(&visit->path, "/.");
     TRY(buffer_check(&visit->path, visit->err));
-    *is_whole = visit->state.level <= DEPTH_MAX && len + NAME_MAX + 2 < PATH_MAX &&
-                listing_open(&listing, AT_FDCWD, visit->path.data);
+    errno = ENAMETOOLONG;
+    const bool is_open = visit->state.level <= DEPTH_MAX && len + NAME_MAX + 2 < PATH_MAX &&
+                         listing_open(&listing, AT_FDCWD, visit->path.data);
+    *cause = errno;
     buffer_truncate(&visit->path, len);
-    if (!*is_whole)
+    if (!is_open)
         return REMIT_OK;
     for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;) {
         TRY(search_entry(visit, entry->d_name, listing_type(&listing, entry)));
         buffer_truncate(&visit->path, len);
     }
-    *is_whole = errno == 0;
+    *cause = errno;
     return REMIT_OK;
 }
 
@@ -269,12 +288,12 @@ static remit_status search_directory(void *context, const struct walk_item *item
     const struct pending_directory *directory = (const struct pending_directory *)item;
     SCOPED(visit) visit = {context, directory->state, .err = err};
     buffer_add_string(&visit.path, directory->path);
-    bool is_whole = false;
-    TRY(search_entries(&visit, &is_whole));
-    if (is_whole)
+    int cause = 0;
+    TRY(search_entries(&visit, &cause));
+    if (cause == 0)
         return REMIT_OK;
     pthread_mutex_lock(&visit.search->lock);
-    const remit_status status = hide_unsearchable(&visit);
+    const remit_status status = hide_unsearchable(&visit, cause);
     pthread_mutex_unlock(&visit.search->lock);
     return status;
 }
@@ -294,11 +313,8 @@ static remit_status mask_bound_sockets(struct view *view, remit_error *err)
         if (json_object_set_new_nocheck(seen, path, json_true()) != 0)
             return FAIL_MEMORY(err);
         SCOPED(resolved_path) socket = {0};
-        const remit_status found = path_resolve(path + 1, 0, &socket, NULL);
-        if (found == REMIT_NO_MEMORY)
-            return FAIL_MEMORY(err);
-        if (found == REMIT_OK && socket.type == S_IFSOCK &&
-            view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
+        TRY(resolve_if_any(path + 1, &socket, err));
+        if (socket.type == S_IFSOCK && view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
             TRY(view_limit(view, socket.path, ACCESS_NONE, true, err));
     }
     return REMIT_OK;

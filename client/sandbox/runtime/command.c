@@ -123,8 +123,12 @@ static _Noreturn void become(const struct runtime *runtime, const struct command
 {
     const int reports = copy_above_stdio(command->reports);
     remit_error error;
-    if (run_command(runtime, command, ruleset, reports, &error) != REMIT_OK)
+    if (reports < 0) {
+        error_set(&error, REMIT_SYSTEM, errno, "cannot start the command");
+        channel_send_error(command->reports, MESSAGE_FAILED, &error);
+    } else if (run_command(runtime, command, ruleset, reports, &error) != REMIT_OK) {
         channel_send_error(reports, MESSAGE_FAILED, &error);
+    }
     _exit(EXIT_FAILURE);
 }
 
