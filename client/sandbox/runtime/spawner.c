@@ -17,8 +17,11 @@ static _Noreturn void become_command(const struct runtime *runtime, const struct
 {
     umask(spec->umask);
     const struct spawned spawned = {spec->number, getpid()};
-    if (setpgid(0, 0) != 0 || send(channel, &spawned, sizeof spawned, MSG_NOSIGNAL) < 0)
+    if (setpgid(0, 0) != 0 || send(channel, &spawned, sizeof spawned, MSG_NOSIGNAL) < 0) {
+        /* Init would wait for ever. This ends the spawner, and init then fails the call. */
+        shutdown(channel, SHUT_RDWR);
         _exit(EXIT_FAILURE);
+    }
     command_become(runtime, spec);
 }
 
