@@ -26,7 +26,7 @@ from typing import Any, Optional
 import pytest
 from sandbox_support import USERS, Box, make_scratch, remove_scratch
 from scripted_model import Call, Model, Script
-from support import PATIENCE, SOURCE, skip_unless_ci, wait_until
+from support import PATIENCE, SOURCE, require_node, skip_unless_ci, wait_until
 
 INSTALLED = Path(os.environ.get("REMIT_HARNESSES") or f"/var/tmp/remit-harnesses-{os.geteuid()}")
 KEY = "made-up-key-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -439,6 +439,8 @@ def rig_fixture(*names: str) -> Any:
             installed = (INSTALLED / "installed.json").read_bytes()
         if installed != (SOURCE / "tests/harnesses/package-lock.json").read_bytes():
             skip_unless_ci("the harnesses are not installed: run tests/harnesses/install.sh")
+        if request.param == "gemini":
+            require_node(20, "Gemini CLI")
         leave_the_network()
         root = make_scratch()
         try:

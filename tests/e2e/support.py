@@ -60,6 +60,13 @@ def skip_unless_ci(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def require_node(major, program):
+    """Debian 12 has Node.js 18, which is enough for Remit but not for every peer."""
+    version = subprocess.check_output(["node", "-p", "process.versions.node"], text=True).strip()
+    if int(version.split(".")[0]) < major:
+        skip_unless_ci(f"{program} needs Node.js {major}, and this is {version}")
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
