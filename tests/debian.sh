@@ -65,7 +65,8 @@ as_user() {
 # Only the files that differ are written, so a second run builds little.
 check_out() {
     local git=(git -c safe.directory='*' -C "$1/home/user/remit")
-    git init --quiet --initial-branch main "$1/home/user/remit"
+    [[ -d $1/home/user/remit ]] || git init --quiet "$1/home/user/remit"
+    "${git[@]}" update-index -q --refresh
     "${git[@]}" fetch --quiet "$checkout" HEAD
     "${git[@]}" reset --quiet --hard FETCH_HEAD
     chown -R --reference "$1/home/user" "$1/home/user/remit"
