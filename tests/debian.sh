@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the README's two commands on HEAD in a bare Debian, as an ordinary user with sudo. Then builds
+# Runs the README's two commands on HEAD in a bare Debian, as an ordinary user with sudo. Also builds
 # the .deb there, and runs the main job with it in a second bare system. Needs root and debootstrap.
 #
 #   tests/debian.sh SUITE [DIRECTORY [COMMAND...]]
@@ -104,7 +104,8 @@ use_package() {
     unset REMIT_TOKEN_FILE
 
     remit agent --task second sh -ec 'cat .env src/main.c >seen; ! cat ../task.token'
-    cmp seen src/main.c
+    grep 'a source' seen
+    fails_with 1 grep PASSWORD seen
     remit changes --task second | grep seen
     remit undo --task second
     [[ ! -e seen ]]
@@ -144,12 +145,14 @@ main() {
     fi
 
     as_user "$source" examples/quickstart.sh
-    as_user "$source" tests/run.sh
-    as_user "$source" sh -ec 'rm -f build/remit_*.deb; cpack --config build/CPackConfig.cmake -B build'
+    as_user "$source" sh -ec 'rm -f build/remit_*.deb
+        sudo DEBIAN_FRONTEND=noninteractive apt-get -qq install dpkg-dev file >/dev/null
+        cpack --config build/CPackConfig.cmake -B build'
     rm -rf --one-file-system "$installed"
     cp -a "$bare" "$installed"
     cp "$source"/home/user/remit/build/remit_*.deb "$installed/opt"
     as_user "$installed" bash -c "$(declare -f use_package); use_package"
+    as_user "$source" tests/run.sh
     echo "Both commands and the package work in $suite."
 }
 
