@@ -157,4 +157,3 @@ main() {
 }
 
 main "$@"
-exit
