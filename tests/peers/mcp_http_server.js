@@ -4,6 +4,9 @@ const crypto = require("crypto");
 const { serve } = require("@hono/node-server");
 const { z } = require("zod");
 
+// The libraries use this global, which Node.js 18 lacks.
+globalThis.crypto ??= crypto.webcrypto;
+
 const [mode, secret] = process.argv.slice(2);
 const say = (text) => ({ content: [{ type: "text", text }] });
 let description = "Says hello";
