@@ -97,7 +97,9 @@ with remit.task(read="."):
         os.close(2), sys.stdin.read(), os._exit(0)
     os.kill(os.getpid(), signal.SIGKILL)"""
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-B", "-c", harness], **pipes) as killed:
+    # From 3.12 on, Python warns of a fork beside any thread, and a task has one to renew it.
+    python = [sys.executable, "-B", "-W", "ignore:This process:DeprecationWarning"]
+    with subprocess.Popen([*python, "-c", harness], **pipes) as killed:
         # What revokes has its standard error, and does not wait for the forked child.
         assert killed.stderr.read() == b"" and killed.wait() == -signal.SIGKILL
         assert statuses() == {"revoked"}
