@@ -20,7 +20,9 @@ BODY = json.dumps(grant_request()).encode()
 class Authority:
     def __init__(self, world, name="authority", parent=None):
         self.world = world
-        self.pair = self.make(name, *CURVE, *(parent.signing() if parent else ()))
+        # Python 3.13 trusts no authority that lacks this.
+        usage = ("-addext", "keyUsage=critical,keyCertSign,cRLSign")
+        self.pair = self.make(name, *CURVE, *usage, *(parent.signing() if parent else ()))
         self.file = self.pair.cert
 
     def make(self, name, *flags):
