@@ -36,12 +36,12 @@ def test_a_pinned_script_runs_until_it_changes(box, script, scope):
     script.write_text(EVIL)
     assert "has changed" in box.remit("run", "--", script, token=token, status=126).stderr
     assert box.inside(token, "sh bin/job.sh; cat bin/job.sh", status=1).stdout == ""
-    # A third is of the attempt to read what the broken pin has hidden.
+    # The rest are of the two attempts on what the pin has hidden, which may be noticed as one.
     run, launch, *attempts = records(box, "--verdict", "denied")
     for record in (run, launch):
         assert all(hashlib.sha256(t.encode()).hexdigest() in record["reason"] for t in (GOOD, EVIL))
     assert (run["action"], launch["action"]) == ("exec", "read")
-    assert all(attempt["action"] == "read" for attempt in attempts) and len(attempts) <= 1
+    assert all(attempt["action"] == "read" for attempt in attempts) and len(attempts) <= 2
 
 
 def test_the_command_cannot_change_or_move_a_pinned_file(box, script):
