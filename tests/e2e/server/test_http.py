@@ -244,7 +244,12 @@ def test_a_large_declared_body_is_refused_before_it_is_sent(world, service, leng
     ],
 )
 def test_ambiguous_headers_are_refused(world, service, lines, cause):
-    assert cause in service.send(head(world, *lines) + BODY).problem(400)
+    reply = service.send(head(world, *lines) + BODY)
+    # libmicrohttpd 1.0 refuses an unknown encoding by itself, with a page of its own.
+    if lines == ["Transfer-Encoding: gzip"] and reply.body.startswith(b"<html>"):
+        assert reply.status == 400 and b"Transfer-Encoding" in reply.body
+    else:
+        assert cause in reply.problem(400)
     assert service.grants(status="all") == []
 
 
