@@ -27,7 +27,7 @@ class Kind:
 
 
 def head(key: str, line: str, start: str = "POST /v1/grants") -> bytes:
-    return f"{start} HTTP/1.1\r\nAuthorization: Bearer {key}\r\n{line}\r\n\r\n".encode()
+    return f"{start} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {key}\r\n{line}\r\n\r\n".encode()
 
 
 def slow_kinds(key: str, secure: bool) -> list[Kind]:

@@ -106,7 +106,7 @@ def start(world, transport, *flags):
 
 def request(line, key, *headers):
     return "\r\n".join(
-        [f"{line} HTTP/1.1", f"Authorization: Bearer {key}", *headers, "", ""]
+        [f"{line} HTTP/1.1", "Host: a", f"Authorization: Bearer {key}", *headers, "", ""]
     ).encode()
 
 

@@ -87,7 +87,8 @@ def test_a_stalled_log_costs_lines_and_nothing_else(bare, blocks):
     os.close(writer)
 
     def overflows():
-        with server.dial(b"HEAD /healthz HTTP/1.1\r\n\r\n" * 499 + b"GET / HTTP/1.0\n\n") as link:
+        head = b"HEAD /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
+        with server.dial(head * 499 + b"GET / HTTP/1.0\n\n") as link:
             while link.recv(100_000):
                 continue
         return server.metric("remit_log_lines_dropped_total") > 0
