@@ -18,7 +18,7 @@ def server(bare):
 
 def test_ready_only_while_the_store_answers(bare, server):
     assert server.call("GET", "/readyz").expect(200) == {"status": "ok"}
-    with closing(sqlite3.connect(bare.home / "service/remit.db", PATIENCE)) as database:
+    with closing(sqlite3.connect(bare.home / "service/remit.db", timeout=PATIENCE)) as database:
         database.execute("ALTER TABLE service RENAME TO hidden")
         server.call("GET", "/readyz").problem(503)
         database.execute("ALTER TABLE hidden RENAME TO service")
