@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hosts_support import REVOKED, Host
 from serving_support import BODY, Authority, Pair, Server, is_closed
-from support import wait_until
+from support import next_second, wait_until
 
 
 @pytest.fixture
@@ -71,7 +71,9 @@ def spoil(world, authority, pair, how):
     elif how == "password":
         world.run("openssl", "pkey", "-in", key, "-aes128", "-passout", "pass:word", "-out", new)
     elif how == "expired":
-        world.run("openssl", "x509", "-in", cert, "-signkey", key, "-days", "-1", "-out", new)
+        world.run("openssl", "x509", "-in", cert, "-signkey", key, "-days", "0", "-out", new)
+        # OpenSSL 3.5 refuses a negative number of days.
+        next_second()
     elif how == "cut short":
         new.write_bytes(cert.read_bytes()[:200])
     elif how == "pipe":
