@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Runs the README's two commands on HEAD in a bare Debian, as an ordinary user with sudo. Also builds
-# the .deb there, and runs the main job with it in a second bare system. Needs root and debootstrap.
+# Runs the README's two commands on HEAD in a bare Debian, as an ordinary user with sudo. Also
+# builds the .deb, and runs the main job with it in a second bare system. Needs debootstrap.
 #
-#   tests/debian.sh SUITE [DIRECTORY [COMMAND...]]
+#   sudo tests/debian.sh SUITE [DIRECTORY [COMMAND...]]
 #
 # DIRECTORY keeps the systems for the next run. A COMMAND runs in the user's checkout instead of all
 # that. DEBOOTSTRAP_OPTIONS is passed on, for example --unpack-tarball=FILE.
@@ -76,8 +76,8 @@ check_out() {
 use_package() {
     set -eux
     sudo apt-get -qq update
-    sudo DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends /opt/remit_*.deb \
-        >/dev/null
+    sudo DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
+        /opt/remit_*.deb >/dev/null
     fails_with() {
         local status=0
         "${@:2}" || status=$?
