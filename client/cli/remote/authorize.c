@@ -135,6 +135,21 @@ static remit_status read_address(const struct options *options, struct listen_ad
     return REMIT_OK;
 }
 
+/* Not left to libmicrohttpd, after which errno does not say what failed. */
+static remit_status open_listener(const struct listen_address *address, int *out, remit_error *err)
+{
+    const struct addrinfo *found = address->found;
+    const int on = 1;
+    SCOPED_FD fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        (found->ai_family == AF_INET6 &&
+         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on) != 0) ||
+        bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0)
+        return FAIL_ERRNO(err, REMIT_SETUP, "cannot listen on that port of %s", address->host);
+    *out = fd_take(&fd);
+    return REMIT_OK;
+}
+
 /* Until a signal ends it. On poll, for the reasons that remitd has. */
 static remit_status serve(remit_verifier *verifier, const struct listen_address *address,
                           remit_error *err)
@@ -145,14 +160,15 @@ static remit_status serve(remit_verifier *verifier, const struct listen_address 
     sigaddset(&stop_signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
-    const unsigned family = address->found->ai_family == AF_INET6 ? MHD_USE_IPv6 : 0;
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | family, 0, NULL, NULL, serve_request, verifier,
-        MHD_OPTION_SOCK_ADDR, address->found->ai_addr, MHD_OPTION_THREAD_POOL_SIZE,
-        (unsigned)THREADS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_ROOM, MHD_OPTION_END);
+    int listener = -1; /* the daemon closes it */
+    TRY(open_listener(address, &listener, err));
+    struct MHD_Daemon *daemon =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, serve_request, verifier,
+                         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_THREAD_POOL_SIZE,
+                         (unsigned)THREADS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_ROOM, MHD_OPTION_END);
     if (daemon == NULL)
-        return FAIL_ERRNO(err, REMIT_SETUP, "cannot listen on that port of %s", address->host);
+        return FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
     SCOPED(buffer) bound = {0};
     endpoint_write(&bound, address->host,
                    MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port);

@@ -92,6 +92,16 @@ remit_status home_path(const char *home, const char *name, char **out, remit_err
     return buffer_take(&path, out, err);
 }
 
+/* Takes `name`. */
+static remit_status insert_sorted(json_t *names, json_t *name, remit_error *err)
+{
+    size_t at = json_array_size(names);
+    while (name != NULL && at > 0 &&
+           strcmp(json_string_value(json_array_get(names, at - 1)), json_string_value(name)) > 0)
+        at--;
+    return json_array_insert_new(names, at, name) == 0 ? REMIT_OK : FAIL_MEMORY(err);
+}
+
 remit_status home_list(const char *home, const char *name, const char *extension, json_t **out,
                        remit_error *err)
 {
@@ -103,7 +113,7 @@ remit_status home_list(const char *home, const char *name, const char *extension
     if (fd >= 0 && listing_open(&listing, fd, "."))
         for (const struct dirent *entry; (entry = listing_next(&listing)) != NULL;)
             if (string_ends(entry->d_name, extension))
-                TRY(document_append(
+                TRY(insert_sorted(
                     names, json_stringn(entry->d_name, strlen(entry->d_name) - strlen(extension)),
                     err));
     *out = json_incref(names);

@@ -41,7 +41,7 @@ MUST_CHECK remit_status home_find(const char *given, char **out, remit_error *er
 
 MUST_CHECK remit_status home_path(const char *home, const char *name, char **out, remit_error *err);
 
-/* An array of the names in its directory `name` that end in `extension`, less that, in no order. */
+/* An array of the names in its directory `name` that end in `extension`, less that, sorted. */
 MUST_CHECK remit_status home_list(const char *home, const char *name, const char *extension,
                                   json_t **out, remit_error *err);
 

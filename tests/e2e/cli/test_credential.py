@@ -30,6 +30,12 @@ def add_bytes(world, data):
     return world.run("sh", "-c", command, status=None)
 
 
+def test_the_list_is_sorted_by_name(bare):
+    for name in "dagcfbhe":
+        bare.remit("credential", "add", name, *HOST, *BEARER, stdin=SECRET)
+    assert [row["name"] for row in listed(bare)] == list("abcdefgh")
+
+
 def test_add_list_replace_and_remove(bare):
     assert listed(bare) == []
     hosts = ["--host", "API.example.com.", "--host", "*.b.test:8443", "--host", "https://[::1]:9/"]
