@@ -149,7 +149,8 @@ void command_await(const struct runtime *runtime, int channel)
     struct incoming request = {0};
     struct command_spec command = {0};
     if (!channel_receive_fds(channel, &request.message, &request.fds) ||
-        command_spec_decode(&request, &command, NULL) != REMIT_OK)
+        command_spec_decode(&request, &command, NULL) != REMIT_OK ||
+        !channel_send_message(channel, &(struct message){MESSAGE_READY}, NULL, 0))
         _exit(EXIT_FAILURE);
     if (status == REMIT_OK)
         become(runtime, &command, &ruleset);

@@ -16,6 +16,7 @@ static void forget(struct running_command *command)
 {
     fd_clear(&command->job);
     fd_clear(&command->reports);
+    fd_clear(&command->to_standby);
     *command = (struct running_command){0};
 }
 
@@ -36,14 +37,14 @@ remit_status commands_prepare(struct commands *commands, remit_error *err)
 }
 
 static remit_status start_own(struct commands *commands, const struct command_spec *spec,
-                              pid_t *out, remit_error *err)
+                              pid_t *out, int *channel, remit_error *err)
 {
     if (commands->standby == 0)
         TRY(commands_prepare(commands, err));
-    SCOPED_FD channel = fd_take(&commands->to_standby);
+    *channel = fd_take(&commands->to_standby);
     *out = commands->standby;
     commands->standby = 0;
-    return command_spec_send(channel, spec, err);
+    return command_spec_send(*channel, spec, err);
 }
 
 /* Init does not wait for the spawner, which a command may have stopped. */
@@ -67,12 +68,14 @@ static remit_status start(struct commands *commands, struct command_spec *spec, 
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
     spec->number = commands->started = commands->started % INT_MAX + 1;
     pid_t pid = 0;
+    SCOPED_FD to_standby = -1;
     if (spec->is_kept)
         TRY(start_kept(commands, spec, err));
     else
-        TRY(start_own(commands, spec, &pid, err));
+        TRY(start_own(commands, spec, &pid, &to_standby, err));
     *command = (struct running_command){spec->number, pid, fd_take(&job), fd_take(&reports),
                                         spec->is_kept};
+    command->to_standby = fd_take(&to_standby);
     if (spec->directory_file != NULL)
         (void)snprintf(command->directory_file, sizeof command->directory_file, "%s",
                        spec->directory_file);
@@ -127,6 +130,17 @@ static void report_directory(const struct running_command *command)
     channel_send_error(command->reports, MESSAGE_DIRECTORY, &path);
 }
 
+/* A process that never got its request has nobody to tell, and its status is not the command's. */
+static void report_end(const struct running_command *command, int wait_status)
+{
+    static const remit_error lost = {REMIT_SYSTEM, 0, "cannot pass the command to its process"};
+    if (command->is_kept || WIFSIGNALED(wait_status) ||
+        recv(command->to_standby, &(char){0}, 1, MSG_DONTWAIT) == 1)
+        channel_send(command->reports, MESSAGE_EXITED, wait_status, -1);
+    else
+        channel_send_error(command->reports, MESSAGE_FAILED, &lost);
+}
+
 void commands_note_status(struct commands *commands, pid_t child, int wait_status)
 {
     const bool has_ended = WIFEXITED(wait_status) || WIFSIGNALED(wait_status);
@@ -148,7 +162,7 @@ void commands_note_status(struct commands *commands, pid_t child, int wait_statu
             return;
         if (command->directory_file[0] != '\0')
             report_directory(command);
-        channel_send(command->reports, MESSAGE_EXITED, wait_status, -1);
+        report_end(command, wait_status);
         forget(command);
     }
 }

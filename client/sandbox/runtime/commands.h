@@ -21,6 +21,7 @@ struct running_command {
     int stop_signal; /* 0 while it runs */
     bool stop_is_reported;
     bool awaits_answer;
+    int to_standby; /* on which its process says that it has the request, unless it is kept */
 };
 
 struct commands {
