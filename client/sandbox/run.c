@@ -52,6 +52,8 @@ static remit_status take_stdio(int stdio[3], const int *given, remit_error *err)
         int fd = given != NULL ? given[i] : i;
         struct stat info;
         stdio[i] = fd >= 0 && fstat(fd, &info) == 0 ? fd : -1;
+        if (fd >= 0 && stdio[i] < 0 && errno != EBADF)
+            return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot examine descriptor %d", i);
         if (stdio[i] >= 0 && S_ISDIR(info.st_mode))
             return FAIL_INPUT(
                 err, "descriptor %d is a directory, which would lead out of the sandbox", i);
