@@ -15,13 +15,23 @@ enum {
     LATE_OUTPUT_MS = 50 /* for a process that ends just after the command, as in `>(tee log)` */
 };
 
+/* A failure loses output, so the call must not end as a success. */
+static bool await_events(struct stream_relay *relay, struct pollfd *events, nfds_t count,
+                         int wait_ms)
+{
+    const int ready = poll(events, count, wait_ms);
+    if (ready < 0 && !relay->is_input)
+        relay->os_error = errno;
+    return ready > 0;
+}
+
 /* In parts for which a pipe that is writable has room, so that it can be given up. */
 static bool write_all(struct stream_relay *relay, const char *bytes, size_t len)
 {
     while (len > 0) {
         struct pollfd events[] = {{relay->to, POLLOUT},
                                   {relay->is_input ? relay->stop : relay->abandon, POLLIN}};
-        if (poll(events, COUNT(events), -1) < 0 || events[1].revents != 0)
+        if (!await_events(relay, events, COUNT(events), -1) || events[1].revents != 0)
             return false;
         const ssize_t written = write(relay->to, bytes, len < PIPE_BUF ? len : PIPE_BUF);
         if (written < 0 && errno != EAGAIN) {
@@ -45,10 +55,10 @@ static ssize_t copy_once(struct stream_relay *relay)
     return len;
 }
 
-static bool has_more(const struct stream_relay *relay, int64_t wait_ms)
+static bool has_more(struct stream_relay *relay, int64_t wait_ms)
 {
     return !relay->has_ended && wait_ms >= 0 &&
-           poll(&(struct pollfd){relay->from, POLLIN}, 1, (int)wait_ms) > 0;
+           await_events(relay, &(struct pollfd){relay->from, POLLIN}, 1, (int)wait_ms);
 }
 
 /* The command can have left no more than its stream holds. A child may write on for ever. */
@@ -66,7 +76,8 @@ static void *copy_stream(void *context)
 {
     struct stream_relay *relay = context;
     struct pollfd events[] = {{relay->from, POLLIN}, {relay->stop, POLLIN}};
-    while (!relay->has_ended && poll(events, COUNT(events), -1) > 0 && events[1].revents == 0)
+    while (!relay->has_ended && await_events(relay, events, COUNT(events), -1) &&
+           events[1].revents == 0)
         copy_once(relay);
     if (!relay->is_input)
         copy_rest(relay);
