@@ -27,6 +27,8 @@ set_property(TEST ${long} PROPERTY COST 100)
 # With sanitizers these take minutes, for code that everyday_files, git_guard and twin_trees run.
 if(REMIT_SANITIZE)
   set_property(TEST e2e.everyday_tools e2e.everyday_git e2e.sandbox_property PROPERTY DISABLED ON)
+  # These run a benchmark and a browser, whose calls other suites make too.
+  set_property(TEST e2e.containment e2e.console e2e.team_console PROPERTY DISABLED ON)
   # The injector replaces the allocator, and has not been fitted to a sanitizer's.
   set_property(TEST e2e.faults_changes e2e.faults_egress e2e.faults_inner e2e.faults_launch
     PROPERTY DISABLED ON)
