@@ -237,7 +237,8 @@ def test_a_lost_session_is_started_again_even_after_an_outage(connect, remote):
     remote.session += 1
     assert "Try again" in refusal(proxy.call())
     assert proxy.call() == {"ok": True}
-    assert remote.methods().count("logging/setLevel") == 2
+    # It travels beside the call, on a connection of its own.
+    wait_until(lambda: remote.methods().count("logging/setLevel") == 2)
     remote.outage = 404
     assert "Try again" in refusal(proxy.call())
     assert "404" in failure(proxy)

@@ -170,5 +170,6 @@ def test_it_cannot_issue(bare, lib, name):
 def test_the_manual_is_installed(bare, prefix):
     page = bare.run("man", "3", "remit_open", env={"MANPATH": prefix / "share/man"}).stdout
     assert "remit_status remit_open(" in page
-    for name in ("README.md", "SECURITY.md", "CONTRIBUTING.md", "docs/c-api.md"):
+    # Pages that link to sources are rewritten, and test_docs.py follows their links.
+    for name in ("README.md", "SECURITY.md", "CONTRIBUTING.md", "docs/concepts.md"):
         assert (prefix / "share/doc/remit" / name).read_text() == (SOURCE / name).read_text()
