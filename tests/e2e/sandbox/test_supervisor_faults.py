@@ -42,7 +42,7 @@ int linkat(int from, const char *source, int to, const char *target, int flags)
 int shutdown(int fd, int how)
 {
     int result = syscall(SYS_shutdown, fd, how);
-    pause_if(how == SHUT_RDWR);
+    pause_if(how == SHUT_RDWR && access(ROOT "/launched", F_OK) == 0);
     return result;
 }
 """
@@ -92,6 +92,8 @@ def test_another_sandbox_cannot_swap_the_source_of_a_move(box, move, swap):
 def test_a_call_that_ends_a_sandbox_joins_the_one_that_another_call_starts(box):
     token = box.grant("--write", ".")
     keep(box, token, "true", env=pausing(box))
+    # A launch shuts a socket down too.
+    box.write("launched", "")
     narrower = renew(box, token, "--read", ".")
     first = box.spawn("remit", "run", "--keep", "--", "cat", "/tmp/mark", token=narrower)
     wait_until((box.root / "paused").exists)
