@@ -109,7 +109,7 @@ def stuck_renewal(box):
     box.shim["SHIM_CLOCK"] = clock = box.write("clock", "0 0")
     token = box.grant("--write", ".", "--ttl", "3m")
     renewed = renew(box, token, "--write", ".", "--ttl", "1h")
-    line = "touch first; echo ready; read -r; touch second"
+    line = "touch first; echo ready; read -r; touch second; read -r _ || true"
     child = start(box, None, line, "--keep", "--token-file", put_token(box, token))
     with open(lock_file(box)) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
