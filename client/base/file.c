@@ -27,6 +27,14 @@ remit_status file_read_fd(int fd, size_t limit, struct buffer *out, remit_error 
     return FAIL_INPUT(err, "larger than the limit of %zu bytes", limit);
 }
 
+bool file_is_same(int a, int b)
+{
+    struct stat of_a;
+    struct stat of_b;
+    return fstat(a, &of_a) == 0 && fstat(b, &of_b) == 0 && of_a.st_dev == of_b.st_dev &&
+           of_a.st_ino == of_b.st_ino;
+}
+
 int file_open(const char *path)
 {
     if (string_equal(path, "/dev/stdin"))

@@ -34,4 +34,7 @@ MUST_CHECK remit_status file_make_directories(const char *path, remit_error *err
 /* True only if it is certain that nothing is at `path`. */
 bool file_is_absent(const char *path);
 
+/* Are both descriptors open on one file? False if either cannot be examined. */
+bool file_is_same(int a, int b);
+
 #endif

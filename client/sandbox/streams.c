@@ -1,6 +1,7 @@
 #include "sandbox/streams.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -94,14 +95,6 @@ static void add_relay(struct streams *streams, struct stream_relay relay)
     added->done = streams->done;
 }
 
-static bool is_same_file(int a, int b)
-{
-    struct stat left;
-    struct stat right;
-    return fstat(a, &left) == 0 && fstat(b, &right) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
-}
-
 static remit_status relay_output(struct streams *streams, int *fd, remit_error *err)
 {
     int ends[2];
@@ -174,7 +167,7 @@ remit_status streams_prepare(struct streams *streams, const struct supervisor *s
     for (size_t i = STDERR_FILENO + 1; i-- > 0;)
         streams->terminal = isatty(stdio[i]) ? stdio[i] : streams->terminal;
     bool is_replaced[3] = {false};
-    const bool is_joined = is_same_file(stdio[STDOUT_FILENO], stdio[STDERR_FILENO]);
+    const bool is_joined = file_is_same(stdio[STDOUT_FILENO], stdio[STDERR_FILENO]);
     if (streams->terminal >= 0)
         TRY(relay_terminal(streams, stdio, is_replaced, err));
     if (stdio[STDOUT_FILENO] >= 0 && !is_replaced[STDOUT_FILENO])

@@ -112,14 +112,6 @@ void stand_ins_settle(struct changes *changes, bool all)
     }
 }
 
-static bool is_same_file(int a, int b)
-{
-    struct stat of_a;
-    struct stat of_b;
-    return fstat(a, &of_a) == 0 && fstat(b, &of_b) == 0 && of_a.st_dev == of_b.st_dev &&
-           of_a.st_ino == of_b.st_ino;
-}
-
 /*
  * A close that fails here is not made, but no program tries one again. So a filler takes the
  * descriptor's place, which ends the stand-in and marks the number as free.
@@ -144,7 +136,7 @@ int serve_close(const struct call *call)
     if (fd < 0 || fstat(fd, &closed) != 0 || closed.st_size == 0)
         return CALL_CONTINUE;
     for (struct stand_in *each = call->changes->stand_ins; each != NULL; each = each->next)
-        if (is_same_file(each->file, fd))
+        if (file_is_same(each->file, fd))
             return judge(call->changes, each) ? CALL_CONTINUE : refuse_close(call);
     return CALL_CONTINUE;
 }
@@ -165,7 +157,7 @@ static int free_number(const struct call *call)
 {
     for (int number = STAND_IN_FIRST_FD; number < STAND_IN_FIRST_FD + STAND_IN_FDS; number++) {
         SCOPED_FD taken = thread_take_fd(call->thread, number);
-        if (taken < 0 || is_same_file(taken, call->changes->filler))
+        if (taken < 0 || file_is_same(taken, call->changes->filler))
             return number;
     }
     return -1;
