@@ -1,6 +1,6 @@
 # From the bottom up: a folder uses only those before it.
 foreach(folder
-    base program scope token git verify/state verify credential shell policy policy/lint
+    base program scope listener token git verify/state verify credential shell policy policy/lint
     policy/diff policy/suggest egress sandbox/state sandbox/undo sandbox/guard sandbox sandbox/inner
     sandbox/plan sandbox/runtime sandbox/changes sandbox/supervisor service adapters adapters/hook
     adapters/mcp adapters/mcp/http adapters/authorize adapters/profile cli/common cli/remit

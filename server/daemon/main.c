@@ -5,11 +5,11 @@
 #include "daemon/background.h"
 #include "domain/staleness.h"
 #include "domain/startup.h"
+#include "listener/listener.h"
 #include "oidc/issuers.h"
 #include "oidc/jwt.h"
 #include "program/options.h"
 #include "transport/server.h"
-#include "transport/socket.h"
 #include "verify/state/address.h"
 #include "verify/state/home.h"
 #include "webhook/queue.h"
@@ -104,8 +104,11 @@ static remit_status open_listener(const struct options *options, bool is_secure,
 {
     const char *address = options_value(options, "listen");
     buffer_add_string(url, is_secure ? "https://" : "http://");
-    return socket_listen(address != NULL ? address : LISTEN_DEFAULT,
-                         is_secure || options_has(options, "allow-plain-http"), fd, url, err);
+    const char *refusal = "keys and tokens would cross the network in the clear; give --tls-cert "
+                          "and --tls-key, or --allow-plain-http if something else protects them";
+    if (is_secure || options_has(options, "allow-plain-http"))
+        refusal = NULL;
+    return listener_open(address != NULL ? address : LISTEN_DEFAULT, refusal, fd, url, err);
 }
 
 /* Before the first request, so that no event and no count is missed. */

@@ -6,9 +6,9 @@
 #include "domain/local_host.h"
 #include "transport/connections.h"
 #include "transport/head.h"
+#include "transport/linger.h"
 #include "transport/quota.h"
 #include "transport/send.h"
-#include "transport/socket.h"
 #include "transport/tls.h"
 
 enum {

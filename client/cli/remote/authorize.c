@@ -1,11 +1,9 @@
 #include "adapters/authorize/forwarded.h"
-#include "base/text.h"
 #include "cli/common/command.h"
 #include "cli/common/output.h"
-#include "scope/host.h"
+#include "listener/listener.h"
 
 #include <microhttpd.h>
-#include <netdb.h>
 #include <signal.h>
 
 enum {
@@ -102,56 +100,20 @@ static enum MHD_Result serve_request(void *verifier, struct MHD_Connection *conn
     return result;
 }
 
-struct listen_address {
-    struct addrinfo *found;
-    char host[HOST_SIZE]; /* in numbers */
-};
-
-static void listen_address_clear(struct listen_address *address)
+static remit_status open_listener(const struct options *options, int *fd, struct buffer *url,
+                                  remit_error *err)
 {
-    if (address->found != NULL)
-        freeaddrinfo(address->found);
-}
-
-static remit_status read_address(const struct options *options, struct listen_address *out,
-                                 remit_error *err)
-{
-    const char *typed = options_value(options, "listen");
-    const char *colon = typed != NULL ? strrchr(typed, ':') : NULL;
-    int64_t port = 0;
-    if (colon == NULL || !text_to_number(span_of(colon + 1), UINT16_MAX, &port))
-        return FAIL_INPUT(err, "expected HOST:PORT, such as 127.0.0.1:7365");
-    TRY(host_normalize((struct span){typed, (size_t)(colon - typed)}, out->host, err));
-    int failure = getaddrinfo(out->host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
-                              &out->found);
-    if (failure == 0)
-        failure = getnameinfo(out->found->ai_addr, out->found->ai_addrlen, out->host,
-                              sizeof out->host, NULL, 0, NI_NUMERICHOST);
-    if (failure != 0)
-        return FAIL(err, REMIT_SETUP, "%s: %s", out->host, gai_strerror(failure));
-    if (!host_is_loopback(out->host) && !options_has(options, "allow-plain-http"))
-        return FAIL_INPUT(err, "tokens would reach %s unencrypted; --allow-plain-http permits that",
-                          out->host);
-    return REMIT_OK;
-}
-
-/* Not left to libmicrohttpd, after which errno does not say what failed. */
-static remit_status open_listener(const struct listen_address *address, int *out, remit_error *err)
-{
-    const struct addrinfo *found = address->found;
-    const int on = 1;
-    SCOPED_FD fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        (found->ai_family == AF_INET6 &&
-         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on) != 0) ||
-        bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0)
-        return FAIL_ERRNO(err, REMIT_SETUP, "cannot listen on that port of %s", address->host);
-    *out = fd_take(&fd);
-    return REMIT_OK;
+    const char *address = options_value(options, "listen");
+    if (address == NULL)
+        return FAIL_INPUT(err, "--listen: expected HOST:PORT, such as 127.0.0.1:7365");
+    const char *refusal = "tokens would cross the network in the clear; give --allow-plain-http if "
+                          "something else protects them";
+    return listener_open(address, options_has(options, "allow-plain-http") ? NULL : refusal, fd,
+                         url, err);
 }
 
 /* Until a signal ends it. On poll, for the reasons that remitd has. */
-static remit_status serve(remit_verifier *verifier, const struct listen_address *address,
+static remit_status serve(remit_verifier *verifier, int *listener, const char *address,
                           remit_error *err)
 {
     sigset_t stop_signals;
@@ -160,19 +122,14 @@ static remit_status serve(remit_verifier *verifier, const struct listen_address 
     sigaddset(&stop_signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
-    int listener = -1; /* the daemon closes it */
-    TRY(open_listener(address, &listener, err));
     struct MHD_Daemon *daemon =
         MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, serve_request, verifier,
-                         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_THREAD_POOL_SIZE,
+                         MHD_OPTION_LISTEN_SOCKET, fd_take(listener), MHD_OPTION_THREAD_POOL_SIZE,
                          (unsigned)THREADS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
                          MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_ROOM, MHD_OPTION_END);
     if (daemon == NULL)
         return FAIL(err, REMIT_SYSTEM, "cannot start the HTTP server");
-    SCOPED(buffer) bound = {0};
-    endpoint_write(&bound, address->host,
-                   MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
-    const remit_status status = output_line(err, "listening on http://%s", buffer_text(&bound));
+    const remit_status status = output_line(err, "listening on http://%s", address);
     int received = 0;
     if (status == REMIT_OK)
         sigwait(&stop_signals, &received);
@@ -182,11 +139,12 @@ static remit_status serve(remit_verifier *verifier, const struct listen_address 
 
 static remit_status authorize_main(const struct options *options, remit_error *err)
 {
-    SCOPED(listen_address) address = {0};
+    SCOPED(buffer) address = {0};
+    SCOPED_FD listener = -1;
     remit_verifier *verifier = NULL;
-    TRY_AT(read_address(options, &address, err), err, "--listen");
+    TRY(open_listener(options, &listener, &address, err));
     TRY(remit_verifier_open(options_value(options, "home"), &verifier, err));
-    const remit_status status = serve(verifier, &address, err);
+    const remit_status status = serve(verifier, &listener, address.data, err);
     remit_verifier_free(verifier);
     return status;
 }

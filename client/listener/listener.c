@@ -1,21 +1,10 @@
-#include "transport/socket.h"
+#include "listener/listener.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "scope/host.h"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <netdb.h>
-#include <poll.h>
-#include <pthread.h>
-#include <stdatomic.h>
-
-enum {
-    LINGER_SECONDS = 5,
-    LINGERING_MAX = 32,
-    DISCARD_STEP = 64 * 1024
-};
 
 static remit_status resolve(const char *address, struct addrinfo **out, remit_error *err)
 {
@@ -53,13 +42,11 @@ static remit_status write_url(int fd, struct buffer *url, remit_error *err)
     return buffer_check(url, err);
 }
 
-static remit_status bind_to(const struct addrinfo *address, bool beyond_loopback, int *out,
+static remit_status bind_to(const struct addrinfo *address, const char *if_not_loopback, int *out,
                             remit_error *err)
 {
-    if (!beyond_loopback && !is_loopback(address))
-        return FAIL(err, REMIT_SETUP,
-                    "keys and tokens would cross the network in the clear; give --tls-cert and "
-                    "--tls-key, or --allow-plain-http if something else protects them");
+    if (if_not_loopback != NULL && !is_loopback(address))
+        return FAIL(err, REMIT_SETUP, "%s", if_not_loopback);
     const int on = 1;
     SCOPED_FD fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
@@ -69,46 +56,13 @@ static remit_status bind_to(const struct addrinfo *address, bool beyond_loopback
     return REMIT_OK;
 }
 
-remit_status socket_listen(const char *address, bool beyond_loopback, int *fd, struct buffer *url,
-                           remit_error *err)
+remit_status listener_open(const char *address, const char *if_not_loopback, int *fd,
+                           struct buffer *url, remit_error *err)
 {
     struct addrinfo *found = NULL;
     TRY_AT(resolve(address, &found, err), err, "--listen %.300s", address);
-    remit_status status = bind_to(found, beyond_loopback, fd, err);
+    remit_status status = bind_to(found, if_not_loopback, fd, err);
     freeaddrinfo(found);
     TRY_AT(status, err, "--listen %.300s", address);
     return write_url(*fd, url, err);
-}
-
-/* Each slot is a descriptor plus one, or 0 while it is free. */
-static atomic_int lingering[LINGERING_MAX];
-
-static void *discard(void *context)
-{
-    atomic_int *slot = context;
-    struct pollfd socket = {.fd = *slot - 1, .events = POLLIN};
-    for (int64_t deadline = clock_now() + LINGER_SECONDS; clock_now() < deadline;)
-        if (poll(&socket, 1, 1000) > 0 && recv(socket.fd, NULL, DISCARD_STEP, MSG_TRUNC) <= 0)
-            break;
-    close(socket.fd);
-    *slot = 0;
-    return NULL;
-}
-
-void socket_linger(int fd)
-{
-    SCOPED_FD copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    for (size_t i = 0; i < LINGERING_MAX && copy >= 0; i++) {
-        int free_slot = 0;
-        pthread_t thread;
-        if (!atomic_compare_exchange_strong(&lingering[i], &free_slot, copy + 1))
-            continue;
-        if (pthread_create(&thread, NULL, discard, &lingering[i]) == 0) {
-            pthread_detach(thread);
-            fd_take(&copy);
-        } else {
-            lingering[i] = 0;
-        }
-        return;
-    }
 }
