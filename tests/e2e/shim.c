@@ -6,6 +6,7 @@
  *   SHIM_LANDLOCK   the highest Landlock version that the kernel admits to; 0 is none
  *   SHIM_NO_USERNS  if set, the kernel refuses new namespaces
  *   SHIM_CLOCK      a file with the seconds to add to the real and to the monotonic clock
+ *   SHIM_NO_TRACE   if set, the first attempt to trace a process fails
  *
  * A connection to anything but loopback fails before it reaches the kernel.
  */
@@ -17,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -89,6 +91,22 @@ REPLACES int clock_gettime(clockid_t clock_id, struct timespec *tp)
     if (clock_id == CLOCK_REALTIME || clock_id == CLOCK_MONOTONIC)
         tp->tv_sec += clock_id == CLOCK_REALTIME ? real : strtol(rest, NULL, 10);
     return result;
+}
+
+REPLACES long ptrace(enum __ptrace_request request, ...)
+{
+    static int attempts;
+    va_list list;
+    va_start(list, request);
+    const pid_t pid = va_arg(list, pid_t);
+    void *address = va_arg(list, void *);
+    void *data = va_arg(list, void *);
+    va_end(list);
+    if (request == PTRACE_SEIZE && getenv("SHIM_NO_TRACE") != NULL && attempts++ == 0) {
+        errno = EPERM;
+        return -1;
+    }
+    return NEXT(ptrace)(request, pid, address, data);
 }
 
 /* Reading arguments that were not passed is harmless here, and is what the real one does. */

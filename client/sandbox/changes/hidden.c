@@ -1,7 +1,8 @@
 /*
  * Seeing an attempt to read a hidden file, though reads do not stop at the supervisor. Each mask is
  * readable and has a lease on it, so an open waits in the kernel, and the supervisor gets a signal.
- * It then makes the mask unreadable and has the open start again, which now fails.
+ * It then makes the mask unreadable and has the open start again, which now fails. The lease stays
+ * a little longer, for an open that had passed the check of the mode but was not yet waiting.
  */
 #include "sandbox/changes/state.h"
 
@@ -23,6 +24,7 @@ enum {
     LOCKS_MAX = 16 * 1024 * 1024,
     WAITERS_MAX = 64,
     ATTEMPTS_MAX = 64, /* an open that is not started again succeeds, and reads the mask's text */
+    ROUNDS_MAX = 8,
     REARM_MS = 20,
     SIGNAL_WAIT_MS = 100
 };
@@ -30,6 +32,7 @@ enum {
 struct mask {
     const char *path;
     int fd;
+    int rounds; /* how many more times a broken lease is searched for waiters */
 };
 
 struct masks {
@@ -145,24 +148,33 @@ static size_t disarm(struct changes *changes, const struct mask *mask, pid_t wai
     return count;
 }
 
-static bool refuse_opens(struct changes *changes, const struct mask *mask)
+/* The lease is given up once a later round finds that nothing waits. */
+static bool refuse_opens(struct changes *changes, struct mask *mask)
 {
     pid_t waiters[WAITERS_MAX];
-    if (!changes_lock(changes))
-        return false;
-    const size_t count = disarm(changes, mask, waiters);
-    changes_unlock(changes);
+    size_t count = 0;
+    if (mask->rounds > 0) {
+        count = find_waiters(mask->fd, waiters);
+        mask->rounds = count > 0 ? mask->rounds - 1 : 0;
+    } else {
+        if (!changes_lock(changes))
+            return false;
+        count = disarm(changes, mask, waiters);
+        changes_unlock(changes);
+        mask->rounds = ROUNDS_MAX;
+    }
     for (size_t i = 0; i < count; i++)
         for (int attempt = 0; attempt < ATTEMPTS_MAX && !restart_opens(waiters[i]); attempt++)
             continue;
-    fcntl(mask->fd, F_SETLEASE, F_UNLCK);
+    if (mask->rounds == 0)
+        fcntl(mask->fd, F_SETLEASE, F_UNLCK);
     return true;
 }
 
 /* Every signal is blocked in the supervisor, so SIGIO waits for this thread. */
 static void *watch_masks(void *context)
 {
-    const struct masks *masks = context;
+    struct masks *masks = context;
     sigset_t breaks;
     sigemptyset(&breaks);
     sigaddset(&breaks, SIGIO);
@@ -172,13 +184,15 @@ static void *watch_masks(void *context)
         const struct timespec pause = {0, REARM_MS * 1000L * 1000};
         const bool is_quiet =
             sigtimedwait(&breaks, NULL, is_armed ? NULL : &pause) < 0 && errno == EAGAIN;
-        for (const struct mask *mask = masks->items; mask < masks->items + masks->count; mask++) {
-            if (is_opened(mask) && !refuse_opens(masks->changes, mask))
-                return NULL;
-            if (is_quiet && fcntl(mask->fd, F_GETLEASE) == F_UNLCK)
-                arm(mask->fd);
-        }
         is_armed = is_quiet;
+        for (struct mask *mask = masks->items; mask < masks->items + masks->count; mask++) {
+            if ((mask->rounds > 0 ? is_quiet : is_opened(mask)) &&
+                !refuse_opens(masks->changes, mask))
+                return NULL;
+            if (is_quiet && mask->rounds == 0 && fcntl(mask->fd, F_GETLEASE) == F_UNLCK)
+                arm(mask->fd);
+            is_armed &= mask->rounds == 0;
+        }
     }
 }
 

@@ -139,6 +139,12 @@ def test_a_hidden_file_fails_under_a_debugger_too(box):
 
 
 @one_user
+def test_a_reader_that_was_missed_at_first_fails_too(box):
+    result = box.inside(box.grant(*RECIPE), "! cat .env", env={"SHIM_NO_TRACE": 1})
+    assert "Permission denied" in result.stderr and result.stdout == ""
+
+
+@one_user
 def test_listing_a_hidden_file_is_no_attempt(box):
     assert box.inside(box.grant(*RECIPE), "ls -la && stat .env").stderr == ""
 
