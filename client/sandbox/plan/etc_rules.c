@@ -162,11 +162,10 @@ static remit_status add_rule(json_t *rules, const char *directory, struct span n
     buffer_add_byte(&path, '/');
     buffer_add(&path, name.data, name.len);
     TRY(buffer_check(&path, err));
-    remit_error error = {REMIT_OK};
-    if (is_link && path_resolve(path.data, 0, &target, &error) == REMIT_OK)
+    if (is_link) {
+        TRY(resolve_if_any(path.data, &target, err));
         TRY(set_rule(rules, target.path, rule, err));
-    else if (error.status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
-        return FAIL(err, error.status, "%s", error.message);
+    }
     return set_rule(rules, path.data, rule, err);
 }
 

@@ -54,9 +54,8 @@ static remit_status hold_denied(struct view *view, const char *path, remit_error
     remit_status status = placeholders_hold(&view->placeholders, path, &held, err);
     if (status != REMIT_OK && status != REMIT_SYSTEM)
         return status;
-    mode_t type = type_without_links(path);
-    if (type == 0 && os_error_is_fault(errno))
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", path);
+    mode_t type = 0;
+    TRY(type_or_fault(path, &type, err));
     if (type == 0) /* What kept the placeholder out must keep the command out too. */
         return view_limit(view, part.path, may_create_in(&part) ? ACCESS_READ : around, false, err);
     struct mount limit = {(char *)path, NULL, MOUNT_SELF, view_access(view, path, type),

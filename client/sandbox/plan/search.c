@@ -111,19 +111,6 @@ static remit_status note_guarded(struct visit *visit, const char *what)
                : FAIL_MEMORY(visit->err);
 }
 
-/* A path that cannot be resolved leads nowhere, unless a fault is the reason. */
-static remit_status resolve_if_any(const char *path, struct resolved_path *out, remit_error *err)
-{
-    remit_error error;
-    const remit_status status = path_resolve(path, 0, out, &error);
-    if (status == REMIT_OK)
-        return REMIT_OK;
-    if (status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
-        return FAIL(err, status, "%s", error.message);
-    out->type = 0;
-    return REMIT_OK;
-}
-
 /* A link with a hidden name hides what it leads to. */
 static remit_status hide_link_target(struct visit *visit)
 {

@@ -46,9 +46,30 @@ mode_t type_without_links(const char *path)
     return fd >= 0 && fstat(fd, &info) == 0 ? info.st_mode & S_IFMT : 0;
 }
 
+remit_status type_or_fault(const char *path, mode_t *type, remit_error *err)
+{
+    if ((*type = type_without_links(path)) == 0 && os_error_is_fault(errno))
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", path);
+    return REMIT_OK;
+}
+
+remit_status resolve_if_any(const char *path, struct resolved_path *out, remit_error *err)
+{
+    remit_error error;
+    const remit_status status = path_resolve(path, 0, out, &error);
+    if (status == REMIT_OK)
+        return REMIT_OK;
+    if (status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
+        return FAIL(err, status, "%s", error.message);
+    out->path[0] = '\0';
+    out->type = 0;
+    return REMIT_OK;
+}
+
 remit_status view_show(struct view *view, const char *path, remit_error *err)
 {
-    mode_t type = type_without_links(path);
+    mode_t type = 0;
+    TRY(type_or_fault(path, &type, err));
     enum access access = type == 0 ? ACCESS_NONE : view_access(view, path, type);
     if (access == ACCESS_NONE)
         return REMIT_OK;
@@ -70,9 +91,8 @@ remit_status view_limit(struct view *view, const char *path, enum access access,
 
 static remit_status add_root(struct view *view, const char *path, remit_error *err)
 {
-    mode_t type = type_without_links(path);
-    if (type == 0 && os_error_is_fault(errno))
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", path);
+    mode_t type = 0;
+    TRY(type_or_fault(path, &type, err));
     if (type == 0 || type == S_IFLNK || path_is_within(path, "/proc") ||
         string_equal(path, "/dev") || json_object_get(view->roots, path) != NULL)
         return REMIT_OK;
