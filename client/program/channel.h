@@ -14,7 +14,7 @@ enum message_type {
     MESSAGE_SOCKET,    /* asks for, or carries, a socket */
     MESSAGE_READY,     /* the sender has set itself up */
     MESSAGE_DIRECTORY, /* `error` has the path in which a shell line ended */
-    MESSAGE_STREAM,    /* no longer sent */
+    MESSAGE_STREAM,    /* in sandbox/protocol.h */
     MESSAGE_CALL,      /* see sandbox/inner/call.h */
     MESSAGE_FREEZE,    /* stop every process in the sandbox */
     MESSAGE_THAW,

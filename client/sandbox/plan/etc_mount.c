@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/tree.h"
 #include "program/channel.h"
+#include "program/child.h"
 #include "program/helper.h"
 #include "program/packet.h"
 #include "program/process.h"
@@ -124,14 +125,23 @@ static remit_status prepare_layers(bool is_overlay, struct etc_layers *layers, r
     return etc_layers_fill(layers, err);
 }
 
-static remit_status build(bool is_overlay, int channel, int *out, remit_error *err)
+struct etc_job {
+    bool may_overlay;
+    int channel;
+};
+
+static remit_status build(void *context, int *out, remit_error *err)
 {
+    const struct etc_job *job = context;
+    const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, job->channel};
+    descriptors_keep_only(kept, COUNT(kept));
+    const bool is_overlay = job->may_overlay && !may_have_mounts_in_etc();
     SCOPED(etc_layers) layers = {-1, -1};
     const remit_status prepared = prepare_layers(is_overlay, &layers, err);
     /* Even a failure waits, since an answer would be lost if the request were left unread. */
     struct message request;
     SCOPED_FD file = -1;
-    if (!channel_receive(channel, &request, &file))
+    if (!channel_receive(job->channel, &request, &file))
         return FAIL(err, REMIT_SYSTEM, "the view needs no /etc");
     TRY(prepared);
     SCOPED(packet) points = {0};
@@ -144,31 +154,12 @@ static remit_status build(bool is_overlay, int channel, int *out, remit_error *e
     return *out >= 0 ? REMIT_OK : FAIL_TO_MOUNT(err);
 }
 
-static _Noreturn void build_and_send(bool may_overlay, int channel)
-{
-    const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, channel};
-    descriptors_keep_only(kept, COUNT(kept));
-    int tree = -1;
-    remit_error error;
-    if (build(may_overlay && !may_have_mounts_in_etc(), channel, &tree, &error) == REMIT_OK)
-        channel_send(channel, MESSAGE_READY, 0, tree);
-    else
-        channel_send_error(channel, MESSAGE_FAILED, &error);
-    _exit(0);
-}
-
 static remit_status start(struct etc_builder *builder, bool may_overlay, remit_error *err)
 {
-    int ends[2];
-    TRY(channel_open(ends, err));
-    SCOPED_FD near = ends[0];
-    SCOPED_FD far = ends[1];
-    const pid_t child = fork();
-    if (child < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start a process");
-    if (child == 0)
-        build_and_send(may_overlay, far);
-    *builder = (struct etc_builder){child, fd_take(&near)};
+    TRY(child_fork(&builder->pid, &builder->channel, err));
+    if (builder->pid == 0)
+        child_work_and_answer(build, &(struct etc_job){may_overlay, builder->channel},
+                              builder->channel);
     return REMIT_OK;
 }
 
@@ -200,14 +191,9 @@ static remit_status finish(const struct etc_builder *builder, const struct view 
     }
     SCOPED_FD file = -1;
     TRY(packet_to_file(&fields, &file, err));
-    struct message answer;
-    const bool has_answered =
-        channel_send_message(builder->channel, &(struct message){MESSAGE_ATTACH}, &file, 1) &&
-        channel_receive(builder->channel, &answer, out);
-    if (has_answered && answer.type == MESSAGE_FAILED)
-        return message_failure(&answer, err);
-    return has_answered && *out > 0 ? REMIT_OK
-                                    : FAIL(err, REMIT_SYSTEM, "cannot prepare the sandbox's /etc");
+    if (!channel_send_message(builder->channel, &(struct message){MESSAGE_ATTACH}, &file, 1))
+        return FAIL(err, REMIT_SYSTEM, "cannot prepare the sandbox's /etc");
+    return child_await_answer(builder->channel, out, err);
 }
 
 static remit_status make_now(const struct view *view, bool may_overlay, int *out, remit_error *err)

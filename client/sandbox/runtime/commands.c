@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/tree.h"
+#include "program/child.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -22,17 +23,9 @@ static void forget(struct running_command *command)
 
 remit_status commands_prepare(struct commands *commands, remit_error *err)
 {
-    int ends[2];
-    TRY(channel_open(ends, err));
-    SCOPED_FD near = ends[0];
-    SCOPED_FD far = ends[1];
-    const pid_t child = fork();
-    if (child < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
-    if (child == 0)
-        command_await(commands->runtime, far);
-    commands->standby = child;
-    commands->to_standby = fd_take(&near);
+    TRY(child_fork(&commands->standby, &commands->to_standby, err));
+    if (commands->standby == 0)
+        command_await(commands->runtime, commands->to_standby);
     return REMIT_OK;
 }
 

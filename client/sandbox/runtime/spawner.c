@@ -5,6 +5,7 @@
  */
 #include "sandbox/runtime/steps.h"
 
+#include "program/child.h"
 #include "program/process.h"
 
 #include <fcntl.h>
@@ -63,17 +64,15 @@ static _Noreturn void serve(const struct runtime *runtime, int channel)
 remit_status spawner_start(const struct runtime *runtime, pid_t *pid, int *channel,
                            remit_error *err)
 {
-    int ends[2];
-    TRY(channel_open(ends, err));
-    SCOPED_FD near = ends[0];
-    SCOPED_FD far = ends[1];
-    const pid_t child = fcntl(near, F_SETFL, O_NONBLOCK) == 0 ? fork() : -1;
-    if (child < 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
+    pid_t child = 0;
+    SCOPED_FD end = -1;
+    TRY(child_fork(&child, &end, err));
     if (child == 0)
-        serve(runtime, far);
+        serve(runtime, end);
+    if (fcntl(end, F_SETFL, O_NONBLOCK) != 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the command");
     *pid = child;
-    *channel = fd_take(&near);
+    *channel = fd_take(&end);
     return REMIT_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "sandbox/supervisor/sandbox.h"
 
+#include "program/child.h"
 #include "program/confine.h"
 #include "sandbox/inner/refusals.h"
 #include "sandbox/plan/baseline.h"
@@ -145,18 +146,13 @@ static remit_status start_broker(struct sandbox *sandbox, int *gate, remit_error
 {
     if (sandbox->broker.names == NULL)
         return REMIT_OK;
-    int ends[2];
-    TRY(channel_open(ends, err));
-    *gate = ends[0];
-    SCOPED_FD far = ends[1];
     SCOPED_FD init = pidfd_open(sandbox->init_pid, 0);
-    sandbox->broker_pid = init >= 0 ? fork() : -1;
-    if (sandbox->broker_pid < 0)
+    if (init < 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot start the broker");
+    TRY(child_fork(&sandbox->broker_pid, gate, err));
     if (sandbox->broker_pid > 0)
         return REMIT_OK;
-    fd_clear(gate);
-    poll(&(struct pollfd){far, POLLIN}, 1, -1);
+    poll(&(struct pollfd){*gate, POLLIN}, 1, -1);
     broker_main(&sandbox->broker, init);
 }
 
