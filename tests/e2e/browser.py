@@ -1,8 +1,10 @@
 """Headless Chromium, through browser.js."""
 
 import json
+import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from support import PATIENCE
@@ -12,8 +14,10 @@ class Browser:
     def __init__(self):
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
         assert chromium, "chromium is not on PATH; see examples/install-packages.sh"
+        self.home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.process = subprocess.Popen(
             ["node", Path(__file__).with_suffix(".js"), chromium, str(PATIENCE)],
+            env={"PATH": os.environ["PATH"], "HOME": self.home.name, "LANG": "C.UTF-8"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",
@@ -21,6 +25,7 @@ class Browser:
 
     def close(self):
         self.process.communicate(timeout=PATIENCE)
+        self.home.cleanup()
 
     def ask(self, step, *values):
         """Runs one of the steps in browser.js."""
