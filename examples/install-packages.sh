@@ -26,7 +26,8 @@ for purpose in "$@"; do
         command -v npm >/dev/null || wanted+=(nodejs npm)
         ;;
     lint)
-        wanted+=(clang clang-format clang-tidy libclang-rt-dev shellcheck shfmt black flake8 mypy)
+        wanted+=(clang clang-format clang-tidy libclang-rt-dev shellcheck shfmt black flake8 mypy
+            ninja-build)
         ;;
     bench)
         wanted+=(bubblewrap socat python3-venv)

@@ -19,19 +19,21 @@ list(TRANSFORM quick PREPEND e2e.)
 set_property(TEST ${quick} APPEND PROPERTY LABELS quick)
 
 # The longest start first, so that none is left to run alone at the end.
-set(long agent_harnesses everyday_tools run_work install console sandbox_denies hooked_work
-  git_guard everyday_git everyday_files containment races completeness)
+set(long install agent_harnesses everyday_tools team_console hooked_work hooked_starts console
+  containment run_work sandbox_denies git_guard races completeness webhooks)
 list(TRANSFORM long PREPEND e2e.)
 set_property(TEST ${long} PROPERTY COST 100)
 
-# With sanitizers these take minutes, for code that everyday_files, git_guard and twin_trees run.
 if(REMIT_SANITIZE)
-  set_property(TEST e2e.everyday_tools e2e.everyday_git e2e.sandbox_property PROPERTY DISABLED ON)
-  # These run a benchmark and a browser, whose calls other suites make too.
-  set_property(TEST e2e.containment e2e.console e2e.team_console PROPERTY DISABLED ON)
-  # The injector replaces the allocator, and has not been fitted to a sanitizer's.
-  set_property(TEST e2e.faults_changes e2e.faults_egress e2e.faults_inner e2e.faults_launch
-    PROPERTY DISABLED ON)
+  set(left_out
+    # These take minutes, for code that everyday_files, git_guard and twin_trees run.
+    everyday_tools everyday_git sandbox_property
+    # These spend their time in a browser, a compiler or a benchmark, whose calls others make too.
+    console team_console approval_console containment macaroons_api older_verifier
+    # The injector replaces the allocator, and has not been fitted to a sanitizer's.
+    faults_changes faults_egress faults_inner faults_launch)
+  list(TRANSFORM left_out PREPEND e2e.)
+  set_property(TEST ${left_out} PROPERTY DISABLED ON)
 endif()
 
 add_library(injector MODULE faults/injector.c faults/injector_calls.c)

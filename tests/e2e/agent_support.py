@@ -6,10 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sandbox_support import USERS, Box, box_fixture
+from sandbox_support import Box
 from support import json_lines
-
-box = box_fixture(USERS[-1:])
 
 IDENTITY = "[user]\nname = Test\nemail = test@example.com\n"
 

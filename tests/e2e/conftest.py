@@ -69,5 +69,5 @@ def box_parent():
     return "/var/tmp"
 
 
-# A world for `remit run`, once for each kind of user.
-box = box_fixture(USERS)
+# A world for `remit run`, as an ordinary user. sandbox/conftest.py adds root.
+box = box_fixture(USERS[-1:])

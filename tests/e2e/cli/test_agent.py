@@ -9,11 +9,9 @@ import urllib.request
 from typing import Any
 
 import pytest
-from agent_support import Session, agent, box, granted, install_fake, make_repository, tasks
+from agent_support import Session, agent, granted, install_fake, make_repository, tasks
 from sandbox_support import Box
 from support import PATIENCE, wait_until
-
-__all__ = ["box"]
 
 
 def statuses(box: Box) -> list[str]:

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from agent_support import Session, box, tasks
+from agent_support import Session, tasks
 from provider import Provider
 from sandbox_support import Box
 from support import PATIENCE, wait_until
 
-__all__ = ["box"]
 
 HALF_LIFE = 8 * 60
 NIGHT = 10 * 3600

@@ -5,11 +5,11 @@ import os
 from typing import Any
 
 import pytest
-from agent_support import Session, agent, box, files_with, granted, install_fake
+from agent_support import Session, agent, files_with, granted, install_fake
 from egress_support import serve
 from sandbox_support import Box
 
-__all__ = ["box", "serve"]
+__all__ = ["serve"]
 
 KEY = "made-up-key-0123456789"
 EVERYTHING = "env; cat /proc/[0-9]*/{environ,cmdline} 2>/dev/null; find ~/ -type f -exec cat {} +"

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from hosts_support import Home
-from sandbox_support import append, one_user, start
+from sandbox_support import append, start
 from support import PATIENCE
 
 
@@ -41,7 +41,6 @@ def test_check_names_the_cause(world, service):
     assert cause(world, token, *read) == ("denied", "stale")
 
 
-@one_user
 def test_run_tells_its_own_refusal_from_the_commands_status(box):
     def run(*argv, status):
         return box.remit("run", "--json", "--", *argv, token=token, status=status)

@@ -4,13 +4,11 @@ import json
 
 import pytest
 from hook_support import ask
-from sandbox_support import one_user
 
 WORKING = ["a,b {c}", "}a,b{", "[x]", "$HOME", 'it\'s "so"', "a\\b", "-rf", "~", "a ", "#!(x)"]
 REFUSED = {"{a,b}": "braces", "what?": "wildcard", "**": "wildcard", "a\u200bb": "U+200B"}
 
 
-@one_user
 def test_the_working_directory(box):
     for name in WORKING:
         here = box.write(f"user/{name}/f", "content").parent
@@ -20,7 +18,6 @@ def test_the_working_directory(box):
         assert box.verdict(token, "read", "..", cwd=here) == "denied"
 
 
-@one_user
 @pytest.mark.parametrize("space", ["\u00a0", "\u202f"])
 def test_a_special_space_in_a_name_that_exists(box, space):
     shot = box.write(f"user/my{space}files/9.41{space}AM.png", "private")

@@ -4,11 +4,11 @@ import signal
 from functools import partial
 
 import pytest
-from agent_support import Session, box, tasks
+from agent_support import Session, tasks
 from support import PATIENCE, wait_until
 from test_agent_renewal import ANYTHING, HALF_LIFE, clock
 
-__all__ = ["box", "clock"]
+__all__ = ["clock"]
 
 ASKS = {**ANYTHING, "approve": {"net": ["a.test"]}}
 

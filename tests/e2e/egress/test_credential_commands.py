@@ -3,9 +3,7 @@
 import https_support
 import pytest
 from https_support import BEARER
-from sandbox_support import USERS, box_fixture
 
-box = box_fixture(USERS[-1:])
 site = https_support.site
 
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from sandbox_support import descendants, has_ended, one_user, only_root, read_memory, start
+from sandbox_support import descendants, has_ended, only_root, read_memory, start
 from support import BUILD, PATIENCE
 
 READY = 6
@@ -75,7 +75,6 @@ def test_it_knows_no_token_and_no_key(box):
     assert [secret in read_memory(find_egress(child)) for secret in secrets] == [False] * 3
 
 
-@one_user
 def test_without_it_nothing_gets_out(box):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]

@@ -14,11 +14,9 @@ import https_support
 import pytest
 from egress_support import Sandbox, answer, echo, read_all, read_head, read_reply, request
 from https_support import BEARER, HOSTS, SECRET
-from sandbox_support import USERS, box_fixture
 from serving_support import Authority
 from support import PATIENCE, wait_until
 
-box = box_fixture(USERS[-1:])
 serve = egress_support.serve
 site = https_support.site
 CURL = "curl -sS --path-as-is -o /dev/null -w '%{http_code} '"

@@ -12,11 +12,9 @@ import faults_support
 import pytest
 from faults_support import Player
 from hosts_support import records
-from sandbox_support import USERS, box_fixture
 from support import wait_until
 from undo_support import exact_tree, undo
 
-box = box_fixture(USERS[-1:])
 faults = faults_support.faults
 
 SETTINGS = "[core]\n\thooksPath = checks\n[include]\n\tpath = ../shared.cfg\n"

@@ -10,10 +10,8 @@ import pytest
 from egress_support import Sandbox, allow, answer, read_head, request
 from faults_support import await_quiet, live_threads
 from https_support import SECRET
-from sandbox_support import USERS, box_fixture
 from serving_support import Authority
 
-box = box_fixture(USERS[-1:])
 faults = faults_support.faults
 serve = egress_support.serve
 site = https_support.site

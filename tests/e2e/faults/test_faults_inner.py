@@ -3,10 +3,8 @@
 import faults_support
 import pytest
 from faults_support import Player, await_quiet
-from sandbox_support import USERS, box_fixture
 from undo_support import exact_tree
 
-box = box_fixture(USERS[-1:])
 faults = faults_support.faults
 
 # A mask holds a comment.

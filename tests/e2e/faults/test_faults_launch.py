@@ -11,10 +11,9 @@ import pytest
 from faults_support import ON_DEMAND, TIMED, await_briefly
 from hosts_support import Home
 from lasting_support import supervisor_of
-from sandbox_support import USERS, box_fixture, descendants, start
+from sandbox_support import descendants, start
 from undo_support import exact_tree
 
-box = box_fixture(USERS[-1:])
 faults = faults_support.faults
 
 HIDDEN = [".env", "private/deep/.env", ".ssh/id_test", "behind-link", "../docs/.env", "token"]

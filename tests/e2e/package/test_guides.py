@@ -8,12 +8,10 @@ import socket
 import sys
 from contextlib import contextmanager
 
-from agent_support import Session, box, install_fake, make_repository, tasks
+from agent_support import Session, install_fake, make_repository, tasks
 from binding_support import sanitizer_settings
 from support import SOURCE
 from test_agent import free_port
-
-__all__ = ["box"]
 
 FENCED = re.compile(r"^ *(```+|~~~+)[^\n]*\n(.*?)^ *\1$", re.MULTILINE | re.DOTALL)
 MODEL_KEY = "a key for the model"

@@ -40,6 +40,8 @@ def installed(tmp_path_factory):
     world.write("stubs/apt-get", "#!/bin/sh\nexit 1\n").chmod(0o755)
     world.write("stubs/sudo", "#!/bin/sh\nexit 1\n").chmod(0o755)
     world.env["PATH"] = f"{world.root}/stubs:{world.env['PATH']}"
+    # The flags are given as a distribution gives them. These compile in half the time.
+    world.env.update(CMAKE_BUILD_TYPE="None", CFLAGS="-O1")
     quickstart = run("examples/quickstart.sh")
     litter = [
         *(world.root / "tmp").iterdir(),

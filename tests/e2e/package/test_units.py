@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import pytest
 from hosts_support import Home, mint, records
-from sandbox_support import one_user
 from support import SOURCE, wait_until
 from unit_filter import confinement, refusing
 
@@ -102,7 +101,6 @@ def test_sync_tells_of_a_spool_that_cannot_be_emptied(filtered, enrolled):
     assert "from one may be missing" in filtered.remit("audit", "hosts").stdout
 
 
-@one_user
 def test_readiness_returns_with_the_receipts(box):
     token = mint(box)
     box.service.stop()
@@ -166,7 +164,6 @@ def test_junk_does_not_stop_a_host(world, service, enrolled):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can leave another user's files")
-@one_user
 def test_junk_that_cannot_be_removed_is_moved_aside_and_named(box):
     token = mint(box)
     box.service.stop()

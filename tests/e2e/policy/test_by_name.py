@@ -2,7 +2,6 @@
 
 import pytest
 from lint_cases import allowing, policy
-from sandbox_support import one_user
 from test_policy_tools import diff, lint
 from test_registered import register
 
@@ -16,7 +15,6 @@ def mint(box, name, document, *commands):
     return reply.json["token"]
 
 
-@one_user
 def test_a_policys_wildcard_does_not_reach_a_registered_tool(box):
     register(box, 'echo "$KEY"')
     cases = [
@@ -39,7 +37,6 @@ def test_a_policys_wildcard_does_not_reach_a_registered_tool(box):
         assert box.verdict(token, "exec", "ls") == "denied"
 
 
-@one_user
 def test_the_mint_says_so(box):
     register(box, "true")
     _, env = box.add_client("ci", "harness", policy=allowing(exec=["*"]))
@@ -47,7 +44,6 @@ def test_the_mint_says_so(box):
     assert box.remit("mint", "--task=t", "--exec=ls", env=env).stderr == ""
 
 
-@one_user
 def test_the_mint_does_not_call_a_program_of_the_same_name_denied(box):
     register(box, "echo tool", name="uname")
     _, env = box.add_client("ci", "harness", policy=allowing(exec=["*"]))

@@ -4,7 +4,6 @@ import json
 import shutil
 
 import pytest
-from sandbox_support import one_user
 from support import BUILD, SOURCE
 
 EXAMPLES = SOURCE / "examples"
@@ -55,7 +54,6 @@ def start(box, name):
     return lambda line, status=0: box.remit("run", "-c", line, token=token, status=status).stdout
 
 
-@one_user
 def test_review(box):
     run = start(box, "review")
     box.write("user/app/README", "a better app\n")
@@ -66,7 +64,6 @@ def test_review(box):
     run("cat src/main.c >README", 126)
 
 
-@one_user
 def test_edit_and_test(box):
     box.write("user/app/Makefile", "test:\n\tcc -o main src/main.c && ./main\n")
     workflow = box.write("user/app/.github/workflows/ci.yml", "on: push\n")
@@ -76,7 +73,6 @@ def test_edit_and_test(box):
     assert workflow.read_text() == "on: push\n" and "PASSWORD" not in run("cat .env", None)
 
 
-@one_user
 @pytest.mark.skipif(not shutil.which("go", path="/usr/bin"), reason="it needs Go")
 def test_update_dependencies(box):
     box.write("user/app/lib/go.mod", "module example.test/lib\n")

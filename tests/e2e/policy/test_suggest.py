@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from sandbox_support import one_user
 from stand_in import stand_in
 
 QUERY = {"name": "db/query", "args": {"rows": {"max": 10}, "to": {"path": "write"}}}
@@ -89,7 +88,6 @@ def test_checked_work_is_narrowed_to_what_was_done(world):
     assert {world.verdict(narrow, *action) for action in others} == {"denied"}
 
 
-@one_user
 def test_what_a_sandbox_hides_is_not_narrowed(box):
     token = box.grant("--write", ".", "--read", "~/other", "--env", "CC", "--net", "a.test")
     line = "cat src/main.c ../other/notes | tee copy && printenv CC"
@@ -108,7 +106,6 @@ def test_what_a_sandbox_hides_is_not_narrowed(box):
     assert box.remit("run", "-c", line, token=again(box), env={"CC": "cc"}).stdout == first
 
 
-@one_user
 @pytest.mark.parametrize("line", ["eval ls", "ls >/tmp/list", "X=1 ls", "cd src && ../list"])
 def test_a_line_that_only_a_star_allows_keeps_it(box, line):
     box.write("user/app/list", "#!/bin/sh\nls\n").chmod(0o755)
@@ -118,7 +115,6 @@ def test_a_line_that_only_a_star_allows_keeps_it(box, line):
     box.remit("run", "-c", line, token=again(box))
 
 
-@one_user
 def test_a_narrowed_tokens_sandbox_keeps_only_its_own_trees(box):
     token = box.attenuate(box.grant("--write", "."), "--read", "src", "--exec", "cat")
     box.remit("run", "--", "cat", "src/main.c", token=token)

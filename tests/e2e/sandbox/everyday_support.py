@@ -76,6 +76,9 @@ class Task:
     protects: str = ""
 
 
+as_ordinary_user = pytest.mark.parametrize("desk", USERS[-1:], indirect=True)
+
+
 def each_task(group):
     tables = tomllib.loads((DATA / f"{group}.toml").read_text())
     tasks = [Task(name, **table) for name, table in tables.items()]

@@ -5,8 +5,10 @@ import os
 import shutil
 
 import pytest
-from sandbox_support import both_views, one_user
+from sandbox_support import USERS, both_views, box_fixture
 from support import SANITIZE, SOURCE
+
+box = box_fixture(USERS[-1:])
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n"
 
@@ -155,7 +157,6 @@ def test_an_unknown_toolchain_is_refused(box):
 
 
 @pytest.mark.skipif(bool(SANITIZE), reason="the build inside is the same in either kind of run")
-@one_user
 def test_remit_builds_itself(box):
     source = box.root / "remit"
     for name in ("client", "server", "include", "cmake"):

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from browser import open_tab
 from hosts_support import mint, records
-from sandbox_support import append, fixed_view, one_user
+from sandbox_support import append, fixed_view
 from support import check_schema, rfc3339, wait_until
 
 DENIED_ONCE = re.compile(r"denied +1  write \S+/README")
@@ -238,7 +238,6 @@ def test_a_run_is_not_said_to_reach_what_was_denied(box, box_tab):
     assert box_tab.texts(".totals strong") == ["0"] * 5
 
 
-@one_user
 def test_a_run_is_not_said_to_reach_remits_home(box):
     box.inside(box.grant("--write", box.root), "true")
     assert ran(box, box.home / "keys", "--action", "read") == []

@@ -4,12 +4,12 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from agent_support import Session, box
+from agent_support import Session
 from hosts_support import REVOKED, SQLITE_ONLY, Home, keys, mint, records
 from login_support import Laptop, admit, provider, running
 from support import check_schema, json_lines, next_second, postgres, wait_until
 
-__all__ = ["box", "provider", "running"]
+__all__ = ["provider", "running"]
 
 POLICY = {
     "users": ["*"],

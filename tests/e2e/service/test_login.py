@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from agent_support import Session, box
+from agent_support import Session
 from hosts_support import REVOKED, Home
 from login_support import DEVICE, METADATA, Laptop, admit, answer_device
 from login_support import provider, publish, running
@@ -18,7 +18,7 @@ from sandbox_support import cannot_read
 from serving_support import Authority, Server
 from support import PATIENCE, SANITIZE, SECRET, SOURCE, check_schema, json_lines, wait_until
 
-__all__ = ["box", "provider", "running"]
+__all__ = ["provider", "running"]
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import re
 
 import pytest
 from hosts_support import records
-from sandbox_support import one_user
 
 
 def changed(box, *filters):
@@ -29,7 +28,6 @@ def test_each_kind_of_change_is_found_and_nothing_else(box):
     assert changed(box, "--path", "new/deep/file") == ["new"]
 
 
-@one_user
 def test_a_path_is_changed_after_it_is_on_record(box):
     token = box.grant("--write", ".")
     box.service.stop()
@@ -41,7 +39,6 @@ def test_a_path_is_changed_after_it_is_on_record(box):
     assert not (box.app / "new").exists()
 
 
-@one_user
 def test_the_summary_has_every_refusal_and_counts_changes(box):
     refusals = "for i in $(seq 30); do touch $i/.mcp.json 2>&- || :; done"
     report = summary(box, "-c 'mkdir $(seq 30)'", "-c 'touch README'")
@@ -52,20 +49,17 @@ def test_the_summary_has_every_refusal_and_counts_changes(box):
     assert "changed nothing" in report
 
 
-@one_user
 def test_the_summary_lists_guarded_files_that_changed(box):
     box.outside("git init -q")
     report = summary(box, "-- git config user.name Alice")
     assert re.search(rf"guarded +{box.app}/.git/config changed: \w", report)
 
 
-@one_user
 def test_the_summary_gives_a_fixed_view_no_all_clear(box):
     report = summary(box, "-- true", "--fixed-view -- true")
     assert "a command had a fixed view" in report and "changed nothing" not in report
 
 
-@one_user
 @pytest.mark.parametrize(
     "line, written",
     [

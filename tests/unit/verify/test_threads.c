@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file_version.h"
+#include "sandbox/plan/view.h"
 #include "verify/state/home.h"
 #include "verify/state/key_set.h"
 #include "verify/state/revocations.h"
@@ -254,11 +255,35 @@ START_TEST(whichever_thread_is_last_frees_the_verifier)
 }
 END_TEST
 
+START_TEST(a_search_by_several_threads_finds_every_denied_name)
+{
+    enum {
+        SIDE = 20
+    };
+    TREE("wide/");
+    for (int i = 0; i < SIDE * SIDE; i++) {
+        const char *directory = format("wide/%d/%d/", i / SIDE, i % SIDE);
+        if (i % SIDE == 0)
+            TREE(format("wide/%d/", i / SIDE));
+        TREE(directory, format("%s.env", directory), format("%splain", directory));
+    }
+    const char *terms = "'allow':{'write':['$W/wide']},'deny':{'read':['**/.env']}";
+    SCOPED(view) view = {{token_of(mint(terms)), expand("$W/wide")}, .is_supervised = true};
+    OK(view_gather(&view, &error));
+    int hidden = 0;
+    for (size_t i = 0; i < view.points.count; i++)
+        hidden += view.points.items[i].access == ACCESS_NONE &&
+                  string_ends(view.points.items[i].path, "/.env");
+    ck_assert_int_eq(hidden, SIDE * SIDE);
+}
+END_TEST
+
 bool add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_thread_gets_the_right_verdict_and_its_receipt, 0, 2);
     tcase_add_test(tests, n_uses_give_exactly_n_permits);
     tcase_add_test(tests, a_revocation_reaches_every_thread);
     tcase_add_test(tests, whichever_thread_is_last_frees_the_verifier);
+    tcase_add_test(tests, a_search_by_several_threads_finds_every_denied_name);
     return true;
 }
