@@ -221,12 +221,13 @@ static void add_page(struct query *query, const struct log_filter *filter)
               json_integer(filter->limit));
 }
 
-/* Without `is_whole`, rows of either form. */
+/* Without `is_whole`, rows of either form. `ids` is NULL, or lists the grants of their line. */
 static void add_select(struct query *query, const char *columns, const struct log_filter *filter,
-                       bool is_whole)
+                       bool is_whole, const char *ids)
 {
     buffer_printf(&query->text, "SELECT %s" FROM_LOG " WHERE %s", columns,
                   is_whole ? "source IS NULL" : "TRUE");
+    query_add_text(query, " AND grant_id = ANY (string_to_array(?, ','))", ids);
     add_filter(query, filter, is_whole);
     add_page(query, filter);
 }
@@ -282,21 +283,44 @@ static void add_lateral_seqs(struct query *query, const char *key, const struct 
     query_add(query, " LIMIT (SELECT ?)) AS pages WHERE TRUE", json_integer(filter->limit));
 }
 
+/*
+ * PostgreSQL takes the index only for ids that it can see; else one busy grant makes it scan the
+ * log. The page then ends where the log does now, since a later row may be a newer grant's.
+ */
+static remit_status find_line(struct sql *sql, struct log_filter *filter, json_t **row,
+                              remit_error *err)
+{
+    TRY(sql_find(sql,
+                 "SELECT coalesce(string_agg(id, ','), '') AS ids,"
+                 " (SELECT coalesce(max(seq), 0) + 1 FROM log) AS next_seq"
+                 " FROM grants WHERE " LINE_OF_ID " = $1",
+                 json_pack("[s]", filter->line), row, err));
+    const int64_t next = field_number(*row, "next_seq");
+    if (filter->before == 0 || filter->before > next)
+        filter->before = next;
+    return REMIT_OK;
+}
+
 /* A search by grant, line or task takes a page of each form from its index, and merges them. */
 static remit_status select_page(struct sql *sql, const char *columns,
-                                const struct log_filter *filter, json_t **rows, remit_error *err)
+                                const struct log_filter *wanted, json_t **rows, remit_error *err)
 {
+    struct log_filter bounded = *wanted;
+    const struct log_filter *filter = &bounded;
+    json_auto_t *line = NULL;
+    if (filter->line != NULL && sql->driver->is_shared)
+        TRY(find_line(sql, &bounded, &line, err));
     const char *type = field_text(filter->equal, "type");
     const bool is_whole = (type != NULL && !string_equal(type, "receipt")) ||
                           string_equal(document_text(filter->equal, "use"), "changed");
     SCOPED(query) query = query_start(SQL_REPLAN);
     const char *key = is_by_grants(filter) ? "grant_id" : "task";
     if (is_whole || (!is_by_grants(filter) && field_text(filter->equal, "task") == NULL)) {
-        add_select(&query, columns, filter, is_whole);
+        add_select(&query, columns, filter, is_whole, field_text(line, "ids"));
         return query_run(sql, &query, rows, err);
     }
     buffer_add_string(&query.text, "SELECT * FROM (SELECT * FROM (");
-    add_select(&query, columns, filter, true);
+    add_select(&query, columns, filter, true, field_text(line, "ids"));
     buffer_add_string(&query.text, ") AS whole UNION ALL ");
     buffer_printf(&query.text, "SELECT %s" FROM_LOG " WHERE seq IN (", columns);
     if (sql->driver->is_shared)
