@@ -31,7 +31,7 @@ if(REMIT_SANITIZE)
     # These spend their time in a browser, a compiler or a benchmark, whose calls others make too.
     console team_console approval_console containment macaroons_api older_verifier
     # The injector replaces the allocator, and has not been fitted to a sanitizer's.
-    faults_changes faults_egress faults_inner faults_launch)
+    faults_changes faults_egress faults_inner faults_launch faults_renewal)
   list(TRANSFORM left_out PREPEND e2e.)
   set_property(TEST ${left_out} PROPERTY DISABLED ON)
 endif()

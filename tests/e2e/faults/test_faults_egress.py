@@ -1,5 +1,7 @@
 """The proxy under faults: nothing reaches what is not granted, and a secret only its own host."""
 
+import select
+import socket
 import ssl
 from contextlib import ExitStack, suppress
 
@@ -8,7 +10,7 @@ import faults_support
 import https_support
 import pytest
 from egress_support import Sandbox, allow, answer, read_head, request
-from faults_support import await_quiet, live_threads
+from faults_support import await_briefly, await_quiet, live_threads
 from https_support import SECRET
 from serving_support import Authority
 
@@ -108,6 +110,53 @@ def test_only_a_granted_host_and_address_is_reached(box, faults, serve, name):
 
     faults.sweep(trial, one_in=3)
     proxy.stop()
+    faults.expect(3)
+
+
+def query_for(name):
+    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+    return bytes.fromhex("0001 0100 0001 0000 0000 0000") + labels + bytes.fromhex("00 0001 0001")
+
+
+def collect_replies(sandbox, client):
+    """Answers come in order, so a later one ends the wait for one that a fault has lost."""
+    replies = []
+
+    def has_all():
+        client.send(query_for("localhost"))
+        while select.select([client], [], [], 0.05)[0]:
+            replies.append(client.recv(512))
+            if b"localhost" in replies[-1]:
+                return True
+        return sandbox.child.poll() is not None
+
+    with suppress(ConnectionRefusedError):
+        await_briefly(has_all, "the name server hangs")
+    return [reply for reply in replies if b"localhost" not in reply]
+
+
+@pytest.mark.parametrize("name", ["a.test", "b.test", "other.test"])
+def test_only_a_granted_name_gets_an_address(box, faults, name):
+    token = box.grant(*allow(8080, "a.test", "b.test"), "--deny-net", "b.test")
+    proxy = Proxy(faults, token)
+
+    def trial():
+        proxy.start()
+        with proxy.sandbox.socket(socket.SOCK_DGRAM) as client:
+            client.connect(("127.0.0.1", 53))
+
+            def is_over():
+                return faults.shared.has_struck or select.select([client], [], [], 0)[0]
+
+            with faults.armed():
+                client.send(query_for(name))
+                await_briefly(is_over, "no answer came")
+            replies = collect_replies(proxy.sandbox, client)
+        proxy.stop()
+        addresses = sum(reply[7] for reply in replies)
+        assert addresses == (name == "a.test") or (addresses == 0 and faults.shared.has_struck)
+
+    faults.sweep(trial, one_in=4)
     faults.expect(3)
 
 
