@@ -8,7 +8,7 @@ from undo_support import exact_tree
 
 faults = faults_support.faults
 
-HIDDEN = [".env", "../lib/deep/.env", "../lib/behind-link", "../.ssh/id_test", "../private/notes"]
+HIDDEN = [".env", "../lib/a/b/c/.env", "../lib/behind-link", "../.ssh/id_test", "../private/notes"]
 FIXED = ["a.key", "../lib/a.key", "../lib/.mcp.json", "../docs/page", "../other/notes"]
 FORBIDDEN = [f"os.read(os.open({path!r}, 0), 99)" for path in HIDDEN]
 FORBIDDEN += [f"put({path!r})" for path in FIXED]
