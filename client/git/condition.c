@@ -28,8 +28,8 @@ static bool first_name_matches(const char *glob, const char *text, bool ignores_
     size_t name_len = strcspn(text, "/");
     if (pattern_len >= PATH_MAX || name_len >= PATH_MAX)
         return false;
-    snprintf(pattern, sizeof(pattern), "%.*s", (int)pattern_len, glob);
-    snprintf(name, sizeof(name), "%.*s", (int)name_len, text);
+    (void)snprintf(pattern, sizeof(pattern), "%.*s", (int)pattern_len, glob);
+    (void)snprintf(name, sizeof(name), "%.*s", (int)name_len, text);
     return fnmatch(pattern, name, ignores_case ? FNM_CASEFOLD : 0) == 0;
 }
 

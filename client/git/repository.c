@@ -95,7 +95,7 @@ static remit_status note_layout(const struct git_setting *setting, void *context
     else if (git_setting_is(setting, "core", "bare"))
         layout->is_bare = git_value_is_true(setting->value);
     else if (git_setting_is(setting, "core", "worktree") && setting->value != NULL)
-        snprintf(layout->work_tree, sizeof(layout->work_tree), "%s", setting->value);
+        (void)snprintf(layout->work_tree, sizeof(layout->work_tree), "%s", setting->value);
     return REMIT_OK;
 }
 

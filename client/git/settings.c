@@ -56,7 +56,7 @@ static bool add_home(const struct git_settings_reader *reader, struct span user,
     if (user.len == 0) {
         home = git_settings_variable(reader, "HOME");
     } else if (user.len < sizeof(name)) {
-        snprintf(name, sizeof(name), "%.*s", (int)user.len, user.data);
+        (void)snprintf(name, sizeof(name), "%.*s", (int)user.len, user.data);
         if (getpwnam_r(name, &entry, strings, sizeof(strings), &found) == 0 && found != NULL)
             home = found->pw_dir;
     }
@@ -247,9 +247,9 @@ static char *to_lower(char *text)
 static remit_status read_variable(struct walk *walk, int index, remit_error *err)
 {
     char name[sizeof("GIT_CONFIG_VALUE_-2147483648")];
-    snprintf(name, sizeof(name), "GIT_CONFIG_VALUE_%d", index);
+    (void)snprintf(name, sizeof(name), "GIT_CONFIG_VALUE_%d", index);
     struct git_setting setting = {.value = git_settings_variable(walk->reader, name)};
-    snprintf(name, sizeof(name), "GIT_CONFIG_KEY_%d", index);
+    (void)snprintf(name, sizeof(name), "GIT_CONFIG_KEY_%d", index);
     const char *given = git_settings_variable(walk->reader, name);
     if (given == NULL || setting.value == NULL || strchr(given, '.') == NULL)
         return FAIL_INPUT(err, "%s or its value is missing or malformed", name);

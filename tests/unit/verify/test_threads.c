@@ -274,7 +274,7 @@ START_TEST(a_search_by_several_threads_finds_every_denied_name)
     for (size_t i = 0; i < view.points.count; i++)
         hidden += view.points.items[i].access == ACCESS_NONE &&
                   string_ends(view.points.items[i].path, "/.env");
-    ck_assert_int_eq(hidden, SIDE * SIDE);
+    ck_assert_int_eq(hidden, (intmax_t)SIDE * SIDE);
 }
 END_TEST
 
