@@ -20,14 +20,14 @@ set_property(TEST ${quick} APPEND PROPERTY LABELS quick)
 
 # The longest start first, so that none is left to run alone at the end.
 set(long install agent_harnesses everyday_tools team_console hooked_work hooked_starts console
-  containment run_work sandbox_denies git_guard races completeness webhooks)
+  containment run_work sandbox_denies git_guard races completeness webhooks revocation)
 list(TRANSFORM long PREPEND e2e.)
 set_property(TEST ${long} PROPERTY COST 100)
 
 if(REMIT_SANITIZE)
   set(left_out
     # These take minutes, for code that everyday_files, git_guard and twin_trees run.
-    everyday_tools everyday_git sandbox_property
+    everyday_tools everyday_git races sandbox_property
     # These spend their time in a browser, a compiler or a benchmark, whose calls others make too.
     console team_console approval_console containment macaroons_api older_verifier
     # The injector replaces the allocator, and has not been fitted to a sanitizer's.

@@ -15,7 +15,7 @@ targets=("${@:2}")
 ((${#targets[@]} > 0)) || mapfile -t targets < <(ls tests/fuzz/seeds)
 
 cmake -S . -B "$build" -DCMAKE_C_COMPILER=clang -DREMIT_FUZZ=ON -DREMIT_SANITIZE=address,undefined \
-    --log-level=WARNING
+    -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' --log-level=WARNING
 cmake --build "$build" --parallel "$(nproc)" --target fuzzers
 
 # Targets write only here, and one that fails cannot tidy up after itself.

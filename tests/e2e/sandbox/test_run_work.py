@@ -157,13 +157,13 @@ def test_an_unknown_toolchain_is_refused(box):
 
 
 @pytest.mark.skipif(bool(SANITIZE), reason="the build inside is the same in either kind of run")
-def test_remit_builds_itself(box):
+def test_remit_builds_its_own_library(box):
     source = box.root / "remit"
     for name in ("client", "server", "include", "cmake"):
         shutil.copytree(SOURCE / name, source / name)
     shutil.copy(SOURCE / "CMakeLists.txt", source)
     token = box.mint("--read", ".", "--write", "build", "--exec", "cmake", cwd=source)
     options = "-DBUILD_TESTING=OFF -DREMIT_EXAMPLES=OFF -DCMAKE_BUILD_TYPE=None -DREMIT_HARDEN=OFF"
-    line = f"cmake -B build {options} && cmake --build build -j2 --target remit_cli"
+    line = f"cmake -B build {options} && cmake --build build -j2 --target remit_verify"
     box.remit("run", "-c", line, token=token, cwd=source, timeout=1000)
-    assert box.run(source / "build/bin/remit", "--version").stdout.startswith("remit ")
+    assert " remit_verify@" in box.run("nm", "-D", source / "build/lib/libremit-verify.so").stdout
