@@ -167,6 +167,11 @@ class Service:
         self.process.kill()
         self.process.communicate()
 
+    def pause(self):
+        """Returns once every thread has stopped. Until then one could still answer or publish."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
     def stop(self, how=signal.SIGTERM):
         """Fails unless remitd was still running, and ends cleanly."""
         if self.process.stdout.closed:

@@ -197,7 +197,7 @@ def test_a_time_out_or_a_crash_blocks_the_call(project, number):
 
 def test_a_stalled_service_is_not_waited_for(world, service):
     token = world.mint("--read", ".")
-    service.process.send_signal(signal.SIGSTOP)
+    service.pause()
     try:
         text = event("claude", world.app, "Read", {"file_path": "README"})
         assert world.remit("hook", "claude", token=token, stdin=text).stdout == ""

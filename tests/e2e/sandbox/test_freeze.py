@@ -64,9 +64,7 @@ class Sleeper:
     def sleep_through(self, child):
         """Ten minutes pass, and the command is frozen."""
         wait_until(self.progress)
-        self.box.service.process.send_signal(signal.SIGSTOP)
-        # Until every thread has stopped, one could still renew the list by the new clock.
-        os.waitid(os.P_PID, self.box.service.process.pid, os.WSTOPPED)
+        self.box.service.pause()
         self.move()
         assert b"frozen" in child.stderr.readline()
         wait_until(self.is_still)

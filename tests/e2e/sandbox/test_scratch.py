@@ -258,7 +258,7 @@ def test_sandboxes_end_while_the_service_is_down(box, name):
 @one_user
 def test_sandboxes_end_while_the_service_hangs(box):
     child = start(box, box.grant(), WAIT)
-    box.service.process.send_signal(signal.SIGSTOP)
+    box.service.pause()
     try:
         revoke = box.spawn("remit", "revoke", "--task", "t")
         child.wait(PATIENCE)

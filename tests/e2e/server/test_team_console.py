@@ -223,7 +223,7 @@ def test_a_short_429_is_waited_out(world, service, tab):
 def test_a_service_that_hangs_during_a_revocation(world, service, tab):
     tab.sign_in(world.key(), "grants/" + mint(service))
     tab.do("click", "text=Revoke grant")
-    service.process.send_signal(signal.SIGSTOP)
+    service.pause()
     try:
         tab.ask("click", "dialog button:text-is('Revoke')")
         wait_until(lambda: tab.ask("skip", 5) or tab.texts("#stopped :text('did not answer')"))
