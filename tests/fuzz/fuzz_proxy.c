@@ -209,6 +209,9 @@ static void serve(struct span request, struct span answer, bool has_upstream)
     REQUIRE(heard.len > 0);
     REQUIRE(grant_audit("net") == network.connections && network.connections <= 1);
     REQUIRE(network.connections == 0 || !string_starts(network.asked, "inner"));
+    /* Empty lines may come before a request: RFC 9112, section 2.2. */
+    while (span_skip(&request, "\r") || span_skip(&request, "\n"))
+        continue;
     if (span_skip(&request, "CONNECT "))
         return;
     struct span rest = buffer_span(&sent);
