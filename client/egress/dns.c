@@ -79,7 +79,7 @@ void dns_serve(int socket, dns_lookup *lookup, void *context)
         socklen_t len = sizeof client;
         const ssize_t got =
             recvfrom(socket, query, sizeof query, 0, (struct sockaddr *)&client, &len);
-        if (got < 0 && errno != EINTR)
+        if (got < 0 && errno != EINTR && errno != ENOMEM && errno != ENOBUFS)
             return;
         SCOPED(buffer) reply = {0};
         if (got > 0 && dns_reply((struct span){query, (size_t)got}, lookup, context, &reply))

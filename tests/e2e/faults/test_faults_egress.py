@@ -130,8 +130,10 @@ def collect_replies(sandbox, client):
                 return True
         return sandbox.child.poll() is not None
 
-    with suppress(ConnectionRefusedError):
+    try:
         await_briefly(has_all, "the name server hangs")
+    except ConnectionRefusedError:
+        await_briefly(lambda: sandbox.child.poll() is not None, "the name server has ended")
     return [reply for reply in replies if b"localhost" not in reply]
 
 
