@@ -234,6 +234,19 @@ remit_status path_resolve(const char *path, int flags, struct resolved_path *out
     return path_resolve_for(&this_process, path, flags, out, err);
 }
 
+remit_status path_resolve_if_any(const char *path, struct resolved_path *out, remit_error *err)
+{
+    remit_error error;
+    const remit_status status = path_resolve(path, 0, out, &error);
+    if (status == REMIT_OK)
+        return REMIT_OK;
+    if (status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
+        return FAIL(err, status, "%s", error.message);
+    out->path[0] = '\0';
+    out->type = 0;
+    return REMIT_OK;
+}
+
 void resolved_path_clear(struct resolved_path *resolved)
 {
     for (char **alias = resolved->aliases; *alias != NULL; alias++)

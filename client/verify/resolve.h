@@ -38,6 +38,10 @@ MUST_CHECK remit_status path_resolve_for(const struct request_context *context, 
 /* The same for a path of this process's own. */
 MUST_CHECK remit_status path_resolve(const char *path, int flags, struct resolved_path *out,
                                      remit_error *err);
+
+/* The same, but a path that cannot be resolved leads to "", of type 0. Only a fault fails. */
+MUST_CHECK remit_status path_resolve_if_any(const char *path, struct resolved_path *out,
+                                            remit_error *err);
 void resolved_path_clear(struct resolved_path *resolved);
 
 static inline const char *const *resolved_path_aliases(const struct resolved_path *resolved)

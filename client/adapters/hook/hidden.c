@@ -1,9 +1,11 @@
 #include "adapters/hook/hidden.h"
 
+#include "adapters/hook/hidden_links.h"
 #include "adapters/hook/ignored.h"
 #include "base/tree.h"
 #include "git/ignore.h"
 #include "scope/guarded.h"
+#include "scope/path.h"
 
 #include <fcntl.h>
 
@@ -16,6 +18,7 @@ enum {
 struct hidden_walk {
     const struct hidden_search *search;
     struct buffer last_names; /* of the denies, each ended by a NUL */
+    json_t *link_targets;     /* of the hidden links in and above the tree */
     struct resolved_path resolved;
     size_t tree_len;
     size_t entries;
@@ -25,6 +28,7 @@ struct hidden_walk {
 static void hidden_walk_clear(struct hidden_walk *walk)
 {
     buffer_clear(&walk->last_names);
+    json_decref(walk->link_targets);
 }
 
 static void add_last_name(struct buffer *names, const char *path)
@@ -73,7 +77,8 @@ static remit_status check_entry(const struct hidden_walk *walk, const char *name
         return REMIT_OK;
     SCOPED(resolved_path) target = {0};
     TRY(path_resolve(walk->resolved.path, 0, &target, NULL));
-    return target.type == S_IFDIR ? REMIT_DENIED : decide_path(context, KIND_READ, &target, NULL);
+    TRY(target.type == S_IFDIR ? REMIT_DENIED : decide_path(context, KIND_READ, &target, NULL));
+    return hidden_links_refuse(context, KIND_READ, target.path, NULL);
 }
 
 static bool skips_directory(const struct hidden_walk *walk, const char *name)
@@ -113,6 +118,8 @@ static remit_status walk_entries(struct hidden_walk *walk, int parent, const cha
         path[len] = '/';
         memcpy(path + len + 1, entry->d_name, strlen(entry->d_name) + 1);
         walk->resolved.type = listing_type(&listing, entry);
+        if (walk->resolved.type == S_IFLNK && !in_hidden)
+            TRY(hidden_links_add(walk->search->context, path, walk->link_targets, err));
         const remit_status verdict =
             in_hidden ? REMIT_DENIED
                       : check_entry(walk, entry->d_name, guard.partial || guard.found || len == 0);
@@ -159,9 +166,32 @@ static remit_status walk_from_above(struct hidden_walk *walk, char *tree, char *
     return status;
 }
 
+/* The walk may pass a target before its link, so these come last. */
+static remit_status visit_link_targets(struct hidden_walk *walk, const char *tree, remit_error *err)
+{
+    const struct hidden_search *search = walk->search;
+    const char *target = NULL;
+    json_t *link = NULL;
+    json_object_foreach(walk->link_targets, target, link) {
+        if (!path_is_within(target, tree) || string_equal(target, tree))
+            continue;
+        SCOPED(resolved_path) real = {0};
+        TRY(path_resolve_if_any(target, &real, err));
+        if (decide_path(search->context, KIND_READ, &real, NULL) == REMIT_DENIED)
+            continue;
+        /* No rule denies its name, so readable files may have that too. */
+        json_object_set_new(search->readable_names, path_base(target), json_true());
+        TRY(search->visit(search, target + walk->tree_len + 1, err));
+        memcpy(walk->resolved.path, target, strlen(target) + 1);
+        if (real.type == S_IFDIR && search->descends)
+            TRY(walk_directory(walk, AT_FDCWD, target, 0, true, err));
+    }
+    return REMIT_OK;
+}
+
 remit_status hidden_find(const struct hidden_search *search, const char *tree, remit_error *err)
 {
-    SCOPED(hidden_walk) walk = {search};
+    SCOPED(hidden_walk) walk = {search, .link_targets = json_object()};
     SCOPED(resolved_path) real = {0};
     TRY(path_resolve_for(search->context, tree, 0, &real, err));
     if (real.type != S_IFDIR)
@@ -176,5 +206,7 @@ remit_status hidden_find(const struct hidden_search *search, const char *tree, r
         if (rules->items[i].effect == EFFECT_DENY)
             add_last_names(&walk.last_names, &rules->items[i].scope);
     TRY(buffer_check(&walk.last_names, err));
-    return walk_from_above(&walk, real.path, real.path, err);
+    TRY(hidden_links_find(search->context, real.path, walk.link_targets, err));
+    TRY(walk_from_above(&walk, real.path, real.path, err));
+    return visit_link_targets(&walk, real.path, err);
 }

@@ -1,5 +1,6 @@
 #include "adapters/hook/hook.h"
 
+#include "adapters/hook/hidden_links.h"
 #include "adapters/hook/own_files.h"
 
 #include <fcntl.h>
@@ -29,7 +30,7 @@ remit_status call_check(struct hook_call *call, enum kind kind, const char *targ
                         remit_error *err)
 {
     buffer_truncate(&call->named, 0);
-    const remit_status verdict = decide_target(&call->context, kind, target, &call->named, err);
+    remit_status verdict = decide_target(&call->context, kind, target, &call->named, err);
     if (verdict == REMIT_DENIED && kind_is_path(kind)) {
         if (own_file_permits(call, kind, target))
             return REMIT_OK;
@@ -37,6 +38,8 @@ remit_status call_check(struct hook_call *call, enum kind kind, const char *targ
             error_locate(err, "the shell has a /tmp of its own, so look for this with the shell. "
                               "As for the host's");
     }
+    if (verdict == REMIT_OK && kind_is_path(kind))
+        verdict = hidden_links_refuse(&call->context, kind, call->named.data, err);
     if (verdict != REMIT_OK)
         call->audit = (struct audit_event){kind_name(kind), .target = buffer_text(&call->named)};
     TRY(verdict);

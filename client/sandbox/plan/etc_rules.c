@@ -163,7 +163,7 @@ static remit_status add_rule(json_t *rules, const char *directory, struct span n
     buffer_add(&path, name.data, name.len);
     TRY(buffer_check(&path, err));
     if (is_link) {
-        TRY(resolve_if_any(path.data, &target, err));
+        TRY(path_resolve_if_any(path.data, &target, err));
         TRY(set_rule(rules, target.path, rule, err));
     }
     return set_rule(rules, path.data, rule, err);

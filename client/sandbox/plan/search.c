@@ -115,7 +115,7 @@ static remit_status note_guarded(struct visit *visit, const char *what)
 static remit_status hide_link_target(struct visit *visit)
 {
     SCOPED(resolved_path) target = {0};
-    TRY(resolve_if_any(visit->path.data, &target, visit->err));
+    TRY(path_resolve_if_any(visit->path.data, &target, visit->err));
     if (target.type == 0 || target.is_per_process)
         return REMIT_OK;
     /* A path that is granted by name stays, as for --read ~/.ssh/known_hosts through a link. */
@@ -300,7 +300,7 @@ static remit_status mask_bound_sockets(struct view *view, remit_error *err)
         if (json_object_set_new_nocheck(seen, path, json_true()) != 0)
             return FAIL_MEMORY(err);
         SCOPED(resolved_path) socket = {0};
-        TRY(resolve_if_any(path + 1, &socket, err));
+        TRY(path_resolve_if_any(path + 1, &socket, err));
         if (socket.type == S_IFSOCK && view_access(view, socket.path, S_IFSOCK) == ACCESS_NONE)
             TRY(view_limit(view, socket.path, ACCESS_NONE, true, err));
     }

@@ -53,19 +53,6 @@ remit_status type_or_fault(const char *path, mode_t *type, remit_error *err)
     return REMIT_OK;
 }
 
-remit_status resolve_if_any(const char *path, struct resolved_path *out, remit_error *err)
-{
-    remit_error error;
-    const remit_status status = path_resolve(path, 0, out, &error);
-    if (status == REMIT_OK)
-        return REMIT_OK;
-    if (status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))
-        return FAIL(err, status, "%s", error.message);
-    out->path[0] = '\0';
-    out->type = 0;
-    return REMIT_OK;
-}
-
 remit_status view_show(struct view *view, const char *path, remit_error *err)
 {
     mode_t type = 0;

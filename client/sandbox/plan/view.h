@@ -151,10 +151,6 @@ mode_t type_without_links(const char *path);
 /* The same, but a fault is not taken for absence. */
 MUST_CHECK remit_status type_or_fault(const char *path, mode_t *type, remit_error *err);
 
-/* A path that cannot be resolved leads nowhere: to "", of type 0. Only a fault fails. */
-MUST_CHECK remit_status resolve_if_any(const char *path, struct resolved_path *out,
-                                       remit_error *err);
-
 /* Gives how much of `path` exists, as the length of that part, and its type. */
 size_t existing_part(const char *path, struct resolved_path *part);
 

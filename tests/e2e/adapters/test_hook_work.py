@@ -270,6 +270,48 @@ def test_a_search_does_not_walk_what_is_ignored(world, harness):
         assert "too large" in ask(world, token, harness, "grep_search", input)
 
 
+@pytest.fixture
+def linked(world):
+    """Hidden links lead to a file below them, one beside them, and a directory elsewhere."""
+    links = {".env": "conf/env", "a.pem": "key", "web/.env": "../vault", "web/b.pem": "absent"}
+    for name in ("conf/env", "key", "vault/a.txt"):
+        world.write(f"user/app/{name}", "needle SECRET\n")
+    for name in ("conf/open", "web/key", "web/example"):
+        world.write(f"user/app/{name}", "needle\n")
+    for name, target in {**links, "web/public.pem": "example", "web/alias": "../key"}.items():
+        (world.app / name).unlink(missing_ok=True)
+        (world.app / name).symlink_to(target)
+    denies = ["--deny-read=**/.env", "--deny-read=**/*.pem", "--except=**/public.pem"]
+    return world.mint("--write", ".", *denies)
+
+
+@pytest.mark.parametrize("tool", ["Read", "Write"])
+def test_a_hidden_link_hides_its_target_from_a_file_tool(world, linked, tool):
+    def judge(path, token=linked, cwd=None):
+        return ask(world, token, "claude", tool, {"file_path": path}, cwd=cwd)
+
+    assert "hidden link" in judge("conf/env") and "app/.env is denied" in judge("conf/env")
+    assert "**/*.pem" in judge("key") and "**/*.pem" in judge("web/alias")
+    assert "hidden link" in judge("../vault/a.txt", cwd=world.app / "web")
+    assert [judge(path) for path in ("conf/open", "web/key", "web/example")] == [None] * 3
+    narrowed = world.remit("attenuate", "--write", "conf", token=linked).stdout.strip()
+    assert "hidden link" in judge("conf/env", narrowed) and judge("conf/open", narrowed) is None
+    assert str(world.app / "key") in [r["target"] for r in records(world, "--verdict", "denied")]
+
+
+@pytest.mark.parametrize("harness", ["claude", "gemini"])
+def test_a_search_leaves_out_the_target_of_a_hidden_link(world, linked, harness):
+    assert search(world, linked, harness) == ["conf/open", "web/example", "web/key"]
+    assert search(world, linked, harness, path="conf") == ["conf/open"]
+    found = search(world, linked, harness, "*.txt")
+    assert found == [] if harness == "claude" else "vault/a.txt, which the token hides" in found
+
+
+def test_reading_many_files_leaves_out_a_link_to_such_a_target(world, linked):
+    input = {"include": ["web/**"]}
+    assert "**/alias" in ask(world, linked, "gemini", "read_many_files", input)["exclude"]
+
+
 def test_a_file_pattern_cannot_bring_a_hidden_file_back(world, token):
     assert search(world, token, "claude", ".env *.pem *.json vault/**") == ["src/pub.json"]
     assert "intricate" in search(world, token, "claude", "{.env")

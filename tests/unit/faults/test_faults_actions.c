@@ -143,6 +143,8 @@ static const struct row {
     {move, REMIT_OK, "$W/app/src/old", "$W/app/src/new"},
     {move, REMIT_DENIED, "$W/app/src/conf", "$W/app/src/new"},
     {hook, REMIT_OK, "claude", EVENT("Grep", "'pattern':'x','path':'src'")},
+    {hook, REMIT_OK, "claude", EVENT("Grep", "'pattern':'x','path':'web'")},
+    {hook, REMIT_DENIED, "claude", EVENT("Read", "'file_path':'web/conf/env'")},
     {hook, REMIT_DENIED, "gemini", EVENT("read_file", "'file_path':'src/%2eenv'")},
     {hook, REMIT_DENIED, "gemini", EVENT("read_many_files", "'include':['src/.ENV']")},
     {hook, REMIT_DENIED, "gemini", EVENT("glob", "'pattern':'*','dir_path':'$W/outside'")},
@@ -159,6 +161,7 @@ static const char *make_token(void)
          "app/src/pinned", "app/changed", "outside/f", "app/in -> src",
          "app/src/out -> ../../outside", "app/src/step -> vault", "hidden -> app/src/step",
          "bin/git*", "bin/tool-1*", "bin/tool -> tool-1", "link -> app");
+    TREE("app/web/conf/env", "app/web/.env -> conf/env");
     /* A linked work tree, whose hooks are known only after three files have been read. */
     TREE("git/worktrees/w/", "w/h/pre-push -> ../linked");
     OK(file_replace(expand("$W/w/.git"), span_of(expand("gitdir: $W/git/worktrees/w")), &error));
