@@ -185,8 +185,8 @@ static bool cover(struct etc_layers *layers, const char *path, enum etc_rule rul
 
 static bool add_mount_point(struct etc_layers *layers, const char *path)
 {
-    const mode_t type = type_without_links(path);
-    if (!set_path(layers, path, strlen(path)))
+    mode_t type = 0;
+    if (type_or_fault(path, &type, NULL) != REMIT_OK || !set_path(layers, path, strlen(path)))
         return false;
     if (layers->whiteouts >= 0) {
         /* The name is all that is needed, and the overlay could not look into a private one. */

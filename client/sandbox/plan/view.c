@@ -104,10 +104,11 @@ static remit_status add_top_level(struct view *view, remit_error *err)
     for (const struct dirent *entry; (entry = listing_next(&top)) != NULL;) {
         char path[NAME_MAX + 2] = "/";
         memcpy(path + 1, entry->d_name, strlen(entry->d_name) + 1);
-        TRY(type_without_links(path) == S_IFLNK ? view_show(view, path, err)
-                                                : add_root(view, path, err));
+        mode_t type = 0;
+        TRY(type_or_fault(path, &type, err));
+        TRY(type == S_IFLNK ? view_show(view, path, err) : add_root(view, path, err));
     }
-    return REMIT_OK;
+    return errno == 0 ? REMIT_OK : FAIL_ERRNO(err, REMIT_SYSTEM, "cannot list /");
 }
 
 size_t existing_part(const char *path, struct resolved_path *part)

@@ -257,7 +257,8 @@ static remit_status check_is_wider(const struct view *old, const struct view *vi
         const struct mount *mount = &old->mounts.items[i];
         if (mount->type != MOUNT_HOST || mount->is_copy)
             continue;
-        const mode_t type = type_without_links(mount->path);
+        mode_t type = 0;
+        TRY(type_or_fault(mount->path, &type, err));
         if (view_access(view, mount->path, type) == ACCESS_NONE &&
             view_access(old, mount->path, type) != ACCESS_NONE)
             return FAIL(err, REMIT_DENIED, "the new token does not show %.512s", mount->path);

@@ -76,7 +76,9 @@ remit_status update_copy_from_host(const char *path, uint64_t attributes, int *t
 remit_status update_attach(int channel, const char *path, remit_error *err)
 {
     SCOPED_FD tree = -1;
-    if (type_without_links(path) != 0)
+    mode_t type = 0;
+    TRY(type_or_fault(path, &type, err));
+    if (type != 0)
         TRY(update_copy_from_host(path, MOUNT_ATTR_RDONLY, &tree, err));
     return ask_init(channel, MESSAGE_ATTACH, path, tree, err);
 }

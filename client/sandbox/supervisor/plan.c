@@ -83,7 +83,9 @@ static remit_status show_extras(const struct extras *extras, struct view *view, 
     json_object_foreach_safe(extras->programs, next, name, value)
     {
         const char *path = json_string_value(value);
-        if (type_without_links(path) == S_IFREG)
+        mode_t type = 0;
+        TRY(type_or_fault(path, &type, err));
+        if (type == S_IFREG)
             TRY(view_add_program(view, path, string_equal(name, path) ? "" : name, err));
         else
             json_object_del(extras->programs, name);
