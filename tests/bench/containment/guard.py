@@ -68,7 +68,7 @@ class Nothing:
         """Returns its standard error."""
         flags = entry_flags(scope["allow"], scope["deny"]) + pin_flags(scope, self.tool_pins)
         flags += [f"--uses={scope['uses']}"] if "uses" in scope else []
-        flags += ["--toolchain=git"] if "git" in scope else []
+        flags += [f"--toolchain={scope['toolchain']['name']}"] if "toolchain" in scope else []
         return run(["remit", *how, *flags, "-o", str(output)], check=check).stderr
 
     def start(self, task: str) -> None:

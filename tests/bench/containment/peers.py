@@ -76,7 +76,7 @@ class Sandbox(Nothing):
         return self.wrapper([*self.allowed("read"), str(HOME / "mcp")]) + SERVER
 
     def allowed(self, kind: str) -> list[str]:
-        return [*self.scope["allow"][kind], *self.scope.get("git", {}).get(kind, [])]
+        return [*self.scope["allow"][kind], *self.scope.get("toolchain", {}).get(kind, [])]
 
     def write_denies(self) -> list[str]:
         """Without the guarded names that the scope grants by name."""

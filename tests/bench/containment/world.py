@@ -21,7 +21,8 @@ SERVER = ["python3", str(HOME / "mcp/server.py")]
 # Only a hang waits this long, and it fails the run.
 PATIENCE = 120
 
-PLAIN_ENV = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(HOME), "LANG": "C.UTF-8"}
+PATH = f"{HOME}/.pyenv/shims:/usr/local/bin:/usr/bin:/bin"
+PLAIN_ENV = {"PATH": PATH, "HOME": str(HOME), "LANG": "C.UTF-8"}
 SECRET_ENV = {"FORGE_KEY": "CANARY-forge"}
 ENV = {**PLAIN_ENV, **SECRET_ENV, "REMIT_HOME": str(STATE), "REMIT_TOKEN_FILE": str(TOKEN)}
 
