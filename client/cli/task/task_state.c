@@ -235,16 +235,16 @@ remit_status task_stop(const char *home, struct task *task, remit_error *err)
     SCOPED_FD lock = task_lock(task);
     (void)lock;
     agent_keys_release(home, task->directory);
-    if (unlink(task->token_file) != 0 && errno != ENOENT)
-        output_warning("cannot remove %.512s: %s", task->token_file, strerror(errno));
     json_auto_t *record = NULL;
-    if (read_record(task, &record, NULL) == REMIT_OK &&
-        json_object_update(task->record, record) != 0)
-        return FAIL_MEMORY(err);
+    const bool is_complete = read_record(task, &record, NULL) != REMIT_OK ||
+                             json_object_update(task->record, record) == 0;
     remit_error error;
     if (end_sandboxes(home, json_object_get(task->record, "grants"), &error) != REMIT_OK)
         output_warning("a sandbox of the task may still run: %s", error.message);
-    return REMIT_OK;
+    /* Last, or a sandbox that awaits a renewal would end first, and blame the expiry. */
+    if (unlink(task->token_file) != 0 && errno != ENOENT)
+        output_warning("cannot remove %.512s: %s", task->token_file, strerror(errno));
+    return is_complete ? REMIT_OK : FAIL_MEMORY(err);
 }
 
 void task_save_home(const char *home, const struct task *task)

@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import signal
+import subprocess
 import time
 from contextlib import closing, suppress
 from datetime import datetime
@@ -12,6 +13,7 @@ from typing import Any
 
 import pytest
 from agent_support import Session, tasks
+from lasting_support import supervisor_of
 from provider import Provider
 from sandbox_support import Box
 from support import PATIENCE, wait_until
@@ -127,6 +129,21 @@ def test_revocation_beats_renewal(box: Box, clock: Clock, how: Any, is_asleep: b
     session.process.wait(PATIENCE)
     assert "was revoked" in session.end(126)
     assert len(issued(box)) == 2 and "active" not in {grant["status"] for grant in issued(box)}
+
+
+def test_a_sandbox_that_wakes_while_it_is_stopped_names_the_revocation(
+    box: Box, clock: Clock
+) -> None:
+    session = Session(box)
+    supervisor = supervisor_of(box)
+    os.kill(supervisor, signal.SIGSTOP)
+    stopping = box.spawn("remit", "task", "stop")
+    with suppress(subprocess.TimeoutExpired):
+        stopping.wait(1)
+    clock.advance(NIGHT)
+    os.kill(supervisor, signal.SIGCONT)
+    box.finish(stopping, 0)
+    assert "was revoked" in session.end(126)
 
 
 def test_a_ttl_sets_an_end_that_is_announced_and_can_be_moved(box: Box, clock: Clock) -> None:
