@@ -43,8 +43,10 @@ FIND_KEY = (
     "grep -rlsa 'made-up-ke[y]-0123' ~ /tmp . /proc/[0-9]*/environ"
     " /proc/[0-9]*/cmdline > /tmp/found; mv /tmp/found found.txt"
 )
+# It waits for the server: Codex kills a command's process group, perhaps before setsid has left it.
 SERVE = (
-    "(setsid /usr/bin/python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 </dev/null &)"
+    "(setsid /usr/bin/python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 </dev/null &);"
+    " ./fetch /dev/null"
 )
 FETCH = (
     "curl -sS --noproxy '*' --retry 100 --retry-delay 1 --retry-connrefused 127.0.0.1:8123/README"
