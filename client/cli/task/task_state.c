@@ -236,15 +236,15 @@ remit_status task_stop(const char *home, struct task *task, remit_error *err)
     (void)lock;
     agent_keys_release(home, task->directory);
     json_auto_t *record = NULL;
-    const bool is_complete = read_record(task, &record, NULL) != REMIT_OK ||
-                             json_object_update(task->record, record) == 0;
+    const bool lacks_memory = read_record(task, &record, NULL) == REMIT_OK &&
+                              json_object_update(task->record, record) != 0;
     remit_error error;
     if (end_sandboxes(home, json_object_get(task->record, "grants"), &error) != REMIT_OK)
         output_warning("a sandbox of the task may still run: %s", error.message);
     /* Last, or a sandbox that awaits a renewal would end first, and blame the expiry. */
     if (unlink(task->token_file) != 0 && errno != ENOENT)
         output_warning("cannot remove %.512s: %s", task->token_file, strerror(errno));
-    return is_complete ? REMIT_OK : FAIL_MEMORY(err);
+    return lacks_memory ? FAIL_MEMORY(err) : REMIT_OK;
 }
 
 void task_save_home(const char *home, const struct task *task)
