@@ -1,6 +1,7 @@
 #include "scope/rules.h"
 
 #include "scope/denial.h"
+#include "scope/path.h"
 
 /* In the grant a policy's deny comes before the task's allow, and its allow comes after it. */
 static bool is_from_policy(const struct rules *rules, enum effect effect, struct origin origin)
@@ -94,6 +95,19 @@ bool rules_may_permit(const struct rules *rules, enum kind kind, const char *nam
         if (lists_name(rule, &bare) != (rule->effect == EFFECT_ALLOW))
             return false;
     return rules->count > 0;
+}
+
+bool rules_hide_name(const struct rules *rules, const char *path)
+{
+    const struct action read = action_on_path(KIND_READ, path, NULL, NULL);
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        SCOPE_FOREACH(entry, &rule->scope)
+            if (rule->effect == EFFECT_DENY && entry->kind == KIND_READ &&
+                path_is_pattern(entry->name) &&
+                pattern_name_matches(span_of(path_base(entry->name)), span_of(path_base(path))) &&
+                entry_denies(entry, &read))
+                return true;
+    return false;
 }
 
 remit_status rules_contain(const struct rules *rules, const struct scope *scope, remit_error *err)

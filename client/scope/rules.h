@@ -47,6 +47,9 @@ bool rules_may_permit(const struct rules *rules, enum kind kind, const char *nam
 MUST_CHECK remit_status rules_refuse_denied(const struct rules *rules, const struct action *action,
                                             remit_error *err);
 
+/* Does a pattern deny reads of `path` for its last name, and not only for a directory above it? */
+bool rules_hide_name(const struct rules *rules, const char *path);
+
 /* rules_permit for every entry of `scope`: is it within each allow, and not wholly denied? */
 MUST_CHECK remit_status rules_contain(const struct rules *rules, const struct scope *scope,
                                       remit_error *err);

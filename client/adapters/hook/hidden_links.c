@@ -6,15 +6,11 @@
 
 #include <fcntl.h>
 
-/* With a NULL `name`, any pattern counts. */
-static bool has_pattern_for(const remit_token *token, const char *name)
+static bool has_read_pattern(const struct rules *rules)
 {
-    const struct rules *rules = token_rules(token);
     for (size_t i = 0; i < rules->count; i++)
         SCOPE_FOREACH(entry, &rules->items[i].scope)
-            if (entry->kind == KIND_READ && path_is_pattern(entry->name) &&
-                (name == NULL ||
-                 pattern_name_matches(span_of(path_base(entry->name)), span_of(name))))
+            if (entry->kind == KIND_READ && path_is_pattern(entry->name))
                 return true;
     return false;
 }
@@ -32,8 +28,7 @@ static remit_status decide_link(const struct request_context *context, const cha
 remit_status hidden_links_add(const struct request_context *context, const char *link,
                               json_t *targets, remit_error *err)
 {
-    if (!has_pattern_for(context->token, path_base(link)) ||
-        decide_link(context, link, NULL) == REMIT_OK)
+    if (!rules_hide_name(token_rules(context->token), link))
         return REMIT_OK;
     SCOPED(resolved_path) target = {0};
     TRY(path_resolve_if_any(link, &target, err));
@@ -62,6 +57,11 @@ static remit_status add_links_in(const struct request_context *context, const ch
             TRY(buffer_check(&link, err));
             TRY(hidden_links_add(context, link.data, targets, err));
         }
+    /* The agent could have closed a directory of the user's, but no other. */
+    struct stat info;
+    if (errno == EACCES && lstat(directory, &info) == 0 && info.st_uid == geteuid())
+        return FAIL(err, REMIT_DENIED,
+                    "%.512s cannot be searched for hidden links: make it readable", directory);
     return os_error_is_fault(errno) ? FAIL_ERRNO(err, REMIT_SYSTEM, "cannot list %.512s", directory)
                                     : REMIT_OK;
 }
@@ -69,7 +69,7 @@ static remit_status add_links_in(const struct request_context *context, const ch
 remit_status hidden_links_find(const struct request_context *context, const char *path,
                                json_t *targets, remit_error *err)
 {
-    if (!has_pattern_for(context->token, NULL))
+    if (!has_read_pattern(token_rules(context->token)))
         return REMIT_OK;
     for (const char *slash = path; slash != NULL; slash = strchr(slash + 1, '/')) {
         SCOPED_STRING directory = strndup(path, slash == path ? 1 : (size_t)(slash - path));

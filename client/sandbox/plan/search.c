@@ -78,18 +78,11 @@ static bool may_match_pattern(const struct tree_search *search, const char *name
 }
 
 /* Out of view nothing may be read, so the token's verdict does not tell. */
-static bool has_hidden_name(const struct visit *visit, const char *name)
+static bool has_hidden_name(const struct visit *visit)
 {
-    const struct action read = action_on_path(KIND_READ, visit->path.data, NULL, NULL);
-    const struct rules *rules = token_rules(visit->search->view->context.token);
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
-        SCOPE_FOREACH(entry, &rule->scope)
-            if (rule->effect == EFFECT_DENY && entry->kind == KIND_READ &&
-                path_is_pattern(entry->name) && entry_denies(entry, &read) &&
-                pattern_name_matches(span_of(path_base(entry->name)), span_of(name)))
-                return true;
     const struct match guard = guarded_path_match(visit->path.data, false);
-    return guard.found && guard.tail == 0;
+    return (guard.found && guard.tail == 0) ||
+           rules_hide_name(token_rules(visit->search->view->context.token), visit->path.data);
 }
 
 /* Before the run it notes the path. After it, it warns of one that was not noted. */
@@ -206,7 +199,7 @@ static remit_status search_entry(struct visit *visit, const char *name, mode_t t
                        (type == S_IFLNK || string_equal(name, ".git")));
     enum access access = ACCESS_WRITE;
     if ((is_guarded || is_suspect) &&
-        (!state.is_out_of_view || (type == S_IFLNK && has_hidden_name(visit, name)))) {
+        (!state.is_out_of_view || (type == S_IFLNK && has_hidden_name(visit)))) {
         pthread_mutex_lock(&search->lock);
         const remit_status status =
             decide_entry(visit, type, is_guarded ? guard : (struct match){0}, &access);

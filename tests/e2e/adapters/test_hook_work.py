@@ -299,6 +299,18 @@ def test_a_hidden_link_hides_its_target_from_a_file_tool(world, linked, tool):
     assert str(world.app / "key") in [r["target"] for r in records(world, "--verdict", "denied")]
 
 
+@pytest.mark.parametrize("directory", [".", "web"])
+def test_a_link_still_hides_its_target_after_a_chmod_of_its_directory(box, directory):
+    target = box.write("user/app/conf/env", "SECRET")
+    place = box.app / directory
+    place.mkdir(exist_ok=True)
+    (place / "a.pem").symlink_to(target)
+    token = box.mint("--write", ".", "--deny-read=**/*.pem")
+    place.chmod(0o311)
+    refusal = ask(box, token, "claude", "Read", {"file_path": target}, cwd=place)
+    assert refusal and f"{place} cannot be searched for hidden links" in refusal
+
+
 @pytest.mark.parametrize("harness", ["claude", "gemini"])
 def test_a_search_leaves_out_the_target_of_a_hidden_link(world, linked, harness):
     assert search(world, linked, harness) == ["conf/open", "web/example", "web/key"]
