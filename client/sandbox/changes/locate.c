@@ -41,7 +41,8 @@ void change_init(struct change *change, enum change_type type)
     change->type = type;
     change->new_type = 0;
     change->link_text = NULL;
-    change->truncates = change->may_block_reads = change->source_is_unnamed = false;
+    change->truncates = change->source_is_unnamed = false;
+    change->may_block_reads = change->may_block_search = false;
 }
 
 int change_end_open(struct change_end *end)

@@ -3,8 +3,10 @@
 
 #include "verify/anchor.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <linux/posix_acl_xattr.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
 #include <utime.h>
@@ -47,12 +49,25 @@ static bool changes_nothing(const struct call *call, metadata_setter *set,
            info->st_uid == geteuid() && change_end_is_granted(call->changes, end);
 }
 
-/* An access list sets the mode too. */
-static bool may_block_reads(const struct call *call, metadata_setter *set, const void *value)
+/* The owner's mode bits that are sure to remain. An access list sets them too. */
+static mode_t owner_keeps(const struct call *call, metadata_setter *set, const void *value)
 {
-    if (set == set_attribute)
-        return string_starts(((const struct attribute *)value)->name, "system.");
-    return set == set_mode && (call->values[0] & S_IRUSR) == 0;
+    if (set == set_mode)
+        return (mode_t)call->values[0] & S_IRWXU;
+    const struct attribute *attribute = value;
+    if (set != set_attribute || !string_starts(attribute->name, "system.") ||
+        string_equal(attribute->name, "system.posix_acl_default"))
+        return S_IRWXU;
+    /* The kernel refuses a list that does not start with the owner. */
+    struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry owner;
+    } list;
+    if (!string_equal(attribute->name, "system.posix_acl_access") ||
+        attribute->value.len < sizeof list)
+        return 0;
+    memcpy(&list, attribute->value.data, sizeof list);
+    return ((mode_t)le16toh(list.owner.e_perm) << 6) & S_IRWXU;
 }
 
 static int set_metadata(const struct call *call, metadata_setter *set, const void *value)
@@ -61,7 +76,9 @@ static int set_metadata(const struct call *call, metadata_setter *set, const voi
         return CALL_CONTINUE;
     SCOPED(change) change;
     change_init(&change, CHANGE_METADATA);
-    change.may_block_reads = may_block_reads(call, set, value);
+    const mode_t kept = owner_keeps(call, set, value);
+    change.may_block_reads = (kept & S_IRUSR) == 0;
+    change.may_block_search = change.may_block_reads || (kept & S_IXUSR) == 0;
     SCOPED(location) location = LOCATION_INIT;
     locate(call, &call->target, locate_flags(call), &location, &change.target);
     int answer = location_answer(call, &location, &change.target);

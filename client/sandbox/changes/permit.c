@@ -53,14 +53,13 @@ static remit_status refuse_losing_masks(const struct changes *changes, const str
     const char *kept = NULL;
     if (end->resolved.type == S_IFLNK && places_keeps(changes->places, path))
         kept = path;
-    if (end->resolved.type == S_IFDIR && is_move(change))
+    if (end->resolved.type == S_IFDIR && change->type != CHANGE_REMOVE)
         kept = places_kept_below(changes->places, path);
     if (kept == NULL)
         return REMIT_OK;
-    return FAIL(
-        err, REMIT_DENIED,
-        "%.512s cannot be moved, replaced or removed: %.256s is hidden, or leads to what is", path,
-        kept);
+    return FAIL(err, REMIT_DENIED, "%.512s cannot be %s: %.256s is hidden, or leads to what is",
+                path, change->may_block_search ? "made unsearchable" : "moved, replaced or removed",
+                kept);
 }
 
 remit_status change_decide(struct changes *changes, const struct change *change,
@@ -72,7 +71,7 @@ remit_status change_decide(struct changes *changes, const struct change *change,
     TRY(guard_decide(changes->guard, change, verdict, err));
     if (is_move(change))
         TRY(refuse_losing_masks(changes, change, &change->source, err));
-    if (is_move(change) || change->type == CHANGE_REMOVE)
+    if (is_move(change) || change->type == CHANGE_REMOVE || change->may_block_search)
         TRY(refuse_losing_masks(changes, change, &change->target, err));
     return REMIT_OK;
 }

@@ -29,6 +29,7 @@ struct change {
     const char *link_text;    /* CHANGE_CREATE of a symbolic link */
     bool truncates;           /* CHANGE_WRITE: to nothing */
     bool may_block_reads;     /* CHANGE_METADATA: by its owner too */
+    bool may_block_search;    /* CHANGE_METADATA: the same, for listing or entering a directory */
     /* CHANGE_LINK: the source is from O_TMPFILE, so its path only tells the directory. */
     bool source_is_unnamed;
 };

@@ -3,6 +3,7 @@
 import os
 import select
 import signal
+import struct
 import time
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from sandbox_support import (
     cannot_change,
     cannot_read,
     fixed_view,
+    one_user,
     only_root,
     refused,
     snapshot,
@@ -89,14 +91,37 @@ def test_a_link_on_the_way_to_a_deny_cannot_be_repointed(box):
 
 @pytest.mark.parametrize("mode", ["000", "100", "400"])
 @pytest.mark.parametrize("deny", ["**/notes", "a/b/c/d/notes"])
-def test_a_directory_that_an_earlier_run_shut_hides_no_deny(box, deny, mode):
+def test_a_directory_that_was_shut_before_the_run_hides_no_deny(box, deny, mode):
     box.write("user/app/a/b/c/d/notes", "the text\n")
     token = box.grant("--write", ".", "--deny-read", deny)
     line = "chmod 700 a/b/c; cat a/b/c/d/notes"
     assert box.outside(f"chmod {mode} a/b/c; {line}").stdout == "the text\n"
-    box.inside(token, f"chmod {mode} a/b/c")
+    box.outside(f"chmod {mode} a/b/c")
     result = box.inside(token, line, status=None)
     assert result.returncode != 0 and result.stdout == ""
+
+
+def set_access_list(directory, owner, kind="access"):
+    entries = [(0x01, owner), (0x04, 5), (0x20, 5)]
+    value = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry, -1) for entry in entries)
+    call = f'os.setxattr("{directory}", "system.posix_acl_{kind}", bytes.fromhex("{value.hex()}"))'
+    return f"python3 -c 'import os; {call}'"
+
+
+@one_user
+def test_a_run_cannot_shut_a_hidden_link_out_of_the_next_search(box):
+    box.write("user/app/conf/key", "text\n")
+    for link, target in {"web/sub/a.pem": "../../hop/key", "hop/key": "../conf/key"}.items():
+        (box.app / link).parent.mkdir(parents=True)
+        (box.app / link).symlink_to(target)
+    token = box.grant("--write", ".", "--deny-read", "**/*.pem")
+    narrowed = append(token, f'deny {{"read":["{box.app}/web/sub"]}}')
+    lines = ["chmod 0 hop", "chmod 311 web/sub", "chmod 600 web", set_access_list("web", 3)]
+    for holder, line in [*((token, line) for line in lines), (narrowed, "chmod 0 web")]:
+        assert "cannot be made unsearchable" in refused(box, holder, line).stderr
+        assert box.inside(token, "cat conf/key", status=1).stdout == ""
+    lines = [set_access_list("web", 7), set_access_list("web", 0, "default"), "chmod 500 web hop"]
+    box.inside(token, " && ".join([*lines, "chmod 0 src"]))
 
 
 def test_a_pattern_holds_below_the_depth_of_the_search(box):
