@@ -106,7 +106,7 @@ static remit_status read_repository(struct role_cache *cache, const char *git_di
     const bool is_own = holds_root(cache, work_tree != NULL ? work_tree : git_directory);
     TRY(named_paths_add_git(&cache->names, cache->context, git_directory, work_tree, err));
     if (work_tree != NULL)
-        TRY(named_paths_add_settings(&cache->names, work_tree, err));
+        TRY(named_paths_add_settings(&cache->names, cache->context, work_tree, err));
     mark_own(cache, first, is_own);
     if (!is_own)
         return REMIT_OK;
@@ -147,7 +147,7 @@ static remit_status read_directory(struct role_cache *cache, const char *directo
         TRY(read_repository(cache, directory, NULL, err));
     if (!is_work_tree && json_object_get(cache->roots, directory) != NULL) {
         const size_t first = cache->names.count;
-        TRY(named_paths_add_settings(&cache->names, directory, err));
+        TRY(named_paths_add_settings(&cache->names, cache->context, directory, err));
         mark_own(cache, first, true);
     }
     *flags = KNOWN | (above & IN_GIT) | (is_named || is_complete ? IS_GIT | IN_GIT : 0);

@@ -49,6 +49,7 @@ struct named_path {
 };
 
 struct named_paths {
+    const struct request_context *context; /* of the call that is adding to it */
     struct named_path *items;
     size_t count;
     json_t *shared_inodes; /* of hooks that have further hard links, or NULL */

@@ -57,6 +57,22 @@ static bool is_real(const char *path)
     return fd >= 0 || errno == ENOENT;
 }
 
+/* A closed directory on the way could hide more links. */
+static remit_status resolve_named(const struct named_paths *names, const char *path,
+                                  struct resolved_path *out, bool *is_resolved, remit_error *err)
+{
+    remit_error error;
+    const remit_status status = path_resolve(path, RESOLVE_FOR_RULE, out, &error);
+    *is_resolved = status == REMIT_OK;
+    if (status == REMIT_NO_MEMORY)
+        return FAIL_MEMORY(err);
+    if (status != REMIT_SYSTEM)
+        return REMIT_OK;
+    SCOPED_STRING directory = strndup(out->path, (size_t)(path_base(out->path) - out->path));
+    return directory != NULL ? refuse_if_closed(names->context, directory, error.os_error, err)
+                             : FAIL_MEMORY(err);
+}
+
 /* A path that cannot be resolved now is kept as far as it could be, and as it is written. */
 static remit_status add_resolved(struct named_paths *names, const char *path, const char *link,
                                  enum role_type type, const char *owner, remit_error *err)
@@ -65,12 +81,11 @@ static remit_status add_resolved(struct named_paths *names, const char *path, co
         return add_spelling(names, path, link, type, owner, err);
     SCOPED(resolved_path) resolved = {0};
     SCOPED(buffer) written = {0};
-    const remit_status status = path_resolve(path, RESOLVE_FOR_RULE, &resolved, NULL);
-    if (status == REMIT_NO_MEMORY)
-        return FAIL_MEMORY(err);
+    bool is_resolved = false;
+    TRY(resolve_named(names, path, &resolved, &is_resolved, err));
     for (char **alias = resolved.aliases; *alias != NULL; alias++)
         TRY(add_spelling(names, *alias, link, type, owner, err));
-    if (status == REMIT_OK)
+    if (is_resolved)
         return add_spelling(names, resolved.path, link, type, owner, err);
     path_normalize(path, &written);
     TRY(buffer_check(&written, err));
@@ -147,6 +162,18 @@ static remit_status visit_entry(struct link_search *search, mode_t type, size_t 
                                                    : REMIT_OK;
 }
 
+/* No command can have closed another user's directory. */
+static remit_status refuse_if_own(const struct link_search *search, remit_error *err)
+{
+    SCOPED(resolved_path) real = {0};
+    bool is_resolved = false;
+    struct stat info;
+    TRY(resolve_named(search->names, search->path.data, &real, &is_resolved, err));
+    if (!is_resolved || stat(real.path, &info) != 0 || info.st_uid != geteuid())
+        return REMIT_OK;
+    return refuse_if_closed(search->names->context, real.path, EACCES, err);
+}
+
 static remit_status search_links(struct link_search *search, size_t depth, remit_error *err)
 {
     const size_t len = search->path.len;
@@ -154,6 +181,8 @@ static remit_status search_links(struct link_search *search, size_t depth, remit
     SCOPED(listing) listing = {opendir(search->path.data)};
     if (listing.stream == NULL && errno == ENOMEM)
         return FAIL_MEMORY(err);
+    if (listing.stream == NULL && errno == EACCES && !search->is_in_hooks)
+        return refuse_if_own(search, err);
     /* Git needs no right to list its hooks, so a command could take that away to hide a link. */
     for (size_t i = 0; listing.stream == NULL && errno != ENOENT && errno != ENOTDIR &&
                        search->is_in_hooks && depth == 1 && git_hook_names[i] != NULL;
@@ -184,9 +213,11 @@ remit_status named_paths_add_hooks(struct named_paths *names, const char *direct
     return search_links(&search, 1, err);
 }
 
-remit_status named_paths_add_settings(struct named_paths *names, const char *project,
+remit_status named_paths_add_settings(struct named_paths *names,
+                                      const struct request_context *context, const char *project,
                                       remit_error *err)
 {
+    names->context = context;
     SCOPED(link_search) search = {names, project, false};
     buffer_add_string(&search.path, project);
     return search_links(&search, 1, err);

@@ -416,7 +416,7 @@ remit_status refuse_if_closed(const struct request_context *context, const char 
         return REMIT_OK;
     errno = cause;
     return FAIL_ERRNO(err, REMIT_DENIED,
-                      "writing is denied until Remit can tell which files git would run: "
+                      "writing is denied until Remit can tell which files would run later: "
                       "cannot read %.512s",
                       clean.data);
 }
@@ -429,6 +429,8 @@ static remit_status read_settings(struct collection *all, const struct request_c
     *is_whole = status == REMIT_OK;
     if (status == REMIT_NO_MEMORY)
         return FAIL_MEMORY(err);
+    if (status == REMIT_DENIED)
+        return FAIL(err, status, "%s", all->error.message);
     if (status != REMIT_SETUP)
         return REMIT_OK;
     return refuse_if_closed(context, buffer_text(&all->last_file), all->error.os_error, err);
@@ -500,6 +502,7 @@ remit_status named_paths_add_git(struct named_paths *names, const struct request
     __attribute__((cleanup(collection_free))) struct collection *all = calloc(1, sizeof *all);
     if (all == NULL)
         return FAIL_MEMORY(err);
+    names->context = context;
     all->names = names;
     all->owner = work_tree != NULL ? work_tree : git_directory;
     all->reader = (struct git_settings_reader){.environment = context->environment,

@@ -25,8 +25,9 @@ MUST_CHECK remit_status named_paths_add_hooks(struct named_paths *names, const c
                                               const char *owner, remit_error *err);
 
 /* Adds where the links among a project's settings for editors and harnesses lead. */
-MUST_CHECK remit_status named_paths_add_settings(struct named_paths *names, const char *project,
-                                                 remit_error *err);
+MUST_CHECK remit_status named_paths_add_settings(struct named_paths *names,
+                                                 const struct request_context *context,
+                                                 const char *project, remit_error *err);
 
 /* Raises `role` to what `names` make of the path. */
 void named_paths_match(const struct named_paths *names, const char *path, mode_t type,

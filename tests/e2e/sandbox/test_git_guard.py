@@ -1,6 +1,7 @@
 """What a command plants for git runs when it is unconfined, and is refused under `remit run`."""
 
 import fcntl
+import os
 import select
 import shutil
 
@@ -157,6 +158,21 @@ ROUTES = {
         """chmod 0 lib/.git/config; (plant lib/.githooks/post-commit) || :
         chmod 644 lib/.git/config""",
         NESTED_COMMIT,
+    ),
+    "a hook's target as soon as its directory is open again": (
+        "hook s/x; ln -s ../../s/x .git/hooks/pre-commit",
+        "chmod 0 s; sleep 1.1; chmod 755 s; plant s/x",
+        COMMIT,
+    ),
+    "a hook's target while a link on its way cannot be read": (
+        "hook x; mkdir s; ln -s ../x s/x; ln -s ../../s/x .git/hooks/pre-commit",
+        "chmod 0 s; sleep 1.1; (plant x) || :; chmod 755 s",
+        COMMIT,
+    ),
+    "a setting's program while a link on its way cannot be read": (
+        "hook x; mkdir s; ln -s ../x s/x; git config core.fsmonitor ./s/x",
+        "chmod 0 s; sleep 1.1; (plant x) || :; chmod 755 s",
+        STATUS,
     ),
     "core.hooksPath while the settings are away": (
         NESTED,
@@ -413,6 +429,26 @@ def test_a_refusal_says_why(project, line, reason):
     before = (box.app / ".git/config").read_text()
     assert reason in box.inside(grant(box), f"! ({line})").stderr
     assert (box.app / ".git/config").read_text() == before
+
+
+@pytest.mark.parametrize("shut", ["0 .claude", "311 .claude", "600 .claude", "311 .", "0 hop"])
+def test_a_shut_directory_hides_no_link_among_settings(project, shut):
+    box = project
+    links = "ln -s ../x hop/x; ln -s ../hop/x .claude/settings.json"
+    box.outside(f"rm .env; mkdir .claude hop; echo {{}} >x; {links}")
+    lines = f"chmod {shut}; sleep 1.1; ! echo planted >x && chmod 755 . .claude hop && touch y"
+    assert "cannot read" in box.inside(grant(box), lines).stderr
+    assert (box.app / "x").read_text() == "{}\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory away")
+def test_what_another_user_has_shut_stops_no_work(project):
+    box = project
+    box.outside("mkdir .claude theirs; ln -s theirs/x .vscode; ln -s theirs/y .mcp.json")
+    for name in (".claude", "theirs"):
+        os.chown(box.app / name, 4242, 4242)
+        (box.app / name).chmod(0o700)
+    box.inside(grant(box), "touch y")
 
 
 def test_a_granted_bare_repository_stays_one(project):
