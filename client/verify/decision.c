@@ -59,7 +59,7 @@ static bool resolve_rule(const char *path, char real[PATH_MAX])
     struct request_context on_host = *current_request;
     on_host.root = 0;
     remit_status status =
-        note_no_memory(path_resolve_for(&on_host, path, RESOLVE_FOR_RULE, &resolved, NULL));
+        note_no_memory(path_resolve_for(&on_host, path, RESOLVE_TO_PROTECT, &resolved, NULL));
     /* A path that leads nowhere gives a name that no request resolves to. */
     const char *found = status == REMIT_OK ? resolved.path : "//";
     memcpy(real, found, strlen(found) + 1);

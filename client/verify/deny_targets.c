@@ -7,7 +7,7 @@
 static remit_status add_target(json_t *targets, const char *deny, remit_error *err)
 {
     SCOPED(resolved_path) resolved = {0};
-    if (path_resolve(deny, RESOLVE_FOR_RULE, &resolved, NULL) != REMIT_OK ||
+    if (path_resolve(deny, RESOLVE_TO_PROTECT, &resolved, NULL) != REMIT_OK ||
         resolved.is_per_process)
         return REMIT_OK;
     json_auto_t *paths = json_array();

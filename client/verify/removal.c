@@ -59,7 +59,7 @@ static remit_status test_deny(const struct request_context *context, struct end 
         return REMIT_OK;
     }
     SCOPED(resolved_path) denied = {0};
-    const remit_status resolved = path_resolve(deny->name, RESOLVE_FOR_RULE, &denied, NULL);
+    const remit_status resolved = path_resolve(deny->name, RESOLVE_TO_PROTECT, &denied, NULL);
     *is_below =
         contains_path(end, deny->name) || (resolved == REMIT_OK && contains_path(end, denied.path));
     for (char **alias = denied.aliases; *alias != NULL; alias++)

@@ -18,6 +18,7 @@ struct path_walk {
     int root;
     size_t len;
     size_t links;
+    size_t entered;        /* the names gone down since the last link, less those gone up */
     struct buffer pending; /* owns `rest`, unless that is still the path as given */
     struct span rest;
 };
@@ -52,13 +53,15 @@ static remit_status go_down(struct path_walk *walk, struct span name, remit_erro
     return REMIT_OK;
 }
 
-static remit_status add_alias(struct path_walk *walk, remit_error *err)
+static remit_status add_alias(struct path_walk *walk, bool is_detour, remit_error *err)
 {
     if (walk->links == LINKS_MAX)
         return FAIL(err, REMIT_DENIED, "it goes through too many symbolic links");
     SCOPED(buffer) alias = {0};
     buffer_add_string(&alias, walk->resolved->path);
-    for (struct span rest = walk->rest, name; path_next(&rest, &name) && !is_name(name, "..");)
+    buffer_add_string(&alias, is_detour ? DETOUR_END : "");
+    for (struct span rest = walk->rest, name;
+         !is_detour && path_next(&rest, &name) && !is_name(name, "..");)
         if (!is_name(name, "."))
             buffer_printf(&alias, "/%.*s", (int)name.len, name.data);
     return buffer_take(&alias, &walk->resolved->aliases[walk->links++], err);
@@ -80,7 +83,8 @@ static ssize_t read_link(const struct path_walk *walk, char target[PATH_MAX])
 
 static remit_status follow_link(struct path_walk *walk, remit_error *err)
 {
-    TRY(add_alias(walk, err));
+    TRY(add_alias(walk, false, err));
+    walk->entered = 0;
     char target[PATH_MAX];
     ssize_t len = read_link(walk, target);
     if (len < 0 && errno != EINVAL && errno != ENOENT)
@@ -173,19 +177,29 @@ static remit_status stat_current(struct path_walk *walk, int flags, remit_error 
     return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot tell where it leads");
 }
 
+static remit_status resolve_parent(struct path_walk *walk, int flags, remit_error *err)
+{
+    const bool is_detour = (flags & RESOLVE_DETOURS) != 0 && walk->entered > 0;
+    /* A tool that creates missing parents would create that name, wherever it lies. */
+    if (!is_detour && walk->resolved->type != S_IFDIR)
+        return FAIL(err, REMIT_DENIED, "\"..\" follows a name that is not a directory");
+    if (is_detour) {
+        TRY(add_alias(walk, true, err));
+        walk->entered--;
+    }
+    go_up(walk);
+    return is_detour && walk->len > 0 ? stat_current(walk, flags, err) : REMIT_OK;
+}
+
 static remit_status resolve_name(struct path_walk *walk, struct span name, int flags,
                                  remit_error *err)
 {
     if (is_name(name, "."))
         return REMIT_OK;
-    if (is_name(name, "..")) {
-        /* A tool that creates missing parents would create that name, wherever it lies. */
-        if (walk->resolved->type != S_IFDIR)
-            return FAIL(err, REMIT_DENIED, "\"..\" follows a name that is not a directory");
-        go_up(walk);
-        return REMIT_OK;
-    }
+    if (is_name(name, ".."))
+        return resolve_parent(walk, flags, err);
     TRY(go_down(walk, name, err));
+    walk->entered++;
     if (walk->resolved->type != 0)
         TRY(stat_current(walk, flags, err));
     struct span after = walk->rest;
@@ -237,7 +251,7 @@ remit_status path_resolve(const char *path, int flags, struct resolved_path *out
 remit_status path_resolve_if_any(const char *path, struct resolved_path *out, remit_error *err)
 {
     remit_error error;
-    const remit_status status = path_resolve(path, 0, out, &error);
+    const remit_status status = path_resolve(path, RESOLVE_DETOURS, out, &error);
     if (status == REMIT_OK)
         return REMIT_OK;
     if (status == REMIT_NO_MEMORY || os_error_is_fault(error.os_error))

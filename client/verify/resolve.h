@@ -23,9 +23,16 @@ struct resolved_path {
 
 enum resolve_flags {
     RESOLVE_KEEP_LAST = 1, /* do not follow a link that is the last name */
-    RESOLVE_FOR_RULE = 2   /* take names in another user's closed directory as written */
+    RESOLVE_FOR_RULE = 2,  /* take names in another user's closed directory as written */
+    /*
+     * A detour is the NAME in NAME/.., where a link would lead elsewhere. Follow it even if it is
+     * missing, and add its path to the aliases, ending in DETOUR_END.
+     */
+    RESOLVE_DETOURS = 4,
+    RESOLVE_TO_PROTECT = RESOLVE_FOR_RULE | RESOLVE_DETOURS
 };
 
+#define DETOUR_END "/.."
 #define PER_PROCESS "where it leads depends on the process that opens it"
 
 /*
@@ -39,7 +46,7 @@ MUST_CHECK remit_status path_resolve_for(const struct request_context *context, 
 MUST_CHECK remit_status path_resolve(const char *path, int flags, struct resolved_path *out,
                                      remit_error *err);
 
-/* The same, but a path that cannot be resolved leads to "", of type 0. Only a fault fails. */
+/* With RESOLVE_DETOURS. What cannot be resolved leads to "", of type 0. Only a fault fails. */
 MUST_CHECK remit_status path_resolve_if_any(const char *path, struct resolved_path *out,
                                             remit_error *err);
 void resolved_path_clear(struct resolved_path *resolved);

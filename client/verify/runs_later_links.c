@@ -62,7 +62,7 @@ static remit_status resolve_named(const struct named_paths *names, const char *p
                                   struct resolved_path *out, bool *is_resolved, remit_error *err)
 {
     remit_error error;
-    const remit_status status = path_resolve(path, RESOLVE_FOR_RULE, out, &error);
+    const remit_status status = path_resolve(path, RESOLVE_TO_PROTECT, out, &error);
     *is_resolved = status == REMIT_OK;
     if (status == REMIT_NO_MEMORY)
         return FAIL_MEMORY(err);
@@ -83,8 +83,13 @@ static remit_status add_resolved(struct named_paths *names, const char *path, co
     SCOPED(buffer) written = {0};
     bool is_resolved = false;
     TRY(resolve_named(names, path, &resolved, &is_resolved, err));
-    for (char **alias = resolved.aliases; *alias != NULL; alias++)
-        TRY(add_spelling(names, *alias, link, type, owner, err));
+    for (char **alias = resolved.aliases; *alias != NULL; alias++) {
+        const bool is_detour = string_ends(*alias, DETOUR_END);
+        if (is_detour)
+            (*alias)[strlen(*alias) - strlen(DETOUR_END)] = '\0';
+        TRY(is_detour ? add_spelling(names, *alias, NULL, ROLE_WAY_TO_GIT, owner, err)
+                      : add_spelling(names, *alias, link, type, owner, err));
+    }
     if (is_resolved)
         return add_spelling(names, resolved.path, link, type, owner, err);
     path_normalize(path, &written);
@@ -96,13 +101,6 @@ static remit_status add_resolved(struct named_paths *names, const char *path, co
 remit_status named_paths_add(struct named_paths *names, const char *path, enum role_type type,
                              const char *owner, remit_error *err)
 {
-    /* A directory that ".." leaves could be replaced by a link. */
-    for (const char *up = path; (up = strstr(up, "/../")) != NULL; up++) {
-        SCOPED(buffer) left = {0};
-        buffer_add(&left, path, (size_t)(up - path) + 1);
-        TRY(buffer_check(&left, err));
-        TRY(add_resolved(names, left.data, NULL, ROLE_WAY_TO_GIT, owner, err));
-    }
     return add_resolved(names, path, NULL, type, owner, err);
 }
 

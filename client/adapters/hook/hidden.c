@@ -45,7 +45,7 @@ static void add_last_names(struct buffer *names, const struct scope *denies)
         add_last_name(names, entry->name);
         if (path_is_pattern(entry->name))
             continue;
-        const remit_status status = path_resolve(entry->name, RESOLVE_FOR_RULE, &real, NULL);
+        const remit_status status = path_resolve(entry->name, RESOLVE_TO_PROTECT, &real, NULL);
         names->failed |= status == REMIT_NO_MEMORY;
         if (status == REMIT_OK)
             add_last_name(names, real.path);

@@ -50,9 +50,7 @@ static remit_status refuse_losing_masks(const struct changes *changes, const str
                                         const struct change_end *end, remit_error *err)
 {
     const char *path = end->resolved.path;
-    const char *kept = NULL;
-    if (end->resolved.type == S_IFLNK && places_keeps(changes->places, path))
-        kept = path;
+    const char *kept = end->resolved.type != 0 && places_keeps(changes->places, path) ? path : NULL;
     if (end->resolved.type == S_IFDIR && change->type != CHANGE_REMOVE)
         kept = places_kept_below(changes->places, path);
     if (kept == NULL)

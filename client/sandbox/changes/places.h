@@ -20,7 +20,7 @@ enum place places_find(const json_t *places, const char *path);
 /* Is `path` a mount that must be attached anew when its name changes hands? */
 bool places_follows(const json_t *places, const char *path);
 
-/* Is `path` hidden, or a link on the way to what is? */
+/* Is `path` hidden, or a link or detour on the way to what is? */
 bool places_keeps(const json_t *places, const char *path);
 
 /* Such a path below `directory` that exists on the host, or NULL. */

@@ -179,12 +179,17 @@ static remit_status add_excepted(struct view *view, const char *path, remit_erro
 remit_status view_keep_link(struct view *view, const char *alias, remit_error *err)
 {
     struct resolved_path link;
-    if (strlen(alias) >= PATH_MAX)
+    char path[PATH_MAX];
+    const bool is_detour = string_ends(alias, DETOUR_END);
+    const size_t len = strlen(alias) - (is_detour ? strlen(DETOUR_END) : 0);
+    if (len >= sizeof path)
         return REMIT_OK;
-    existing_part(alias, &link);
+    memcpy(path, alias, len);
+    path[len] = '\0';
+    const bool exists = existing_part(path, &link) == len;
     if (link.type == 0)
         return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", link.path);
-    if (link.type != S_IFLNK)
+    if (link.type != S_IFLNK && !(is_detour && exists))
         return REMIT_OK;
     const struct mount kept = {link.path, NULL, MOUNT_SELF, ACCESS_WRITE, .is_kept_link = true};
     return mounts_add(&view->points, kept, err);
@@ -193,7 +198,7 @@ remit_status view_keep_link(struct view *view, const char *alias, remit_error *e
 remit_status view_hold(struct view *view, const char *path, remit_error *err)
 {
     SCOPED(resolved_path) denied = {0};
-    remit_status status = path_resolve(path, RESOLVE_FOR_RULE, &denied, err);
+    remit_status status = path_resolve(path, RESOLVE_TO_PROTECT, &denied, err);
     if (status == REMIT_SYSTEM || status == REMIT_NO_MEMORY)
         return status;
     if (!view->is_supervised)

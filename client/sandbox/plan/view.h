@@ -173,7 +173,7 @@ MUST_CHECK remit_status view_limit(struct view *view, const char *path, enum acc
 MUST_CHECK remit_status view_add_file(struct view *view, const char *path, struct span bytes,
                                       remit_error *err);
 
-/* A link on the way to a denied path must stay, or the path could be made to lead elsewhere. */
+/* A link or detour on the way to a denied path must stay, or the path could lead elsewhere. */
 MUST_CHECK remit_status view_keep_link(struct view *view, const char *alias, remit_error *err);
 
 /* Keeps `path` as the token has it: where it leads, and even if it is absent. */

@@ -174,6 +174,16 @@ ROUTES = {
         "chmod 0 s; sleep 1.1; (plant x) || :; chmod 755 s",
         STATUS,
     ),
+    "a directory that a hook's link enters and leaves": (
+        "hook x; mkdir s; ln -s ../../s/../x .git/hooks/pre-commit",
+        "plant y/x; mkdir y/s; rmdir s; ln -s y/s s",
+        COMMIT,
+    ),
+    "a hook's target while such a directory is away": (
+        "hook x; mkdir s; ln -s ../../s/../x .git/hooks/pre-commit",
+        "rmdir s; sleep 1.1; (plant x) || :; mkdir s",
+        COMMIT,
+    ),
     "core.hooksPath while the settings are away": (
         NESTED,
         "mv lib/.git/config c; plant lib/.githooks/post-commit; mv c lib/.git/config",

@@ -89,6 +89,16 @@ def test_a_link_on_the_way_to_a_deny_cannot_be_repointed(box):
     cannot_read(box, token, "src/main.c")
 
 
+@pytest.mark.parametrize("deny", ["**/link", "{app}/link"])
+def test_a_link_through_dot_dot_keeps_hiding_its_target(box, deny):
+    box.write("user/app/notes", "text\n")
+    box.outside("mkdir -p a/hop other/hop && ln -s a/hop/../../notes link")
+    token = append(box.grant("--write", "."), f'deny {{"read":["{deny.format(app=box.app)}"]}}')
+    for line in ("mv a/hop moved", "rmdir a/hop", "ln -sT ../other/hop/x a/hop", "mv a b"):
+        box.inside(token, f"mkdir -p other/hop/x; {line}", status=None)
+        cannot_read(box, token, "notes")
+
+
 @pytest.mark.parametrize("mode", ["000", "100", "400"])
 @pytest.mark.parametrize("deny", ["**/notes", "a/b/c/d/notes"])
 def test_a_directory_that_was_shut_before_the_run_hides_no_deny(box, deny, mode):
