@@ -307,6 +307,7 @@ class Terminal:
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
         os.fchown(slave, rig.account.pw_uid, -1)
+        self.harness = rig.harness
         self.output = b""
         self.process = rig.spawn(
             *command,
@@ -368,8 +369,11 @@ class Terminal:
             assert until(), self.tail()
 
     def quit(self) -> None:
-        """Each harness exits at /exit."""
-        self.enter("/exit", until=lambda: not self.reader.is_alive())
+        """Gemini's menu may take /exit for another command, so it gets Ctrl-D instead."""
+        if isinstance(self.harness, Gemini):
+            self.repeat("\x04", until=lambda: not self.reader.is_alive())
+        else:
+            self.enter("/exit", until=lambda: not self.reader.is_alive())
 
     def wait(self) -> int:
         wait_until(lambda: self.process.poll() is not None and not self.reader.is_alive())
