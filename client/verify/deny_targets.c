@@ -14,6 +14,8 @@ static remit_status add_target(json_t *targets, const char *deny, remit_error *e
     TRY(document_append(paths, json_string_nocheck(resolved.path), err));
     for (char **alias = resolved.aliases; *alias != NULL; alias++)
         TRY(document_append(paths, json_string_nocheck(*alias), err));
+    if (resolved.detours != NULL && json_array_extend(paths, resolved.detours) != 0)
+        return FAIL_MEMORY(err);
     return json_object_set_nocheck(targets, deny, paths) == 0 ? REMIT_OK : FAIL_MEMORY(err);
 }
 

@@ -64,6 +64,8 @@ static remit_status test_deny(const struct request_context *context, struct end 
         contains_path(end, deny->name) || (resolved == REMIT_OK && contains_path(end, denied.path));
     for (char **alias = denied.aliases; *alias != NULL; alias++)
         *is_below |= contains_path(end, *alias);
+    for (size_t i = 0; i < json_array_size(denied.detours); i++)
+        *is_below |= contains_path(end, resolved_path_detour(&denied, i));
     return resolved == REMIT_NO_MEMORY ? FAIL_MEMORY(err) : REMIT_OK;
 }
 

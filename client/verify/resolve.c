@@ -53,18 +53,23 @@ static remit_status go_down(struct path_walk *walk, struct span name, remit_erro
     return REMIT_OK;
 }
 
-static remit_status add_alias(struct path_walk *walk, bool is_detour, remit_error *err)
+static remit_status add_alias(struct path_walk *walk, remit_error *err)
 {
     if (walk->links == LINKS_MAX)
         return FAIL(err, REMIT_DENIED, "it goes through too many symbolic links");
     SCOPED(buffer) alias = {0};
     buffer_add_string(&alias, walk->resolved->path);
-    buffer_add_string(&alias, is_detour ? DETOUR_END : "");
-    for (struct span rest = walk->rest, name;
-         !is_detour && path_next(&rest, &name) && !is_name(name, "..");)
+    for (struct span rest = walk->rest, name; path_next(&rest, &name) && !is_name(name, "..");)
         if (!is_name(name, "."))
             buffer_printf(&alias, "/%.*s", (int)name.len, name.data);
     return buffer_take(&alias, &walk->resolved->aliases[walk->links++], err);
+}
+
+static remit_status add_detour(struct resolved_path *resolved, remit_error *err)
+{
+    if (resolved->detours == NULL)
+        resolved->detours = json_array();
+    return document_append(resolved->detours, json_string_nocheck(resolved->path), err);
 }
 
 /* `path` is absolute, and has no link or ".." before its last name. */
@@ -83,7 +88,7 @@ static ssize_t read_link(const struct path_walk *walk, char target[PATH_MAX])
 
 static remit_status follow_link(struct path_walk *walk, remit_error *err)
 {
-    TRY(add_alias(walk, false, err));
+    TRY(add_alias(walk, err));
     walk->entered = 0;
     char target[PATH_MAX];
     ssize_t len = read_link(walk, target);
@@ -184,7 +189,7 @@ static remit_status resolve_parent(struct path_walk *walk, int flags, remit_erro
     if (!is_detour && walk->resolved->type != S_IFDIR)
         return FAIL(err, REMIT_DENIED, "\"..\" follows a name that is not a directory");
     if (is_detour) {
-        TRY(add_alias(walk, true, err));
+        TRY(add_detour(walk->resolved, err));
         walk->entered--;
     }
     go_up(walk);
@@ -265,6 +270,8 @@ void resolved_path_clear(struct resolved_path *resolved)
 {
     for (char **alias = resolved->aliases; *alias != NULL; alias++)
         string_clear(alias);
+    json_decref(resolved->detours);
+    resolved->detours = NULL;
     resolved->path[0] = '\0';
     resolved->type = 0;
     resolved->is_per_process = false;

@@ -19,6 +19,7 @@ struct resolved_path {
     bool is_per_process;
     /* For each link on the way, the path that went through it. NULL-terminated. */
     char *aliases[LINKS_MAX + 1];
+    json_t *detours; /* an array of paths, or NULL; see RESOLVE_DETOURS */
 };
 
 enum resolve_flags {
@@ -26,13 +27,12 @@ enum resolve_flags {
     RESOLVE_FOR_RULE = 2,  /* take names in another user's closed directory as written */
     /*
      * A detour is the NAME in NAME/.., where a link would lead elsewhere. Follow it even if it is
-     * missing, and add its path to the aliases, ending in DETOUR_END.
+     * missing, and list its path.
      */
     RESOLVE_DETOURS = 4,
     RESOLVE_TO_PROTECT = RESOLVE_FOR_RULE | RESOLVE_DETOURS
 };
 
-#define DETOUR_END "/.."
 #define PER_PROCESS "where it leads depends on the process that opens it"
 
 /*
@@ -54,6 +54,12 @@ void resolved_path_clear(struct resolved_path *resolved);
 static inline const char *const *resolved_path_aliases(const struct resolved_path *resolved)
 {
     return (const char *const *)resolved->aliases;
+}
+
+/* The path of a detour, or NULL past the last. */
+static inline const char *resolved_path_detour(const struct resolved_path *resolved, size_t index)
+{
+    return json_string_value(json_array_get(resolved->detours, index));
 }
 
 /* For a context with a `root`: is the resolved `path` the same file there as on the host? */

@@ -83,13 +83,11 @@ static remit_status add_resolved(struct named_paths *names, const char *path, co
     SCOPED(buffer) written = {0};
     bool is_resolved = false;
     TRY(resolve_named(names, path, &resolved, &is_resolved, err));
-    for (char **alias = resolved.aliases; *alias != NULL; alias++) {
-        const bool is_detour = string_ends(*alias, DETOUR_END);
-        if (is_detour)
-            (*alias)[strlen(*alias) - strlen(DETOUR_END)] = '\0';
-        TRY(is_detour ? add_spelling(names, *alias, NULL, ROLE_WAY_TO_GIT, owner, err)
-                      : add_spelling(names, *alias, link, type, owner, err));
-    }
+    for (char **alias = resolved.aliases; *alias != NULL; alias++)
+        TRY(add_spelling(names, *alias, link, type, owner, err));
+    for (size_t i = 0; i < json_array_size(resolved.detours); i++)
+        TRY(add_spelling(names, resolved_path_detour(&resolved, i), NULL, ROLE_WAY_TO_GIT, owner,
+                         err));
     if (is_resolved)
         return add_spelling(names, resolved.path, link, type, owner, err);
     path_normalize(path, &written);

@@ -34,6 +34,7 @@ void change_init(struct change *change, enum change_type type)
     struct change_end *const ends[] = {&change->target, &change->source};
     for (size_t i = 0; i < COUNT(ends); i++) {
         memset((void *)ends[i]->resolved.aliases, 0, sizeof ends[i]->resolved.aliases);
+        ends[i]->resolved.detours = NULL;
         resolved_path_clear(&ends[i]->resolved);
         ends[i]->parent = -1;
         ends[i]->info = (struct stat){0};

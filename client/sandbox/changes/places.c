@@ -39,7 +39,7 @@ remit_status places_read(const struct view *view, json_t **out, remit_error *err
     }
     for (size_t i = 0; i < view->points.count; i++) {
         const struct mount *point = &view->points.items[i];
-        if (!point->is_kept_link || places_find(places, point->path) != PLACE_HOST)
+        if (!point->is_kept || places_find(places, point->path) != PLACE_HOST)
             continue;
         const int followed = places_follows(places, point->path) ? IS_FOLLOWED : 0;
         TRY(set_place(places, point->path, PLACE_HOST | IS_KEPT | followed, err));

@@ -51,6 +51,7 @@ static void resolved_path_set(struct resolved_path *out, const char *path, mode_
     out->type = type;
     out->is_per_process = false;
     out->aliases[0] = NULL;
+    out->detours = NULL;
 }
 
 /* It borrows the aliases. */

@@ -66,7 +66,6 @@ static remit_status hold_denied(struct view *view, const char *path, remit_error
 remit_status fixed_hold(struct view *view, const struct resolved_path *denied, bool is_resolved,
                         remit_error *err)
 {
-    for (char *const *alias = denied->aliases; *alias != NULL; alias++)
-        TRY(view_keep_link(view, *alias, err));
+    TRY(view_keep_way(view, denied, err));
     return is_resolved ? hold_denied(view, denied->path, err) : REMIT_OK;
 }

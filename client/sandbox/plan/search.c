@@ -115,8 +115,7 @@ static remit_status hide_link_target(struct visit *visit)
     if (json_object_get(visit->search->view->roots, target.path) != NULL &&
         guarded_path_match(visit->path.data, false).found)
         return REMIT_OK;
-    for (char **alias = target.aliases; *alias != NULL; alias++)
-        TRY(view_keep_link(visit->search->view, *alias, visit->err));
+    TRY(view_keep_way(visit->search->view, &target, visit->err));
     return view_limit(visit->search->view, target.path, ACCESS_NONE, true, visit->err);
 }
 

@@ -176,23 +176,28 @@ static remit_status add_excepted(struct view *view, const char *path, remit_erro
     return add_root(view, path, err);
 }
 
-remit_status view_keep_link(struct view *view, const char *alias, remit_error *err)
+/* An alias names its link and what follows it. A detour names only itself, and may be absent. */
+static remit_status keep_step(struct view *view, const char *path, bool is_detour, remit_error *err)
 {
-    struct resolved_path link;
-    char path[PATH_MAX];
-    const bool is_detour = string_ends(alias, DETOUR_END);
-    const size_t len = strlen(alias) - (is_detour ? strlen(DETOUR_END) : 0);
-    if (len >= sizeof path)
+    struct resolved_path part;
+    if (strlen(path) >= sizeof part.path)
         return REMIT_OK;
-    memcpy(path, alias, len);
-    path[len] = '\0';
-    const bool exists = existing_part(path, &link) == len;
-    if (link.type == 0)
-        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", link.path);
-    if (link.type != S_IFLNK && !(is_detour && exists))
+    const bool exists = existing_part(path, &part) == strlen(path);
+    if (part.type == 0)
+        return FAIL_ERRNO(err, REMIT_SYSTEM, "cannot look at %.512s", part.path);
+    if (part.type != S_IFLNK && !(is_detour && exists))
         return REMIT_OK;
-    const struct mount kept = {link.path, NULL, MOUNT_SELF, ACCESS_WRITE, .is_kept_link = true};
+    const struct mount kept = {part.path, NULL, MOUNT_SELF, ACCESS_WRITE, .is_kept = true};
     return mounts_add(&view->points, kept, err);
+}
+
+remit_status view_keep_way(struct view *view, const struct resolved_path *denied, remit_error *err)
+{
+    for (char *const *alias = denied->aliases; *alias != NULL; alias++)
+        TRY(keep_step(view, *alias, false, err));
+    for (size_t i = 0; i < json_array_size(denied->detours); i++)
+        TRY(keep_step(view, resolved_path_detour(denied, i), true, err));
+    return REMIT_OK;
 }
 
 remit_status view_hold(struct view *view, const char *path, remit_error *err)

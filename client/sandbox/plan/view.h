@@ -37,7 +37,7 @@ struct mount {
     bool is_copy;        /* of a pinned file; its `source` lies in the sandbox */
     bool is_tracked;     /* a mask of a file that git tracks, which must never read as blank */
     bool is_blank;       /* a mask that reads as a comment */
-    bool is_kept_link;   /* from view_keep_link() */
+    bool is_kept;        /* from view_keep_way() */
     bool is_watched;     /* a mask with a file of its own, so that an attempt to read it is seen */
     bool is_covered; /* the mount around it shows it already, so it needs only a Landlock rule */
     /* If positive, the mount for a MOUNT_HOST that lacks some of the host's files. */
@@ -174,7 +174,8 @@ MUST_CHECK remit_status view_add_file(struct view *view, const char *path, struc
                                       remit_error *err);
 
 /* A link or detour on the way to a denied path must stay, or the path could lead elsewhere. */
-MUST_CHECK remit_status view_keep_link(struct view *view, const char *alias, remit_error *err);
+MUST_CHECK remit_status view_keep_way(struct view *view, const struct resolved_path *denied,
+                                      remit_error *err);
 
 /* Keeps `path` as the token has it: where it leads, and even if it is absent. */
 MUST_CHECK remit_status view_hold(struct view *view, const char *path, remit_error *err);

@@ -179,6 +179,11 @@ ROUTES = {
         "plant y/x; mkdir y/s; rmdir s; ln -s y/s s",
         COMMIT,
     ),
+    "a hook's target behind more such steps than a path may have links": (
+        f"hook x; mkdir s; ln -s ../../{'s/../' * 50}x .git/hooks/pre-commit",
+        "plant x",
+        COMMIT,
+    ),
     "a hook's target while such a directory is away": (
         "hook x; mkdir s; ln -s ../../s/../x .git/hooks/pre-commit",
         "rmdir s; sleep 1.1; (plant x) || :; mkdir s",

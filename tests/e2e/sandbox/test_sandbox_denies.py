@@ -89,10 +89,11 @@ def test_a_link_on_the_way_to_a_deny_cannot_be_repointed(box):
     cannot_read(box, token, "src/main.c")
 
 
+@pytest.mark.parametrize("detours", [0, 50])
 @pytest.mark.parametrize("deny", ["**/link", "{app}/link"])
-def test_a_link_through_dot_dot_keeps_hiding_its_target(box, deny):
+def test_a_link_through_dot_dot_keeps_hiding_its_target(box, deny, detours):
     box.write("user/app/notes", "text\n")
-    box.outside("mkdir -p a/hop other/hop && ln -s a/hop/../../notes link")
+    box.outside(f"mkdir -p a/hop other/hop && ln -s {'src/../' * detours}a/hop/../../notes link")
     token = append(box.grant("--write", "."), f'deny {{"read":["{deny.format(app=box.app)}"]}}')
     for line in ("mv a/hop moved", "rmdir a/hop", "ln -sT ../other/hop/x a/hop", "mv a b"):
         box.inside(token, f"mkdir -p other/hop/x; {line}", status=None)
