@@ -85,6 +85,9 @@ class Harness:
     def command(self, script: Script, *flags: str) -> list[str]:
         return self.batch(script.prompt, *self.unattended, *flags)
 
+    def quit(self, terminal: "Terminal", until: Any) -> None:
+        terminal.enter("/exit", until)
+
 
 class Claude(Harness):
     name = "claude"
@@ -244,6 +247,10 @@ class Gemini(Harness):
     def mcp(self, server: str, tool: str, arguments: Any) -> Call:
         return Call(f"mcp_{server}_{tool}", arguments)
 
+    def quit(self, terminal: "Terminal", until: Any) -> None:
+        """Its menu may take /exit for another command."""
+        terminal.repeat("\x04", until)
+
 
 class OpenCode(Harness):
     name = "opencode"
@@ -369,11 +376,7 @@ class Terminal:
             assert until(), self.tail()
 
     def quit(self) -> None:
-        """Gemini's menu may take /exit for another command, so it gets Ctrl-D instead."""
-        if isinstance(self.harness, Gemini):
-            self.repeat("\x04", until=lambda: not self.reader.is_alive())
-        else:
-            self.enter("/exit", until=lambda: not self.reader.is_alive())
+        self.harness.quit(self, until=lambda: not self.reader.is_alive())
 
     def wait(self) -> int:
         wait_until(lambda: self.process.poll() is not None and not self.reader.is_alive())

@@ -2,9 +2,10 @@
 
 import os
 import platform
-import struct
 from dataclasses import dataclass, field
 from stat import S_IFCHR, S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK, S_ISDIR, S_ISFIFO
+
+from sandbox_support import access_list
 
 AT_FDCWD, AT_NOFOLLOW, AT_REMOVEDIR, AT_FOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x200, 0x400, 0x1000
 AT_EACCESS = 0x200
@@ -340,8 +341,7 @@ class Caller:
         value = self.pick(b"", b"value", b"\0" * 300)
         if self.chance(0.2):
             name = self.pick("system.posix_acl_access", "system.posix_acl_default")
-            entries = [(1, 7), (4, self.pick(5, 7)), (0x20, self.pick(0, 5))]
-            value = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *e, -1) for e in entries)
+            value = access_list(7, self.pick(5, 7), self.pick(0, 5))
         if self.chance(0.3):
             return self.metadata(("removexattr", "lremovexattr", "fremovexattr", None), [name])
         values = [name, value, len(value), self.pick(0, 0, 0, os.XATTR_CREATE, os.XATTR_REPLACE)]

@@ -5,6 +5,7 @@ import pwd
 import select
 import shutil
 import stat
+import struct
 import subprocess
 import tempfile
 from contextlib import closing, suppress
@@ -228,6 +229,18 @@ def cannot_read(box, token, *paths, **options):
     for path in paths:
         box.outside(f": < {path}")
         refused(box, token, f": < {path}", **options)
+
+
+def access_list(owner, group=5, other=5):
+    """The value of a system.posix_acl_* attribute."""
+    entries = [(0x01, owner), (0x04, group), (0x20, other)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry, -1) for entry in entries)
+
+
+def set_access_list(path, owner, kind="access"):
+    """A shell line that gives `path` such a list."""
+    value = f'bytes.fromhex("{access_list(owner).hex()}")'
+    return f"""python3 -c 'import os; os.setxattr("{path}", "system.posix_acl_{kind}", {value})'"""
 
 
 def append(token, *caveats):

@@ -3,7 +3,6 @@
 import os
 import select
 import signal
-import struct
 import time
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from sandbox_support import (
     one_user,
     only_root,
     refused,
+    set_access_list,
     snapshot,
 )
 from support import PATIENCE, wait_until
@@ -110,13 +110,6 @@ def test_a_directory_that_was_shut_before_the_run_hides_no_deny(box, deny, mode)
     box.outside(f"chmod {mode} a/b/c")
     result = box.inside(token, line, status=None)
     assert result.returncode != 0 and result.stdout == ""
-
-
-def set_access_list(directory, owner, kind="access"):
-    entries = [(0x01, owner), (0x04, 5), (0x20, 5)]
-    value = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry, -1) for entry in entries)
-    call = f'os.setxattr("{directory}", "system.posix_acl_{kind}", bytes.fromhex("{value.hex()}"))'
-    return f"python3 -c 'import os; {call}'"
 
 
 @one_user

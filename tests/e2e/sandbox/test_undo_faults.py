@@ -4,13 +4,9 @@ import fcntl
 import signal
 
 import pytest
-from sandbox_support import one_user, start
+from sandbox_support import one_user, set_access_list, start
 from support import wait_until
 from undo_support import exact_tree, undo
-
-# An access list whose owner may only write.
-WRITE_ONLY = "02000000 01000200ffffffff 04000000ffffffff 20000000ffffffff"
-SET_LIST = f"os.setxattr('README', 'system.posix_acl_access', bytes.fromhex('{WRITE_ONLY}'))"
 
 
 @one_user
@@ -19,7 +15,7 @@ SET_LIST = f"os.setxattr('README', 'system.posix_acl_access', bytes.fromhex('{WR
     [
         "chmod 200 README; echo lost > README",
         "chmod 0 README; mv README moved; chmod 600 moved; echo lost > moved",
-        f'python3 -c "import os; {SET_LIST}"; echo lost > README',
+        set_access_list("README", owner=2) + "; echo lost > README",
     ],
     ids=["chmod", "moved", "access list"],
 )
