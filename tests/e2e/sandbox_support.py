@@ -231,15 +231,15 @@ def cannot_read(box, token, *paths, **options):
         refused(box, token, f": < {path}", **options)
 
 
-def access_list(owner, group=5, other=5):
+def access_list(owner, group, other):
     """The value of a system.posix_acl_* attribute."""
     entries = [(0x01, owner), (0x04, group), (0x20, other)]
     return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry, -1) for entry in entries)
 
 
-def set_access_list(path, owner, kind="access"):
+def set_access_list(path, owner, kind="access", others=5):
     """A shell line that gives `path` such a list."""
-    value = f'bytes.fromhex("{access_list(owner).hex()}")'
+    value = f'bytes.fromhex("{access_list(owner, others, others).hex()}")'
     return f"""python3 -c 'import os; os.setxattr("{path}", "system.posix_acl_{kind}", {value})'"""
 
 

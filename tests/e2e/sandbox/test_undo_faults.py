@@ -15,7 +15,7 @@ from undo_support import exact_tree, undo
     [
         "chmod 200 README; echo lost > README",
         "chmod 0 README; mv README moved; chmod 600 moved; echo lost > moved",
-        set_access_list("README", owner=2) + "; echo lost > README",
+        set_access_list("README", owner=2, others=0) + "; echo lost > README",
     ],
     ids=["chmod", "moved", "access list"],
 )
